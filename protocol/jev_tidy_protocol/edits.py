@@ -1,0 +1,29 @@
+"""The edits that the worker proposes. A host turns each into one pi `context_edit` entry, in order.
+
+Whatever stays is named, never copied, so signatures, images and fields unknown to the worker survive byte for byte.
+"""
+
+from jev_tidy_protocol.base import Wire
+
+
+class Replace(Wire, frozen=True, tag="replace"):
+    """New content. A string is a new text block; a number keeps that block of the content as it is shown now."""
+
+    target_id: str
+    parts: tuple[str | int, ...]
+
+
+class Omit(Wire, frozen=True, tag="omit"):
+    """The message leaves the context."""
+
+    target_id: str
+
+
+class Restore(Wire, frozen=True, tag="restore"):
+    """The content that `sourceId` holds comes back: the target's own entry, or an earlier `context_edit` of it."""
+
+    target_id: str
+    source_id: str
+
+
+Edit = Replace | Omit | Restore

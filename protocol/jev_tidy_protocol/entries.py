@@ -1,0 +1,90 @@
+"""pi's session entries, as far as the worker reads them.
+
+These are open structs rather than tagged unions because pi and its extensions add entry types, roles and blocks at
+will. Image data and tool details are not declared, so decoding skips them and they cost no memory.
+"""
+
+from typing import Any
+
+from jev_tidy_protocol.base import Wire
+
+
+class Block(Wire, frozen=True):
+    """One content block: `text`, `image`, `thinking` or `toolCall`."""
+
+    type: str
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: Any = None
+    text_signature: str | None = None
+    thinking_signature: str | None = None
+    thought_signature: str | None = None
+
+
+Content = str | tuple[Block, ...]
+
+
+class Usage(Wire, frozen=True):
+    """The provider's token counts for one response."""
+
+    input: float | None = None
+    output: float | None = None
+    cache_read: float | None = None
+    cache_write: float | None = None
+    total_tokens: float | None = None
+
+
+class Message(Wire, frozen=True):
+    """pi's AgentMessage, in any role."""
+
+    role: str
+    content: Content | None = None
+    # assistant
+    provider: str = ""
+    model: str = ""
+    usage: Usage | None = None
+    stop_reason: str = ""
+    error_message: str | None = None
+    # toolResult
+    tool_call_id: str = ""
+    tool_name: str = ""
+    is_error: bool | None = None
+    # bashExecution
+    command: str = ""
+    output: str = ""
+    exclude_from_context: bool | None = None
+    # branchSummary, compactionSummary
+    summary: str = ""
+    # system
+    sections: dict[str, str | None] | None = None
+    tools_added: tuple[dict[str, Any], ...] | None = None
+    tools_removed: tuple[dict[str, Any], ...] | None = None
+
+
+class Replacement(Wire, frozen=True):
+    """What a `context_edit` entry puts in place of a message's content."""
+
+    content: Content
+
+
+class Entry(Wire, frozen=True):
+    """One line of a pi session file, of any type."""
+
+    type: str
+    id: str = ""
+    parent_id: str | None = None
+    message: Message | None = None
+    # compaction, branch_summary
+    summary: str = ""
+    first_kept_entry_id: str | None = None
+    first_kept_entry_index: int | None = None
+    system_message: Message | None = None
+    # context_edit
+    target_id: str = ""
+    replacement: Replacement | None = None
+    # custom, custom_message
+    custom_type: str = ""
+    data: Any = None
+    content: Content | None = None

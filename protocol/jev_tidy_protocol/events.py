@@ -1,0 +1,125 @@
+"""What a host sends to the worker, one JSON object a line."""
+
+from typing import Any, Literal
+
+from jev_tidy_protocol.base import Wire
+from jev_tidy_protocol.entries import Entry
+
+
+class Model(Wire, frozen=True):
+    """The model in use, with pi's compaction settings for it (`modelOverrides` applied)."""
+
+    id: str
+    context_window: int
+    reserve_tokens: int = 16384
+    keep_recent_tokens: int = 20000
+    compaction: bool = True
+    recall: bool = True
+    """Whether the model can call `tidy_recall`."""
+
+    @property
+    def line(self) -> int:
+        """pi summarises once usage is past this."""
+        return self.context_window - self.reserve_tokens
+
+
+class Settings(Wire, frozen=True):
+    """Settings as the user wrote them; the worker checks them. A later layer wins, but `project` can only narrow."""
+
+    user: dict[str, Any] = {}
+    """The `jevTidy` and `jevCompact` members of pi's global settings."""
+    project: dict[str, Any] = {}
+    """The same members of the project's settings alone."""
+    flags: dict[str, str | bool] = {}
+    """pi's command-line flags by name, such as `jev-prune`."""
+    session: dict[str, Any] = {}
+    """The `overrides` of the latest reply that had any, so that a new worker keeps what commands have set."""
+
+
+class Hello(Wire, frozen=True, tag="hello"):
+    """The first event. The worker answers `ready`."""
+
+    protocol: int
+    model: Model
+    settings: Settings = Settings()
+    cwd: str = ""
+
+
+class ModelChange(Wire, frozen=True, tag="model"):
+    """The model or its settings changed."""
+
+    model: Model
+
+
+class BranchChange(Wire, frozen=True, tag="branch"):
+    """Forget every entry: those of the active branch follow, oldest first.
+
+    A host may leave out what lies before the latest compaction's first kept entry, except `custom` entries.
+    """
+
+    compaction_id: str | None = None
+    """The latest compaction on the branch. The ones before it have no effect."""
+
+
+class Entries(Wire, frozen=True, tag="entries"):
+    """New entries at the end of the active branch, jev-tidy's own included once pi has committed them."""
+
+    entries: tuple[Entry, ...]
+
+
+class Position(Wire, frozen=True):
+    """Where the host's session stands. If the worker's copy differs, it replies `resync`."""
+
+    leaf_id: str | None
+    context_entries: int
+    """The number of entries in pi's projection, drafts not counted."""
+    usage: float | None = None
+    """pi's context usage in tokens; null where pi does not know."""
+
+
+class Boundary(Wire, frozen=True, tag="boundary"):
+    """A moment at which a pass may run. Exactly one reply has this `id`."""
+
+    id: int
+    kind: Literal["turn_end", "settle", "request"]
+    position: Position
+    outcome: Literal["completed", "aborted", "error"] = "completed"
+    drafts: tuple[Entry, ...] = ()
+    """What earlier handlers propose at this boundary, as pi previews it."""
+    waiting: bool = True
+    """False if the host has gone on without waiting: the reply then proposes nothing."""
+
+
+class Command(Wire, frozen=True, tag="command"):
+    """The user typed `/name args`. Exactly one reply has this `id`."""
+
+    id: int
+    name: str
+    args: str
+    position: Position
+
+
+class Compaction(Wire, frozen=True, tag="compaction"):
+    """pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other."""
+
+
+class Cancel(Wire, frozen=True, tag="cancel"):
+    """Stop the work on boundary or command `id`. Its one reply is then `cancelled`, unless it is already out."""
+
+    id: int
+
+
+class Shutdown(Wire, frozen=True, tag="shutdown"):
+    """Cancel what is running and exit. The end of the input lets running work finish first."""
+
+
+class Answers(Wire, frozen=True, tag="answers"):
+    """In event logs only: what the judge gave the pass that ran after message `watermark`."""
+
+    watermark: str
+    judge: str
+    scores: dict[str, tuple[float, ...]] = {}
+    failure: str | None = None
+
+
+Event = Hello | ModelChange | BranchChange | Entries | Boundary | Command | Compaction | Cancel | Shutdown | Answers

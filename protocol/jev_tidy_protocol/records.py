@@ -1,0 +1,85 @@
+"""What jev-tidy stores in a pi session, as the `data` of `custom` entries. The model sees none of it."""
+
+from typing import Any, Literal
+
+from jev_tidy_protocol.base import Wire
+from jev_tidy_protocol.edits import Edit
+
+RECORD_VERSION = 1
+
+RECORD_TYPES = ("jev-tidy", "cx-jev-tidy")
+"""The `customType` of a Record: the second under the `cx` preset."""
+REMOVED_TYPE = "jev-tidy-removed"
+HELD_TYPE = "jev-tidy-held"
+MARK_TYPE = "jev-tidy-mark"
+
+
+class Custom(Wire, frozen=True):
+    """A `custom` entry for the host to append."""
+
+    custom_type: str
+    data: Any
+
+
+class Item(Wire, frozen=True):
+    """One thing that a pass cut or dropped."""
+
+    id: str
+    action: Literal["cut", "drop"]
+    label: str
+    freed_tokens: int
+    reason: str
+    scores: tuple[float, ...] = ()
+
+
+class Record(Wire, frozen=True):
+    """One applied pass. It follows its edits. Token counts are pi's estimate."""
+
+    version: int
+    before: int
+    after: int
+    cut: int
+    dropped: int
+    stub_tokens: int
+    judge: str
+    preset: str
+    targets: tuple[str, ...]
+    items: tuple[Item, ...]
+    flat_scores: bool = False
+    jev_failure: str | None = None
+
+
+class Removed(Wire, frozen=True):
+    """One unit that the `curator` preset removed, for the transcript's `[jev removed]` line."""
+
+    version: int
+    id: str
+    label: str
+    tokens: int
+    text: str
+
+
+class Held(Wire, frozen=True):
+    """Edits that the host applies to outgoing requests. The last Held on a branch counts; an empty one ends a hold.
+
+    `until: "commit"` waits for the next boundary, where the worker returns the edits and `records` for good.
+    `until: "task"` is never committed, and lapses at the next user message.
+    """
+
+    version: int
+    until: Literal["commit", "task"]
+    edits: tuple[Edit, ...] = ()
+    records: tuple[Custom, ...] = ()
+    freed_tokens: int = 0
+
+
+class Mark(Wire, frozen=True):
+    """A decision that outlasts the worker: a pin, an undo, or a model that gets no more passes."""
+
+    version: int
+    text: str
+    pinned_ids: tuple[str, ...] = ()
+    pinned_paths: tuple[str, ...] = ()
+    undone_ids: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    halted_model: str | None = None

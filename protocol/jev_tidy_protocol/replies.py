@@ -1,0 +1,77 @@
+"""What the worker sends to its host, one JSON object a line."""
+
+from typing import Any, Literal
+
+from jev_tidy_protocol.base import Wire
+from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.records import Custom
+
+
+class Notice(Wire, frozen=True):
+    """Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not."""
+
+    level: Literal["info", "warning"]
+    text: str
+
+
+class Status(Wire, frozen=True):
+    """What the host needs to know between replies."""
+
+    preset: str
+    footer: str
+    deadline_ms: int
+    wake_tokens: int | None
+    """The host need not wait at a completed turn while pi's usage is at or below this. Null: never."""
+    before_requests: bool
+    """Whether to send a `request` boundary, and wait for it, before each model request."""
+
+
+class Spend(Wire, frozen=True):
+    """What Jev was paid since the last reply."""
+
+    provider: str
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+
+
+class NewSession(Wire, frozen=True):
+    """Once the user agrees, copy the branch to a new session whose parent is this one, and append these there."""
+
+    question: str
+    edits: tuple[Edit, ...]
+    records: tuple[Custom, ...]
+
+
+class Ready(Wire, frozen=True, tag="ready"):
+    """The answer to `hello`. If `protocol` is not the host's, the worker says so and exits."""
+
+    protocol: int
+    version: str
+    status: Status
+    notices: tuple[Notice, ...] = ()
+
+
+Outcome = Literal["idle", "applied", "skipped", "failed", "cancelled", "resync"]
+
+
+class Reply(Wire, frozen=True, tag="reply"):
+    """The one answer to a boundary or a command. The host appends `edits`, then `records`.
+
+    Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
+    """
+
+    id: int
+    outcome: Outcome
+    status: Status
+    edits: tuple[Edit, ...] = ()
+    records: tuple[Custom, ...] = ()
+    failure: str | None = None
+    """The line that the worker wrote to stderr for this reply, starting `jev-tidy:`."""
+    notices: tuple[Notice, ...] = ()
+    retry: bool = False
+    """Have pi send the model request again."""
+    new_session: NewSession | None = None
+    overrides: dict[str, Any] | None = None
+    spend: Spend | None = None

@@ -1,0 +1,3 @@
+"""jev-tidy prunes the pi coding agent's context before pi has to summarise it."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""The `jev-tidy` command line."""

@@ -1,0 +1,1 @@
+"""pi's view of a session. Pure."""

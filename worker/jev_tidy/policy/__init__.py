@@ -1,0 +1,1 @@
+"""What a pass may cut, and what a cut keeps. Pure."""

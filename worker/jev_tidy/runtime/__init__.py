@@ -1,0 +1,1 @@
+"""The event loop that live sessions, replays and load tests all feed."""
