@@ -1,0 +1,43 @@
+"""What every test shares: an environment free of the developer's keys and settings, and the paths of the tools."""
+
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pi_harness.tools import ROOT, find_node, find_pi_package
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+PERSONAL = re.compile(r"^(TYPESAFE|JEV|CURATOR|AWS|PI_CODING_AGENT)_|_(API_KEY|TOKEN|CREDENTIALS)$")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _clean_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(PERSONAL.search, list(os.environ)):
+            patch.delenv(name)
+        patch.setenv("PI_CODING_AGENT_DIR", str(tmp_path_factory.mktemp("empty-pi-agent")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def node():
+    return find_node()
+
+
+@pytest.fixture(scope="session")
+def pi_package():
+    return find_pi_package()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public sessions are not in ../shared/data")
+    return folder

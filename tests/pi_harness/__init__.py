@@ -1,0 +1,1 @@
+"""Real pi, driven offline by a scripted model."""
