@@ -1,0 +1,65 @@
+"""The ways that asking Jev fails. A message is one line, with no key and no text from the session or the server."""
+
+from jev_tidy.policy.failure import PassFailed
+
+
+class JevFailed(PassFailed):
+    """Jev gave no usable answer."""
+
+
+class Misconfigured(JevFailed):
+    """The key, the address, the route, or the environment's proxy or certificates cannot be used."""
+
+    lasting = True
+
+
+class BadKey(JevFailed):
+    lasting = True
+
+
+class NoCredit(JevFailed):
+    lasting = True
+
+
+class RegionBlocked(JevFailed):
+    lasting = True
+
+
+class UnknownModel(JevFailed):
+    lasting = True
+
+
+class Redirected(JevFailed):
+    """Following it would take the key and the session's text to a second address."""
+
+
+class Rejected(JevFailed):
+    """The server found fault with the request."""
+
+
+class BadReply(JevFailed):
+    """The reply is not JSON, is too long, or holds no valid answer."""
+
+
+class TooLarge(JevFailed):
+    """A smaller request may pass."""
+
+
+class Firewalled(JevFailed):
+    """A request without the offending text may pass."""
+
+
+class Transient(JevFailed):
+    """The same request may pass later."""
+
+
+class RateLimited(Transient):
+    pass
+
+
+class Unavailable(Transient):
+    """A 408 or a 5xx."""
+
+
+class Unreachable(Transient):
+    """The connection failed, broke or fell silent."""

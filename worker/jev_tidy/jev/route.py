@@ -1,0 +1,148 @@
+"""Where Jev is asked, with which key and under which limits. Pure."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from urllib.parse import urlsplit
+
+from jev_tidy.jev.errors import Misconfigured
+
+_PATH = "/v1/systemone"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """TypeSafe's documented limits, unless a route has lower ones."""
+
+    state_tokens: int = 32_000
+    """The state and the longest question."""
+    request_tokens: int = 64_000
+    """The state and all questions."""
+    questions: int = 1_000
+    """TypeSafe states no limit; this is the most that is known to have been answered."""
+    body_bytes: int = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    url: str = field(repr=False)
+    """The endpoint. It may hold credentials: show `public_url`."""
+    model: str
+    key: str | None = field(default=None, repr=False)
+    key_source: str = "no key"
+    limits: Limits = Limits()
+    price: float = 0.042
+    """US dollars for a million input tokens. Output is free."""
+    silence_s: float = 10
+    """How long a connection may be silent before the attempt is given up, as in TypeSafe's SDK."""
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def public_url(self) -> str:
+        return urlsplit(self.url)._replace(netloc=self.host).geturl()
+
+    @property
+    def is_loopback(self) -> bool:
+        name = (urlsplit(self.url).hostname or "").rstrip(".")
+        try:
+            address = ipaddress.ip_address(name)
+        except ValueError:
+            return re.fullmatch(r"(.*\.)?localhost|127[.\d]*", name) is not None
+        address = getattr(address, "ipv4_mapped", None) or address
+        return address.is_loopback or address.is_unspecified
+
+
+# Until it is resolved, a route's `url` is its base and `key_source` is its own variable.
+_HOSTED = {
+    route.name: route
+    for route in (
+        Route("typesafe", "https://api.typesafe.ai", "jev-latest", key_source="TYPESAFE_API_KEY"),
+        # OpenRouter lists 262k tokens, but Jev is slower and less accurate past its ordinary limits.
+        Route("openrouter", "https://openrouter.ai/api", "~typesafe/jev-latest", key_source="OPENROUTER_API_KEY"),
+        Route(
+            "vercel",
+            "https://ai-gateway.vercel.sh/typesafe",
+            "typesafe-ai/jev",
+            key_source="AI_GATEWAY_API_KEY",
+            limits=Limits(request_tokens=32_000),
+        ),
+        Route("opencode", "https://opencode.ai/inference/systemone", "jev-1.14", key_source="OPENCODE_API_KEY"),
+    )
+}
+_COMCHATX = Route(
+    "comchatx", "http://127.0.0.1:8081/providers/typesafe", "jev-latest", "cmx-placeholder-key", "the ComChatX proxy"
+)
+# Ollama's limits on questions and bytes, inside the 25,600-token context of the jev-style server. A CPU is slow.
+_LOCAL = Route("local", "", "jev-latest", limits=Limits(24_000, 24_000, 64, 64 * 2**10), price=0, silence_s=120)
+
+
+def resolve_route(
+    env: Mapping[str, str],
+    *,
+    route: str = "typesafe",
+    base_url: str | None = None,
+    model: str | None = None,
+    proxy: bool = False,
+    model_variable: str | None = None,
+) -> Route | None:
+    """None if Jev is not configured. Raises Misconfigured."""
+    env = {name: value.strip() for name, value in env.items() if value.strip()}
+    base, base_source = (base_url or "").strip(), "the base URL setting"
+    if route == "typesafe" and not base:
+        base, base_source = env.get("TYPESAFE_BASE_URL", ""), "TYPESAFE_BASE_URL"
+
+    if "://" in route:
+        found = _LOCAL
+        base, base_source = route.strip().rstrip("/").removesuffix(_PATH).removesuffix("/v1"), "the route setting"
+    elif route not in _HOSTED:
+        raise Misconfigured(f"the route setting must be {', '.join(_HOSTED)} or the http(s) URL of a local server")
+    elif proxy and route == "typesafe" and not base:
+        found = _COMCHATX
+    elif keyed := _with_key(_HOSTED[route], env):
+        found = keyed
+    else:
+        return None
+
+    # The gateways have their own names for the models.
+    sdk_model = env.get("TYPESAFE_DEFAULT_MODEL") if route == "typesafe" or found is _LOCAL else None
+    model = env.get(model_variable or "") or (model or "").strip() or sdk_model or found.model
+    if not _is_token(model):
+        raise Misconfigured("the name of Jev's model must be printable ASCII without spaces")
+    return replace(
+        found,
+        url=_checked_base(base or found.url, base_source) + _PATH,
+        model=model,
+        price=0 if model.endswith("-free") else found.price,
+    )
+
+
+def _with_key(route: Route, env: Mapping[str, str]) -> Route | None:
+    if key := env.get("JEV_TIDY_KEY"):
+        source = env.get("JEV_TIDY_KEY_SOURCE", "JEV_TIDY_KEY")
+    elif key := env.get(route.key_source):
+        source = route.key_source
+    else:
+        return None
+    if not _is_token(key):
+        raise Misconfigured(f"the key from {source} must be printable ASCII without spaces; copy it again")
+    return replace(route, key=key, key_source=source)
+
+
+def _is_token(text: str) -> bool:
+    return re.fullmatch(r"[!-~]+", text) is not None
+
+
+def _checked_base(base: str, source: str) -> str:
+    try:
+        parts = urlsplit(base)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not base.isprintable() or re.search(r"[ ?#\\]", base):
+        raise Misconfigured(f"{source} must be an http(s) URL with a host and no query")
+    return base.rstrip("/")
