@@ -1,0 +1,125 @@
+"""Reads an event log, a pi session file or a pi JSON stream, told apart by content."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import msgspec
+
+from jev_tidy.context.session_file import active_branch, migrated, numbered
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.events import Event
+from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode, decode_entry, decode_event
+
+NEWEST_SESSION_VERSION = 3
+_CHUNK_BYTES = 2**20
+_STREAM_TYPES = {"agent_start", "agent_end", "turn_start", "turn_end", "message_start", "message_end", "response"}
+_MOST_NAMED_LINES = 5
+
+
+class Unreadable(Exception):
+    """One sentence that names the file and what is wrong with it."""
+
+
+class Session(msgspec.Struct, frozen=True):
+    """A session file or a stream."""
+
+    branch: list[Entry]
+    """The active branch, in the current format."""
+    cwd: str
+    version: int | None
+    """Of the session file; None for a stream."""
+    lines: list[bytes]
+    """The readable lines as they stand in the file, if they were asked for."""
+
+
+class EventLog(msgspec.Struct, frozen=True):
+    events: list[Event]
+
+
+class _Head(msgspec.Struct):
+    type: str
+    version: object = None
+    cwd: object = ""
+
+
+_HEAD = msgspec.json.Decoder(_Head)
+
+
+def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Session | EventLog:
+    """`-` is standard input. Broken lines are named through `warn` and passed over. Raises Unreadable."""
+    name = "standard input" if str(path) == "-" else str(path)
+    reader = _Reader(keep_lines)
+    broken = []
+    try:
+        with click.open_file(path, "rb") as file:
+            for number, line in _lines(file):  # type: ignore[arg-type]
+                try:
+                    reader.take(line)
+                except BadLine as error:
+                    if isinstance(error, PastLimit):
+                        raise Unreadable(f"{name}: line {number} {error}.") from None
+                    broken.append(f"{name}: line {number} {error}")
+                if not reader.first and len(broken) > _MOST_NAMED_LINES:
+                    break
+    except OSError as error:
+        raise Unreadable(f"cannot read {name}: {error.strerror}.") from None
+    if not reader.first and not broken:
+        raise Unreadable(f"{name} is empty.")
+    recording = reader.result()
+    if recording is None:
+        cause = f" ({broken[0].removeprefix(name + ': ')})" if broken else ""
+        raise Unreadable(f"{name} is not a pi session, a pi JSON stream or a jev-tidy event log{cause}.")
+    if isinstance(recording, Session) and (recording.version or 0) > NEWEST_SESSION_VERSION:
+        raise Unreadable(f"{name} is a pi session of format v{recording.version}; update jev-tidy to read it.")
+    for complaint in broken[:_MOST_NAMED_LINES]:
+        warn(f"{complaint}; passed over.")
+    if len(broken) > _MOST_NAMED_LINES:
+        warn(f"{name}: {len(broken) - _MOST_NAMED_LINES} more broken lines were passed over.")
+    return recording
+
+
+def _lines(file: BinaryIO) -> Iterator[tuple[int, bytes | PastLimit]]:
+    splitter = LineSplitter()
+    while chunk := file.read(_CHUNK_BYTES):
+        yield from splitter.feed(chunk)
+    yield from splitter.feed(b"")
+
+
+class _Reader:
+    def __init__(self, keep_lines: bool) -> None:
+        self.first: _Head | None = None
+        self._keep_lines = keep_lines
+        self._lines: list[bytes] = []
+        self._events: list[Event] = []
+        self._entries: list[Entry] = []
+        self._streamed: list[Entry] = []
+        self._is_stream = False
+
+    def take(self, line: bytes | PastLimit) -> None:
+        self.first = self.first or decode(_HEAD, line)
+        if self.first.type == "hello":
+            self._events += filter(None, [decode_event(line)])
+            return
+        entry = decode_entry(line)
+        self._is_stream |= entry.type in _STREAM_TYPES
+        if entry.type == "message_end":
+            self._streamed.append(numbered(Entry("message", message=entry.message), len(self._streamed) + 1))
+        elif entry.type != "session" and not self._is_stream:
+            self._entries.append(entry)
+        if self._keep_lines and isinstance(line, bytes):
+            self._lines.append(line)
+
+    def result(self) -> Session | EventLog | None:
+        if self.first is None:
+            return None
+        if self._events:
+            return EventLog(self._events)
+        cwd = self.first.cwd if isinstance(self.first.cwd, str) else ""
+        if self._is_stream:
+            return Session(self._streamed, cwd, None, [])
+        if self.first.type != "session":
+            return None
+        version = self.first.version if isinstance(self.first.version, int) else 1
+        return Session(active_branch(migrated(self._entries, version)), cwd, version, self._lines)

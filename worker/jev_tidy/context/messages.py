@@ -1,0 +1,59 @@
+"""Reading the parts of a message."""
+
+import re
+
+from jev_tidy.context.estimate import as_json
+from jev_tidy_protocol.entries import Block, Message
+
+_PATH_ARGUMENTS = ("path", "file_path", "filePath", "file", "paths")
+_MAIN_ARGUMENTS = ("command", "pattern", "query", "url", *_PATH_ARGUMENTS)
+_SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
+
+
+def blocks_of(message: Message | None) -> tuple[Block, ...]:
+    content = message.content if message else None
+    return (Block("text", content),) if isinstance(content, str) else content or ()
+
+
+def text_of(message: Message | None) -> str:
+    """The text blocks alone: no thinking, no calls."""
+    return "\n".join([block.text for block in blocks_of(message) if block.type == "text"])
+
+
+def image_count(message: Message | None) -> int:
+    return sum(block.type == "image" for block in blocks_of(message))
+
+
+def own_words(message: Message | None) -> str:
+    """What the user or the model wrote in a message. pi puts a skill's text inside the user's: that is left out."""
+    if message is None or message.role not in ("user", "assistant"):
+        return ""
+    text = text_of(message)
+    if message.role == "user" and (opening := _SKILL_OPENING.search(text)):
+        _, closed, rest = text.rpartition("\n</skill>")
+        return (text[: opening.start()] + (rest if closed else "")).strip()
+    return text
+
+
+def is_signed(message: Message | None) -> bool:
+    """Providers refuse a signed message that comes back with a part missing."""
+    return any(b.thinking_signature or b.thought_signature or b.text_signature for b in blocks_of(message))
+
+
+def call_paths(call: Block) -> list[str]:
+    """The path arguments of a tool call. A path inside a shell command is not one."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    values = [arguments[name] for name in _PATH_ARGUMENTS if name in arguments]
+    return [path for v in values for path in (v if isinstance(v, list) else [v]) if isinstance(path, str)]
+
+
+def call_input(call: Block) -> str:
+    """The argument that says most about a call, or all of them as JSON."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    main = next((arguments[name] for name in _MAIN_ARGUMENTS if isinstance(arguments.get(name), str)), None)
+    return as_json(call.arguments) if main is None else str(main)
+
+
+def first_line(text: str, most_chars: int = 120) -> str:
+    line = text.lstrip()[: most_chars + 1].partition("\n")[0].rstrip()
+    return line if len(line) <= most_chars else line[: most_chars - 1] + "…"

@@ -1,0 +1,68 @@
+"""A snapshot of what the model sees, which no later event changes."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import msgspec
+
+from jev_tidy.context.estimate import message_tokens
+from jev_tidy.context.messages import blocks_of
+from jev_tidy.context.slot import Slot
+from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.entries import Block, Entry, Message
+
+
+class Pair(msgspec.Struct, frozen=True, gc=False):
+    """A tool call with its result. Positions index the projection's slots."""
+
+    call: Block
+    call_position: int
+    block_index: int
+    result: Slot
+    result_position: int
+
+
+class Projection:
+    """pi's projection, slot for entry. `system` is the merged system message, which pi counts in place of its parts."""
+
+    def __init__(self, slots: Sequence[Slot], system: Message | None = None) -> None:
+        self.slots = slots
+        self.system = system
+
+    @cached_property
+    def tokens(self) -> int:
+        return message_tokens(self.system) + sum(slot.tokens for slot in self.slots if slot.role != "system")
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {slot.entry.id: position for position, slot in enumerate(self.slots)}
+
+    @cached_property
+    def spoken(self) -> list[int]:
+        """The positions of the messages of the conversation: those shown, less the system's."""
+        return [position for position, slot in enumerate(self.slots) if slot.role not in ("", "system")]
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """In the order of the results. Some providers repeat ids, so a result answers the latest assistant message."""
+        pairs = []
+        waiting: defaultdict[str, deque[tuple[Block, int, int]]] = defaultdict(deque)
+        for position, slot in enumerate(self.slots):
+            if slot.role == "assistant":
+                waiting.clear()
+                for index, block in enumerate(blocks_of(slot.message)):
+                    if block.type == "toolCall":
+                        waiting[block.id].append((block, position, index))
+            elif slot.message and slot.role == "toolResult" and (calls := waiting.get(slot.message.tool_call_id)):
+                pairs.append(Pair(*calls.popleft(), slot, position))
+        return pairs
+
+    def edited(self, edits: Iterable[Edit]) -> "Projection":
+        """What the model would see after these edits."""
+        slots = list(self.slots)
+        for edit in edits:
+            position = self.positions[edit.target_id]
+            slot = slots[position]
+            slots[position] = slot.after(Entry("context_edit", target_id=slot.id, replacement=slot.replacement(edit)))
+        return Projection(slots, self.system)

@@ -1,0 +1,128 @@
+"""Which parts of a context a pass may touch."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+
+import msgspec
+
+from jev_tidy.context.cut_point import cut_point
+from jev_tidy.context.estimate import char_count, text_tokens
+from jev_tidy.context.messages import blocks_of, call_input, call_paths, first_line, is_signed, own_words, text_of
+from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.policy.case import Candidate
+from jev_tidy.policy.notes import RECALL_TOOL, is_cut
+from jev_tidy.policy.options import Options
+from jev_tidy.policy.receipts import read_receipt
+from jev_tidy_protocol.records import RECORD_TYPES
+
+INSTRUCTION_FILES = ("**/AGENTS.md", "**/SKILL.md")
+SHORT_TOKENS = 100
+"""A note and a few lines of digest would take as much."""
+_QUESTION_TOOL = re.compile(r"question|ask_?user|^ask$", re.IGNORECASE)
+
+
+class Scope(msgspec.Struct, frozen=True):
+    """What the user and pi protect."""
+
+    options: Options = Options()
+    keep_recent_tokens: int = 20_000
+    cwd: str = ""
+    pinned_ids: frozenset[str] = frozenset()
+    pinned_paths: tuple[str, ...] = ()
+
+
+def old_outputs(view: Projection, scope: Scope) -> list[Candidate]:
+    """Long results before pi's recent window, unless they are instructions."""
+    calls = _calls(view, scope, cut_point(view.slots, scope.keep_recent_tokens), INSTRUCTION_FILES)
+    return [call for call in calls if call.tokens > SHORT_TOKENS and not _QUESTION_TOOL.search(call.pairs[0].call.name)]
+
+
+def old_calls(view: Projection, scope: Scope) -> list[Candidate]:
+    """Calls before pi's recent window."""
+    return _calls(view, scope, cut_point(view.slots, scope.keep_recent_tokens))
+
+
+def older_calls_and_prose(view: Projection, scope: Scope) -> list[Candidate]:
+    """Calls before the newest messages and, on request, the model's long prose."""
+    end = _newest_messages(view, scope)
+    found = _calls(view, scope, end)
+    for position in view.spoken[1:] if scope.options.score_assistant_text else ():
+        slot = view.slots[position]
+        if position < end and slot.role == "assistant" and slot.id not in scope.pinned_ids:
+            text = text_of(slot.message)
+            if text and char_count(text) >= scope.options.text_min_chars and not is_signed(slot.message):
+                found.append(Candidate(slot.id, "prose", first_line(text), position, (slot,), text_tokens(text)))
+    return sorted(found, key=lambda candidate: candidate.position)
+
+
+def older_unpaid_calls(view: Projection, scope: Scope) -> list[Candidate]:
+    """Calls before the newest messages that may be dropped whole."""
+    return [call for call in _calls(view, scope, _newest_messages(view, scope)) if not call.paid_files]
+
+
+def units(view: Projection, scope: Scope) -> list[Candidate]:
+    """Each message of the user or the model with its results, except the first, the latest and the current request."""
+    pairs: defaultdict[int, list[Pair]] = defaultdict(list)
+    for pair in view.pairs:
+        pairs[pair.call_position].append(pair)
+    free = {call.id for call in _calls(view, scope, len(view.slots)) if not call.paid_files}
+    openers = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
+    request = next((position for position in reversed(openers) if view.slots[position].role == "user"), None)
+    found = []
+    for position in openers[1:-1]:
+        slot, own = view.slots[position], tuple(pairs[position])
+        whole = len(own) == sum(block.type == "toolCall" for block in blocks_of(slot.message))
+        words = own_words(slot.message)
+        protected = position == request or slot.id in scope.pinned_ids or words != text_of(slot.message)
+        if whole and not protected and all(pair.result.id in free for pair in own):
+            slots = (slot, *(pair.result for pair in own))
+            label = _label(own[0]) if own else f"{slot.role}: {first_line(words)}"
+            found.append(Candidate(slot.id, "unit", label, position, slots, sum(s.tokens for s in slots), own))
+    return found
+
+
+def _newest_messages(view: Projection, scope: Scope) -> int:
+    count = min(scope.options.preserve_recent_messages, len(view.spoken))
+    return view.spoken[-count] if count else len(view.slots)
+
+
+def _calls(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, ...] = ()) -> list[Candidate]:
+    is_pinned = _path_test((*always_pinned, *scope.options.pin_paths, *scope.pinned_paths), scope.cwd)
+    last_pass = max((at for at, slot in enumerate(view.slots) if slot.entry.custom_type in RECORD_TYPES), default=-1)
+    found = []
+    for pair in view.pairs:
+        result = pair.result
+        if pair.result_position >= end or pair.call_position == view.spoken[0] or result.id in scope.pinned_ids:
+            continue
+        just_recalled = pair.call.name == RECALL_TOOL and pair.result_position > last_pass
+        if just_recalled or is_cut(text_of(result.message)) or any(map(is_pinned, call_paths(pair.call))):
+            continue
+        receipt = read_receipt(text_of(result.original))
+        if receipt is None or receipt.files:
+            files = receipt.files if receipt else ()
+            found.append(
+                Candidate(result.id, "call", _label(pair), pair.call_position, (result,), result.tokens, (pair,), files)
+            )
+    return found
+
+
+def _label(pair: Pair) -> str:
+    return f"{pair.call.name} {first_line(call_input(pair.call))}"
+
+
+def _path_test(patterns: tuple[str, ...], cwd: str) -> Callable[[str], bool]:
+    """A pattern may be absolute or relative to the project, and so may the path."""
+    from wcmatch import glob
+
+    matcher = glob.compile(patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX)
+    root = posixpath.join("/", cwd.replace("\\", "/"), "")
+
+    @cache
+    def is_pinned(path: str) -> bool:
+        absolute = posixpath.normpath(posixpath.join(root, path.replace("\\", "/").removeprefix("@")))
+        return any(matcher.match(form) for form in (path, absolute, absolute.removeprefix(root), absolute[1:]))
+
+    return is_pinned

@@ -1,0 +1,40 @@
+"""The notes that stand where something was cut. Sessions store them, so their openings never change."""
+
+from jev_tidy.context.estimate import char_count
+from jev_tidy.context.messages import call_input, first_line, image_count, text_of
+from jev_tidy.policy.case import Candidate
+from jev_tidy_protocol.entries import Block
+
+RECALL_TOOL = "tidy_recall"
+_OPENINGS = ("[jev-tidy cut ", "[cx-jev-tidy cut ")
+
+
+def is_cut(text: str) -> bool:
+    """A note is the first line under `tidy` and the last under the other presets."""
+    return text.startswith(_OPENINGS) or text.startswith(_OPENINGS, text.rfind("\n") + 1)
+
+
+def cut_note(call: Candidate, kept_chars: int, recall: bool) -> str:
+    """`kept_chars` of the result's text stay, counted with `char_count`."""
+    way_back = f"; {RECALL_TOOL} id={call.id} returns it" if recall else ""
+    tool = first_line(call.pairs[0].call.name, 40)
+    return f"[jev-tidy cut {_what_went(call, kept_chars)} of this {tool} result{way_back}{_on_disk(call)}]"
+
+
+def cx_cut_note(call: Candidate, kept_chars: int) -> str:
+    return f"[cx-jev-tidy cut {_what_went(call, kept_chars)} of this tool result{_on_disk(call)}]"
+
+
+def cx_stub(call: Block) -> str:
+    return f"[cx-jev-tidy dropped this {call.name} call and its result: {first_line(call_input(call), 200)}]"
+
+
+def _what_went(call: Candidate, kept_chars: int) -> str:
+    result = call.slots[0].message
+    images = image_count(result)
+    chars = f"{char_count(text_of(result)) - kept_chars} chars"
+    return f"{chars} and {images} image{'s' * (images > 1)}" if images else chars
+
+
+def _on_disk(call: Candidate) -> str:
+    return f"; what it fetched is on disk at {', '.join(call.paid_files)}" if call.paid_files else ""

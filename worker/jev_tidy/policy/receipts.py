@@ -1,0 +1,67 @@
+"""Reads ComChatX receipts. A paid fetch is not repeated, so its output goes only where every answer is on disk."""
+
+import re
+
+import msgspec
+
+_LANDED = ("fresh", "cached", "stale_served")
+_KNOWN = (*_LANDED, "priced", "failed", "not_landed", "sent, outcome unknown")
+_SKIPPED = ("cost: ", "channel: ", "meter: ", "header: ")
+_PATH_LINE = re.compile(r"\S+  (\S.*)")
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    files: tuple[str, ...] = ()
+    """Empty unless it is certain that every answer landed."""
+
+
+class _Outcome(msgspec.Struct):
+    kind: str
+
+
+class _Path(msgspec.Struct):
+    outcome: _Outcome
+    file: str
+
+
+class _JsonReceipt(msgspec.Struct):
+    paths: list[_Path]
+
+
+def read_receipt(output: str) -> Receipt | None:
+    """None for an output that is no receipt."""
+    if '"served_from_tree"' in output and '"paths"' in output:
+        return _read_json(output)
+    return _read_lines(output) if "\ncost: " in output else None
+
+
+def _read_json(output: str) -> Receipt:
+    try:
+        paths = msgspec.json.decode(output, type=_JsonReceipt).paths
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return Receipt()
+    return _receipt([(path.outcome.kind, path.file) for path in paths])
+
+
+def _read_lines(output: str) -> Receipt | None:
+    lines = [line.rstrip() for line in output.split("\n") if line.strip()]
+    answers = [_answer(line) for line in lines if not line.startswith(_SKIPPED)]
+    outcomes = [outcome for outcome, _ in answers if outcome]
+    if lines[-1].startswith("cost: "):
+        return _receipt(answers) if outcomes else None
+    # Something follows the receipt, such as the shell's exit status.
+    return Receipt() if any(outcome in _KNOWN for outcome in outcomes) else None
+
+
+def _answer(line: str) -> tuple[str, str]:
+    """A path line's outcome and file, each empty where there is none."""
+    fields = _PATH_LINE.fullmatch(line)
+    if not fields:
+        return "", ""
+    outcome = fields[1].partition("  ")[0]
+    return outcome.partition("(")[0].rstrip() if outcome.endswith(")") else outcome, line.partition("  -> ")[2]
+
+
+def _receipt(answers: list[tuple[str, str]]) -> Receipt:
+    certain = all(outcome in _LANDED and file.startswith("/") and file.isprintable() for outcome, file in answers)
+    return Receipt(tuple(dict.fromkeys(file for _, file in answers)) if certain else ())

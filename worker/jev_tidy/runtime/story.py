@@ -1,0 +1,64 @@
+"""What happened in a session, as tables, JSON lines and the HTML report tell it."""
+
+from typing import Literal
+
+import msgspec
+
+from jev_tidy.jev.exchange import Exchange
+from jev_tidy.policy.case import Decision, Scores
+from jev_tidy_protocol.edits import Edit
+
+
+class Pass(msgspec.Struct, frozen=True, kw_only=True):
+    """One pass, whatever came of it. Token counts are pi's estimate."""
+
+    outcome: Literal["applied", "skipped", "failed"]
+    preset: str
+    judge: str
+    before: int
+    after: int
+    turn: int = 0
+    """The number of model responses before it."""
+    reason: str = ""
+    """Why it was skipped."""
+    failure: str | None = None
+    """Why it failed, or why the rules finished it."""
+    decisions: tuple[Decision, ...] = ()
+    """One for each candidate. They took effect only if the pass was applied."""
+    freed_tokens: dict[str, int] = {}
+    """By candidate id."""
+    scores: Scores = {}
+    questions: dict[str, tuple[str, ...]] = {}
+    """By kind of candidate, the short name of each score."""
+    threshold: float | None = None
+    flat_scores: bool = False
+    edits: tuple[Edit, ...] = ()
+    task: str = ""
+    """As Jev was given it."""
+    exchanges: tuple[Exchange, ...] = ()
+    seconds: float = 0
+
+    def count(self, action: str) -> int:
+        return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0
+
+
+class Point(msgspec.Struct, frozen=True, gc=False):
+    """The context at the end of a turn, before any pass or summary there, on the provider's scale."""
+
+    turn: int
+    tokens: int
+    tokens_alone: int
+    """Without jev-tidy."""
+
+
+class Story(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    line: int | None
+    """Where pi summarises, on the provider's scale."""
+    curve: tuple[Point, ...]
+    passes: tuple[Pass, ...]
+    summary_turns: tuple[int, ...] = ()
+    summary_turns_alone: tuple[int, ...] = ()
+    uncached_tokens: int = 0
+    """What edits and summaries made the provider read again, because the prompt cache ends at the first change."""
+    uncached_tokens_alone: int = 0
