@@ -52,6 +52,8 @@ class Firewalled(JevFailed):
 class Transient(JevFailed):
     """The same request may pass later."""
 
+    retry_after_s: float | None = None
+
 
 class RateLimited(Transient):
     pass

@@ -78,7 +78,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         if fault is Fault.STALL or self.server.stopping.is_set():
-            return self._stall()
+            self._stall()
+            return
         self.send_response(response.status)
         for name, value in (*response.headers, ("Content-Length", str(len(response.body)))):
             self.send_header(name, value)

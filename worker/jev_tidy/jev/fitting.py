@@ -1,0 +1,224 @@
+"""Packs an inquiry into requests that are within a route's limits. Pure."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from jev_tidy.jev.inquiry import Inquiry, Subject
+from jev_tidy.jev.redaction import MARK, MAX_DEPTH, TOO_DEEP
+from jev_tidy.jev.route import Limits
+from jev_tidy.jev.tokens import estimate_tokens
+
+SHORTENED = " […] "
+_OVERHEAD_TOKENS = 300
+"""Jev bills 250 to 300 tokens for a request beyond its text."""
+_OVERHEAD_BYTES = 300
+"""The envelope and the model's name."""
+_SHORTEST_CHARS = 16
+"""Below this a string says nothing."""
+_SHORTEST_KEY_CHARS = 8
+"""A shorter key is a placeholder, and would match ordinary words."""
+_SUBJECT = re.compile(r"`subject(?=[`.\[])")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+class Size(NamedTuple):
+    """What something takes of each of a route's limits."""
+
+    state_tokens: int
+    request_tokens: int
+    questions: int
+    body_bytes: int
+
+    def plus(self, other: "Size", times: int = 1) -> "Size":
+        return Size(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
+
+    def within(self, room: "Size") -> bool:
+        return all(mine <= theirs for mine, theirs in zip(self, room, strict=True))
+
+    def halved(self) -> "Size":
+        return Size(self.state_tokens // 2, self.request_tokens // 2, self.questions, self.body_bytes // 2)
+
+
+class Item(msgspec.Struct, frozen=True):
+    """A subject as it is sent. `key` names its evidence in the state."""
+
+    key: str
+    subject: Subject
+    questions: dict[str, Any]
+    size: Size
+    longest_question_tokens: int
+
+
+class Batch(msgspec.Struct, frozen=True):
+    """One request."""
+
+    state: dict[str, Any]
+    lean_state: dict[str, Any]
+    items: tuple[Item, ...]
+
+    def body(self, model: str) -> bytes:
+        state = {**self.state, "candidates": {item.key: item.subject.evidence for item in self.items}}
+        questions = {name: question for item in self.items for name, question in item.questions.items()}
+        return msgspec.json.encode({"model": model, "state": state, "questions": questions})
+
+    def holding(self, items: Sequence[Item]) -> "Batch":
+        return Batch(self.state, self.lean_state, tuple(items))
+
+    def lean(self) -> "Batch":
+        return Batch(self.lean_state, self.lean_state, self.items)
+
+    def split(self, ways: int) -> list["Batch"]:
+        count = len(self.items)
+        parts = (self.items[count * part // ways : count * (part + 1) // ways] for part in range(ways))
+        return [self.holding(part) for part in parts if part]
+
+
+def pack(inquiry: Inquiry, limits: Limits, key: str | None = None) -> Iterator[Batch]:
+    """As few requests as keep the subjects in order, made one at a time. `key` is taken out of every string."""
+    room = Size(
+        min(limits.state_tokens, inquiry.max_state_tokens or limits.state_tokens) - _OVERHEAD_TOKENS,
+        min(limits.request_tokens, inquiry.max_request_tokens or limits.request_tokens) - _OVERHEAD_TOKENS,
+        limits.questions,
+        limits.body_bytes - _OVERHEAD_BYTES,
+    )
+
+    def clean(text: str) -> str:
+        return without_key(text if text.isascii() else _SURROGATE.sub("\ufffd", text), key)
+
+    # The state is paid for in every request, so it gets half of one at most.
+    lean = _shortened_state(map_strings(inquiry.lean_state, clean), room.halved()) or {}
+    state = map_strings(inquiry.state, clean)
+    empty = Batch(state if _size(state).within(room.halved()) else lean, lean, ())
+    free, lean_free = room.plus(_size(empty.state), -1), room.plus(_size(lean), -1)
+
+    items: list[Item] = []
+    used, longest = Size(0, 0, 0, 0), 0
+    for number, subject in enumerate(inquiry.subjects):
+        if not subject.questions:
+            continue
+        label, evidence = clean(subject.label), map_strings(subject.evidence, clean)
+        questions = tuple(type(asked)(*map(clean, msgspec.structs.astuple(asked))) for asked in subject.questions)
+        whole = make_item(f"c{number}", Subject(subject.id, label, evidence, questions, subject.whole))
+        item = _fitted(whole, free)
+        if item is None:
+            if item := _fitted(whole, lean_free):
+                yield empty.lean().holding([item])
+            continue
+        if not _fits(used.plus(item.size), max(longest, item.longest_question_tokens), free):
+            yield empty.holding(items)
+            items, used, longest = [], Size(0, 0, 0, 0), 0
+        items.append(item)
+        used, longest = used.plus(item.size), max(longest, item.longest_question_tokens)
+    if items:
+        yield empty.holding(items)
+
+
+def smaller(batch: Batch) -> list[Batch]:
+    """What to send in place of a request that was too large after all: its larger part is halved, if it can be."""
+    state_size = _size(batch.state)
+    if state_size.request_tokens > sum(item.size.request_tokens for item in batch.items):
+        if batch.state != batch.lean_state:
+            return [batch.lean()]
+        if state := _shortened_state(batch.state, state_size.halved()):
+            return [Batch(state, state, batch.items)]
+    if len(batch.items) > 1:
+        return batch.split(2)
+    (item,) = batch.items
+    half = item.size.plus(_size(item.subject.evidence).halved(), -1)
+    if shorter := _fitted(item, half._replace(state_tokens=half.state_tokens + item.longest_question_tokens)):
+        return [batch.holding([shorter])]
+    return [batch.lean()] if batch.state != batch.lean_state else []
+
+
+def make_item(key: str, subject: Subject) -> Item:
+    """Jev never sees a question's id, and is weak at following references, so the words name the evidence outright."""
+    path = f"`candidates.{key}"
+    questions = {
+        f"{key}_{number}": {
+            "type": "noul",
+            "instructions": f"About {path}` ({subject.label}): {_SUBJECT.sub(path, question.text)}",
+            "criteria": {"true": _SUBJECT.sub(path, question.true), "false": _SUBJECT.sub(path, question.false)},
+        }
+        for number, question in enumerate(subject.questions)
+    }
+    shown = _size({key: subject.evidence})
+    asked = [_size({name: question}) for name, question in questions.items()]
+    size = Size(
+        shown.state_tokens,
+        shown.request_tokens + sum(one.request_tokens for one in asked),
+        len(asked),
+        shown.body_bytes + sum(one.body_bytes for one in asked),
+    )
+    return Item(key, subject, questions, size, max(one.request_tokens for one in asked))
+
+
+def without_key(text: str, key: str | None) -> str:
+    return text.replace(key, MARK) if key and len(key) >= _SHORTEST_KEY_CHARS else text
+
+
+def map_strings(value: Any, change: Callable[[str], str], depth_left: int = MAX_DEPTH) -> Any:
+    """A copy of a JSON value with every string changed, names too."""
+    if isinstance(value, str):
+        return change(value)
+    if not isinstance(value, dict | list | tuple):
+        return value
+    if not depth_left:
+        return TOO_DEEP
+    if isinstance(value, dict):
+        return {change(str(name)): map_strings(item, change, depth_left - 1) for name, item in value.items()}
+    return [map_strings(item, change, depth_left - 1) for item in value]
+
+
+def _size(value: Any) -> Size:
+    encoded = msgspec.json.encode(value)
+    tokens = estimate_tokens(encoded)
+    return Size(tokens, tokens, 0, len(encoded))
+
+
+def _fits(size: Size, longest_question_tokens: int, room: Size) -> bool:
+    return size.within(room) and size.state_tokens + longest_question_tokens <= room.state_tokens
+
+
+def _fitted(item: Item, room: Size) -> Item | None:
+    if _fits(item.size, item.longest_question_tokens, room):
+        return item
+    if item.subject.whole:
+        return None
+    for chars in _lengths(room):
+        label, evidence = _shortened(item.subject.label, chars), _shortened(item.subject.evidence, chars)
+        item = make_item(item.key, msgspec.structs.replace(item.subject, label=label, evidence=evidence))
+        if _fits(item.size, item.longest_question_tokens, room):
+            return item
+    return None
+
+
+def _shortened_state(state: dict[str, Any], room: Size) -> dict[str, Any] | None:
+    for chars in _lengths(room):
+        if _size(state).within(room):
+            return state
+        state = _shortened(state, chars)
+    return state if _size(state).within(room) else None
+
+
+def _lengths(room: Size) -> Iterator[int]:
+    """Falling caps on the length of a string, from the most that could fit."""
+    chars = min(4 * room.state_tokens, room.body_bytes)
+    while chars >= _SHORTEST_CHARS:
+        yield chars
+        chars = chars * 2 // 3
+
+
+def _shortened(value: Any, chars: int) -> Any:
+    """Keeps the start and the end of each long string, and of each long list."""
+    if isinstance(value, dict):
+        return {name: _shortened(item, chars) for name, item in value.items()}
+    if isinstance(value, list):
+        kept = value if len(value) <= chars else [*value[: chars // 2], SHORTENED, *value[-chars // 3 :]]
+        return [_shortened(item, chars) for item in kept]
+    if isinstance(value, str) and len(value) > chars:
+        tail = chars // 3
+        return value[: chars - tail - len(SHORTENED)] + SHORTENED + value[-tail:]
+    return value

@@ -1,0 +1,64 @@
+"""Whether a value is a secret, going by the name that it is given and by its looks. Pure."""
+
+import enum
+import functools
+import re
+
+
+class Secrecy(enum.Enum):
+    """What a name says about its value."""
+
+    NONE = enum.auto()
+    MAYBE = enum.auto()
+    """`key`, `session_id`: a secret if the value looks random."""
+    LIKELY = enum.auto()
+    """`token`, `auth`: a secret unless the value is a plain word, as in a lexer."""
+    SURE = enum.auto()
+
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SURE = re.compile(
+    r"(passw(or)?d|passphrase|passcode|secret|_pwd|_pw|(db|smtp|ssh|mail|user|admin)_?pass|secret_key_base"
+    r"|(api|access|secret|private|signing|encryption|licen[cs]e|master|auth|account|subscription)_?key"
+    r"|(api|access|auth|refresh|bearer|session|bot|private)_?token)(s|_value)?$"
+)
+_LIKELY = re.compile(r"(token|credentials?|(^|_)(auth|authorization|cookie|pass|pwd))$")
+_SURE_IN_CAPITALS = re.compile(r"(token|_key|_pass|_pat|_auth|credentials?)$|(^|_)(password|secret)_")
+_MAYBE = re.compile(r"(^|_)(keys?|secrets?|tokens?|password|auth|sig|signature|session|sid|jwt)(_|$)|sess(ion)?id$")
+_HARMLESS = re.compile(
+    r"_(file|path|dir|url|uri|name|type|hash|sha|count|length|env|header)$|(cache|public|sort|primary|foreign)_key$"
+)
+_PLACEHOLDER = re.compile(
+    r"\$(\{.*|\(.*|[A-Z_][A-Z_0-9]*|[a-z_]+)|\{.*\}|<[^>]*>|%\w+%?|\*+|\.\.\.|\[redacted\].*|", re.DOTALL
+)
+_PATH_OR_URL = re.compile(r"(~|\.\.?)/|(/[a-z_.-]+){2}|\w+://|([a-z_-]+/)+[\w.-]+\.[a-z]{1,4}$")
+_PLAIN = re.compile(r"[^\W\d]{0,15}|[a-z]+([_ -][a-z]+)+|\W+|\d{1,5}")
+
+
+@functools.lru_cache(maxsize=4096)
+def secrecy(name: str) -> Secrecy:
+    words = "_".join(_WORD.findall(name)).lower()
+    if _HARMLESS.search(words):
+        return Secrecy.NONE
+    if _SURE.search(words) or (name.isupper() and _SURE_IN_CAPITALS.search(words)):
+        return Secrecy.SURE
+    if _LIKELY.search(words):
+        return Secrecy.LIKELY
+    return Secrecy.MAYBE if _MAYBE.search(words) else Secrecy.NONE
+
+
+def is_secret(level: Secrecy, value: str) -> bool:
+    if level is Secrecy.NONE or _PLACEHOLDER.fullmatch(value):
+        return False
+    if level is Secrecy.SURE:
+        return True
+    if _PATH_OR_URL.match(value):
+        return False
+    if level is Secrecy.LIKELY:
+        return not _PLAIN.fullmatch(value)
+    return len(value) >= 16 and " " not in value and looks_random(value)
+
+
+def looks_random(value: str) -> bool:
+    """Letters and digits run together, or more letters than a word has."""
+    return re.search(r"[A-Za-z]\d+[A-Za-z]|\d{3}|[a-z]{16}|[A-Z]{16}|([a-z][A-Z]{1,2}){3}", value) is not None
