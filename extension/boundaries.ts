@@ -1,0 +1,124 @@
+// Offers the worker each moment at which a pass may run, and hands its plan to pi.
+
+import type {
+  AgentBeforeSettleEvent,
+  ContextEvent,
+  ExtensionContext,
+  SessionBeforeCompactEvent,
+  TurnEndEvent,
+  TurnEndEventResult,
+} from "@earendil-works/pi-coding-agent";
+import { matchesKey } from "@earendil-works/pi-tui";
+import { resolveEdits } from "./edits.ts";
+import { applyHeld } from "./held.ts";
+import { type Gauge, type Link, showReply } from "./link.ts";
+import { warn } from "./notices.ts";
+import type { Boundary, Reply } from "./protocol.ts";
+import { slim } from "./wire.ts";
+
+type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts">;
+
+export class Boundaries {
+  /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
+  private failedAt: string | undefined | null = null;
+
+  constructor(private readonly link: Link) {}
+
+  async afterTurn(
+    event: TurnEndEvent | AgentBeforeSettleEvent,
+    ctx: ExtensionContext,
+  ): Promise<TurnEndEventResult | undefined> {
+    const { link } = this;
+    if (link.supervisor.absent || event.entries.some((draft) => draft.type === "compaction")) return undefined;
+    link.sync();
+    const gauge = link.measure();
+    const { contextEntries } = event.context;
+    const offer: Offer = {
+      type: "boundary",
+      kind: event.type === "turn_end" ? "turn_end" : "settle",
+      // pi calls a turn completed when Escape came during its tools.
+      outcome: ctx.signal?.aborted ? "aborted" : event.outcome,
+      drafts: contextEntries.slice(contextEntries.length - event.entries.length).map((each) => slim(each.sourceEntry)),
+    };
+    if (!this.mustWait(offer, gauge)) {
+      link.post({ ...offer, waiting: false }, gauge);
+      return undefined;
+    }
+
+    const reply = await this.ask(offer, gauge, ctx);
+    if (!reply) return undefined;
+    const edits = resolveEdits(reply.edits ?? [], contextEntries, ctx.sessionManager);
+    if (!edits) {
+      link.resync();
+      return this.fail(ctx, "the worker's plan does not fit pi's context", true);
+    }
+    showReply(ctx, reply);
+    const records = (reply.records ?? []).map((record) => ({ type: "custom" as const, ...record }));
+    return { entries: [...event.entries, ...edits, ...records], continue: event.continue || reply.retry };
+  }
+
+  async beforeRequest(event: ContextEvent, ctx: ExtensionContext): Promise<Pick<ContextEvent, "messages"> | undefined> {
+    const { link } = this;
+    link.sync();
+    if (link.status.beforeRequests && !this.failedHere() && !ctx.signal?.aborted) {
+      const reply = await this.ask({ type: "boundary", kind: "request", outcome: "completed" }, link.measure(), ctx);
+      if (reply) {
+        showReply(ctx, reply);
+        link.append(reply.records);
+      }
+    }
+    const { held } = link.branch;
+    if (!held?.edits || (held.until === "task" && !link.status.beforeRequests)) return undefined;
+    const messages = applyHeld(held.edits, event.messages, ctx.sessionManager);
+    return messages && { messages };
+  }
+
+  /** pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed. */
+  beforeCompaction(event: SessionBeforeCompactEvent): { cancel: true } | undefined {
+    const { link } = this;
+    link.sync();
+    const committing = link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
+    if (event.reason === "threshold" && committing) return { cancel: true };
+    link.tell({ type: "compaction" });
+    return undefined;
+  }
+
+  private mustWait({ outcome }: Offer, gauge: Gauge): boolean {
+    const { link } = this;
+    if (this.failedHere()) return false;
+    if (link.branch.held?.until === "commit" || (link.ready && outcome !== "completed")) return true;
+    return link.statusIsCurrent ? isPast(gauge, link.status.wakeTokens) : this.passIsDue(gauge);
+  }
+
+  /** The best guess with no word from the worker. */
+  private passIsDue(gauge: Gauge): boolean {
+    return (this.link.ready || this.link.status.wakeTokens !== null) && isPast(gauge, gauge.line);
+  }
+
+  private async ask(offer: Offer, gauge: Gauge, ctx: ExtensionContext): Promise<Reply | undefined> {
+    const completed = offer.outcome === "completed";
+    const worthALine = this.passIsDue(gauge) || (this.link.ready && completed);
+    // pi gives no signal while it settles, so Escape is watched for directly.
+    const stopWatching =
+      offer.kind === "settle" && ctx.mode === "tui"
+        ? ctx.ui.onTerminalInput((data) => void (matchesKey(data, "escape") && this.link.interrupt()))
+        : undefined;
+    const answer = await this.link.ask(offer, gauge, offer.outcome === "aborted" ? undefined : ctx.signal);
+    stopWatching?.();
+    if (answer.type === "failure") return this.fail(ctx, answer.cause, worthALine);
+    return answer.type === "reply" ? answer : undefined;
+  }
+
+  private fail(ctx: ExtensionContext, cause: string, worthALine: boolean): undefined {
+    this.failedAt = this.link.branch.lastMessageId;
+    if (worthALine) warn(ctx, `${cause}; nothing was cut`);
+  }
+
+  private failedHere(): boolean {
+    return this.failedAt === this.link.branch.lastMessageId;
+  }
+}
+
+function isPast({ usage }: Gauge, tokens: number | null): boolean {
+  return tokens !== null && (usage === null ? tokens === 0 : usage > tokens);
+}

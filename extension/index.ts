@@ -1,0 +1,71 @@
+// The extension's entry point: connects pi's events to the modules that handle them.
+
+import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
+import { Boundaries } from "./boundaries.ts";
+import { Commands } from "./commands.ts";
+import { guardFiles } from "./guard.ts";
+import { Link } from "./link.ts";
+import { warn } from "./notices.ts";
+import { RECALL_TOOL, recallTool } from "./recall.ts";
+import { registerRenderers } from "./render.ts";
+import { presetOf, readUserSettings, registerPruneFlags } from "./settings.ts";
+
+/** The first pi with both `context_edit` entries and `pi.getSettings()`. */
+const OLDEST_PI = "0.99.0";
+
+export default function jevTidy(pi: ExtensionAPI): void {
+  if (rank(VERSION) < rank(OLDEST_PI)) {
+    pi.on("session_start", (event, ctx) => {
+      if (event.reason === "startup")
+        warn(ctx, `off, because it needs pi ${OLDEST_PI} or newer and this is ${VERSION}`);
+    });
+    return;
+  }
+
+  // pi loads an extension anew for each session, so these last as long as one session does.
+  const user = readUserSettings();
+  let session: { link: Link; boundaries: Boundaries } | undefined;
+  const commands = new Commands(pi, () => session?.link);
+
+  commands.register(presetOf(user));
+  if (presetOf(user) === "prune") registerPruneFlags(pi);
+  pi.registerTool(recallTool);
+  registerRenderers(pi, () => session?.link.branch.held);
+
+  pi.on("session_start", (_event, ctx) => {
+    if (session) return;
+    const link = new Link(pi, ctx, user, (preset) => commands.register(preset, ctx));
+    session = { link, boundaries: new Boundaries(link) };
+  });
+  pi.on("session_shutdown", async () => {
+    const link = session?.link;
+    session = undefined;
+    await link?.close();
+  });
+
+  pi.on("turn_end", (event, ctx) => session?.boundaries.afterTurn(event, ctx));
+  pi.on("agent_before_settle", (event, ctx) => session?.boundaries.afterTurn(event, ctx));
+  pi.on("context", (event, ctx) => session?.boundaries.beforeRequest(event, ctx));
+  pi.on("session_before_compact", (event) => session?.boundaries.beforeCompaction(event));
+  pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));
+
+  // A message is not yet an entry at its own `message_end`. These, with `context`, are the first moments after.
+  const sync = () => session?.link.sync();
+  pi.on("tool_execution_start", sync);
+  pi.on("agent_settled", sync);
+  pi.on("session_compact", sync);
+  pi.on("session_tree", sync);
+  pi.on("model_select", () => void session?.link.measure());
+  // pi has no event for /login.
+  pi.on("agent_start", () => void session?.link.supervisor.refreshKey());
+
+  // pi waits for the running turn before it leaves a session, so a pass must give way first.
+  const interrupt = () => session?.link.interrupt();
+  pi.on("session_before_switch", interrupt);
+  pi.on("session_before_fork", interrupt);
+  pi.on("session_before_tree", interrupt);
+}
+
+function rank(version: string): number {
+  return version.split(".", 3).reduce((sum, part) => sum * 1000 + Number.parseInt(part, 10), 0);
+}

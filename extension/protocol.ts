@@ -1,0 +1,367 @@
+// The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py.
+
+/**
+ * Version 1: an event, a line from the worker, or the data of a stored entry.
+ */
+export type Protocol = Event | WorkerLine | Stored;
+export type Event =
+  Hello | ModelChange | BranchChange | Entries | Boundary | Command | Compaction | Cancel | Shutdown | Answers;
+export type WorkerLine = Ready | Reply;
+export type Stored = Record | Removed | Held | Mark;
+
+/**
+ * The first event. The worker answers `ready`.
+ */
+export interface Hello {
+  type: "hello";
+  protocol: number;
+  model: Model;
+  settings?: Settings;
+  cwd?: string;
+}
+/**
+ * The model in use, with pi's compaction settings for it (`modelOverrides` applied).
+ */
+export interface Model {
+  id: string;
+  contextWindow: number;
+  reserveTokens?: number;
+  keepRecentTokens?: number;
+  compaction?: boolean;
+  recall?: boolean;
+}
+/**
+ * Settings as the user wrote them; the worker checks them. A later layer wins, but `project` can only narrow.
+ */
+export interface Settings {
+  user?: {};
+  project?: {};
+  flags?: {
+    [k: string]: string | boolean;
+  };
+  session?: {};
+}
+/**
+ * The model or its settings changed.
+ */
+export interface ModelChange {
+  type: "model";
+  model: Model;
+}
+/**
+ * Forget every entry: those of the active branch follow, oldest first.
+ *
+ * A host may leave out what lies before the latest compaction's first kept entry, except `custom` entries.
+ */
+export interface BranchChange {
+  type: "branch";
+  compactionId?: string | null;
+}
+/**
+ * New entries at the end of the active branch, jev-tidy's own included once pi has committed them.
+ */
+export interface Entries {
+  type: "entries";
+  entries: Entry[];
+}
+/**
+ * One line of a pi session file, of any type.
+ */
+export interface Entry {
+  type: string;
+  id?: string;
+  parentId?: string | null;
+  message?: Message | null;
+  summary?: string;
+  firstKeptEntryId?: string | null;
+  firstKeptEntryIndex?: number | null;
+  systemMessage?: Message | null;
+  targetId?: string;
+  replacement?: Replacement | null;
+  customType?: string;
+  data?: {
+    [k: string]: unknown;
+  };
+  content?: string | Block[] | null;
+}
+/**
+ * pi's AgentMessage, in any role.
+ */
+export interface Message {
+  role: string;
+  content?: string | Block[] | null;
+  provider?: string;
+  model?: string;
+  usage?: Usage | null;
+  stopReason?: string;
+  errorMessage?: string | null;
+  toolCallId?: string;
+  toolName?: string;
+  isError?: boolean | null;
+  command?: string;
+  output?: string;
+  excludeFromContext?: boolean | null;
+  summary?: string;
+  sections?: {
+    [k: string]: string | null;
+  } | null;
+  toolsAdded?: {}[] | null;
+  toolsRemoved?: {}[] | null;
+}
+/**
+ * One content block: `text`, `image`, `thinking` or `toolCall`.
+ */
+export interface Block {
+  type: string;
+  text?: string;
+  thinking?: string;
+  id?: string;
+  name?: string;
+  arguments?: {
+    [k: string]: unknown;
+  };
+  textSignature?: string | null;
+  thinkingSignature?: string | null;
+  thoughtSignature?: string | null;
+}
+/**
+ * The provider's token counts for one response.
+ */
+export interface Usage {
+  input?: number | null;
+  output?: number | null;
+  cacheRead?: number | null;
+  cacheWrite?: number | null;
+  totalTokens?: number | null;
+}
+/**
+ * What a `context_edit` entry puts in place of a message's content.
+ */
+export interface Replacement {
+  content: string | Block[];
+}
+/**
+ * A moment at which a pass may run. Exactly one reply has this `id`.
+ */
+export interface Boundary {
+  type: "boundary";
+  id: number;
+  kind: "request" | "settle" | "turn_end";
+  position: Position;
+  outcome?: "aborted" | "completed" | "error";
+  drafts?: Entry[];
+  waiting?: boolean;
+}
+/**
+ * Where the host's session stands. If the worker's copy differs, it replies `resync`.
+ */
+export interface Position {
+  leafId: string | null;
+  contextEntries: number;
+  usage?: number | null;
+}
+/**
+ * The user typed `/name args`. Exactly one reply has this `id`.
+ */
+export interface Command {
+  type: "command";
+  id: number;
+  name: string;
+  args: string;
+  position: Position;
+}
+/**
+ * pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other.
+ */
+export interface Compaction {
+  type: "compaction";
+}
+/**
+ * Stop the work on boundary or command `id`. Its one reply is then `cancelled`, unless it is already out.
+ */
+export interface Cancel {
+  type: "cancel";
+  id: number;
+}
+/**
+ * Cancel what is running and exit. The end of the input lets running work finish first.
+ */
+export interface Shutdown {
+  type: "shutdown";
+}
+/**
+ * In event logs only: what the judge gave the pass that ran after message `watermark`.
+ */
+export interface Answers {
+  type: "answers";
+  watermark: string;
+  judge: string;
+  scores?: {
+    [k: string]: number[];
+  };
+  failure?: string | null;
+}
+/**
+ * The answer to `hello`. If `protocol` is not the host's, the worker says so and exits.
+ */
+export interface Ready {
+  type: "ready";
+  protocol: number;
+  version: string;
+  status: Status;
+  notices?: Notice[];
+}
+/**
+ * What the host needs to know between replies.
+ */
+export interface Status {
+  preset: string;
+  footer: string;
+  deadlineMs: number;
+  wakeTokens: number | null;
+  beforeRequests: boolean;
+}
+/**
+ * Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not.
+ */
+export interface Notice {
+  level: "info" | "warning";
+  text: string;
+}
+/**
+ * The one answer to a boundary or a command. The host appends `edits`, then `records`.
+ *
+ * Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
+ */
+export interface Reply {
+  type: "reply";
+  id: number;
+  outcome: "applied" | "cancelled" | "failed" | "idle" | "resync" | "skipped";
+  status: Status;
+  edits?: (Replace | Omit | Restore)[];
+  records?: Custom[];
+  failure?: string | null;
+  notices?: Notice[];
+  retry?: boolean;
+  newSession?: NewSession | null;
+  overrides?: {} | null;
+  spend?: Spend | null;
+}
+/**
+ * New content. A string is a new text block; a number keeps that block of the content as it is shown now.
+ */
+export interface Replace {
+  type: "replace";
+  targetId: string;
+  parts: (string | number)[];
+}
+/**
+ * The message leaves the context.
+ */
+export interface Omit {
+  type: "omit";
+  targetId: string;
+}
+/**
+ * The content that `sourceId` holds comes back: the target's own entry, or an earlier `context_edit` of it.
+ */
+export interface Restore {
+  type: "restore";
+  targetId: string;
+  sourceId: string;
+}
+/**
+ * A `custom` entry for the host to append.
+ */
+export interface Custom {
+  customType: string;
+  data: unknown;
+}
+/**
+ * Once the user agrees, copy the branch to a new session whose parent is this one, and append these there.
+ */
+export interface NewSession {
+  question: string;
+  edits: (Replace | Omit | Restore)[];
+  records: Custom[];
+}
+/**
+ * What Jev was paid since the last reply.
+ */
+export interface Spend {
+  provider: string;
+  model: string;
+  inputTokens: number;
+  outputTokens: number;
+  costUsd: number;
+}
+/**
+ * One applied pass. It follows its edits. Token counts are pi's estimate.
+ */
+export interface Record {
+  version: number;
+  before: number;
+  after: number;
+  cut: number;
+  dropped: number;
+  stubTokens: number;
+  judge: string;
+  preset: string;
+  targets: string[];
+  items: Item[];
+  flatScores?: boolean;
+  jevFailure?: string | null;
+}
+/**
+ * One thing that a pass cut or dropped.
+ */
+export interface Item {
+  id: string;
+  action: "cut" | "drop";
+  label: string;
+  freedTokens: number;
+  reason: string;
+  scores?: number[];
+}
+/**
+ * One unit that the `curator` preset removed, for the transcript's `[jev removed]` line.
+ */
+export interface Removed {
+  version: number;
+  id: string;
+  label: string;
+  tokens: number;
+  text: string;
+}
+/**
+ * Edits that the host applies to outgoing requests. The last Held on a branch counts; an empty one ends a hold.
+ *
+ * `until: "commit"` waits for the next boundary, where the worker returns the edits and `records` for good.
+ * `until: "task"` is never committed, and lapses at the next user message.
+ */
+export interface Held {
+  version: number;
+  until: "commit" | "task";
+  edits?: (Replace | Omit | Restore)[];
+  records?: Custom[];
+  freedTokens?: number;
+}
+/**
+ * A decision that outlasts the worker: a pin, an undo, or a model that gets no more passes.
+ */
+export interface Mark {
+  version: number;
+  text: string;
+  pinnedIds?: string[];
+  pinnedPaths?: string[];
+  undoneIds?: string[];
+  targets?: string[];
+  haltedModel?: string | null;
+}
+
+export const PROTOCOL_VERSION = 1;
+export const RECORD_VERSION = 1;
+export const RECORD_TYPES = ["jev-tidy", "cx-jev-tidy"];
+export const REMOVED_TYPE = "jev-tidy-removed";
+export const HELD_TYPE = "jev-tidy-held";
+export const MARK_TYPE = "jev-tidy-mark";

@@ -1,0 +1,75 @@
+"""Generates protocol/schema.json from the msgspec structs, and the extension's types from that schema."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from jev_tidy_protocol import PROTOCOL_VERSION, events, records, replies
+
+ROOT = Path(__file__).resolve().parent.parent
+
+UNIONS = {
+    "Event": events.Event,
+    "WorkerLine": replies.Ready | replies.Reply,
+    "Stored": records.Record | records.Removed | records.Held | records.Mark,
+}
+CONSTANTS = {
+    "PROTOCOL_VERSION": PROTOCOL_VERSION,
+    "RECORD_VERSION": records.RECORD_VERSION,
+    "RECORD_TYPES": records.RECORD_TYPES,
+    "REMOVED_TYPE": records.REMOVED_TYPE,
+    "HELD_TYPE": records.HELD_TYPE,
+    "MARK_TYPE": records.MARK_TYPE,
+}
+
+
+def schema_text() -> str:
+    structs = [struct for union in UNIONS.values() for struct in get_args(union)]
+    _, definitions = msgspec.json.schema_components(structs)
+    for name, union in UNIONS.items():
+        definitions[name] = _any_of([struct.__name__ for struct in get_args(union)])
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Protocol",
+        "description": f"Version {PROTOCOL_VERSION}: an event, a line from the worker, or the data of a stored entry.",
+        **_any_of(list(UNIONS)),
+        "$defs": dict(sorted(definitions.items())),
+    }
+    return json.dumps(schema, indent=2) + "\n"
+
+
+def _any_of(names: list[str]) -> dict[str, Any]:
+    return {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in names]}
+
+
+def typescript_text(schema: str) -> str:
+    banner = "// The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py."
+    types = subprocess.run(
+        ["json2ts", "--no-additionalProperties", f"--bannerComment={banner}", "--style.printWidth=120"],
+        input=schema,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    ).stdout
+    return types + "\n" + "".join(f"export const {name} = {json.dumps(value)};\n" for name, value in CONSTANTS.items())
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Write nothing; fail if a generated file is stale.")
+def main(check: bool) -> None:
+    """Run it as `scripts/setup python scripts/generate_protocol.py`, which puts json2ts on PATH."""
+    schema = schema_text()
+    for name, text in {"protocol/schema.json": schema, "extension/protocol.ts": typescript_text(schema)}.items():
+        path = ROOT / name
+        if not check:
+            path.write_text(text, encoding="utf-8")
+        elif not path.exists() or path.read_text(encoding="utf-8") != text:
+            raise click.ClickException(f"{name} is stale: run scripts/setup python scripts/generate_protocol.py")
+
+
+if __name__ == "__main__":
+    main()
