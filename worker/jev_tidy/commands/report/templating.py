@@ -1,0 +1,35 @@
+"""Fills the templates. Every value is escaped unless a template says otherwise."""
+
+import re
+
+import jinja2
+
+_LOADER = jinja2.PackageLoader(__package__)
+_FIGURE = re.compile(r"[-+−<>≤≥~$\s]*\d[\d.,]*\s?(%|×|x|[kMG]?B|MiB|[mµ]?s|k|M)?(\s*[(\[].*)?|[-–—]?")
+
+
+def asset(name: str) -> str:
+    return _LOADER.get_source(_ENVIRONMENT, name)[0]
+
+
+def render(template: str, **values: object) -> str:
+    return _ENVIRONMENT.get_template(template).render(values)
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def _short(count: float) -> str:
+    return f"{count / 1e6:.3g}M" if count >= 999_500 else f"{count / 1e3:.3g}k" if count >= 1000 else f"{count:.0f}"
+
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_ENVIRONMENT.filters.update(n="{:,}".format, counted=_counted, duration=_duration, short=_short)
+_ENVIRONMENT.tests["figure"] = _FIGURE.fullmatch
