@@ -2,7 +2,6 @@
 
 import json
 
-from jev_tidy.context.estimate import text_tokens
 from jev_tidy.context.projection import Pair
 from jev_tidy.context.slot import Slot
 from jev_tidy.jev.exchange import Exchange
@@ -20,9 +19,8 @@ def decision(id, action="cut", *, tool="read", input=None, output="some output",
 
 
 def a_pass(*decisions, **fields):
-    freed = {d.candidate.id: d.candidate.tokens - text_tokens(d.text) for d in decisions if d.action != "keep"}
     defaults = {"outcome": "applied", "preset": "tidy", "judge": "jev", "before": 50_000, "after": 30_000, "turn": 10}
-    return Pass(decisions=decisions, freed_tokens=freed, **{"questions": {"call": ("needed",)}, **defaults, **fields})
+    return Pass(decisions=decisions, **{"questions": {"call": ("needed",)}, **defaults, **fields})
 
 
 def exchange(request="{}", response=None, status=200, error=None):

@@ -31,11 +31,13 @@ class Verdict(msgspec.Struct, frozen=True):
 
     @property
     def freed_tokens(self) -> int:
-        return self.of.freed_tokens.get(self.decision.candidate.id, 0) if self.outcome in ("cut", "dropped") else 0
+        return self.decision.freed_tokens if self.outcome in ("cut", "dropped") else 0
 
     @property
     def scores(self) -> list[tuple[str, float]]:
-        """Each with the name of its question."""
+        """Each with the name of its question. The rules' scores mean something only against a threshold."""
+        if self.of.judge == "rules" and self.of.threshold is None:
+            return []
         candidate = self.decision.candidate
         names = iter(self.of.questions.get(candidate.kind, ()))
         return [(next(names, "score"), score) for score in self.of.scores.get(candidate.id, ())]
@@ -89,10 +91,13 @@ def call_of(verdicts: list[Verdict], excerpts: Excerpts) -> Call:
 
 
 def _name(candidate: Candidate) -> tuple[str, str]:
-    """Not the candidate's label: that is already shortened, perhaps in the middle of a secret."""
+    """The candidate's label is the last resort: it is already shortened, perhaps in the middle of a secret."""
     if candidate.pairs:
         return candidate.pairs[0].call.name, call_input(candidate.pairs[0].call)
-    return candidate.slots[0].role, own_words(candidate.slots[0].message)
+    if words := own_words(candidate.slots[0].message):
+        return candidate.slots[0].role, words
+    tool, _, subject = candidate.label.partition(" ")
+    return tool, subject
 
 
 def _values(arguments: list[object]) -> list[object]:
