@@ -87,7 +87,7 @@ export class Boundaries {
     const { link } = this;
     if (this.failedHere()) return false;
     if (link.branch.held?.until === "commit" || (link.ready && outcome !== "completed")) return true;
-    return link.statusIsCurrent ? isPast(gauge, link.status.wakeTokens) : this.passIsDue(gauge);
+    return isPast(gauge, link.status.wakeTokens) || (!link.statusIsCurrent && this.passIsDue(gauge));
   }
 
   /** The best guess with no word from the worker. */

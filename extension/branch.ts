@@ -11,6 +11,10 @@ export function isOurs(entry: SessionEntry): entry is CustomEntry {
   return entry.type === "custom" && OUR_TYPES.has(entry.customType);
 }
 
+function isPrompt(entry: SessionEntry): boolean {
+  return entry.type === "message" && entry.message.role === "user";
+}
+
 export class Branch {
   leafId: string | null = null;
   lastMessageId?: string;
@@ -40,19 +44,22 @@ export class Branch {
     return moved ? undefined : added;
   }
 
-  /** All that a worker with no entries needs: of what pi has summarised, only our own records. */
+  /** All that a worker with no entries needs: of what pi has summarised, only our records and the user's task. */
   snapshot(): { compactionId?: string; entries: SessionEntry[] } {
     const entries = this.session.getBranch();
     const compaction = entries.findLast((entry) => entry.type === "compaction");
     if (!compaction) return { entries };
     const firstKept = entries.findIndex((entry) => entry.id === compaction.firstKeptEntryId || entry === compaction);
-    return { compactionId: compaction.id, entries: entries.filter((entry, at) => at >= firstKept || isOurs(entry)) };
+    return {
+      compactionId: compaction.id,
+      entries: entries.filter((entry, at) => at >= firstKept || isOurs(entry) || isPrompt(entry)),
+    };
   }
 
   private note(entry: SessionEntry): void {
     if (entry.type === "message") {
       this.lastMessageId = entry.id;
-      if (entry.message.role === "user" && this.held?.until === "task") this.held = undefined;
+      if (isPrompt(entry) && this.held?.until === "task") this.held = undefined;
     } else if (entry.type === "compaction") {
       this.held = undefined;
     } else if (entry.type === "custom" && entry.customType === HELD_TYPE) {

@@ -52,6 +52,7 @@ export class Link {
     this.status = assumedStatus(user);
     this.keys = new Keys(ctx, user.jevTidy?.route);
     this.supervisor = new Supervisor({
+      session: { cwd: ctx.cwd, show: (notice) => show(ctx, [notice]) },
       findKey: () => this.keys.find(this.status.preset),
       onStart: () => this.greet(),
       onLine: (line) => {

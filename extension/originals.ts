@@ -1,9 +1,8 @@
 // Finds what jev-tidy has cut or dropped on a branch, from pi's session alone.
 
 import type { ContextEditEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isOurs } from "./branch.ts";
 import { type Block, blocksOf, contentOf } from "./edits.ts";
-import { HELD_TYPE, type Held, MARK_TYPE, type Mark } from "./protocol.ts";
+import { HELD_TYPE, type Held, RECORD_TYPES, type Record } from "./protocol.ts";
 
 export interface Original {
   entry: SessionEntry;
@@ -17,36 +16,35 @@ export interface Original {
 export function findOriginals(branch: SessionEntry[]): Map<string, Original> {
   const edits = new Map<string, ContextEditEntry[]>();
   const byId = new Map<string, SessionEntry>();
-  const ourEdits = new Set<SessionEntry | undefined>();
   const found = new Map<string, Original>();
 
-  /** `source` is the entry whose content was shown until our change. */
+  /** `source` is the entry whose content was shown until our change. If that was our own, the earlier original stands. */
   function keep(id: string, source: SessionEntry | undefined, standIns: string[]): void {
     const entry = byId.get(id);
     if (!entry) return;
     const earlier = found.get(id);
-    const blocks = earlier && ourEdits.has(source) ? earlier.blocks : blocksOf(contentOf(source ?? entry));
+    const shown = blocksOf(contentOf(source ?? entry));
+    const wasOurs = (block: Block) => block.type !== "image" && earlier?.standIns.includes(textOf(block));
+    const blocks = earlier && source && shown.every(wasOurs) ? earlier.blocks : shown;
     found.set(id, { entry, blocks, standIns: [...new Set([...(earlier?.standIns ?? []), ...standIns])] });
   }
 
   for (const entry of branch) {
     byId.set(entry.id, entry);
     if (entry.type === "context_edit") edits.set(entry.targetId, [...(edits.get(entry.targetId) ?? []), entry]);
-    if (!isOurs(entry)) continue;
+    if (entry.type !== "custom") continue;
     if (entry.customType === HELD_TYPE) {
       for (const edit of (entry.data as Held | undefined)?.edits ?? []) {
         const texts = edit.type === "replace" ? edit.parts.filter((part) => typeof part === "string") : [];
         if (edit.type !== "restore") keep(edit.targetId, edits.get(edit.targetId)?.at(-1), texts);
       }
-      continue;
-    }
-    // A record follows its edits and names their targets. So does the mark of an undo, which cuts nothing.
-    for (const id of (entry.data as Mark | undefined)?.targets ?? []) {
-      const ours = edits.get(id)?.at(-1);
-      if (!ours) continue;
-      const texts = blocksOf(ours.replacement).map(textOf);
-      if (entry.customType !== MARK_TYPE) keep(id, edits.get(id)?.at(-2), texts);
-      ourEdits.add(ours);
+    } else if (RECORD_TYPES.includes(entry.customType)) {
+      // A record follows its edits and names their targets, except under `prune`, whose edits are only ever held.
+      const { targets = [], preset } = (entry.data ?? {}) as Partial<Record>;
+      for (const id of preset === "prune" ? [] : targets) {
+        const [ours, before] = edits.get(id)?.toReversed() ?? [];
+        if (ours) keep(id, before, blocksOf(ours.replacement).map(textOf));
+      }
     }
   }
   return new Map(

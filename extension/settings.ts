@@ -63,7 +63,7 @@ export function readModel(pi: ExtensionAPI, ctx: ExtensionContext, contextWindow
   };
 }
 
-/** Stands in until the worker is ready, since `pi -p` can reach its first request before that. */
+/** Stands in until the worker is ready, since `pi -p` can be well on its way by then. Two presets act below pi's line. */
 export function assumedStatus(user: Layer): Status {
   const preset = presetOf(user);
   const enabled = user.jevTidy?.enabled !== false;
@@ -72,7 +72,7 @@ export function assumedStatus(user: Layer): Status {
     preset,
     footer: "",
     deadlineMs: deadlineMs > 0 ? Math.min(deadlineMs, LONGEST_START_MS) : DEFAULT_DEADLINE_MS,
-    wakeTokens: enabled ? Number.POSITIVE_INFINITY : null,
-    beforeRequests: enabled && (preset === "prune" || preset === "curator"),
+    wakeTokens: !enabled || preset === "compact" ? null : preset === "curator" ? 0 : Number.POSITIVE_INFINITY,
+    beforeRequests: enabled && preset === "prune",
   };
 }

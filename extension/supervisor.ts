@@ -3,12 +3,14 @@
 import { findWorker, type WorkerCommand } from "./install.ts";
 import type { Key } from "./keys.ts";
 import { messageOf } from "./notices.ts";
+import type { Notice } from "./protocol.ts";
 import { type Listener, Worker } from "./worker.ts";
 
 /** The pause before the next start, by the number of deaths since the last reply. */
 const BACK_OFF_MS = [0, 1000, 2000, 5000, 15_000, 60_000];
 
 export interface Owner extends Listener {
+  session: { cwd: string; show(notice: Notice): void };
   findKey(): Promise<Key | undefined>;
   onStart(): void;
   onInstalling(text: string): void;
@@ -99,7 +101,7 @@ export class Supervisor {
       onSlow();
     };
     try {
-      const command = await findWorker(onStatus, signal);
+      const command = await findWorker(onStatus, signal, this.owner.session);
       if (signal.aborted || !(await this.readKey())) return;
       this.command = command;
       this.absent = false;

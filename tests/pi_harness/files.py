@@ -2,6 +2,12 @@
 
 from pi_harness.model import call
 
+PIXEL = bytes.fromhex(
+    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
+    "0000000d49444154789c63f8cfc0f01f00050001ff89993d1d0000000049454e44ae426082"
+)
+"""A PNG file."""
+
 
 def source_text(number, tokens=3000):
     lines, size = [], 0

@@ -39,6 +39,8 @@ class Pi:
         self.session_dir = self.folder / "sessions"
         for each in (self.agent_dir, self.project):
             each.mkdir(parents=True, exist_ok=True)
+        self.manifest = json.loads((find_pi_package() / "package.json").read_text())
+        self.version = tuple(map(int, self.manifest["version"].split(".")))
         self.extensions = [ROOT]
         self.settings = {
             "defaultProvider": "scripted",
@@ -67,8 +69,7 @@ class Pi:
         }
         (self.agent_dir / "models.json").write_text(json.dumps({"providers": {"scripted": provider}}))
         (self.agent_dir / "settings.json").write_text(json.dumps(self.settings))
-        package = find_pi_package()
-        program = package / json.loads((package / "package.json").read_text())["bin"]["pi"]
+        program = find_pi_package() / self.manifest["bin"]["pi"]
         extensions = [word for path in self.extensions for word in ("-e", path)]
         return [str(word) for word in (find_node(), program, "--session-dir", self.session_dir, *extensions, *args)]
 
