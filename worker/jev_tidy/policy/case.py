@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from jev_tidy.context.estimate import block_chars, char_count, text_tokens, tokens_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.options import Options
@@ -39,6 +40,14 @@ class Decision(msgspec.Struct, frozen=True, gc=False):
     reason: str
     text: str = ""
     """A cut result's whole new text, or the line left where a dropped call stood."""
+
+    @property
+    def freed_tokens(self) -> int:
+        """Rounded up, where pi rounds a whole message."""
+        candidate = self.candidate
+        if self.action == "drop" and candidate.kind == "call" and candidate.pairs:
+            return candidate.tokens + tokens_of(block_chars(candidate.pairs[0].call) - char_count(self.text))
+        return 0 if self.action == "keep" else candidate.tokens - text_tokens(self.text)
 
 
 class Case(msgspec.Struct, frozen=True):
