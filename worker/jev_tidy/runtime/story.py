@@ -25,8 +25,6 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """Why it failed, or why the rules finished it."""
     decisions: tuple[Decision, ...] = ()
     """One for each candidate. They took effect only if the pass was applied."""
-    freed_tokens: dict[str, int] = {}
-    """By candidate id."""
     scores: Scores = {}
     questions: dict[str, tuple[str, ...]] = {}
     """By kind of candidate, the short name of each score."""
@@ -40,6 +38,15 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
 
     def count(self, action: str) -> int:
         return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0
+
+    @property
+    def headline(self) -> str:
+        if self.outcome != "applied":
+            return f"{self.outcome}: {self.reason or self.failure}"
+        return (
+            f"{self.before:,} → {self.after:,} tokens ({1 - self.after / self.before:.0%} smaller):"
+            f" {self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept, judged by {self.judge}"
+        )
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):

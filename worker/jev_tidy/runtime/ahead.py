@@ -1,0 +1,81 @@
+"""Scores in the background as usage nears the line, so that a pass finds its scores in hand."""
+
+import math
+
+import anyio
+from msgspec.structs import replace
+
+from jev_tidy.jev.judge import Hearing
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.plan import most_freeable_tokens, shortfall
+from jev_tidy.runtime.backoff import score_in_time
+from jev_tidy.runtime.debounce import Debouncer
+from jev_tidy.runtime.log import log
+from jev_tidy.runtime.state import State
+
+_TURNS_AHEAD = 4
+"""Jev may take the time of two or three turns of a fast model."""
+_LEAST_MARGIN = 0.1
+_MOST_MARGIN = 0.4
+"""Shares of the line. Farther below it nothing is sent."""
+_FIRST_PAUSE_S = 5
+_LONGEST_PAUSE_S = 600
+
+
+class Ahead:
+    def __init__(self, state: State) -> None:
+        self.debouncer = Debouncer(self._score)
+        self._state = state
+        self._load = 0.0
+        self._growth = 0.0
+        """A moving average of the load that a turn adds."""
+        self._wasted = 0
+        """How often since the last pass a user's message made scores stale. Each time, the next start is later."""
+        self._asked = False
+        self._failures = 0
+        self._paused_until = -math.inf
+
+    def turn_ended(self, load: float) -> None:
+        if 0 < self._load < load:
+            self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
+        self._load = load
+        self.poke()
+
+    def poke(self) -> None:
+        state = self._state
+        if state.preset.trigger == "line" and state.options.score_ahead and state.model.compaction and state.is_on:
+            line = state.model.line
+            margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)
+            if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and state.bench.jev:
+                self.debouncer.poke()
+
+    def went_stale(self) -> None:
+        self.debouncer.cancel()
+        self._wasted, self._asked = self._wasted + self._asked, False
+
+    def start_over(self) -> None:
+        """After a pass, a summary or a change of branch."""
+        self.debouncer.cancel()
+        self._load, self._wasted, self._asked = 0, 0, False
+
+    async def _score(self) -> None:
+        state, jev = self._state, self._state.bench.jev
+        if jev is None or jev.backing_off.is_paused or anyio.current_time() < self._paused_until:
+            return
+        view = state.view()
+        case = state.case(view, state.options)
+        if jev.in_hand.covers(case) or shortfall(case, most_freeable_tokens(case)):
+            return
+        # What is recent now will be old at the line.
+        case = replace(case, candidates=state.preset.candidates(view, state.scope(state.options, 0)))
+        self._asked = True
+        try:
+            await score_in_time(jev.in_hand.fill, Hearing(case, earlier_prompts=tuple(state.ledger.prompts)))
+        except PassFailed as error:
+            self._failures += 1
+            pause_s = _LONGEST_PAUSE_S if error.lasting else _FIRST_PAUSE_S << min(self._failures - 1, 10)
+            self._paused_until = anyio.current_time() + min(pause_s, _LONGEST_PAUSE_S)
+            log("scoring ahead failed", cause=str(error))
+        else:
+            self._failures = 0
+            log("scored ahead", candidates=len(case.candidates))

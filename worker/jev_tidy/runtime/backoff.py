@@ -1,0 +1,60 @@
+"""Keeps a dead Jev from costing the whole deadline at every pass."""
+
+import math
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+
+from jev_tidy.jev.judge import Hearing, Judge, Verdicts
+from jev_tidy.policy.failure import PassFailed
+
+T = TypeVar("T")
+
+_PLANNING_SHARE = 0.1
+_MOST_PLANNING_S = 1.0
+"""The judge's time ends this much before the deadline, so that the reply reaches the host in time."""
+_FIRST_PAUSE_S = 30
+_LONGEST_PAUSE_S = 600
+_PROBE_SHARE = 0.25
+"""Of the deadline, for a try after repeated failures."""
+
+
+async def score_in_time(score: Callable[[Hearing], Awaitable[T]], hearing: Hearing, share: float = 1) -> T:
+    deadline_s = hearing.case.options.deadline_ms / 1000 * share
+    with anyio.move_on_after(deadline_s - min(_MOST_PLANNING_S, deadline_s * _PLANNING_SHARE)):
+        return await score(hearing)
+    raise PassFailed(f"Jev did not answer within the deadline of {deadline_s:g} s")
+
+
+class BackingOff:
+    """One failure may be chance. After two in a row, or one that will last, Jev is left alone for a growing time."""
+
+    def __init__(self, judge: Judge) -> None:
+        self.name = judge.name
+        self._judge = judge
+        self._failures = 0
+        self._cause = ""
+        self._paused_until = -math.inf
+
+    @property
+    def is_paused(self) -> bool:
+        return anyio.current_time() < self._paused_until
+
+    async def score(self, hearing: Hearing) -> Verdicts:
+        if hearing.offline:
+            return await self._judge.score(hearing)
+        if self.is_paused and not hearing.insistent:
+            wait_s = math.ceil(self._paused_until - anyio.current_time())
+            raise PassFailed(f"{self._cause} (not asking again for {wait_s} s)")
+        probing = self._failures > 1 and not hearing.insistent
+        try:
+            verdicts = await score_in_time(self._judge.score, hearing, _PROBE_SHARE if probing else 1)
+        except PassFailed as error:
+            self._failures = max(self._failures + 1, 2 * error.lasting)
+            if self._failures > 1:
+                pause_s = min(_LONGEST_PAUSE_S, _FIRST_PAUSE_S << min(self._failures - 2, 10))
+                self._cause, self._paused_until = str(error), anyio.current_time() + pause_s
+            raise
+        self._failures, self._paused_until = 0, -math.inf
+        return verdicts

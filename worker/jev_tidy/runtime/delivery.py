@@ -1,0 +1,128 @@
+"""How the outcome of a pass reaches the host: as edits, as a held plan or as a new session."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from jev_tidy.context.estimate import text_tokens
+from jev_tidy.context.messages import blocks_of, call_input
+from jev_tidy.context.slot import Slot
+from jev_tidy.policy.presets import PRESETS, Delivery
+from jev_tidy.runtime.story import Pass
+from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.records import (
+    HELD_TYPE,
+    MARK_TYPE,
+    RECORD_VERSION,
+    REMOVED_TYPE,
+    Custom,
+    Held,
+    Item,
+    Mark,
+    Record,
+    Removed,
+)
+from jev_tidy_protocol.replies import NewSession, Notice, Outcome
+
+Way = Delivery | Literal["hold", "preview"]
+"""A command cannot commit edits, so it has the host `hold` them until the next boundary."""
+
+RELEASE = Custom(HELD_TYPE, Held(RECORD_VERSION, "commit"))
+"""Ends whatever is held."""
+_REMOVED_CHARS = 20_000
+"""Of a removed unit's text, shown in the transcript. All of it is still in the session."""
+
+
+class Response(msgspec.Struct, frozen=True):
+    """A reply, less what the worker adds to every one."""
+
+    outcome: Outcome = "idle"
+    edits: tuple[Edit, ...] = ()
+    records: tuple[Custom, ...] = ()
+    failure: str | None = None
+    notices: tuple[Notice, ...] = ()
+    retry: bool = False
+    new_session: NewSession | None = None
+    overrides: dict[str, Any] | None = None
+
+
+def delivered(result: Pass, way: Way, held: Held | None) -> Response:
+    """`held` is what the pass was planned on top of."""
+    response = Response(result.outcome, failure=failure_line(result))
+    if result.outcome != "applied":
+        return response
+    records = records_of(result)
+    edits = (held.edits if held else ()) + result.edits
+    freed_tokens = (held.freed_tokens if held else 0) + result.before - result.after
+    match way:
+        case "commit":
+            return replace(response, edits=result.edits, records=records)
+        case "hold":
+            return replace(response, records=(holding(Held(RECORD_VERSION, "commit", edits, records, freed_tokens)),))
+        case "task":
+            return replace(response, records=(*records, holding(Held(RECORD_VERSION, "task", edits, (), freed_tokens))))
+        case "new_session":
+            question = f"{result.headline}. Continue in a new session? This one stays as it is."
+            return replace(response, new_session=NewSession(question, edits, (*records, RELEASE) if held else records))
+        case "preview":
+            return replace(response, outcome="idle")
+
+
+def failure_line(result: Pass) -> str | None:
+    if result.outcome == "failed":
+        return line(result.failure or "")
+    if result.failure:
+        return line(f"{result.failure}; the rules finished the pass")
+    if result.outcome == "skipped" and result.decisions and PRESETS[result.preset].explains_skips:
+        return line(f"no edits: {result.reason}")
+    return None
+
+
+def line(text: str) -> str:
+    """One line that is safe to print, whatever `text` holds."""
+    return "jev-tidy: " + "".join(char if char.isprintable() else " " for char in text)
+
+
+def holding(held: Held) -> Custom:
+    return Custom(HELD_TYPE, held)
+
+
+def marking(mark: Mark) -> Custom:
+    return Custom(MARK_TYPE, mark)
+
+
+def records_of(result: Pass) -> tuple[Custom, ...]:
+    preset = PRESETS[result.preset]
+    items, removals = [], []
+    for decision in result.decisions:
+        candidate = decision.candidate
+        if decision.action != "keep":
+            scores = result.scores.get(candidate.id, ())
+            items.append(
+                Item(candidate.id, decision.action, candidate.label, decision.freed_tokens, decision.reason, scores)
+            )
+            if preset.lists_removals:
+                text = "\n".join(map(_transcript, candidate.slots))[:_REMOVED_CHARS]
+                removed = Removed(RECORD_VERSION, candidate.id, candidate.label, candidate.tokens, text)
+                removals.append(Custom(REMOVED_TYPE, removed))
+    record = Record(
+        version=RECORD_VERSION,
+        before=result.before,
+        after=result.after,
+        cut=result.count("cut"),
+        dropped=result.count("drop"),
+        stub_tokens=sum(text_tokens(decision.text) for decision in result.decisions if decision.action == "drop"),
+        judge=result.judge,
+        preset=result.preset,
+        targets=tuple(edit.target_id for edit in result.edits),
+        items=tuple(items),
+        flat_scores=result.flat_scores,
+        jev_failure=result.failure,
+    )
+    return (Custom(preset.record_type, record), *removals)
+
+
+def _transcript(slot: Slot) -> str:
+    parts = [f"{b.name} {call_input(b)}" if b.type == "toolCall" else b.text for b in blocks_of(slot.message)]
+    return f"{slot.role}: " + "\n".join(filter(None, parts))

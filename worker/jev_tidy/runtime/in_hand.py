@@ -1,0 +1,93 @@
+"""The scores that Jev has already given, so that it is asked only about the rest."""
+
+import hashlib
+import itertools
+
+import anyio
+import msgspec
+from msgspec.structs import replace
+
+from jev_tidy.context.messages import blocks_of
+from jev_tidy.jev.exchange import Exchange
+from jev_tidy.jev.judge import Hearing, Judge, Verdicts
+from jev_tidy.policy.case import Candidate, Case, Scores
+from jev_tidy.policy.presets import preset_of
+from jev_tidy.runtime.judges import RulesJudge
+
+_ENOUGH_SHARE = 0.75
+"""With this much of the candidates' tokens scored ahead, a pass leaves the rest alone rather than make pi wait."""
+_MOST_FINGERPRINTS = 50_000
+
+
+class _Sheet(msgspec.Struct, frozen=True):
+    scores: Scores = {}
+    """Empty for what was asked about and got no valid answer."""
+    exchanges: list[Exchange] = []
+    """Those that no pass has reported yet."""
+
+    def missing(self, case: Case) -> dict[str, Candidate]:
+        return {key: candidate for candidate in case.candidates if (key := _key(case, candidate)) not in self.scores}
+
+    def covers(self, case: Case) -> bool:
+        missing = self.missing(case)
+        if not missing or preset_of(case.options).trigger != "line":
+            return not missing
+        tokens = sum(candidate.tokens for candidate in case.candidates)
+        spare_tokens = min(tokens * (1 - _ENOUGH_SHARE), tokens - case.most_tokens)
+        return sum(candidate.tokens for candidate in missing.values()) <= spare_tokens
+
+
+class InHand:
+    def __init__(self, judge: Judge) -> None:
+        self.name = judge.name
+        self.requests = 0
+        self._judge = judge
+        self._asking = anyio.Lock()
+        self._sheet = _Sheet()
+
+    def forget(self) -> None:
+        """A request still under way fills the old sheet, so no later pass sees its stale result."""
+        self._sheet = _Sheet()
+
+    def covers(self, case: Case) -> bool:
+        """Whether a pass can go by what is in hand and still reach its target."""
+        return self._sheet.covers(case)
+
+    async def fill(self, hearing: Hearing) -> None:
+        async with self._asking:
+            await self._ask(hearing, self._sheet)
+
+    async def score(self, hearing: Hearing) -> Verdicts:
+        case, sheet = hearing.case, self._sheet
+        try:
+            if not sheet.covers(case):
+                if hearing.offline:
+                    return await RulesJudge().score(hearing)
+                async with self._asking:  # The background run that held the lock may have brought enough.
+                    if not sheet.covers(case):
+                        await self._ask(hearing, sheet)
+        finally:
+            hearing.exchanges.extend(sheet.exchanges)
+            sheet.exchanges.clear()
+        scores = {c.id: score for c in case.candidates if (score := sheet.scores.get(_key(case, c)))}
+        for key in list(itertools.islice(sheet.scores, max(0, len(sheet.scores) - _MOST_FINGERPRINTS))):
+            del sheet.scores[key]
+        return Verdicts(self.name, scores)
+
+    async def _ask(self, hearing: Hearing, sheet: _Sheet) -> None:
+        missing, exchanges = sheet.missing(hearing.case), list[Exchange]()
+        rest = replace(hearing.case, candidates=list(missing.values()))
+        try:
+            verdicts = await self._judge.score(replace(hearing, case=rest, exchanges=exchanges))
+        finally:
+            sheet.exchanges.extend(exchanges)
+            self.requests += len(exchanges)
+        sheet.scores.update((key, verdicts.scores.get(candidate.id, ())) for key, candidate in missing.items())
+
+
+def _key(case: Case, candidate: Candidate) -> str:
+    if not preset_of(case.options).judged_once:
+        return candidate.id
+    blocks = [(slot.role, replace(block, id="")) for slot in candidate.slots for block in blocks_of(slot.message)]
+    images = any(block.type == "image" for _, block in blocks)  # Their data never reaches the worker.
+    return candidate.id if images else hashlib.blake2b(msgspec.json.encode(blocks), digest_size=12).hexdigest()

@@ -1,0 +1,78 @@
+"""One pass, from its candidates to its outcome."""
+
+from collections.abc import Callable
+
+import anyio
+from msgspec.structs import replace
+
+from jev_tidy.jev.evidence import task_of
+from jev_tidy.jev.judge import Hearing, Judge, Verdicts, computed
+from jev_tidy.policy.case import Scores
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
+from jev_tidy.policy.presets import preset_of
+from jev_tidy.runtime.judges import RulesJudge
+from jev_tidy.runtime.log import log
+from jev_tidy.runtime.story import Pass
+from jev_tidy_protocol.events import Answers
+
+_FLAT_SPREAD = 0.1
+"""Identical requests to Jev drift by up to 0.06."""
+
+
+async def run_pass(hearing: Hearing, judge: Judge, record: Callable[[Answers], None] = lambda _: None) -> Pass:
+    """Never raises: whatever goes wrong is the outcome `failed`."""
+    case, started = hearing.case, anyio.current_time()
+    preset = preset_of(case.options)
+    result = Pass(
+        outcome="skipped",
+        preset=case.options.preset,
+        judge=judge.name,
+        before=case.view.tokens,
+        after=case.view.tokens,
+        questions=preset.questions,
+        threshold=case.options.keep_threshold if preset.by_threshold else None,
+    )
+    try:
+        if reason := shortfall(case, most_freeable_tokens(case)):
+            return replace(result, reason=reason)
+        verdicts, jev_failure = await _judged(hearing, judge, record)
+        result = await _planned(hearing, verdicts, replace(result, judge=verdicts.judge, failure=jev_failure))
+    except Exception as error:
+        result = replace(result, outcome="failed", failure=cause_of(error))
+    task = task_of(case.view, hearing.earlier_prompts) if hearing.exchanges else ""
+    return replace(result, task=task, exchanges=tuple(hearing.exchanges), seconds=anyio.current_time() - started)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, PassFailed):
+        return str(error)
+    log("internal error", exc_info=error)
+    return f"internal error ({type(error).__name__}); set JEV_TIDY_LOG to a file to see where"
+
+
+async def _judged(hearing: Hearing, judge: Judge, record: Callable[[Answers], None]) -> tuple[Verdicts, str | None]:
+    try:
+        verdicts = await judge.score(hearing)
+    except PassFailed as error:
+        record(Answers(hearing.watermark, judge.name, failure=str(error)))
+        if hearing.case.options.on_jev_failure != "rules":
+            raise
+        return await RulesJudge().score(hearing), str(error)
+    record(Answers(hearing.watermark, verdicts.judge, verdicts.scores))
+    return verdicts, None
+
+
+async def _planned(hearing: Hearing, verdicts: Verdicts, result: Pass) -> Pass:
+    case = replace(hearing.case, scores=verdicts.scores, by_jev=verdicts.judge == "jev")
+    plan = await computed(case, make_plan)
+    scores = case.scores if case.by_jev or result.threshold is not None else {}
+    result = replace(result, decisions=plan.decisions, scores=scores, flat_scores=case.by_jev and _are_flat(scores))
+    if reason := shortfall(case, plan.freed_tokens):
+        return replace(result, reason=reason)
+    return replace(result, outcome="applied", after=result.before - plan.freed_tokens, edits=plan.edits)
+
+
+def _are_flat(scores: Scores) -> bool:
+    values = [answers[-1] for answers in scores.values() if answers]
+    return len(values) > 2 and max(values) - min(values) <= _FLAT_SPREAD

@@ -1,0 +1,113 @@
+"""Runs a worker on standard input and output."""
+
+import os
+import sys
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from jev_tidy.runtime.delivery import line
+from jev_tidy.runtime.event_log import EventLog
+from jev_tidy.runtime.story import Story
+from jev_tidy.runtime.worker import Host, Worker, open_worker
+from jev_tidy_protocol import PROTOCOL_VERSION
+from jev_tidy_protocol.events import Event, Hello, Shutdown
+from jev_tidy_protocol.ndjson import BadLine, LineSplitter, decode_event, encode
+from jev_tidy_protocol.replies import Notice, Ready, Reply
+
+_CHUNK_BYTES = 2**18
+_PARENT_CHECK_S = 0.1
+_SHORTEST_SECRET = 8
+"""Masking a shorter value would hit ordinary words."""
+
+Lines = AsyncIterator[tuple[Event, bytes]]
+
+
+def secrets_in_environment() -> list[str]:
+    values = (value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "JEV_TIDY_KEY")))
+    return [value for value in values if len(value) >= _SHORTEST_SECRET]
+
+
+async def serve_pipe(write_report: Callable[[Story], Path]) -> bool:
+    """False if the host speaks another version of the protocol."""
+    pipe = _Pipe()
+    host = Host(
+        send=pipe.send, env=os.environ, on_answers=lambda a: pipe.log.write(encode(a)), write_report=write_report
+    )
+    lines = _read_events()
+    hello = await _first_hello(lines)
+    while hello:  # A later hello starts afresh, as in a log that several workers wrote.
+        async with open_worker(hello, host) as worker:
+            if hello.protocol != PROTOCOL_VERSION:
+                _complain(line(f"the host speaks protocol {hello.protocol} and this worker {PROTOCOL_VERSION}"))
+                return False
+            pipe.log.write_hello(hello, worker.state.chosen)
+            hello = await pipe.feed(worker, lines)
+    return True
+
+
+class _Pipe:
+    def __init__(self) -> None:
+        self.log = EventLog(os.environ.get("JEV_TIDY_RECORD"), secrets_in_environment(), self._warn)
+        self._warnings: list[Notice] = []
+        self._parent_pid = os.getppid()
+
+    async def feed(self, worker: Worker, lines: Lines) -> Hello | None:
+        async for event, raw in lines:
+            if isinstance(event, Hello):
+                await worker.idle()
+                return event
+            self.log.write(raw + b"\n")
+            await worker.handle(event)
+            if isinstance(event, Shutdown):
+                return None
+        # Piped input has ended and wants its last reply; a host that was killed does not.
+        while os.getppid() == self._parent_pid:
+            with anyio.move_on_after(_PARENT_CHECK_S):
+                await worker.idle()
+                break
+        return None
+
+    def send(self, reply: Ready | Reply) -> None:
+        """Blocks while the host is not reading, so nothing queues up."""
+        if isinstance(reply, Reply) and reply.failure:
+            _complain(reply.failure)
+        if self._warnings:
+            reply, self._warnings = replace(reply, notices=(*reply.notices, *self._warnings)), []
+        try:
+            sys.stdout.buffer.write(encode(reply))
+            sys.stdout.buffer.flush()
+        except OSError:
+            os._exit(0)  # The host is gone, and there is nothing to save.
+
+    def _warn(self, text: str) -> None:
+        self._warnings.append(Notice("warning", line(text)))
+
+
+async def _first_hello(lines: Lines) -> Hello | None:
+    async for event, _ in lines:
+        if isinstance(event, Hello | Shutdown):
+            return event if isinstance(event, Hello) else None
+        _complain(line("an event before hello was passed over"))
+    return None
+
+
+async def _read_events() -> Lines:
+    splitter, chunk = LineSplitter(), b"-"
+    while chunk:
+        # A thread, because Windows cannot poll a pipe.
+        chunk = await anyio.to_thread.run_sync(os.read, sys.stdin.fileno(), _CHUNK_BYTES, abandon_on_cancel=True)
+        for number, raw in splitter.feed(chunk):
+            try:
+                event = decode_event(raw)
+            except BadLine as error:
+                _complain(line(f"line {number} {error}; passed over"))
+            else:
+                if event and isinstance(raw, bytes):
+                    yield event, raw
+
+
+def _complain(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,120 @@
+"""Everything that the worker knows about its session."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from jev_tidy.context.branch import Branch
+from jev_tidy.context.ledger import Ledger
+from jev_tidy.context.projection import Projection
+from jev_tidy.policy.candidates import Scope
+from jev_tidy.policy.case import Case
+from jev_tidy.policy.failure import InvalidPlan
+from jev_tidy.policy.options import Options
+from jev_tidy.policy.presets import preset_of
+from jev_tidy.policy.settings import Values, resolve
+from jev_tidy.policy.trigger import Moment, Trigger
+from jev_tidy.policy.validation import validated
+from jev_tidy.runtime.bench import Bench
+from jev_tidy.runtime.story import Pass
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.events import Hello, Position
+from jev_tidy_protocol.records import Held
+from jev_tidy_protocol.replies import Spend
+
+_PASSES_FOR_REPORT = 3
+"""Each holds on to a whole context and its requests."""
+
+
+class State:
+    def __init__(self, hello: Hello, env: Mapping[str, str], bench: Bench) -> None:
+        self.model = hello.model
+        self.cwd = hello.cwd
+        self.settings = hello.settings
+        self.bench = bench
+        self.branch = Branch()
+        self.ledger = Ledger()
+        self.trigger = Trigger()
+        self.passes: deque[Pass] = deque(maxlen=_PASSES_FOR_REPORT)
+        self.input_tokens = 0
+        self.cost_usd = 0.0
+        self._env = env
+        self.override({})
+
+    def override(self, changes: Values) -> None:
+        """Settings changed by a command last for the session."""
+        self.settings = msgspec.structs.replace(self.settings, session=self.settings.session | changes)
+        override_file, unreadable = _override_file(self.settings.flags.get("jev-prune-config"))
+        resolved = resolve(self.settings, self._env, override_file)
+        self.options, self.chosen, self.problems = resolved.options, resolved.chosen, unreadable + resolved.problems
+        self.preset = preset_of(self.options)
+        self.bench.seat(self.options)
+
+    @property
+    def is_on(self) -> bool:
+        return self.options.enabled and self.bench.judge is not None and self.model.id not in self.ledger.halted_models
+
+    @property
+    def held(self) -> Held | None:
+        """The plan that the host applies to outgoing requests."""
+        held = self.ledger.held
+        return held if held and (held.until == "commit" or self.filters_requests) else None
+
+    @property
+    def filters_requests(self) -> bool:
+        return self.preset.delivery == "task" and self.is_on
+
+    def take_spend(self) -> Spend | None:
+        """What Jev has billed since the last call. It is added to the session's total."""
+        spend = self.bench.jev.client.take_spend() if self.bench.jev else None
+        if spend:
+            self.input_tokens += spend.input_tokens
+            self.cost_usd += spend.cost_usd
+        return spend
+
+    def agrees_with(self, position: Position) -> bool:
+        return (self.branch.leaf_id, len(self.branch)) == (position.leaf_id, position.context_entries)
+
+    def moment(self, usage: float | None, drafts: tuple[Entry, ...] = ()) -> Moment:
+        """pi's usage counts the last request, so it is scaled by what has been hidden or drafted since."""
+        held = self.held
+        tokens = self.view(drafts).tokens if drafts else self.branch.tokens - (held.freed_tokens if held else 0)
+        counted_tokens = self.branch.tokens - self.ledger.hidden_tokens_at_response
+        load = usage * tokens / counted_tokens if usage and counted_tokens > 0 else usage
+        return Moment(self.model, tokens, load, self.ledger.newest_id, self.ledger.task_id)
+
+    def view(self, drafts: Iterable[Entry] = ()) -> Projection:
+        """What the model would be sent now. A held plan that no longer fits the session is not applied."""
+        view = self.branch.project(drafts)
+        return view.edited(self.held.edits) if self.held and _fits(view, self.held) else view
+
+    def scope(self, options: Options, keep_recent_tokens: int) -> Scope:
+        ledger = self.ledger
+        return Scope(options, keep_recent_tokens, self.cwd, frozenset(ledger.pinned_ids), tuple(ledger.pinned_paths))
+
+    def case(self, view: Projection, options: Options, load: float | None = None) -> Case:
+        """With a `load`, the pass must bring it back under the line."""
+        candidates = self.preset.candidates(view, self.scope(options, self.model.keep_recent_tokens))
+        needed_tokens = math.ceil(view.tokens * (1 - self.model.line / load)) if load else 0
+        return Case(view, candidates, options, self.model.recall, max(0, needed_tokens))
+
+
+def _fits(view: Projection, held: Held) -> bool:
+    try:
+        validated(view, held.edits)
+    except InvalidPlan:
+        return False
+    return True
+
+
+def _override_file(path: str | bool | None) -> tuple[object, list[str]]:
+    if not isinstance(path, str):
+        return None, []
+    try:
+        return msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig")), []
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not valid JSON"
+        return None, [f"--jev-prune-config {path} is ignored: {cause}"]

@@ -1,0 +1,135 @@
+"""What the worker tells the user about itself."""
+
+from jev_tidy.context.ledger import Ledger, Saving
+from jev_tidy.policy.trigger import Moment
+from jev_tidy.runtime.bench import NO_KEY
+from jev_tidy.runtime.delivery import Response, line
+from jev_tidy.runtime.judges import AbsentJudge
+from jev_tidy.runtime.state import State
+from jev_tidy.runtime.story import Pass
+from jev_tidy_protocol.replies import Notice, Status
+
+_SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
+
+
+def status_of(state: State, response: Response) -> Status:
+    """As it will be once the host has appended the records of `response`."""
+    ledger = state.ledger.after(response.records)
+    pending = ledger.held and ledger.held.until == "commit"
+    wake_tokens = {"line": state.model.line, "cadence": 0}.get(state.preset.trigger) if state.is_on else None
+    name = "jev-tidy" if state.options.preset == "tidy" else f"jev-tidy {state.options.preset}"
+    freed_tokens = _freed_tokens(state, ledger)
+    doing = "pending" if pending else _condition(state)
+    footer = f"{name} · {doing}" + (f" · {freed_tokens / 1000:,.0f}k freed" if freed_tokens >= 1000 else "")
+    return Status(
+        state.options.preset, footer, state.options.deadline_ms, 0 if pending else wake_tokens, state.filters_requests
+    )
+
+
+def opening_notices(state: State) -> tuple[Notice, ...]:
+    """For the start of a session, or of a preset."""
+    notices = [Notice("warning", line(problem)) for problem in state.problems]
+    judge, options = state.bench.judge, state.options
+    if not options.enabled:
+        return tuple(notices)
+    if judge is None:
+        notices.append(Notice("info", line(f"{NO_KEY}, so the {options.preset} preset leaves the context alone")))
+    elif isinstance(judge, AbsentJudge):
+        notices.append(Notice("info", line(judge.cause)))
+    elif judge.name == "rules" and options.judge != "rules":
+        notices.append(Notice("info", line(f"{NO_KEY}, so the local rules decide")))
+    elif state.bench.jev and options.evidence != "none":
+        everything = options.evidence == "full" and state.preset.shows_conversation
+        shown = _SHOWN[options.evidence] + " and the system prompt" * everything
+        host = state.bench.jev.client.route.host
+        notices.append(Notice("info", line(f"the {options.preset} preset sends {shown} to Jev at {host}")))
+    return tuple(notices)
+
+
+def status_text(state: State, moment: Moment) -> str:
+    route = state.bench.jev and state.bench.jev.client.route
+    judge = f"Jev ({route.model} at {route.host})" if route else _condition(state)
+    return table(
+        {
+            "Preset": f"{state.options.preset}, {'on' if state.is_on else _condition(state)}",
+            "Judge": judge if route or state.is_on else "none",
+            "Key": route.key_source if route else "none",
+            "Context": _distance(state, moment),
+            "Next pass": _next_pass(state),
+            "Last pass": state.passes[-1].headline if state.passes else "none since pi started",
+            "Pending": "edits that the next turn commits" if state.held and state.held.until == "commit" else "",
+            "Freed": f"{_freed_tokens(state, state.ledger):,} tokens",
+            "Jev's cost": cost_text(state),
+        }
+    )
+
+
+def stats_text(state: State) -> str:
+    removed = state.ledger.saved.items
+    kept = state.passes[-1].count("keep") or len(state.passes[-1].scores) if state.passes else 0
+    return table(
+        {
+            "Judged": f"{kept + removed:,} units: {kept:,} kept, {removed:,} removed",
+            "Removed": _saved_text(state.ledger.saved),
+            "Jev's cost": cost_text(state),
+        }
+    )
+
+
+def pass_comment(state: State, result: Pass) -> str:
+    """For a pass that the user did not ask for. Its record is usually comment enough."""
+    if state.options.debug:
+        return f"jev-tidy: {result.headline}; {len(result.exchanges)} requests in {result.seconds:.2f} s"
+    if state.preset.lists_removals and result.outcome == "applied":
+        saved = state.ledger.saved + Saving(result.before - result.after, 0, len(result.edits))
+        return f"curated context — cumulative removed: {_saved_text(saved)}"
+    return ""
+
+
+def _saved_text(saved: Saving) -> str:
+    return f"{saved.tokens:,} tokens ({saved.messages:,} messages)"
+
+
+def cost_text(state: State) -> str:
+    return f"${state.cost_usd:.6f} for {state.input_tokens:,} input tokens in {state.bench.requests:,} requests"
+
+
+def table(rows: dict[str, str]) -> str:
+    width = max(map(len, rows))
+    return "\n".join(f"{name:<{width}}  {value}" for name, value in rows.items() if value)
+
+
+def _condition(state: State) -> str:
+    judge = state.bench.judge
+    if not state.options.enabled:
+        return "off"
+    if state.model.id in state.ledger.halted_models:
+        return "off for this model"
+    return "no key" if judge is None or isinstance(judge, AbsentJudge) else judge.name
+
+
+def _freed_tokens(state: State, ledger: Ledger) -> int:
+    return ledger.hidden_tokens if state.preset.delivery == "task" else ledger.saved.tokens
+
+
+def _distance(state: State, moment: Moment) -> str:
+    load, limit = round(moment.load or moment.tokens), state.model.line
+    return f"{load:,} tokens, {abs(limit - load):,} {'past' if load > limit else 'below'} pi's line at {limit:,}"
+
+
+def _next_pass(state: State) -> str:
+    options = state.options
+    if not state.is_on:
+        return ""
+    match state.preset.trigger:
+        case "line":
+            return "at the line" if state.model.compaction else "on /jev-tidy now only, as pi's compaction is off"
+        case "pressure":
+            return f"at {options.pressure_threshold:.0%} of the window, dropping under {options.keep_threshold:g}"
+        case "cadence":
+            return (
+                f"in {state.trigger.turns_to_go(options)} turns (every {options.frequency}),"
+                f" above {options.min_tokens:,} tokens, keeping from {options.keep_threshold:g}"
+            )
+        case "manual":
+            return f"on /{state.preset.command}"

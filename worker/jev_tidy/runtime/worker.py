@@ -1,0 +1,227 @@
+"""The event loop that a live session, a replay and a load test all feed."""
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import anyio
+import anyio.abc
+import msgspec
+from msgspec.structs import asdict, replace
+
+import jev_tidy
+from jev_tidy.context.branch import Branch
+from jev_tidy.context.ledger import Ledger
+from jev_tidy.jev.judge import Hearing, Judge
+from jev_tidy.policy.trigger import Moment
+from jev_tidy.runtime import slash, status
+from jev_tidy.runtime.ahead import Ahead
+from jev_tidy.runtime.bench import Bench
+from jev_tidy.runtime.delivery import Response, delivered, line
+from jev_tidy.runtime.history import story_of
+from jev_tidy.runtime.log import log
+from jev_tidy.runtime.passes import cause_of, run_pass
+from jev_tidy.runtime.recovery import commit_held, undo_refused
+from jev_tidy.runtime.state import State
+from jev_tidy.runtime.story import Pass, Story
+from jev_tidy_protocol import PROTOCOL_VERSION, events
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.replies import Ready, Reply
+
+if TYPE_CHECKING:
+    import httpx
+
+E = TypeVar("E", events.Boundary, events.Command)
+
+
+class Host(msgspec.Struct, frozen=True, kw_only=True):
+    """The worker's surroundings."""
+
+    send: Callable[[Ready | Reply], None]
+    env: Mapping[str, str]
+    live: bool = True
+    """Whether time passes between events. If not, scoring ahead gains nothing."""
+    judge: Judge | None = None
+    """Serves in place of the one that the settings call for."""
+    on_pass: Callable[[Pass], None] = lambda _: None
+    on_answers: Callable[[events.Answers], None] = lambda _: None
+    write_report: Callable[[Story], Path] | None = None
+    transport: "httpx.AsyncBaseTransport | None" = None
+
+
+class _Job(msgspec.Struct, frozen=True):
+    """The one pass that is running."""
+
+    event: events.Boundary | events.Command
+    scope: anyio.CancelScope
+    done: anyio.Event
+
+
+@contextlib.asynccontextmanager
+async def open_worker(hello: events.Hello, host: Host) -> AsyncIterator["Worker"]:
+    """Answers `hello`. Leaving the block cancels whatever is running."""
+    bench = Bench(host.env, host.judge, host.transport)
+    async with contextlib.aclosing(bench), anyio.create_task_group() as tasks:
+        yield Worker(State(hello, host.env, bench), host, tasks)
+        tasks.cancel_scope.cancel()
+
+
+class Worker:
+    def __init__(self, state: State, host: Host, tasks: anyio.abc.TaskGroup) -> None:
+        self.state = state
+        self._host = host
+        self._tasks = tasks
+        self._job: _Job | None = None
+        self._ahead = Ahead(state)
+        if host.live:
+            tasks.start_soon(self._ahead.debouncer.run)
+        host.send(
+            Ready(
+                PROTOCOL_VERSION,
+                jev_tidy.__version__,
+                status.status_of(state, Response()),
+                status.opening_notices(state),
+            )
+        )
+
+    async def handle(self, event: events.Event) -> None:
+        """Returns at once, a pass going on in the background, unless a second boundary must wait its turn."""
+        match event:
+            case events.Entries():
+                for entry in event.entries:
+                    self._append(entry)
+            case events.Boundary():
+                if self._job and event.waiting and isinstance(self._job.event, events.Boundary):
+                    await self.idle()
+                await self._answer(event, self._at_boundary)
+            case events.Command():
+                await self._answer(event, self._on_command)
+            case events.BranchChange():
+                await self._cancel()
+                self.state.branch, self.state.ledger = Branch(event.compaction_id), Ledger()
+                self._start_over()
+            case events.ModelChange():
+                self.state.model = event.model
+            case events.Compaction():
+                self._start_over()
+            case events.Cancel() if self._job and self._job.event.id == event.id:
+                await self._cancel()
+            case events.Shutdown():
+                await self._cancel()
+
+    async def idle(self) -> None:
+        """Waits for the running pass."""
+        if self._job:
+            await self._job.done.wait()
+
+    def _append(self, entry: Entry) -> None:
+        state = self.state
+        if entry.id in state.branch:
+            return
+        state.branch.append(entry)
+        state.ledger.append(entry)
+        if entry.type == "compaction":
+            self._start_over()
+        elif entry.id == state.ledger.task_id:
+            self._ahead.went_stale()
+            self._forget_scores()
+            self._ahead.poke()
+
+    async def _answer(self, event: E, respond: Callable[[E], Awaitable[Response | None]]) -> None:
+        try:
+            response = await respond(event) if self.state.agrees_with(event.position) else Response("resync")
+        except Exception as error:
+            response = Response("failed", failure=line(cause_of(error)))
+        if response:
+            self._reply(event, response)
+
+    async def _at_boundary(self, boundary: events.Boundary) -> Response | None:
+        state = self.state
+        if boundary.waiting and (response := commit_held(state, boundary) or undo_refused(state, boundary)):
+            return response
+        moment = state.moment(boundary.position.usage, boundary.drafts)
+        due = state.trigger.is_due(state.options, boundary, moment) and moment.newest_id != state.ledger.recorded_id
+        if not (due and state.is_on):
+            if boundary.kind == "turn_end":
+                self._ahead.turn_ended(moment.load or 0)
+            return Response()
+        await self._cancel()
+        self._start(boundary, moment, slash.Order(state.options, state.preset.delivery))
+        return None
+
+    async def _on_command(self, command: events.Command) -> Response | None:
+        match slash.run_command(self.state, command):
+            case slash.Order() if self._job:
+                return Response(notices=slash.told("A pass is already running."))
+            case slash.Order() as order:
+                self._start(command, self.state.moment(command.position.usage), order)
+                return None
+            case slash.WriteReport():
+                return Response(notices=slash.told(self._report(story_of(self.state, command.position.usage))))
+            case Response() as response:
+                if response.records or response.overrides:  # The running pass was planned without them.
+                    await self._cancel()
+                return response
+
+    def _start(self, event: events.Boundary | events.Command, moment: Moment, order: slash.Order) -> None:
+        state, asked = self.state, isinstance(event, events.Command)
+        drafts, outcome = (event.drafts, event.outcome) if isinstance(event, events.Boundary) else ((), "completed")
+        at_line = state.preset.trigger == "line" and not asked
+        case = state.case(state.view(drafts), order.options, moment.load if at_line else None)
+        hearing = Hearing(case, moment.newest_id, tuple(state.ledger.prompts), outcome != "completed", asked)
+        self._job = _Job(event, anyio.CancelScope(), anyio.Event())
+        self._tasks.start_soon(self._run, self._job, hearing, moment, order)
+
+    async def _run(self, job: _Job, hearing: Hearing, moment: Moment, order: slash.Order) -> None:
+        state, response = self.state, Response("cancelled")
+        held, turn, judge = state.held, state.ledger.turns, state.bench.judge
+        assert judge
+        with job.scope:
+            result = replace(await run_pass(hearing, judge, self._host.on_answers), turn=turn)
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            response = delivered(result, order.way, held)
+            if order.way != "preview":
+                state.trigger.passed(moment, result.outcome == "failed")
+                state.passes.append(result)
+                self._host.on_pass(result)
+                self._start_over()
+            response = replace(response, notices=slash.told(self._comment(job.event, result, order)))
+            log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
+        self._job = None
+        self._reply(job.event, response)
+        job.done.set()
+
+    def _comment(self, event: events.Boundary | events.Command, result: Pass, order: slash.Order) -> str:
+        if isinstance(event, events.Boundary):
+            return status.pass_comment(self.state, result)
+        said = slash.outcome_text(result, order.way) if result.outcome != "failed" else ""
+        if order.with_report and self._host.write_report:
+            story = replace(story_of(self.state, event.position.usage), passes=(result,))
+            said = f"{said} {len(result.exchanges)} requests sent.\n{self._report(story)}".strip()
+        return said
+
+    def _report(self, story: Story) -> str:
+        try:
+            return f"Report: {self._host.write_report(story)}" if self._host.write_report else ""
+        except OSError as error:
+            return f"The report could not be written: {error.strerror}."
+
+    async def _cancel(self) -> None:
+        if self._job:
+            self._job.scope.cancel()
+            await self.idle()
+
+    def _start_over(self) -> None:
+        self._ahead.start_over()
+        self._forget_scores()
+
+    def _forget_scores(self) -> None:
+        if not self.state.preset.judged_once:
+            self.state.bench.forget_scores()
+
+    def _reply(self, event: events.Boundary | events.Command, response: Response) -> None:
+        state = self.state
+        heard = response.outcome not in ("cancelled", "resync") and getattr(event, "waiting", True)
+        spend = state.take_spend() if heard else None
+        self._host.send(Reply(event.id, status=status.status_of(state, response), spend=spend, **asdict(response)))
