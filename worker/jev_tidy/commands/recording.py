@@ -8,8 +8,9 @@ import click
 import msgspec
 
 from jev_tidy.context.session_file import active_branch, migrated, numbered
+from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Event
+from jev_tidy_protocol.events import Event, Hello
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode, decode_entry, decode_event
 
 NEWEST_SESSION_VERSION = 3
@@ -18,7 +19,7 @@ _STREAM_TYPES = {"agent_start", "agent_end", "turn_start", "turn_end", "message_
 _MOST_NAMED_LINES = 5
 
 
-class Unreadable(Exception):
+class Unreadable(click.UsageError):
     """One sentence that names the file and what is wrong with it."""
 
 
@@ -36,6 +37,8 @@ class Session(msgspec.Struct, frozen=True):
 
 class EventLog(msgspec.Struct, frozen=True):
     events: list[Event]
+    """The first is a `hello`."""
+    version: int
 
 
 class _Head(msgspec.Struct):
@@ -71,6 +74,8 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
     if recording is None:
         cause = f" ({broken[0].removeprefix(name + ': ')})" if broken else ""
         raise Unreadable(f"{name} is not a pi session, a pi JSON stream or a jev-tidy event log{cause}.")
+    if isinstance(recording, EventLog) and (version := recording.version) > PROTOCOL_VERSION:
+        raise Unreadable(f"{name} is an event log of format v{version}; update jev-tidy to read it.")
     if isinstance(recording, Session) and (recording.version or 0) > NEWEST_SESSION_VERSION:
         raise Unreadable(f"{name} is a pi session of format v{recording.version}; update jev-tidy to read it.")
     for complaint in broken[:_MOST_NAMED_LINES]:
@@ -108,14 +113,14 @@ class _Reader:
             self._streamed.append(numbered(Entry("message", message=entry.message), len(self._streamed) + 1))
         elif entry.type != "session" and not self._is_stream:
             self._entries.append(entry)
-        if self._keep_lines and isinstance(line, bytes):
+        if self._keep_lines and isinstance(line, bytes) and not (entry.type == "session" and self._lines):
             self._lines.append(line)
 
     def result(self) -> Session | EventLog | None:
         if self.first is None:
             return None
-        if self._events:
-            return EventLog(self._events)
+        if self._events and isinstance(self._events[0], Hello):
+            return EventLog(self._events, self._events[0].protocol)
         cwd = self.first.cwd if isinstance(self.first.cwd, str) else ""
         if self._is_stream:
             return Session(self._streamed, cwd, None, [])

@@ -1,0 +1,107 @@
+"""The flags, settings and output that the commands for people share."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.presets import PRESETS
+from jev_tidy.policy.settings import SECTION, Values, resolve
+from jev_tidy.runtime.bench import NO_KEY, route_for
+from jev_tidy.runtime.delivery import failure_line, line
+from jev_tidy.runtime.pipe import secrets_in_environment
+from jev_tidy.runtime.story import Pass, Story
+from jev_tidy_protocol.events import Settings
+
+if TYPE_CHECKING:
+    from jev_tidy.commands.report import Table
+
+TOKENS = click.IntRange(0, 10**9)
+FILE = click.Path(path_type=Path, allow_dash=True)
+
+preset = click.option("--preset", type=click.Choice(list(PRESETS)), help="[default: your settings, or tidy]")
+judge = click.option(
+    "--judge",
+    type=click.Choice(["jev", "rules", "recorded"]),
+    help="[default: an event log's recorded answers; else jev if it is configured; else rules]",
+)
+keep_recent = click.option(
+    "--keep-recent", type=TOKENS, metavar="TOKENS", help="pi's recent window, which is never cut.  [default: 20000]"
+)
+report = click.option("--report", type=click.Path(path_type=Path, dir_okay=False), help="Write an HTML report.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON line a pass, and nothing else.")
+
+
+def warn(text: str) -> None:
+    click.echo(line(text), err=True)
+
+
+def agent_directory() -> Path:
+    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
+
+
+def global_settings() -> Values:
+    """pi's own, so that a command behaves as a session would."""
+    path = agent_directory() / "settings.json"
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Values)
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+        warn(f"{path} is ignored: it cannot be read as a JSON object")
+        return {}
+
+
+def settings_for(preset_name: str | None, judge_name: str | None, user: Values | None = None) -> Settings:
+    """The global settings (or `user`) under the flags. A typed command runs even where sessions have jev-tidy off."""
+    session: Values = {"enabled": True} | ({"preset": preset_name} if preset_name else {})
+    user = global_settings() if user is None else user
+    resolved = resolve(Settings(user, session=session), os.environ)
+    for problem in resolved.problems:
+        warn(problem)
+    chosen = judge_name or resolved.options.judge
+    if chosen in ("auto", "jev"):
+        try:
+            route = route_for(resolved.options, os.environ)
+        except PassFailed as error:
+            raise click.UsageError(str(error)) from None
+        if route is None and chosen == "jev":
+            raise click.UsageError(NO_KEY.replace("save one with pi's /login, or ", ""))
+        chosen = "jev" if route else "rules"
+    return Settings({SECTION: resolved.chosen}, session={"judge": "rules" if chosen == "recorded" else chosen})
+
+
+def refuse_overwriting(source: Path, *outputs: Path | None) -> None:
+    """Checked before any work, so that a bad flag costs no request to Jev."""
+    taken = [] if str(source) == "-" else [source]
+    for output in filter(None, outputs):
+        if not output.resolve().parent.is_dir():
+            raise click.UsageError(f"cannot write {output}: its folder does not exist.")
+        for other in taken:
+            if output.resolve() == other.resolve() or (output.exists() and other.exists() and output.samefile(other)):
+                raise click.UsageError(f"cannot write {output}: it is the same file as {other}.")
+        taken.append(output)
+
+
+def announce(result: Pass, as_json: bool) -> None:
+    if failure := failure_line(result):
+        click.echo(failure, err=True)
+    if as_json:
+        fields = ("outcome", "before", "after", "judge", "preset", "turn", "reason", "failure")
+        counts = {"cut": result.count("cut"), "dropped": result.count("drop"), "requests": len(result.exchanges)}
+        rest = {"flatScores": result.flat_scores, "edits": result.edits}
+        click.echo(msgspec.json.encode({name: getattr(result, name) for name in fields} | counts | rest))
+
+
+def save_report(path: Path | None, title: str, stories: Sequence[Story], tables: Sequence["Table"] = ()) -> None:
+    if path:
+        from jev_tidy.commands.report import write_report
+
+        try:
+            write_report(path, title, stories, tables, secrets_in_environment())
+        except OSError as error:
+            raise click.UsageError(f"cannot write {path}: {error.strerror}.") from None

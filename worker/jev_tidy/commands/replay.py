@@ -1,0 +1,122 @@
+"""`jev-tidy replay`: what jev-tidy would have done in a recorded session."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from jev_tidy.commands import flags
+from jev_tidy.commands.log_replay import last_branch, last_model, replay_log
+from jev_tidy.commands.recording import EventLog, Session, read_recording
+from jev_tidy.commands.running import run
+from jev_tidy.commands.simulation import simulate
+from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
+from jev_tidy.runtime.judges import RecordedJudge
+from jev_tidy.runtime.story import Story
+from jev_tidy_protocol.events import Answers, Hello, Model, Settings
+
+_DEFAULT_MODEL = Model("replay", 200_000)
+
+
+@click.command("replay")
+@click.argument("file", type=flags.FILE)
+@click.option("--window", type=flags.TOKENS, metavar="TOKENS", help="The model's context window.  [default: 200000]")
+@click.option("--reserve", type=flags.TOKENS, metavar="TOKENS", help="pi's reserveTokens.  [default: 16384]")
+@flags.keep_recent
+@flags.preset
+@flags.judge
+@flags.report
+@flags.as_json
+def command(
+    file: Path,
+    window: int | None,
+    reserve: int | None,
+    keep_recent: int | None,
+    preset: str | None,
+    judge: str | None,
+    report: Path | None,
+    as_json: bool,
+) -> int:
+    """Show what jev-tidy would do in a recorded session.
+
+    FILE is a pi session file, a `pi --mode json` or rpc stream, or an event log; `-` is standard input. It is never
+    changed. An event log brings its own window, settings and answers from Jev.
+
+    \b
+    Examples:
+      jev-tidy replay session.jsonl --window 64000 --report replay.html
+      jev-tidy replay events.ndjson --judge recorded --json
+    """
+    flags.refuse_overwriting(file, report)
+    recording = read_recording(file, flags.warn)
+    events = recording.events if isinstance(recording, EventLog) else []
+    recorded_model = last_model(events) if events else _DEFAULT_MODEL
+    geometry = {"context_window": window, "reserve_tokens": reserve, "keep_recent_tokens": keep_recent}
+    model = replace(recorded_model, **{name: value for name, value in geometry.items() if value is not None})
+    if model.line <= 0:
+        raise click.UsageError(f"--window ({model.context_window}) must exceed --reserve ({model.reserve_tokens}).")
+    if judge == "recorded" and not events:
+        raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
+    answers = [event for event in events if isinstance(event, Answers)]
+    judge = judge or ("recorded" if answers else None)
+    fixed = RecordedJudge(answers) if judge == "recorded" else None
+    announce = partial(flags.announce, as_json=as_json)
+
+    if isinstance(recording, Session):
+        settings = flags.settings_for(preset, judge)
+        story = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce))
+    else:
+        hello = next(event for event in reversed(events) if isinstance(event, Hello))
+        if model == recorded_model and preset in (None, _logged(hello).get("preset", "tidy")):
+            story = run(replay_log(file.name, events, partial(_as_logged, judge), fixed, announce))
+        else:
+            settings = flags.settings_for(preset, judge, {SECTION: _logged(hello)})
+            story = run(simulate(file.name, last_branch(events), model, settings, hello.cwd, fixed, announce))
+    flags.save_report(report, f"Replay of {file.name}", [story])
+    if not as_json:
+        _print(story, model, report)
+    return int(any(result.outcome == "failed" for result in story.passes))
+
+
+def _logged(hello: Hello) -> Values:
+    """A log may come from anyone, so only the user's own settings say where Jev is."""
+    logged, own = hello.settings.user.get(SECTION), flags.global_settings().get(SECTION)
+    kept = {key: value for key, value in logged.items() if key not in ADDRESS_KEYS} if isinstance(logged, dict) else {}
+    return kept | ({key: own[key] for key in ADDRESS_KEYS if key in own} if isinstance(own, dict) else {})
+
+
+def _as_logged(judge: str | None, hello: Hello) -> Settings:
+    values = _logged(hello)
+    return Settings({SECTION: values}, session=flags.settings_for(None, judge, {SECTION: values}).session)
+
+
+def _print(story: Story, model: Model, report: Path | None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    name = "".join(char if char.isprintable() else " " for char in story.name)
+    console.print(f"{name}: {len(story.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
+    if story.passes:
+        numbers = (Column(title, justify="right") for title in ("before", "after", "freed", "cut", "dropped"))
+        table = Table(Column("turn", justify="right"), "outcome", *numbers, "judge", box=box.SIMPLE_HEAD)
+        styles = {"applied": "", "skipped": "dim", "failed": "red"}
+        for result in story.passes:
+            figures = (result.before, result.after)
+            counts = (str(result.count(action)) for action in ("cut", "drop"))
+            freed = f"{1 - result.after / max(1, result.before):.0%}"
+            row = (str(result.turn), result.outcome, *(f"{n:,}" for n in figures), freed, *counts, result.judge)
+            table.add_row(*row, style=styles[result.outcome])
+        console.print(table)
+        if skipped := next((result for result in story.passes if result.reason), None):
+            console.print(f"Skipped at turn {skipped.turn}, for example: {skipped.reason}.", style="dim")
+    else:
+        peak = max((point.tokens for point in story.curve), default=0)
+        hint = " Try a smaller --window." if peak <= model.line else ""
+        console.print(f"No pass: the context peaks at {peak:,} tokens.{hint}")
+    with_it, without = len(story.summary_turns), len(story.summary_turns_alone)
+    console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without", style="bold")
+    if report:
+        console.print(f"Report: {report}", soft_wrap=True)

@@ -1,0 +1,34 @@
+"""`jev-tidy serve`: the worker that the pi extension starts."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import click
+
+from jev_tidy.commands.running import run
+from jev_tidy.runtime.pipe import secrets_in_environment, serve_pipe
+from jev_tidy.runtime.story import Story
+
+
+@click.command("serve")
+def command() -> int:
+    """Run the worker: NDJSON events in, replies out.
+
+    pi's extension starts one for each session. JEV_TIDY_RECORD names a file for the event log, and JEV_TIDY_LOG one
+    for diagnostics.
+
+    \b
+    Example:
+      jev-tidy serve < events.ndjson
+    """
+    return 0 if run(serve_pipe(_write_report)) else 2
+
+
+def _write_report(story: Story) -> Path:
+    from jev_tidy.commands.report import write_report
+
+    descriptor, name = tempfile.mkstemp(prefix="jev-tidy-report-", suffix=".html")
+    os.close(descriptor)
+    write_report(Path(name), "jev-tidy report", [story], secrets=secrets_in_environment())
+    return Path(name)
