@@ -105,6 +105,8 @@ def resolve_route(
         found = _COMCHATX
     elif keyed := _with_key(_HOSTED[route], env):
         found = keyed
+    elif proxy and route == "typesafe":
+        found = _COMCHATX  # At another address, it still puts the real key in.
     else:
         return None
 

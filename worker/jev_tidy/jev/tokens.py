@@ -14,7 +14,7 @@ _CLASSES = _table({"a": string.ascii_lowercase, "A": string.ascii_uppercase, "0"
 # the class of character changes, which is what makes hex and base64 dense. "^" is one byte of a non-ASCII character.
 _TOKENS = {
     b"a": 0.19,
-    b"A": 0.6,
+    b"A": 0.7,
     b"0": 0.5,
     b".": 0.75,
     b"^": 0.42,
@@ -27,9 +27,9 @@ _TOKENS = {
     b".0": 0.5,
     b"0a": 0.8,
     b"0A": 0.6,
-    b"a0": 0.4,
-    b"A0": 0.4,
-    b"aA": 0.7,
+    b"a0": 0.6,
+    b"A0": 0.6,
+    b"aA": 1.0,
 }
 
 
