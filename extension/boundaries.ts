@@ -73,12 +73,14 @@ export class Boundaries {
     return messages && { messages };
   }
 
-  /** pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed. */
-  beforeCompaction(event: SessionBeforeCompactEvent): { cancel: true } | undefined {
+  beforeCompaction(event: SessionBeforeCompactEvent, ctx: ExtensionContext): { cancel: true } | undefined {
     const { link } = this;
     link.sync();
+    // pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed.
     const committing = link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
-    if (event.reason === "threshold" && committing) return { cancel: true };
+    // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
+    const escaped = ctx.signal?.aborted && link.ready && link.status.wakeTokens !== null;
+    if (event.reason === "threshold" && (committing || escaped)) return { cancel: true };
     link.tell({ type: "compaction" });
     return undefined;
   }

@@ -1,6 +1,6 @@
 // The extension's entry point: connects pi's events to the modules that handle them.
 
-import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { Boundaries } from "./boundaries.ts";
 import { Commands } from "./commands.ts";
 import { guardFiles } from "./guard.ts";
@@ -46,7 +46,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("turn_end", (event, ctx) => session?.boundaries.afterTurn(event, ctx));
   pi.on("agent_before_settle", (event, ctx) => session?.boundaries.afterTurn(event, ctx));
   pi.on("context", (event, ctx) => session?.boundaries.beforeRequest(event, ctx));
-  pi.on("session_before_compact", (event) => session?.boundaries.beforeCompaction(event));
+  pi.on("session_before_compact", (event, ctx) => session?.boundaries.beforeCompaction(event, ctx));
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));
 
   // A message is not yet an entry at its own `message_end`. These, with `context`, are the first moments after.
@@ -59,8 +59,8 @@ export default function jevTidy(pi: ExtensionAPI): void {
   // pi has no event for /login.
   pi.on("agent_start", () => void session?.link.supervisor.refreshKey());
 
-  // pi waits for the running turn before it leaves a session, so a pass must give way first.
-  const interrupt = () => session?.link.interrupt();
+  // pi waits for a pass before it leaves a session. It aborts a turn's signal, but settling and commands have none.
+  const interrupt = (_event: unknown, ctx: ExtensionContext) => (ctx.signal ? undefined : session?.link.interrupt());
   pi.on("session_before_switch", interrupt);
   pi.on("session_before_fork", interrupt);
   pi.on("session_before_tree", interrupt);

@@ -52,7 +52,10 @@ def test_a_held_plan_holds_off_the_summary_that_pi_would_write_before_the_next_p
 def test_what_commands_set_outlasts_the_worker(pi, model, workers):
     with pi.rpc() as rpc:
         rpc.command("/jev-tidy pin part0.py")
+        workers.kill()
+        rpc.prompt("Hello.")
         rpc.command("/jev-tidy off")
+        assert sum("rules" in notice for notice in rpc.notices()) == 1, "the lack of a key is told once a session"
         workers.kill()
         converse(rpc, pi, READS_TO_CROSS)
         assert (len(pi.session.records), len(pi.session.compactions)) == (0, 1)
@@ -65,8 +68,7 @@ def test_what_commands_set_outlasts_the_worker(pi, model, workers):
     assert notes_in(request)
     assert source_text(0) in request.results.values()
     assert stat.S_IMODE(report.stat().st_mode) == 0o600
-    assert len(workers.started) == 2
-    assert sum("rules" in notice for notice in rpc.notices()) == 1, "the notice of no key is shown once a session"
+    assert len(workers.started) == 3
 
 
 def test_a_bad_subcommand_or_setting_gets_one_line_and_changes_nothing(pi):

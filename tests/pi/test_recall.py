@@ -28,7 +28,7 @@ def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_wit
     (pi.project / "pixel.png").write_bytes(PIXEL)
     overwrite = call("write", path="value.txt", content="B")
     pixel = call("read", path="pixel.png")
-    model.script(call("read", path="value.txt"), overwrite, pixel, *reads(pi.project, READS_TO_CROSS - 3))
+    model.script(call("read", path="value.txt"), overwrite, pixel, pixel, *reads(pi.project, READS_TO_CROSS - 3))
 
     def assert_recalled(rpc):
         first, second, found, image = ask(
