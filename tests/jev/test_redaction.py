@@ -68,6 +68,7 @@ ORDINARY = [
     "def login(user: str, password: str, token: str | None = None) -> Token:",
     "connect(password=password, token=self.token, api_key=os.environ['API_KEY'], secret=client_secret)",
     "const apiKey = process.env.API_KEY; const token = await getToken();",
+    "const hasApiKey = found; function headers(token: string): Headers { APP_NO_AUTH=1 }",
     "interface User { password: string; accessToken: string }",
     'if token == "(" or password == other: key = "name"',
     "sorted(rows, key=lambda row: row.key)",
@@ -94,6 +95,10 @@ def test_a_password_goes_and_the_text_around_it_stays(template, password):
 def test_a_password_of_several_words_goes_whole():
     assert redact("password: correct horse battery\nport: 1") == f"password: {MARK}\nport: 1"
     assert redact('PASSWORD="correct \\" horse" run') == f'PASSWORD="{MARK}" run'
+
+
+def test_a_shell_value_goes_even_if_it_looks_like_code():
+    assert redact("PASSWORD=my_secret run --password a.b") == f"PASSWORD={MARK} run --password {MARK}"
 
 
 @settings(max_examples=25)

@@ -94,6 +94,7 @@ _RULES = (
 )
 
 _NAME_CUES = ("key", "token", "secret", "pass", "pw", "auth", "cred", "cookie", "sig", "sess", "sid", "jwt", "_pat")
+_CUES = {*_NAME_CUES, *(cue for rule in _RULES for cue in rule.cues)}
 _NAMED = r"""(?x) (?<![\w-]) (?P<name> [\w-]{2,80}+ ) (?P<joint>
       ["']?,?\s{1,40}["']?value["']?:[ ]                          # name: DB_PASSWORD, value: ...
     | :[ ](?:[|>]-?\r?\n[ ]{1,40} | \w{1,20}[ ]=[ ])              # a YAML block; a declaration with a type
@@ -109,7 +110,7 @@ _VALUE = re.compile(
 _REST_OF_PHRASE = re.compile(r"(?: \w++){1,12}(?=\r?\n|$)")
 _CODE = re.compile(
     r"""(?x) [A-Za-z_][\w.?:]{0,80} [(\[] | [(\[{] | [~.]{0,2}/[a-z_.-]+/ | [A-Za-z_]+(\??\.[A-Za-z_]+)+!?$
-    | (?i: none|null|nil|undefined|true|false|str|string|bytes|int|number|bool|boolean|any|unknown|await|new|\W+ )$
+    | (?i: none|null|nil|undefined|true|false|str|string|bytes|int|number|bool|boolean|any|unknown|async|await|new)?\W*$
     | (?: [A-Za-z]+_[A-Za-z_]*? (?i: key|token|secret|password ) | [a-z]+(Key|Token|Secret|Password) | SecretStr )$
     """
 )
@@ -149,15 +150,16 @@ def _redact_json(value: Any, level: Secrecy, depth_left: int) -> Any:
 
 def _secrets(text: str) -> Iterator[tuple[int, int]]:
     lower = text.lower()
-    if not re.search(_ANY_CUE, lower):
+    cues = set(filter(lower.__contains__, _CUES))
+    if not cues:
         return
     for rule in _RULES:
-        if any(map(lower.__contains__, rule.cues)):
+        if not cues.isdisjoint(rule.cues):
             for match in re.finditer(rule.pattern, text):
                 start, end = match.span(match.lastindex or 0)
                 if rule.applies(text[start:end][:_GLANCE_CHARS]):
                     yield start, end
-    if any(map(lower.__contains__, _NAME_CUES)):
+    if not cues.isdisjoint(_NAME_CUES):
         yield from _named_values(text)
 
 
@@ -172,7 +174,9 @@ def _named_values(text: str) -> Iterator[tuple[int, int]]:
         if not glance:
             continue
         value = glance[glance.lastindex or 0]
-        is_code = glance["bare"] and (_CODE.match(value) or value == name or value in ("Bearer", "Basic"))
+        # After NAME= or a flag, a shell takes even `my_secret` or `a.b` literally.
+        in_shell = named["flag"] or (name.isupper() and named["joint"] == "=")
+        is_code = glance["bare"] and not in_shell and (_CODE.match(value) or value in (name, "Bearer", "Basic"))
         if is_code or not is_secret(level, value):
             continue
         whole = _VALUE.match(text, named.end()) or glance
@@ -180,6 +184,3 @@ def _named_values(text: str) -> Iterator[tuple[int, int]]:
         if whole["bare"] and named["joint"] == ": " and (rest := _REST_OF_PHRASE.match(text, done)):
             done = rest.end()
         yield start, done
-
-
-_ANY_CUE = "|".join(map(re.escape, {*_NAME_CUES, *(cue for rule in _RULES for cue in rule.cues)}))

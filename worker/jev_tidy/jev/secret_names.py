@@ -27,6 +27,7 @@ _SURE_IN_CAPITALS = re.compile(r"(token|_key|_pass|_pat|_auth|credentials?)$|(^|
 _MAYBE = re.compile(r"(^|_)(keys?|secrets?|tokens?|password|auth|sig|signature|session|sid|jwt)(_|$)|sess(ion)?id$")
 _HARMLESS = re.compile(
     r"_(file|path|dir|url|uri|name|type|hash|sha|count|length|env|header)$|(cache|public|sort|primary|foreign)_key$"
+    r"|^(has|is|get|use|needs|requires?)_|(^|_)no_"
 )
 _PLACEHOLDER = re.compile(
     r"\$(\{.*|\(.*|[A-Z_][A-Z_0-9]*|[a-z_]+)|\{.*\}|<[^>]*>|%\w+%?|\*+|\.\.\.|\[redacted\].*|", re.DOTALL
