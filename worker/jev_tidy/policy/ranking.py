@@ -1,15 +1,163 @@
-"""The order in which old tool results go."""
+"""The order in which old tool results go: by local signals, moved by Jev's scores."""
+
+import posixpath
+from enum import IntEnum
+from itertools import accumulate
+from statistics import median
 
 import msgspec
 
+from jev_tidy.context.estimate import as_json
+from jev_tidy.context.messages import call_paths, text_of
+from jev_tidy.context.projection import Projection
 from jev_tidy.policy.case import Candidate, Case
+from jev_tidy.policy.digest.mentions import Mentions
+from jev_tidy.policy.digest.names import COINED, spaced, weight
+from jev_tidy.policy.digest.source import READ_TOOL, files_shown, is_whole_read
+
+FLAT_SPREAD = 0.1
+"""Scores this close together say nothing: identical requests to Jev drift by up to 0.06."""
+_JEV_MEDIAN = 0.26
+_JEV_DOUBT = (0.5, 0.75)
+"""As shares of the median. In published scores, outputs below the first were used a quarter as often as the others,
+and above the second the score foretold nothing."""
+_JEV_LEAST_FACTOR = 0.25
+_JEV_SURE, _JEV_LEAD = 0.7, 0.3
+"""A score this high, and this far above the lowest of its pass, is taken at its word."""
+
+# The local signals multiply. On recorded sessions, halving or doubling any one of them changes the loss little.
+_SPENT_WORTH = 0.02
+_OUTPUT_WORTH = 0.4
+"""Beside 1 for a file's text, which the model edits and copies from, and for a failure that still stands."""
+_HALF_WORTH_TOKENS = 60_000
+_NOTE_TOKENS = 150
+"""A note and the least digest: cutting a small output frees little more."""
+_BULK_POWER = 0.25
+"""An output sixteen times as long is worth half as much for each token."""
+_REPEATED_SHARE = 0.95
+"""A file that is read again after a small edit still counts as a repeat."""
+_REMEMBERED_LINES = 100_000
+"""More than a million-token context holds. It bounds memory."""
+_SAMPLE_CHARS = 1200
+_TYPICAL_NAMES = 0.015
+"""Distinct coined names for each character of source code."""
+
+
+class Tier(IntEnum):
+    """No worth lifts a result over one in a higher tier."""
+
+    SPENT = 0
+    ORDINARY = 1
+    WANTED_BY_JEV = 2
+    ASKED_FOR = 3
 
 
 class Ranked(msgspec.Struct, frozen=True, gc=False):
     candidate: Candidate
     reason: str
+    worth: float
+    """Of each token, to the rest of the session. Only ratios mean anything."""
+    tier: Tier = Tier.ORDINARY
 
 
 def rank(case: Case) -> list[Ranked]:
     """First to go first."""
-    return [Ranked(candidate, "old") for candidate in case.candidates]
+    signals = _Signals(case.view)
+    ranking = [signals.weigh(call) for call in case.candidates]
+    scores = {call.id: score[0] for call in case.candidates if case.by_jev and (score := case.scores.get(call.id))}
+    if scores and round(max(scores.values()) - min(scores.values()), 6) > FLAT_SPREAD:
+        # Another question or model shifts all scores, so they are read against the pass's own middle.
+        middle, sure = max(median(scores.values()), _JEV_MEDIAN), max(_JEV_SURE, min(scores.values()) + _JEV_LEAD)
+        ranking = [_moved(ranked, scores.get(ranked.candidate.id, middle), middle, sure) for ranked in ranking]
+    return sorted(ranking, key=lambda ranked: (ranked.tier, ranked.worth))
+
+
+def _moved(ranked: Ranked, score: float, middle: float, sure: float) -> Ranked:
+    low, high = (share * middle for share in _JEV_DOUBT)
+    # Above the doubtful scores Jev does little more than break ties.
+    factor = 1 + (score - high) / 2 if score >= high else max(_JEV_LEAST_FACTOR, (score - low) / (high - low))
+    if score >= sure and ranked.tier < Tier.WANTED_BY_JEV:
+        return Ranked(ranked.candidate, "Jev wants it kept", ranked.worth * factor, Tier.WANTED_BY_JEV)
+    doubted = factor < 0.5 and ranked.tier == Tier.ORDINARY
+    return Ranked(
+        ranked.candidate, "Jev scores it low" if doubted else ranked.reason, ranked.worth * factor, ranked.tier
+    )
+
+
+class _Signals:
+    def __init__(self, view: Projection) -> None:
+        self._overtaken = _overtaken(view)
+        self._repeated = _repeated_shares(view)
+        self._mentions = Mentions(view)
+        self._tokens_so_far = list(accumulate(slot.tokens for slot in view.slots))
+
+    def weigh(self, call: Candidate) -> Ranked:
+        pair = call.pairs[0]
+        if call.id in self._overtaken:
+            return Ranked(call, self._overtaken[call.id], _SPENT_WORTH, Tier.SPENT)
+        files, repeated = files_shown(pair), self._repeated.get(call.id, 0)
+        heat, asked = self._mentions.of(files, pair.call_position)
+        if repeated > _REPEATED_SHARE and not asked:
+            return Ranked(call, "shown again later", _SPENT_WORTH, Tier.SPENT)
+        failed = bool(pair.result.message and pair.result.message.is_error)
+        age_tokens = self._tokens_so_far[-1] - self._tokens_so_far[pair.result_position]
+        tokens = max(call.tokens, 1)
+        worth = (
+            (1 if files or failed else _OUTPUT_WORTH)
+            * (1 + heat)
+            * max(1 - repeated, _SPENT_WORTH)
+            / (1 + age_tokens / _HALF_WORTH_TOKENS)
+            * ((1 + _name_density(text_of(pair.result.message)) / _TYPICAL_NAMES) / 2) ** 0.5
+            * (1 + _NOTE_TOKENS / tokens)
+            * (1000 / tokens) ** _BULK_POWER
+        )
+        if asked:
+            return Ranked(call, "the latest request names this file", worth, Tier.ASKED_FOR)
+        if heat:
+            return Ranked(call, "file named in the task or lately", worth)
+        if repeated > 0.5:
+            return Ranked(call, "mostly shown again later", worth)
+        return Ranked(
+            call, "file not named lately" if files else "failure not yet fixed" if failed else "old output", worth
+        )
+
+
+def _overtaken(view: Projection) -> dict[str, str]:
+    """By result id, why a later call has made it out of date."""
+    reasons = {}
+    replaced: dict[str, str] = {}
+    passed = set()
+    for pair in reversed(view.pairs):
+        tool, paths = pair.call.name, [posixpath.normpath(path) for path in call_paths(pair.call)]
+        command = pair.call.arguments.get("command") if isinstance(pair.call.arguments, dict) else None
+        attempt = (tool, as_json(command or paths or pair.call.arguments))
+        if pair.result.message and pair.result.message.is_error:
+            if attempt in passed:
+                reasons[pair.result.id] = "failure since fixed"
+            continue
+        passed.add(attempt)
+        for path in paths if len(paths) == 1 else ():
+            if tool == READ_TOOL and path in replaced:
+                reasons[pair.result.id] = replaced[path]
+            elif tool == "write" or is_whole_read(pair):
+                replaced[path] = "file since rewritten" if tool == "write" else "file since read again"
+    return reasons
+
+
+def _repeated_shares(view: Projection) -> dict[str, float]:
+    """By result id, the share of its text that stands line for line in later results."""
+    shares = {}
+    later: set[str] = set()
+    for pair in reversed(view.pairs):
+        lines = set(text_of(pair.result.message).split("\n"))
+        shares[pair.result.id] = sum(map(len, lines & later)) / max(1, sum(map(len, lines)))
+        if len(later) > _REMEMBERED_LINES:
+            later.clear()
+        later |= lines
+    return shares
+
+
+def _name_density(text: str) -> float:
+    """A digest can hold all the names of a log, but only a quarter of a listing's. A sample tells the two apart."""
+    sample = text[max(0, len(text) - _SAMPLE_CHARS) // 2 :][:_SAMPLE_CHARS]
+    return sum(map(weight, set(spaced(sample).split()))) / COINED / max(1, len(sample))

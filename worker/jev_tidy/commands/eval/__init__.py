@@ -1,0 +1,1 @@
+"""`jev-tidy eval`: hindsight scores over recorded sessions."""
