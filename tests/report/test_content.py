@@ -6,6 +6,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from jev_tidy.commands.report import Table, page, write_report
 from jev_tidy.commands.report.excerpts import Excerpts
@@ -157,3 +158,14 @@ def test_a_session_with_no_course_and_no_pass_says_so(words, turns):
 def test_the_callers_tables_come_before_the_sessions(words):
     text = words(story(name="one.jsonl"), tables=[Table("Loss", ["Judge", "Ratio"], [["rules", "0.21"]], "A proxy.")])
     assert "Loss Judge Ratio rules 0.21 A proxy. Sessions one.jsonl" in text
+
+
+def test_summaries_are_counted_only_where_the_story_has_any(words):
+    assert "summar" not in words(story(a_pass()))
+    assert "pi’s summaries 0 2 without jev-tidy" in words(story(a_pass(), summary_turns_alone=(15, 31)))
+
+
+def test_a_call_rebuilt_from_a_record_is_named_by_its_label(words):
+    cut = decision("a")
+    rebuilt = replace(cut, candidate=replace(cut.candidate, pairs=()))
+    assert "read src/a.py cut" in words(story(a_pass(rebuilt)))

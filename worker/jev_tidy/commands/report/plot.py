@@ -35,6 +35,11 @@ class Plot(msgspec.Struct, frozen=True):
     turns: list[tuple[int, float]]
     tokens: list[tuple[int, float]]
 
+    @property
+    def has_summaries(self) -> bool:
+        """A live session's story starts after its last summary and foresees none, so a count of zero would mislead."""
+        return bool(self.alone.summaries or self.tidied.summaries)
+
 
 def plot_of(story: Story) -> Plot | None:
     """None where there is no course to draw, as after a single pass on request."""
