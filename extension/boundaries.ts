@@ -21,6 +21,8 @@ type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Bounda
 export class Boundaries {
   /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
   private failedAt: string | undefined | null = null;
+  /** The failure at the latest boundary, and whether pi has cleared it from the screen since. */
+  private shown?: { failure: string; cleared: boolean };
 
   constructor(private readonly link: Link) {}
 
@@ -53,6 +55,7 @@ export class Boundaries {
       return this.fail(ctx, "the worker's plan does not fit pi's context", true);
     }
     showReply(ctx, reply);
+    if (reply.failure) this.shown = { failure: reply.failure, cleared: false };
     const records = (reply.records ?? []).map((record) => ({ type: "custom" as const, ...record }));
     return { entries: [...event.entries, ...edits, ...records], continue: event.continue || reply.retry };
   }
@@ -85,6 +88,16 @@ export class Boundaries {
     return undefined;
   }
 
+  /** The terminal UI redraws its transcript after a summary, without the line that explains the summary. */
+  afterCompaction(ctx: ExtensionContext): void {
+    if (this.shown && ctx.mode === "tui") this.shown.cleared = true;
+  }
+
+  afterRedraw(ctx: ExtensionContext): void {
+    if (this.shown?.cleared) warn(ctx, this.shown.failure);
+    this.shown = undefined;
+  }
+
   private mustWait({ outcome }: Offer, gauge: Gauge): boolean {
     const { link } = this;
     if (this.failedHere()) return false;
@@ -113,7 +126,9 @@ export class Boundaries {
 
   private fail(ctx: ExtensionContext, cause: string, worthALine: boolean): undefined {
     this.failedAt = this.link.branch.lastMessageId;
-    if (worthALine) warn(ctx, `${cause}; nothing was cut`);
+    if (!worthALine) return;
+    this.shown = { failure: `${cause}; nothing was cut`, cleared: false };
+    warn(ctx, this.shown.failure);
   }
 
   private failedHere(): boolean {

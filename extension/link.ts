@@ -117,6 +117,12 @@ export class Link {
     return id;
   }
 
+  /** A status comes only with a reply, and the footer should not wait for the next turn to describe another branch. */
+  refreshStatus(): void {
+    this.sync();
+    if (this.branch.lastMessageId) this.post({ type: "boundary", kind: "request", waiting: false }, this.measure());
+  }
+
   /** Waits for the reply, until the deadline, `signal` or `interrupt()`. */
   async ask(request: Request, gauge: Gauge, signal?: AbortSignal): Promise<Answer> {
     const { supervisor } = this;
@@ -188,6 +194,7 @@ export class Link {
     const { model, settings } = this;
     this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd });
     this.resync();
+    this.refreshStatus();
   }
 
   private onReady(ready: Ready): void {
@@ -206,6 +213,7 @@ export class Link {
   private onReply(reply: Reply): void {
     if (reply.overrides) this.settings.session = reply.overrides;
     this.adopt(reply.status, reply.id);
+    for (const notice of reply.notices ?? []) this.announced.add(notice.text);
     if (reply.spend) this.count(reply.spend);
     if (reply.outcome === "resync" && reply.id > this.branchSentAfterId) this.resync();
     const waiter = this.waiters.get(reply.id);

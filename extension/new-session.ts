@@ -32,8 +32,10 @@ export async function startPrunedSession(
     for (const { targetId, replacement } of edits) session.appendContextEdit(targetId, replacement);
     for (const { customType, data } of plan.records) session.appendCustomEntry(customType, data);
   };
-  // The switch clears the screen, and the notices name the report.
-  const withSession = async (fresh: ExtensionCommandContext) => show(fresh, infos);
+  let fresh: ExtensionCommandContext | undefined;
+  const withSession = async (replaced: ExtensionCommandContext) => {
+    fresh = replaced;
+  };
 
   // `newSession` falls back to the default model and thinking level, whereas opening a file restores its own. So it
   // serves only under --no-session, where there is no folder to keep a file in.
@@ -46,6 +48,8 @@ export async function startPrunedSession(
     const setup = async (session: SessionManager) => withScratchFile((file) => fill(session, file));
     await ctx.newSession({ setup, withSession });
   }
+  // The switch clears the screen, and the notices name the report.
+  if (fresh) show(fresh, infos);
 }
 
 function withScratchFile(use: (file: string) => void): void {

@@ -29,8 +29,8 @@ export function registerRenderers(pi: ExtensionAPI, standingPlan: () => Held | u
     if (data?.until !== "commit" || !data.edits?.length) return undefined;
     const freed = data.freedTokens ?? 0;
     const plan = count(data.edits.length, "edit") + (freed > 0 ? ` freeing ${count(freed, "token")}` : "");
-    const pending = row(theme, "jev-tidy", `Pending: ${plan}, in force from the next request`);
-    const over = row(theme, "jev-tidy", `Planned ${plan}`);
+    const pending = row(theme, "jev-tidy", `pending: ${plan}, in force from the next request`);
+    const over = row(theme, "jev-tidy", `planned ${plan}`);
     return { render: (width) => (standingPlan() === data ? pending : over).render(width), invalidate() {} };
   });
 }
@@ -44,10 +44,7 @@ function describeRecord({ cut, dropped, before, after, judge, flatScores, jevFai
   const share = `${Math.round((100 * (before - after)) / (before || 1))}% freed`;
   const facts = [share, judge, flatScores && "flat scores", jevFailure && "Jev failed"].filter(Boolean).join(", ");
   const sizes = `${before.toLocaleString("en-US")} → ${count(after, "token")}`;
-  return `${done
-    .filter(Boolean)
-    .join(", ")
-    .replace(/^./, (first) => first.toUpperCase())}: ${sizes} (${facts})`;
+  return `${done.filter(Boolean).join(", ")}: ${sizes} (${facts})`;
 }
 
 function describeItem({ action, freedTokens, id, label, reason }: Item, theme: Theme): string {

@@ -108,5 +108,5 @@ def test_on_an_older_pi_one_line_says_so_and_pi_goes_on(pi, workers):
     run = pi.run("Hello.")
 
     assert (run.status, run.stdout) == (0, "Done.\n")
-    assert run.stderr == "jev-tidy: off, because it needs pi 0.99.0 or newer and this is 0.87.1\n"
+    assert run.stderr == "jev-tidy: off, because it needs pi 0.99.1 or newer and this is 0.87.1\n"
     assert workers.started == []

@@ -1,4 +1,5 @@
 // The extension's entry point: connects pi's events to the modules that handle them.
+// pi lists an extension by its file's name, and an index.ts by its folder's.
 
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { Boundaries } from "./boundaries.ts";
@@ -10,8 +11,8 @@ import { RECALL_TOOL, recallTool } from "./recall.ts";
 import { registerRenderers } from "./render.ts";
 import { presetOf, readUserSettings, registerPruneFlags } from "./settings.ts";
 
-/** The first pi with both `context_edit` entries and `pi.getSettings()`. */
-const OLDEST_PI = "0.99.0";
+/** The oldest that the tests pass on. 0.87 has `context_edit` entries but no `pi.getSettings()`. */
+const OLDEST_PI = "0.99.1";
 
 export default function jevTidy(pi: ExtensionAPI): void {
   if (rank(VERSION) < rank(OLDEST_PI)) {
@@ -47,6 +48,9 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("agent_before_settle", (event, ctx) => session?.boundaries.afterTurn(event, ctx));
   pi.on("context", (event, ctx) => session?.boundaries.beforeRequest(event, ctx));
   pi.on("session_before_compact", (event, ctx) => session?.boundaries.beforeCompaction(event, ctx));
+  pi.on("session_compact", (_event, ctx) => session?.boundaries.afterCompaction(ctx));
+  pi.on("turn_start", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
+  pi.on("agent_settled", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));
 
   // A message is not yet an entry at its own `message_end`. These, with `context`, are the first moments after.
@@ -54,7 +58,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("tool_execution_start", sync);
   pi.on("agent_settled", sync);
   pi.on("session_compact", sync);
-  pi.on("session_tree", sync);
+  pi.on("session_tree", () => session?.link.refreshStatus());
   pi.on("model_select", () => void session?.link.measure());
   // pi has no event for /login.
   pi.on("agent_start", () => void session?.link.supervisor.refreshKey());
