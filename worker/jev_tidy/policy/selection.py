@@ -101,7 +101,8 @@ def _output(cut: _Cut, surplus_chars: int) -> Output:
     if cut.text_chars <= _CAPTION_CHARS:
         most_chars = max(most_chars, 2 * _CAPTION_CHARS)
     # Worth is a rough guess, so it tilts the budget less than it tilts the order.
-    return Output(cut.ranked.candidate.pairs[0], most_chars, math.ceil(100 * math.sqrt(cut.ranked.worth)))
+    care = math.ceil(100 * math.sqrt(cut.ranked.worth))
+    return Output(cut.ranked.candidate.pairs[0], most_chars, care, outlined=cut.ranked.tier > Tier.SPENT)
 
 
 def _why_cut(ranked: Ranked) -> str:

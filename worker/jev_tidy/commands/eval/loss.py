@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
+from operator import add
 
 import msgspec
 from msgspec.structs import astuple
@@ -17,13 +18,13 @@ _LEAST_SESSIONS = 5
 """Resampling fewer gives an interval that looks surer than it is."""
 
 
-class Loss(msgspec.Struct, frozen=True):
+class Loss(msgspec.Struct, frozen=True, rename="camel"):
     freed_tokens: int = 0
     names_lost: int = 0
     anchors_lost: int = 0
 
     def __add__(self, other: "Loss") -> "Loss":
-        return Loss(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Loss(*map(add, astuple(self), astuple(other)))
 
 
 def loss_at(stop: Stop, cuts: Mapping[str, str]) -> Loss:
@@ -36,11 +37,12 @@ def loss_at(stop: Stop, cuts: Mapping[str, str]) -> Loss:
     )
 
 
-def oldest_first(stop: Stop, tokens: int) -> dict[str, str]:
-    """The baseline's cuts. The last keeps a longer head, so that the baseline frees, and loses, no more than it must."""
+def oldest_first(stop: Stop, tokens: int, exactly: bool = False) -> dict[str, str]:
+    """The baseline's cuts. Its last one overshoots, as the prior art's does, unless it must free `tokens` exactly."""
     cuts = {}
     for slot in stop.old_results:
-        head = text_of(slot.message)[: max(HEAD_CHARS, (slot.tokens - tokens) * CHARS_PER_TOKEN)]
+        spare_chars = (slot.tokens - tokens) * CHARS_PER_TOKEN if exactly else 0
+        head = text_of(slot.message)[: max(HEAD_CHARS, spare_chars)]
         if tokens > 0 and text_tokens(head) < slot.tokens:
             cuts[slot.id] = head
             tokens -= slot.tokens - text_tokens(head)
@@ -48,7 +50,7 @@ def oldest_first(stop: Stop, tokens: int) -> dict[str, str]:
 
 
 def ratio_interval(sessions: Sequence[tuple[int, int]]) -> tuple[float, float] | None:
-    """The middle 95% of lost / lost by the baseline, over resampled sessions: one session's stops share their needs."""
+    """The middle 95% of the ratio of two losses. Whole sessions are resampled, since their stops share needs."""
     telling = [session for session in sessions if any(session)]
     if sum(baseline > 0 for _, baseline in telling) < _LEAST_SESSIONS:
         return None

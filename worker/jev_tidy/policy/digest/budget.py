@@ -1,7 +1,6 @@
 """Spends one budget on the lines of all the outputs of a pass, the most telling for their length first."""
 
 import heapq
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -15,6 +14,8 @@ from jev_tidy.policy.digest.source import file_lines, files_shown, strings_in
 
 _REACH_CHARS = 2_000_000
 """How much text is weighed at once. It bounds memory, and a pass over a million-token context still fits."""
+_LEAST_WEIGHT = 30
+"""A line with a new word or two is a scrap. Its room is better spent on joining the lines that say more."""
 
 
 class Output(msgspec.Struct, frozen=True, gc=False):
@@ -24,6 +25,8 @@ class Output(msgspec.Struct, frozen=True, gc=False):
     most_chars: int
     care: int
     """How much its lines count beside another output's, from 1 up."""
+    outlined: bool
+    """Whether its definitions count: not where a later output has taken its place."""
 
 
 _Offer = tuple[float, int, int, int, tuple[bytes, ...]]
@@ -40,7 +43,7 @@ def digests(view: Projection, outputs: Sequence[Output], budget_chars: int) -> I
         excerpts = [Excerpt(text_of(output.pair.result.message), file_lines(output.pair)) for output in batch]
         left_chars = _keep_telling_lines(batch, excerpts, known, share_chars)
         for output, excerpt in zip(reversed(batch), reversed(excerpts), strict=True):
-            left_chars -= _keep_first_lines(excerpt, min(left_chars, output.most_chars - excerpt.chars))
+            left_chars -= excerpt.narrow_gaps(min(left_chars, output.most_chars - excerpt.chars))
         budget_chars -= share_chars - left_chars
         room_chars -= batch_chars
         yield from map(Excerpt.render, excerpts)
@@ -74,18 +77,17 @@ def _keep_telling_lines(outputs: Sequence[Output], excerpts: list[Excerpt], know
     heapq.heapify(offers)
     while offers:
         offered, which, index, landmark, names = heapq.heappop(offers)
-        excerpt = excerpts[which]
-        cost = excerpt.cost(index)
-        if cost > left_chars or excerpt.chars + cost > outputs[which].most_chars:
+        output, excerpt = outputs[which], excerpts[which]
+        value = landmark + sum(map(values.__getitem__, names))
+        if value < _LEAST_WEIGHT * output.care:
             continue
-        now = -(landmark + sum(map(values.__getitem__, names))) / (excerpt.sizes[index] + excerpt.gap_chars)
-        if now == offered:
+        if (now := -value / (excerpt.sizes[index] + excerpt.gap_chars)) != offered:
+            heapq.heappush(offers, (now, which, index, landmark, names))
+        elif (cost := excerpt.cost(index)) <= min(left_chars, output.most_chars - excerpt.chars):
             excerpt.keep(index)
             left_chars -= cost
             for name in names:
                 values[name] = 0
-        elif now:
-            heapq.heappush(offers, (now, which, index, landmark, names))
     return left_chars
 
 
@@ -94,7 +96,7 @@ def _offers(
 ) -> tuple[list[_Offer], dict[bytes, int]]:
     """The lines that tell something, and the value of each name: more where several outputs hold it."""
     texts = [spaced("\n".join(excerpt.lines)) for excerpt in excerpts]
-    cares: Counter[bytes] = Counter()
+    cares: dict[bytes, int] = {}
     for output, text in zip(outputs, texts, strict=True):
         for name in names_of(text) - known:
             cares[name] = cares.get(name, 0) + output.care
@@ -102,7 +104,7 @@ def _offers(
     among_new = frozenset(values).intersection
     offers = []
     for which, (output, excerpt, text) in enumerate(zip(outputs, excerpts, texts, strict=True)):
-        marks = landmarks(excerpt.lines, is_file=bool(files_shown(output.pair)))
+        marks = landmarks(excerpt.lines, bool(files_shown(output.pair)), output.outlined)
         for index, (chains, words) in enumerate(zip(text.split(b"\n"), unchained(text).split(b"\n"), strict=True)):
             names = among_new(chains.split() if chains == words else chains.split() + words.split())
             if names or index in marks:
@@ -110,14 +112,3 @@ def _offers(
                 value = landmark + sum(map(values.__getitem__, names))
                 offers.append((-value / (excerpt.sizes[index] + excerpt.gap_chars), which, index, landmark, (*names,)))
     return offers, values
-
-
-def _keep_first_lines(excerpt: Excerpt, room_chars: int) -> int:
-    """Room that no telling line needs goes to the start of the output. Returns how much was used."""
-    before = excerpt.chars
-    for index, kept in enumerate(excerpt.kept):
-        if not kept:
-            if excerpt.chars + excerpt.cost(index) > before + room_chars:
-                break
-            excerpt.keep(index)
-    return excerpt.chars - before

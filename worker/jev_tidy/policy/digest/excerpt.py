@@ -10,6 +10,7 @@ _UNIT = "lines "
 """Said in the first gap only."""
 _PIECE = re.compile(r".{60,160}[,;，。；]|.{60,160}\s|.{1,160}", re.DOTALL)
 _KEPT_RUN = re.compile(b"\x01+")
+_GAP = re.compile(b"\x00+")
 
 
 class Excerpt:
@@ -41,6 +42,17 @@ class Excerpt:
     def keep(self, index: int) -> None:
         self.chars += self.cost(index)
         self.kept[index] = 1
+
+    def narrow_gaps(self, room_chars: int) -> int:
+        """Spends room on the shortest gaps first, so that scattered lines join into passages. Returns what it used."""
+        before = self.chars
+        gaps = [range(*match.span()) for match in _GAP.finditer(self.kept)]
+        for gap in sorted(gaps, key=lambda gap: sum(self.sizes[gap.start : gap.stop])):
+            for index in gap:
+                if self.chars + self.cost(index) > before + room_chars:
+                    break
+                self.keep(index)
+        return self.chars - before
 
     def render(self) -> tuple[str, int]:
         """The digest, and how many of the output's characters it holds."""

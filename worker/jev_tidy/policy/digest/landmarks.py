@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from jev_tidy.policy.digest.names import COINED
 from jev_tidy.policy.digest.source import MORE_TO_READ
@@ -10,9 +9,9 @@ from jev_tidy.policy.digest.source import MORE_TO_READ
 # Each is weighed against names that stand nowhere else.
 _FAILURE_WEIGHT = 8 * COINED
 _END_WEIGHT = 8 * COINED
-_HEADER_WEIGHT = 3 * COINED
+_HEADER_WEIGHT = 6 * COINED
 _OPENING_WEIGHT = COINED
-_DEFINITION_WEIGHT = COINED // 3
+_DEFINITION_WEIGHT = _CHANGE_WEIGHT = COINED // 3
 _END_LINES = 6
 _FAILURE_LINES = 12
 """From each end of a log. The failures between them compete on their names alone."""
@@ -24,6 +23,7 @@ _FAILURE = re.compile(
 )
 _SUCCESS = re.compile(r"\W*(?:✓|✔|ok\b|pass)|.*\bpassed\s*(?:\[.{0,6}\])?$")
 _HEADER = re.compile(r"diff --git |commit [0-9a-f]{7}|==> |[./]\S*:$")
+_CHANGE = re.compile(r"[+-](?![+-]{2} ).*\w")
 _DEFINITION = re.compile(
     r"#{1,4} \S|@@ |[ \t]{0,4}(?:export|pub|public|private|protected|static|async|def|class|function|func|fn|fun|type"
     r"|interface|struct|enum|trait|impl|module|package|namespace|typedef|CREATE) "
@@ -31,21 +31,24 @@ _DEFINITION = re.compile(
 )
 
 
-def landmarks(lines: Sequence[str], is_file: bool) -> dict[int, int]:
+def landmarks(lines: Sequence[str], is_file: bool, outlined: bool) -> dict[int, int]:
     """The weight of each, by its index."""
-    found = {at: _DEFINITION_WEIGHT for at, line in enumerate(lines) if _DEFINITION.match(line)}
-    found[0] = _OPENING_WEIGHT
+    found = {at: _DEFINITION_WEIGHT for at, line in enumerate(lines if outlined else ()) if _DEFINITION.match(line)}
     if is_file:
-        found |= {len(lines) - 1: _END_WEIGHT} if MORE_TO_READ.match(lines[-1]) else {}
-    else:
-        found |= {at: _HEADER_WEIGHT for at, line in enumerate(lines) if _HEADER.match(line)}
-        failures = list(_failures(lines))
-        for some in (failures[:_FAILURE_LINES], failures[: -_FAILURE_LINES - 1 : -1]):
-            for order, at in enumerate(some):
-                found[at] = max(found.get(at, 0), _FAILURE_WEIGHT * 4 // (4 + order))
-        ending = (at for at in reversed(range(len(lines))) if lines[at].strip())
-        for order, at in enumerate(islice(ending, _END_LINES)):
-            found[at] = found.get(at, 0) + _END_WEIGHT // (1 + order) ** 2
+        return found | ({len(lines) - 1: _END_WEIGHT} if MORE_TO_READ.match(lines[-1]) else {})
+    headers = [at for at, line in enumerate(lines) if _HEADER.match(line)]
+    if any(lines[at].startswith("diff ") for at in headers):
+        found |= {at: _CHANGE_WEIGHT for at, line in enumerate(lines) if _CHANGE.match(line)}
+    found |= dict.fromkeys(headers, _HEADER_WEIGHT)
+    failures = list(_failures(lines))
+    for some in (failures[:_FAILURE_LINES], failures[::-1][:_FAILURE_LINES]):
+        for order, at in enumerate(some):
+            found[at] = max(found.get(at, 0), _FAILURE_WEIGHT * 4 // (4 + order))
+    written = [at for at, line in enumerate(lines) if line and not line.isspace()]
+    for at in written[:1]:
+        found[at] = found.get(at, 0) + _OPENING_WEIGHT
+    for order, at in enumerate(written[::-1][:_END_LINES]):
+        found[at] = found.get(at, 0) + _END_WEIGHT // (1 + order) ** 2
     return found
 
 

@@ -12,26 +12,31 @@ COINED = 100
 _HYPHENATED = 40
 _PROPER = 15
 _WORD = 4
-_LONGEST_BYTES = 200
-"""Anything longer is encoded data."""
+_SHORTEST_BYTES, _LONGEST_BYTES = 4, 200
+"""Anything shorter is as easy to guess as to look up, and anything longer is encoded data."""
 
-_JOINERS = b"./-:\\"
-_COINING = b"./:\\_"
-_SYMBOLS = "\x80-\xbf\xd7\xf7\u2000-\u2bff\u3000-\u303f\ufe00-\ufe6f\ufeff-\uff0f\uff1a-\uff20\U0001f000-\U0001faff"
-_UNSPACED_SCRIPTS = "\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff"
-_BREAK = re.compile(f"[{_SYMBOLS}]+|([{_UNSPACED_SCRIPTS}]+)")
-_WORD_BYTES = (string.ascii_letters + string.digits + "_\n").encode() + bytes(range(128, 256))
-_CHAINS = bytes(byte if byte in _WORD_BYTES + _JOINERS else 32 for byte in range(256))
-_WORDS = bytes.maketrans(_JOINERS, b" " * len(_JOINERS))
-_LOOSE_JOINERS = re.compile(rb"[./:\\-](?:(?<![^ \n].)[./:\\-]*|(?![^ \n])|(?<=:)\d[\d:]*)")
+_SYMBOL = "[\x80-\xbf\xd7\xf7\u2000-\u2bff\u3000-\u303f\ufe00-\ufe6f\ufeff-\uff0f\uff1a-\uff20\U0001f000-\U0001faff]"
+_UNSPACED_LETTER = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
+# `XX*` rather than `X+` lets the engine skip ahead to the first X.
+_SYMBOLS = re.compile(f"{_SYMBOL}{_SYMBOL}*")
+_UNSPACED_PHRASE = re.compile(f"({_UNSPACED_LETTER}{_UNSPACED_LETTER}*)")
+_WORD_BYTES = (string.ascii_letters + string.digits + "_-\n").encode() + bytes(range(128, 256))
+_CHAINS = bytes(byte if byte in _WORD_BYTES else ord("." if byte in b"./\\" else " ") for byte in range(256))
+_WORDS = bytes.maketrans(b".-", b"  ")
+_LOOSE_JOINERS = (b"..", b"--", b". ", b" .", b"- ", b" -")
 _DIGITS = string.digits.encode()
+_DOT, _UNDERSCORE, _HYPHEN = b"._-"
 
 
 def spaced(text: str) -> bytes:
-    """`text` line for line, with nothing left but its chains. Line and port numbers do not belong to a chain."""
+    """`text` line for line, with nothing left but its chains, in which every joiner but the hyphen is a dot."""
     if not text.isascii():
-        text = "\n".join([line if line.isascii() else _BREAK.sub(r" \1 ", line) for line in text.split("\n")])
-    return _LOOSE_JOINERS.sub(b" ", text.encode(errors="replace").translate(_CHAINS))
+        text = "\n".join([line if line.isascii() else _apart(line) for line in text.split("\n")])
+    chains = f" {text} ".encode(errors="replace").replace(b"::", b".").replace(b"->", b".").translate(_CHAINS)
+    chains = chains.replace(b"\n", b" \n ")
+    for joiner in _LOOSE_JOINERS:
+        chains = chains.replace(joiner, b"  ")
+    return chains
 
 
 def unchained(chains: bytes) -> bytes:
@@ -48,18 +53,23 @@ def names_of(chains: bytes) -> set[bytes]:
 def weight(name: bytes) -> int:
     """Out of COINED. A model can guess an ordinary word but not a coined one, and seldom types a hash or a date."""
     size = len(name)
-    if size < 4 or size > _LONGEST_BYTES:
+    if size < _SHORTEST_BYTES or size > _LONGEST_BYTES:
         return 0
     if name.isalpha() and name[1:].islower():
         return _WORD if name.islower() else _PROPER
     digits = size - len(name.translate(None, _DIGITS))
     if digits * 3 > size:
         return _PROPER if digits < size else 0
-    if digits or name.translate(None, _COINING) != name:
+    if digits or _DOT in name or _UNDERSCORE in name:
         return COINED
-    if b"-" in name:
+    if _HYPHEN in name:
         return _HYPHENATED
     word = name.decode()
     if word.islower():
         return _WORD
     return _PROPER if word.istitle() or word == word.upper() else COINED
+
+
+def _apart(line: str) -> str:
+    """Where a script has no spaces, the phrase between two marks of punctuation stands for a word."""
+    return " ".join(_UNSPACED_PHRASE.split(_SYMBOLS.sub(" ", line)))

@@ -1,0 +1,115 @@
+"""The figures of a run, as data and as tables."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from jev_tidy.commands.eval.loss import HEAD_CHARS, ratio_interval
+from jev_tidy.commands.eval.needs import HORIZON_TURNS, STOP_TOKENS
+from jev_tidy.commands.eval.tally import Tally
+from jev_tidy.commands.report import Table
+
+Tallies = Mapping[str, Tally]
+"""By the session's path."""
+
+
+class Ratio(msgspec.Struct, frozen=True):
+    value: float | None
+    """None where the other side lost nothing."""
+    interval: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, losses: Sequence[tuple[int, int]]) -> "Ratio":
+        """From each session's two losses."""
+        other = sum(other for _, other in losses)
+        return cls(sum(own for own, _ in losses) / other if other else None, ratio_interval(losses))
+
+    def __str__(self) -> str:
+        interval = " ({:.2f} to {:.2f})".format(*self.interval) if self.interval else ""
+        return "-" if self.value is None else f"{self.value:.2f}{interval}"
+
+
+class JudgeFigures(msgspec.Struct, frozen=True, rename="camel"):
+    judge: str
+    total: Tally
+    names_ratio: Ratio
+    names_ratio_exact: Ratio
+    anchors_ratio: Ratio
+    names_ratio_to_rules: Ratio
+    sessions: Tallies
+
+    @classmethod
+    def of(cls, judge: str, sessions: Tallies, by_rules: Tallies) -> "JudgeFigures":
+        tallies = sessions.values()
+        return cls(
+            judge,
+            sum(tallies, Tally()),
+            Ratio.of([(it.pruned.names_lost, it.baseline.names_lost) for it in tallies]),
+            Ratio.of([(it.pruned.names_lost, it.exact_baseline.names_lost) for it in tallies]),
+            Ratio.of([(it.pruned.anchors_lost, it.baseline.anchors_lost) for it in tallies]),
+            Ratio.of([(it.pruned.names_lost, by_rules[path].pruned.names_lost) for path, it in sessions.items()]),
+            sessions,
+        )
+
+
+class Figures(msgspec.Struct, frozen=True, rename="camel"):
+    """What `--json` prints."""
+
+    version: int
+    window: int
+    judges: list[JudgeFigures]
+    unreadable: list[str]
+
+
+def tables(figures: Figures) -> list[Table]:
+    return [_hindsight(figures.judges), _replay(figures)]
+
+
+def _hindsight(judges: Sequence[JudgeFigures]) -> Table:
+    columns = ["", *(it.judge for it in judges)]
+    if not any(it.total.stops for it in judges):
+        return Table("Hindsight", columns, [], f"Nothing to score: no session reaches {STOP_TOKENS[0]:,} tokens.")
+    cells: list[tuple[str, Callable[[JudgeFigures], object]]] = [
+        ("Stops", lambda it: f"{it.total.stops:,} in {sum(t.stops > 0 for t in it.sessions.values()):,} sessions"),
+        ("Tokens freed", lambda it: _freed(it.total.pruned.freed_tokens, it.total)),
+        ("  by oldest first", lambda it: _freed(it.total.baseline.freed_tokens, it.total)),
+        ("Names lost", lambda it: f"{it.total.pruned.names_lost:,} of {it.total.names:,}"),
+        ("  by oldest first", lambda it: f"{it.total.baseline.names_lost:,}"),
+        ("  ratio to oldest first", lambda it: it.names_ratio),
+        ("  ratio if it may not overshoot", lambda it: it.names_ratio_exact),
+        ("Anchors lost", lambda it: f"{it.total.pruned.anchors_lost:,} of {it.total.anchors:,}"),
+        ("  by oldest first", lambda it: f"{it.total.baseline.anchors_lost:,}"),
+        ("  ratio to oldest first", lambda it: it.anchors_ratio),
+    ]
+    if len(judges) > 1:
+        cells.append(("Names lost, ratio to the rules", lambda it: it.names_ratio_to_rules if it != judges[0] else ""))
+    note = (
+        f"Lost: what the model typed into a call within {HORIZON_TURNS} turns of a stop, and could no longer have "
+        f"seen. Oldest first cuts results to {HEAD_CHARS} characters until it has freed as much. Lower ratios are "
+        "better; in brackets, a 95% interval, given enough sessions. This is a proxy, not task success."
+    )
+    return Table("Hindsight", columns, [[title, *(str(cell(it)) for it in judges)] for title, cell in cells], note)
+
+
+def _freed(tokens: int, total: Tally) -> str:
+    return f"{tokens:,} ({tokens / max(total.context_tokens, 1):.1%})"
+
+
+def _replay(figures: Figures) -> Table:
+    cells: list[tuple[str, Callable[[Tally], int]]] = [
+        ("pi's summaries with jev-tidy", lambda total: total.summaries),
+        ("  without", lambda total: total.summaries_alone),
+        ("Passes applied", lambda total: total.passes_applied),
+        ("Passes skipped", lambda total: total.passes_skipped),
+        ("Tokens read again uncached", lambda total: total.uncached_tokens),
+        ("  without jev-tidy", lambda total: total.uncached_tokens_alone),
+    ]
+    return Table(
+        f"Replay at a window of {figures.window:,} tokens",
+        ["", *(it.judge for it in figures.judges)],
+        [
+            ["Sessions", *(f"{len(it.sessions):,}" for it in figures.judges)],
+            *([title, *(f"{cell(it.total):,}" for it in figures.judges)] for title, cell in cells),
+        ],
+        "The prompt cache ends at the first change, so each pass and each summary makes the provider read again.",
+    )
