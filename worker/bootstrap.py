@@ -8,6 +8,7 @@ interrupted attempt left, its pip included, is in nobody's way.
 import contextlib
 import importlib.util
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,7 @@ def built_program(job: Job) -> Path | None:
 def build(job: Job) -> Path:
     with Path(job.home, "install.log").open("w", encoding="utf-8") as log:
         if job.uv:
+            os.environ.setdefault("UV_COMPILE_BYTECODE", "1")  # As pip does, so that the worker starts fast.
             # uv does not read pip's settings, so it can fail where pip knows the way to a package index.
             with contextlib.suppress(subprocess.CalledProcessError):
                 return attempt(job, job.uv, log)
@@ -100,7 +102,7 @@ def attempt(job: Job, uv: str | None, log: IO[str]) -> Path:
     install = ["install", "--no-user", "--no-input", "--disable-pip-version-check", job.source]
     if uv:
         # uv would otherwise reuse its build of this folder from before an update.
-        options = ["--python", python, "--compile-bytecode", "--reinstall-package", "jev-tidy"]
+        options = ["--python", python, "--reinstall-package", "jev-tidy"]
         steps = [[*venv, "--without-pip"], [uv, "pip", "install", *options, job.source]]
     elif importlib.util.find_spec("ensurepip"):
         steps = [venv, [python, "-I", "-m", "pip", *install]]

@@ -34,9 +34,10 @@ def run(*command, **options):
 
 
 def network_settings():
-    """With caches that outlast a test, so that nothing is downloaded twice."""
+    """With caches that outlast a test, so that nothing is downloaded twice, and no compiling ahead."""
     cache = Path(tempfile.gettempdir(), f"jev-tidy-test-cache-{os.getuid()}")
     own = {"UV_CACHE_DIR": str(cache / "uv"), "PIP_CACHE_DIR": str(cache / "pip")}
+    own |= {"UV_COMPILE_BYTECODE": "0", "PIP_COMPILE": "0"}
     own |= {"PIP_CONFIG_FILE": str(PIP_CONFIG)} if PIP_CONFIG.exists() else {}
     return own | {name: value for name, value in os.environ.items() if NETWORK.search(name)}
 

@@ -1,6 +1,7 @@
 """From `pi install` to a pass, in real pi. A build takes seconds, so each test follows one user for a while."""
 
 import os
+import re
 import shutil
 
 from install.machine import UV, footers, run, wait_for_worker
@@ -64,7 +65,7 @@ def test_two_sessions_share_one_build_from_a_folder_and_an_update_replaces_it_on
         for rpc in (one, two):
             wait_for_worker(rpc)
         assert "jev-tidy: installing…" in footers(one)
-        assert any(str(machine.launcher) in notice for notice in one.notices())
+        wait_until(lambda: str(machine.launcher) in "".join(one.notices()), "a word on the command-line program")
         [old] = machine.environments
         assert "-m pip" not in (machine.private / "install.log").read_text()
 
@@ -103,12 +104,14 @@ def test_with_no_suitable_python_one_line_says_what_to_install(machine, reposito
     assert line.startswith("jev-tidy: ") and "Python 3.11 or newer" in line
 
 
-def test_a_set_up_that_fails_after_pi_has_gone_is_named_at_the_next_start(machine, repository):
+def test_a_set_up_that_fails_with_uv_and_then_pip_after_pi_has_gone_is_named_at_the_next_start(machine, repository):
     machine.extensions = [repository]
+    machine.script(machine.bin / "uv", "exit 2")
     machine.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(machine.bin), "PIP_CONFIG_FILE": os.devnull}
     assert machine.run("Hello.").stderr == ""
     wait_until(lambda: (machine.private / "failure.txt").exists() and not machine.set_up_pid(), "the failure")
     assert not machine.environments
+    assert re.search(r"(?s)uv pip install.*-m pip install.*hatchling", (machine.private / "install.log").read_text())
 
     done = machine.run("Hello again.")
     [line] = done.stderr.splitlines()

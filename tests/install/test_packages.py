@@ -47,7 +47,7 @@ def test_the_wheel_runs_the_main_job_and_the_sdist_builds_the_same_wheel(reposit
 def test_pip_installs_it_from_git(repository, tmp_path, env):
     run(PYTHON, "-m", "venv", "--without-pip", tmp_path / "venv")
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv"]
-    run(*pip, "install", "--no-compile", f"git+{repository.as_uri()}", cwd=tmp_path, env=env)
+    run(*pip, "install", f"git+{repository.as_uri()}", cwd=tmp_path, env=env)
     assert_it_runs_the_main_job(repository / "examples" / "session.jsonl", tmp_path, env)
 
 

@@ -17,8 +17,8 @@ from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
 from jev_tidy_protocol.ndjson import encode
 
-OLDEST_PI = (0, 99, 0)
-"""As in extension/index.ts."""
+OLDEST_PI = (0, 99, 1)
+"""As in extension/jev-tidy.ts."""
 ANSWER_S = 20
 _GET_PI = "npm install -g @earendil-works/pi-coding-agent (it needs Node 22.19 or newer)"
 
