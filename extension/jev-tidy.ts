@@ -53,9 +53,8 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("agent_settled", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));
 
-  // A message is not yet an entry at its own `message_end`. These, with `context`, are the first moments after.
+  // A message is not yet an entry at its own `message_end`. `context` sends it as the model's turn begins.
   const sync = () => session?.link.sync();
-  pi.on("tool_execution_start", sync);
   pi.on("agent_settled", sync);
   pi.on("session_compact", sync);
   pi.on("session_tree", () => session?.link.refreshStatus());

@@ -4,7 +4,19 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Branch } from "./branch.ts";
 import { Keys } from "./keys.ts";
 import { setFooter, show, warn } from "./notices.ts";
-import type { Boundary, Command, Custom, Event, Model, Ready, Reply, Settings, Spend, Status } from "./protocol.ts";
+import type {
+  Boundary,
+  Command,
+  Custom,
+  Event,
+  Model,
+  Notice,
+  Ready,
+  Reply,
+  Settings,
+  Spend,
+  Status,
+} from "./protocol.ts";
 import { PROTOCOL_VERSION } from "./protocol.ts";
 import { assumedStatus, type Layer, readModel, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -32,6 +44,8 @@ export class Link {
   private readonly settings: Settings;
   private readonly waiters = new Map<number, (answer: Answer) => void>();
   private readonly announced = new Set<string>();
+  /** Shown along with the worker's opening notices, which pi would otherwise draw over them. */
+  private readonly untilReady: Notice[] = [];
   private interruption = new AbortController();
   private model?: Required<Model>;
   private footer = "";
@@ -52,7 +66,10 @@ export class Link {
     this.status = assumedStatus(user);
     this.keys = new Keys(ctx, user.jevTidy?.route);
     this.supervisor = new Supervisor({
-      session: { cwd: ctx.cwd, show: (notice) => show(ctx, [notice]) },
+      session: {
+        cwd: ctx.cwd,
+        show: (notice) => (notice.level === "info" ? this.untilReady.push(notice) : show(ctx, [notice])),
+      },
       findKey: () => this.keys.find(this.status.preset),
       onStart: () => this.greet(),
       onLine: (line) => {
@@ -207,7 +224,7 @@ export class Link {
     this.adopt(ready.status, 0);
     const unseen = (ready.notices ?? []).filter((notice) => !this.announced.has(notice.text));
     for (const notice of unseen) this.announced.add(notice.text);
-    show(this.ctx, unseen);
+    show(this.ctx, [...this.untilReady.splice(0), ...unseen]);
   }
 
   private onReply(reply: Reply): void {

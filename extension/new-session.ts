@@ -1,6 +1,6 @@
 // Continues in a pruned copy of the session, leaving the old file as it is.
 
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type ExtensionCommandContext, SessionManager } from "@earendil-works/pi-coding-agent";
@@ -42,6 +42,7 @@ export async function startPrunedSession(
   if (old.getSessionDir()) {
     const session = SessionManager.create(old.getCwd(), old.getSessionDir(), { parentSession: old.getSessionFile() });
     const file = session.getSessionFile() as string;
+    mkdirSync(session.getSessionDir(), { recursive: true });
     fill(session, file);
     if ((await ctx.switchSession(file, { withSession })).cancelled) rmSync(file);
   } else {

@@ -94,7 +94,8 @@ export class Worker {
     this.backlog = [];
     process.off("exit", this.kill);
     try {
-      if (this.child.pid) process.kill(OWN_GROUP ? -this.child.pid : this.child.pid, "SIGKILL");
+      if (OWN_GROUP && this.child.pid) process.kill(-this.child.pid, "SIGKILL");
+      else this.child.kill();
     } catch {
       // It has gone already.
     }
@@ -102,6 +103,9 @@ export class Worker {
 
   private flush(): void {
     const { stdin } = this.child;
+    // Waking the worker is most of what a turn costs pi, so a turn's entries and its boundary share one write.
+    stdin.cork();
+    process.nextTick(() => stdin.uncork());
     while (this.backlog[0] && stdin.writable && !stdin.writableNeedDrain) {
       const next = this.backlog[0].next();
       if (next.done) this.backlog.shift();

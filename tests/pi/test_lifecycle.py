@@ -72,7 +72,9 @@ def test_a_slow_pass_gives_way_at_once(pi, model, jev, workers, interruption):
     assert "extension_error" not in {event["type"] for event in rpc.events[start:]}
 
 
-def test_no_worker_outlives_its_session_or_a_killed_pi(pi, workers):
+def test_no_worker_outlives_its_session_or_a_pi_killed_in_a_pass(pi, model, jev, workers):
+    pi.settings["jevTidy"] = {"scoreAhead": False, "deadlineMs": 600_000}
+    jev.fault = lambda *_: Fault.STALL
     pi.extensions.append(NEIGHBOUR)
     with pi.rpc() as rpc:
         for count, change in enumerate(
@@ -82,6 +84,9 @@ def test_no_worker_outlives_its_session_or_a_killed_pi(pi, workers):
             rpc.command("/jev-tidy status")
             assert len(workers.started) == count
             assert workers.running == workers.started[-1:]
+        model.script(*reads(pi.project, READS_TO_CROSS))
+        rpc.start("Read the parts.")
+        wait_until(lambda: jev.requests)
         rpc.process.kill()
         wait_until(lambda: not workers.running, "the worker to follow pi")
 

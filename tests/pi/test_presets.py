@@ -37,14 +37,16 @@ def test_cx_drops_calls_for_stubs_that_can_be_recalled_but_not_written(pi, model
 
 def test_compact_continues_in_a_new_session_and_leaves_the_old_file_alone(pi, model):
     pi.settings["jevTidy"] = {"preset": "compact"}
-    with pi.rpc() as rpc:
+    # Saved outside pi's folder of sessions, which therefore does not exist yet.
+    with pi.rpc("--session", pi.folder / "old.jsonl") as rpc:
         rpc.send("set_model", provider="scripted", modelId="two")
         converse(rpc, pi, 12)
         whole, tokens_before = model.turns[-1], rpc.context_tokens
         assert ".html" in rpc.command("/jev-compact report")
         rpc.confirm = False
         rpc.command("/jev-compact text")
-        [old] = pi.sessions
+        old = Session(pi.folder / "old.jsonl")
+        assert pi.sessions == []
 
         rpc.confirm = True
         assert ".html" in rpc.command("/jev-compact")
