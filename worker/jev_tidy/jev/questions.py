@@ -10,7 +10,7 @@ STANDING_NOTE = (
 QUESTIONS = {
     "needed": Question(
         "Will the agent use the output of `subject` in its next steps on `task`?",
-        true="The output is about a file, error or result that `latest_activity` is still working on",
+        true="The output is about a file, error or result that the agent is still working on",
         false="The output belongs to a finished step, to exploring that led elsewhere, or to another topic",
     ),
     "call": Question(

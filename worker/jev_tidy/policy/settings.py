@@ -1,6 +1,7 @@
 """Merges the layers of settings into Options. A bad value is named and ignored; a project can only narrow."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Any, get_args
 
@@ -15,6 +16,7 @@ ADDRESS_KEYS = ("route", "baseUrl", "model")
 """Only the user's global settings say where Jev is."""
 
 Values = dict[str, Any]
+_PLAIN = {"float": "a number", "int": "a whole number", "bool": "true or false", "str": "text", "array": "a list"}
 _FIELDS = {field.encode_name: field for field in msgspec.structs.fields(Options)}
 
 
@@ -53,8 +55,8 @@ def parsed(key: str, value: object, preset: Preset, strict: bool = True) -> Any:
         result = msgspec.convert(value, kind, strict=strict)
     except msgspec.ValidationError as error:
         choices = [str(choice) for choice in get_args(kind) if isinstance(choice, str | int)]
-        expected = f"expected one of {', '.join(choices)}" if choices else str(error).replace("`", "")
-        raise ValueError(expected.replace("Expected", "expected").replace("float", "a number")) from None
+        expected = re.sub(r"`(\w+)[^`]*`", lambda name: _PLAIN.get(name[1], name[1]), str(error).partition(", got")[0])
+        raise ValueError(f"expected one of {', '.join(choices)}" if choices else expected.lower()) from None
     if key in preset.ceilings and result > preset.ceilings[key]:
         raise ValueError(f"expected a number <= {preset.ceilings[key]}")
     return result

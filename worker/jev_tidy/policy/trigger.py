@@ -25,12 +25,14 @@ class Moment(msgspec.Struct, frozen=True, gc=False):
     load: float | None
     """On the provider's scale; None where pi does not know."""
     newest_id: str
+    recorded_id: str
+    """The newest message when the branch's last record was written: the watermark of a worker that has just started."""
     task_id: str
 
 
 class Trigger:
     def __init__(self) -> None:
-        self.watermark = ""
+        self._watermark: str | None = None
         self._served_task_id: str | None = None
         self._turns = 0
         self._failures = 0
@@ -42,7 +44,8 @@ class Trigger:
         """To be called once for each boundary."""
         preset = preset_of(options)
         self._turns += boundary.kind == "turn_end"
-        if moment.newest_id == self.watermark or not boundary.waiting:
+        watermark = moment.recorded_id if self._watermark is None else self._watermark
+        if moment.newest_id == watermark or not boundary.waiting:
             return False
         if boundary.outcome != "completed" and not preset.after_interruption:
             return False
@@ -60,11 +63,11 @@ class Trigger:
                 return False
 
     def passed(self, moment: Moment, failed: bool) -> None:
-        self.watermark = moment.newest_id
+        self._watermark = moment.newest_id
         self._served_task_id = moment.task_id
         self._turns = 0
         self._failures = self._failures + 1 if failed else 0
 
     def rearm(self) -> None:
         """After the user changes what a pass would do."""
-        self.watermark, self._served_task_id = "", None
+        self._watermark, self._served_task_id = "", None

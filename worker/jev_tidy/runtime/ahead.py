@@ -3,6 +3,7 @@
 import math
 
 import anyio
+import anyio.abc
 from msgspec.structs import replace
 
 from jev_tidy.jev.judge import Hearing
@@ -18,13 +19,17 @@ _TURNS_AHEAD = 4
 _LEAST_MARGIN = 0.1
 _MOST_MARGIN = 0.4
 """Shares of the line. Farther below it nothing is sent."""
+_WARM_SHARE = 0.4
+"""Of the line. From here on a pass is likely enough to load httpx and the certificates for it."""
 _FIRST_PAUSE_S = 5
 _LONGEST_PAUSE_S = 600
 
 
 class Ahead:
-    def __init__(self, state: State) -> None:
-        self.debouncer = Debouncer(self._score)
+    def __init__(self, state: State, tasks: anyio.abc.TaskGroup) -> None:
+        self._debouncer = Debouncer(self._score)
+        self._tasks = tasks
+        self._warm = False
         self._state = state
         self._load = 0.0
         self._growth = 0.0
@@ -34,11 +39,16 @@ class Ahead:
         self._asked = False
         self._failures = 0
         self._paused_until = -math.inf
+        tasks.start_soon(self._debouncer.run)
 
     def turn_ended(self, load: float) -> None:
         if 0 < self._load < load:
             self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
         self._load = load
+        jev = self._state.bench.jev
+        if jev and not self._warm and load > self._state.model.line * _WARM_SHARE:
+            self._warm = True
+            self._tasks.start_soon(jev.client.warm)
         self.poke()
 
     def poke(self) -> None:
@@ -47,15 +57,15 @@ class Ahead:
             line = state.model.line
             margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)
             if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and state.bench.jev:
-                self.debouncer.poke()
+                self._debouncer.poke()
 
     def went_stale(self) -> None:
-        self.debouncer.cancel()
+        self._debouncer.cancel()
         self._wasted, self._asked = self._wasted + self._asked, False
 
     def start_over(self) -> None:
         """After a pass, a summary or a change of branch."""
-        self.debouncer.cancel()
+        self._debouncer.cancel()
         self._load, self._wasted, self._asked = 0, 0, False
 
     async def _score(self) -> None:

@@ -11,13 +11,11 @@ from jev_tidy.policy.case import Scores
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
 from jev_tidy.policy.presets import preset_of
+from jev_tidy.policy.ranking import FLAT_SPREAD
 from jev_tidy.runtime.judges import RulesJudge
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.story import Pass
 from jev_tidy_protocol.events import Answers
-
-_FLAT_SPREAD = 0.1
-"""Identical requests to Jev drift by up to 0.06."""
 
 
 async def run_pass(hearing: Hearing, judge: Judge, record: Callable[[Answers], None] = lambda _: None) -> Pass:
@@ -75,4 +73,4 @@ async def _planned(hearing: Hearing, verdicts: Verdicts, result: Pass) -> Pass:
 
 def _are_flat(scores: Scores) -> bool:
     values = [answers[-1] for answers in scores.values() if answers]
-    return len(values) > 2 and max(values) - min(values) <= _FLAT_SPREAD
+    return len(values) > 2 and max(values) - min(values) <= FLAT_SPREAD

@@ -14,7 +14,7 @@ from jev_tidy.runtime import status
 from jev_tidy.runtime.bench import NO_KEY
 from jev_tidy.runtime.delivery import RELEASE, Response, Way, holding, line, marking
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.story import Pass, counted
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.events import Command
 from jev_tidy_protocol.records import RECORD_VERSION, Custom, Held, Mark
@@ -215,7 +215,7 @@ class _Command:
         targets = tuple(restore.target_id for restore in restores)
         mark = Mark(
             RECORD_VERSION,
-            f"{what}: {len(targets)} messages are back{' and pinned' * pin}",
+            f"{what}: {counted(len(targets), 'message')} restored{' and pinned' * pin}",
             pinned_ids=targets if pin else (),
             undone_ids=tuple(standing.id for standing in passes),
             targets=targets,

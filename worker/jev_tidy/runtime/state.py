@@ -84,7 +84,7 @@ class State:
         tokens = self.view(drafts).tokens if drafts else self.branch.tokens - (held.freed_tokens if held else 0)
         counted_tokens = self.branch.tokens - self.ledger.hidden_tokens_at_response
         load = usage * tokens / counted_tokens if usage and counted_tokens > 0 else usage
-        return Moment(self.model, tokens, load, self.ledger.newest_id, self.ledger.task_id)
+        return Moment(self.model, tokens, load, self.ledger.newest_id, self.ledger.recorded_id, self.ledger.task_id)
 
     def view(self, drafts: Iterable[Entry] = ()) -> Projection:
         """What the model would be sent now. A held plan that no longer fits the session is not applied."""

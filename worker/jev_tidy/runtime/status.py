@@ -6,7 +6,7 @@ from jev_tidy.runtime.bench import NO_KEY
 from jev_tidy.runtime.delivery import Response, line
 from jev_tidy.runtime.judges import AbsentJudge
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.story import Pass, counted
 from jev_tidy_protocol.replies import Notice, Status
 
 _SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
@@ -66,10 +66,11 @@ def status_text(state: State, moment: Moment) -> str:
 
 def stats_text(state: State) -> str:
     removed = state.ledger.saved.items
-    kept = state.passes[-1].count("keep") or len(state.passes[-1].scores) if state.passes else 0
+    last = next((result for result in reversed(state.passes) if result.decisions), None)
+    kept = sum(decision.action == "keep" for decision in last.decisions) if last else 0
     return table(
         {
-            "Judged": f"{kept + removed:,} units: {kept:,} kept, {removed:,} removed",
+            "Judged": f"{counted(kept + removed, 'unit')}: {kept:,} kept, {removed:,} removed",
             "Removed": _saved_text(state.ledger.saved),
             "Jev's cost": cost_text(state),
         }
@@ -79,7 +80,7 @@ def stats_text(state: State) -> str:
 def pass_comment(state: State, result: Pass) -> str:
     """For a pass that the user did not ask for. Its record is usually comment enough."""
     if state.options.debug:
-        return f"jev-tidy: {result.headline}; {len(result.exchanges)} requests in {result.seconds:.2f} s"
+        return f"jev-tidy: {result.headline}; {counted(len(result.exchanges), 'request')} in {result.seconds:.2f} s"
     if state.preset.lists_removals and result.outcome == "applied":
         saved = state.ledger.saved + Saving(result.before - result.after, 0, len(result.edits))
         return f"curated context — cumulative removed: {_saved_text(saved)}"
@@ -87,11 +88,13 @@ def pass_comment(state: State, result: Pass) -> str:
 
 
 def _saved_text(saved: Saving) -> str:
-    return f"{saved.tokens:,} tokens ({saved.messages:,} messages)"
+    return f"{saved.tokens:,} tokens ({counted(saved.messages, 'message')})"
 
 
 def cost_text(state: State) -> str:
-    return f"${state.cost_usd:.6f} for {state.input_tokens:,} input tokens in {state.bench.requests:,} requests"
+    return (
+        f"${state.cost_usd:.6f} for {state.input_tokens:,} input tokens in {counted(state.bench.requests, 'request')}"
+    )
 
 
 def table(rows: dict[str, str]) -> str:
@@ -128,7 +131,7 @@ def _next_pass(state: State) -> str:
             return f"at {options.pressure_threshold:.0%} of the window, dropping under {options.keep_threshold:g}"
         case "cadence":
             return (
-                f"in {state.trigger.turns_to_go(options)} turns (every {options.frequency}),"
+                f"in {counted(state.trigger.turns_to_go(options), 'turn')} (every {options.frequency}),"
                 f" above {options.min_tokens:,} tokens, keeping from {options.keep_threshold:g}"
             )
         case "manual":

@@ -9,6 +9,10 @@ from jev_tidy.policy.case import Decision, Scores
 from jev_tidy_protocol.edits import Edit
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """One pass, whatever came of it. Token counts are pi's estimate."""
 

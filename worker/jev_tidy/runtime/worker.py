@@ -24,7 +24,7 @@ from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.recovery import commit_held, undo_refused
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass, Story
+from jev_tidy.runtime.story import Pass, Story, counted
 from jev_tidy_protocol import PROTOCOL_VERSION, events
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.replies import Ready, Reply
@@ -73,9 +73,7 @@ class Worker:
         self._host = host
         self._tasks = tasks
         self._job: _Job | None = None
-        self._ahead = Ahead(state)
-        if host.live:
-            tasks.start_soon(self._ahead.debouncer.run)
+        self._ahead = Ahead(state, tasks)
         host.send(
             Ready(
                 PROTOCOL_VERSION,
@@ -141,9 +139,8 @@ class Worker:
         if boundary.waiting and (response := commit_held(state, boundary) or undo_refused(state, boundary)):
             return response
         moment = state.moment(boundary.position.usage, boundary.drafts)
-        due = state.trigger.is_due(state.options, boundary, moment) and moment.newest_id != state.ledger.recorded_id
-        if not (due and state.is_on):
-            if boundary.kind == "turn_end":
+        if not (state.trigger.is_due(state.options, boundary, moment) and state.is_on):
+            if boundary.kind == "turn_end" and self._host.live:
                 self._ahead.turn_ended(moment.load or 0)
             return Response()
         await self._cancel()
@@ -198,7 +195,7 @@ class Worker:
         said = slash.outcome_text(result, order.way) if result.outcome != "failed" else ""
         if order.with_report and self._host.write_report:
             story = replace(story_of(self.state, event.position.usage), passes=(result,))
-            said = f"{said} {len(result.exchanges)} requests sent.\n{self._report(story)}".strip()
+            said = f"{said}\n{counted(len(result.exchanges), 'request')} sent. {self._report(story)}".strip()
         return said
 
     def _report(self, story: Story) -> str:
