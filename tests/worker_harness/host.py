@@ -1,0 +1,138 @@
+"""pi's side and Jev's side of a worker, with no pipe and no socket."""
+
+import contextlib
+import itertools
+import json
+
+import anyio
+import httpx
+import msgspec
+
+from jev_tidy.commands.stand_in import evidence_of
+from jev_tidy.commands.tracks import Track
+from jev_tidy.context.messages import text_of
+from jev_tidy.runtime.worker import Host, open_worker
+from jev_tidy_protocol import PROTOCOL_VERSION
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Hello, Model, Settings
+from jev_tidy_protocol.replies import Reply
+from worker_harness.script import Script
+
+MODEL = Model("test/model", 64_000, keep_recent_tokens=8000)
+KEYED = {"TYPESAFE_API_KEY": "made-up-key-0123", "TYPESAFE_BASE_URL": "http://127.0.0.1:9"}
+
+
+class FakeJev:
+    """`score` is a number, a list by question, or a function from a candidate's evidence to either."""
+
+    def __init__(self, score=0.15, latency_s=0):
+        self.score, self.latency_s, self.status = score, latency_s, 200
+        self.bodies, self.started_at = [], []
+        self.active = self.peak = 0
+
+    @property
+    def sent(self):
+        return json.dumps(self.bodies, ensure_ascii=False)
+
+    @property
+    def asked(self):
+        return [evidence for body in self.bodies for evidence in body["state"]["candidates"].values()]
+
+    async def __call__(self, request):
+        body = json.loads(request.content)
+        self.bodies.append(body)
+        self.started_at.append(anyio.current_time())
+        self.active += 1
+        self.peak = max(self.peak, self.active)
+        try:
+            await anyio.sleep(self.latency_s)
+        finally:
+            self.active -= 1
+        answers, seen = {}, {}
+        for name, question in body["questions"].items():
+            evidence = evidence_of(question, body["state"])
+            value = self.score(evidence) if callable(self.score) else self.score
+            index = seen[id(evidence)] = seen.get(id(evidence), -1) + 1
+            answers[name] = {"type": "noul", "noul": value[index] if isinstance(value, list) else value}
+        return httpx.Response(self.status, json={"answers": answers, "usage": {"input_tokens": 1000}})
+
+
+class Pi:
+    """Sends whatever was added to `script` before each event, and commits replies as the extension does."""
+
+    def __init__(self, worker, replies, script):
+        self.worker, self.replies, self.script = worker, replies, script
+        self.ready = replies.pop()
+        self.track = Track()
+        self.scale = 1
+        self._ids = itertools.count(1)
+        self._sent = 0
+        self.entries = []
+
+    @property
+    def view(self):
+        """What the model would be sent."""
+        return self.worker.state.view()
+
+    def shown(self, entry_id):
+        message = self.view.slots[self.view.positions[entry_id]].message
+        return message and text_of(message)
+
+    async def sync(self):
+        fresh = msgspec.convert(self.script.raw[self._sent :], list[Entry])
+        self._sent = len(self.script.raw)
+        for entry in fresh:
+            self.track.branch.append(entry)
+        await self._forward(fresh)
+
+    async def resync(self):
+        await self.worker.handle(BranchChange())
+        await self.worker.handle(Entries(tuple(self.entries)))
+
+    async def start(self, kind="turn_end", usage=..., **fields):
+        await self.sync()
+        event = Boundary(next(self._ids), kind, self._position(usage), **fields)
+        await self.worker.handle(event)
+        return event.id
+
+    async def boundary(self, kind="turn_end", **fields):
+        return await self.finish(await self.start(kind, **fields))
+
+    async def command(self, line):
+        await self.sync()
+        name, _, args = line.removeprefix("/").partition(" ")
+        event = Command(next(self._ids), name, args, self._position(...))
+        await self.worker.handle(event)
+        return await self.finish(event.id)
+
+    async def finish(self, event_id):
+        await self.worker.idle()
+        (reply,) = [reply for reply in self.replies if reply.id == event_id]
+        reply = msgspec.json.decode(msgspec.json.encode(reply), type=Reply)
+        await self._forward(self.track.commit(reply.edits, reply.records))
+        return reply
+
+    async def _forward(self, entries):
+        self.entries += entries
+        await self.worker.handle(Entries(tuple(entries)))
+
+    def _position(self, usage):
+        return self.track.position(self.track.branch.tokens * self.scale if usage is ... else usage)
+
+
+@contextlib.asynccontextmanager
+async def hosted(script=None, jev=None, *, model=MODEL, env=None, project=None, flags=None, host=None, **settings):
+    replies = []
+    surroundings = Host(
+        send=replies.append,
+        env=(KEYED if jev else {}) | (env or {}),
+        transport=httpx.MockTransport(jev or _never),
+        **host or {},
+    )
+    layers = Settings({"jevTidy": settings}, project or {}, flags or {})
+    async with open_worker(Hello(PROTOCOL_VERSION, model, layers, "/project"), surroundings) as worker:
+        yield Pi(worker, replies, script or Script())
+
+
+def _never(request):
+    raise AssertionError("Jev was asked")
