@@ -30,6 +30,7 @@ async def run_pass(hearing: Hearing, judge: Judge, record: Callable[[Answers], N
         after=case.view.tokens,
         questions=preset.questions,
         threshold=case.options.keep_threshold if preset.by_threshold else None,
+        prose_threshold=case.options.text_keep_threshold,
     )
     try:
         if reason := shortfall(case, most_freeable_tokens(case)):

@@ -33,6 +33,7 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     questions: dict[str, tuple[str, ...]] = {}
     """By kind of candidate, the short name of each score."""
     threshold: float | None = None
+    prose_threshold: float | None = None
     flat_scores: bool = False
     edits: tuple[Edit, ...] = ()
     task: str = ""
