@@ -27,7 +27,7 @@ _JEV_SURE, _JEV_LEAD = 0.7, 0.3
 
 # The local signals multiply. On recorded sessions, halving or doubling any one of them changes the loss little.
 _SPENT_WORTH = 0.02
-_OUTPUT_WORTH = 0.4
+_OUTPUT_WORTH = 0.5
 """Beside 1 for a file's text, which the model edits and copies from, and for a failure that still stands."""
 _HALF_WORTH_TOKENS = 60_000
 _NOTE_TOKENS = 150

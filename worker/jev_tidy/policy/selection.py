@@ -11,13 +11,13 @@ from jev_tidy.policy.digest.budget import Output, digests
 from jev_tidy.policy.notes import cut_note
 from jev_tidy.policy.ranking import Ranked, Tier, rank
 
-DIGEST_SHARE = 0.25
+_DIGEST_SHARE = 0.25
 """Of an output. Anything longer reads as the output with holes in it."""
 _LEAN_SHARE = 0.1
 """Digests are tightened this far to spare another result or reach the target, and further only to save the pass."""
 _SPENT_SHARE = 0.05
-_CAPTION_CHARS = 120
-"""Text this short stands beside an image, and stays."""
+_CAPTION_CHARS, _CAPTION_ROOM_CHARS = 100, 120
+"""Text this short stands beside an image, and stays whole."""
 _MARGIN_SHARE = 0.98
 """Whole lines free a little more than is aimed at, so the aim stays under the limit."""
 
@@ -30,11 +30,14 @@ class _Cut(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def planned_chars(self) -> int:
-        return int(self.text_chars * (_SPENT_SHARE if self.ranked.tier == Tier.SPENT else DIGEST_SHARE))
+        return self.room_chars(_DIGEST_SHARE if self.ranked.tier > Tier.SPENT else _SPENT_SHARE)
 
     @property
     def lean_chars(self) -> int:
-        return min(self.planned_chars, int(self.text_chars * _LEAN_SHARE))
+        return min(self.planned_chars, self.room_chars(_LEAN_SHARE))
+
+    def room_chars(self, share: float) -> int:
+        return _CAPTION_ROOM_CHARS if 0 < self.text_chars <= _CAPTION_CHARS else int(self.text_chars * share)
 
 
 def select(case: Case) -> list[Decision]:
@@ -93,13 +96,15 @@ def _made(case: Case, cuts: list[_Cut], aim_tokens: int, least_tokens: int) -> d
         decision = Decision(call, "cut", _why_cut(cut.ranked), text)
         if decision.freed_tokens > 0:
             made[call.id] = decision
+    # Small outputs cannot use all their room on whole lines. What they free too much spares the last of the ranking.
+    spare_tokens = sum(decision.freed_tokens for decision in made.values()) - aim_tokens
+    while made and (spare_tokens := spare_tokens - next(reversed(made.values())).freed_tokens) >= 0:
+        made.popitem()
     return made
 
 
 def _output(cut: _Cut, surplus_chars: int) -> Output:
-    most_chars = max(int(cut.text_chars * DIGEST_SHARE), cut.planned_chars + surplus_chars)
-    if cut.text_chars <= _CAPTION_CHARS:
-        most_chars = max(most_chars, 2 * _CAPTION_CHARS)
+    most_chars = max(cut.room_chars(_DIGEST_SHARE), cut.planned_chars + surplus_chars)
     # Worth is a rough guess, so it tilts the budget less than it tilts the order.
     care = math.ceil(100 * math.sqrt(cut.ranked.worth))
     return Output(cut.ranked.candidate.pairs[0], most_chars, care, outlined=cut.ranked.tier > Tier.SPENT)

@@ -67,7 +67,7 @@ def command(paths: tuple[Path, ...], judge: str, window: int, report: Path | Non
     options = resolve(flags.settings_for("tidy", judge), os.environ).options
     if not paths and not own_sessions().is_dir():
         raise click.UsageError(f"pi has no sessions in {own_sessions()}; name a session file or a folder.")
-    files = session_files(paths or [own_sessions()], flags.warn)
+    files = session_files(paths or [own_sessions()])
     for file in files:
         flags.refuse_overwriting(file, report)
     evaluation = _Evaluation(options, model, keep_stories=report is not None)
@@ -111,7 +111,7 @@ class _Evaluation:
         tallies: dict[Path, Tally] = {}
         failures = 0
         for file in _with_progress(files, f"Scoring with {judge.name}"):
-            session = read_session(file, (lambda _: None) if self.judges else flags.warn)
+            session = read_session(file, again=bool(self.judges))
             if session is None:
                 self.unreadable.append(click.format_filename(file))
                 continue

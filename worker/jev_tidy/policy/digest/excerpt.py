@@ -39,9 +39,12 @@ class Excerpt:
             return self.sizes[index] + gaps * self.gap_chars + len(_UNIT)
         return self.sizes[index] + 1 + (gaps - 1) * self.gap_chars
 
-    def keep(self, index: int) -> None:
-        self.chars += self.cost(index)
+    def keep(self, index: int) -> int:
+        """Returns the cost."""
+        cost = self.cost(index)
+        self.chars += cost
         self.kept[index] = 1
+        return cost
 
     def narrow_gaps(self, room_chars: int) -> int:
         """Spends room on the shortest gaps first, so that scattered lines join into passages. Returns what it used."""

@@ -28,7 +28,8 @@ class Mentions:
         weights |= {at: _REQUEST_FADE**ago for ago, at in enumerate(requests[::-1][:_LATEST_REQUESTS])}
         self._weights = weights
         self._texts = {at: _ends(_words(view.slots[at].message)) for at in weights}
-        self._all_text = "\n".join(self._texts.values())
+        self.text = "\n".join(self._texts.values())
+        """The task, the latest requests and the model's latest messages."""
         self._standing = set()
         for at in requests[::-1][:_LATEST_REQUESTS]:
             self._standing.add(at)
@@ -44,7 +45,7 @@ class Mentions:
     def _naming(self, path: str) -> list[int]:
         if path not in self._found:
             folders, _, name = path.replace("\\", "/").rpartition("/")
-            texts = self._texts.items() if name and name in self._all_text else ()
+            texts = self._texts.items() if name and name in self.text else ()
             self._found[path] = [at for at, text in texts if _names(text, folders.rpartition("/")[2], name)]
         return self._found[path]
 

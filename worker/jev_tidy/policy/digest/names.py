@@ -9,11 +9,19 @@ import string
 
 COINED = 100
 """The weight of a path, a chain, or a word made up by a programmer. Whole numbers add up the same in any order."""
+_FILE = 200
+"""On recorded sessions a file's name is used twice as often as other names."""
 _HYPHENATED = 40
 _PROPER = 15
-_WORD = 4
+_WORD = 2
 _SHORTEST_BYTES, _LONGEST_BYTES = 4, 200
 """Anything shorter is as easy to guess as to look up, and anything longer is encoded data."""
+_LONGEST_COINED_BYTES = 60
+_FILE_TYPES = frozenset(
+    b"c cc cfg clj conf cpp cs css csv dart erl ex exs go gradle h hpp hs html ini ipynb java jl js json jsonl jsx kt "
+    b"lock lua md mjs ml php proto ps1 py rb rs rst scala scss sh sql svelte swift tex tf toml ts tsx txt vue xml yaml "
+    b"yml zig".split()
+)
 
 _SYMBOL = "[\x80-\xbf\xd7\xf7\u2000-\u2bff\u3000-\u303f\ufe00-\ufe6f\ufeff-\uff0f\uff1a-\uff20\U0001f000-\U0001faff]"
 _UNSPACED_LETTER = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
@@ -60,9 +68,13 @@ def weight(name: bytes) -> int:
     digits = size - len(name.translate(None, _DIGITS))
     if digits * 3 > size:
         return _PROPER if digits < size else 0
-    if digits or _DOT in name or _UNDERSCORE in name:
+    if name.rpartition(b".")[2] in _FILE_TYPES:
+        return _FILE
+    if size > _LONGEST_COINED_BYTES:
+        return _PROPER
+    if _DOT in name or _UNDERSCORE in name:
         return COINED
-    if _HYPHEN in name:
+    if digits or _HYPHEN in name:
         return _HYPHENATED
     word = name.decode()
     if word.islower():

@@ -12,7 +12,7 @@ _COMMAND_CHARS = 2000
 """A longer command holds a script, not the names of files to print."""
 _PRINTER = re.compile(r"(?:^|[;&\n])[ \t]*(?:cat|sed -n|head|nl|bat|type|Get-Content) ([^;&|<>\n]*)")
 _FILE = re.compile(r"\.(?!(?:log|out)$)[A-Za-z]\w*$")
-MORE_TO_READ = re.compile(r"\[(?:Showing lines|\d+ more lines) .{0,200}offset=\d+ to continue\.?\]$")
+MORE_TO_READ = re.compile(r"[\[.].{0,200} Use offset=\d+ to continue.{0,12}$")
 """The last line of a read that stops short. pi puts a blank line before it."""
 
 
@@ -42,7 +42,10 @@ def file_lines(pair: Pair) -> range | None:
 def is_whole_read(pair: Pair) -> bool:
     """Whether the model still sees the file from its first line to its last."""
     numbers = file_lines(pair)
-    return numbers is not None and numbers.start == 1 and not _stops_short(text_of(pair.result.message))
+    if numbers is None or numbers.start > 1 or _stops_short(text_of(pair.result.message)):
+        return False
+    limit = pair.call.arguments.get("limit")
+    return not isinstance(limit, int | float) or len(numbers) < limit
 
 
 def strings_in(arguments: Any, field: str = "") -> Iterator[tuple[str, str]]:
