@@ -153,3 +153,11 @@ def test_a_nonsense_flag_gets_one_line_and_exit_2(jev_tidy, session, monkeypatch
     ran = jev_tidy("replay", session, *flags)
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert says in ran.err
+
+
+def test_a_key_saved_in_pi_serves_the_commands_too(piped, jev, session, tmp_path, monkeypatch):
+    (tmp_path / "auth.json").write_text(json.dumps({"typesafe": {"type": "api_key", "key": jev.key}}))
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(tmp_path))
+    monkeypatch.delenv("TYPESAFE_API_KEY")
+    ran = piped(session.read_bytes(), "replay", "-", "--window", "64000", "--json")
+    assert (ran.status, ran.lines[0]["judge"]) == (0, "jev")

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from jev_tidy.commands.pi_files import BadPiFile, agent_directory, read_object, saved_key
 from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import SECTION, Values, resolve
 from jev_tidy.runtime.bench import NO_KEY, route_for
@@ -40,20 +42,23 @@ def warn(text: str) -> None:
     click.echo(line(text), err=True)
 
 
-def agent_directory() -> Path:
-    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
-
-
 def global_settings() -> Values:
-    """pi's own, so that a command behaves as a session would."""
-    path = agent_directory() / "settings.json"
     try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Values)
-    except FileNotFoundError:
+        return read_object(agent_directory() / "settings.json")
+    except BadPiFile as error:
+        warn(f"the settings are ignored: {error}")
         return {}
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
-        warn(f"{path} is ignored: it cannot be read as a JSON object")
-        return {}
+
+
+def _adopt_saved_key(options: Options) -> None:
+    """By the environment, as the extension hands it to a worker. A key that pi gets from a command is left alone."""
+    try:
+        key, source = saved_key(options, os.environ)
+    except BadPiFile as error:
+        warn(f"the saved key is ignored: {error}")
+        return
+    if key and not key.startswith("!"):
+        os.environ.update(JEV_TIDY_KEY=key, JEV_TIDY_KEY_SOURCE=source)
 
 
 def settings_for(preset_name: str | None, judge_name: str | None, user: Values | None = None) -> Settings:
@@ -65,12 +70,13 @@ def settings_for(preset_name: str | None, judge_name: str | None, user: Values |
         warn(problem)
     chosen = judge_name or resolved.options.judge
     if chosen in ("auto", "jev"):
+        _adopt_saved_key(resolved.options)
         try:
             route = route_for(resolved.options, os.environ)
         except PassFailed as error:
             raise click.UsageError(str(error)) from None
         if route is None and chosen == "jev":
-            raise click.UsageError(NO_KEY.replace("save one with pi's /login, or ", ""))
+            raise click.UsageError(NO_KEY)
         chosen = "jev" if route else "rules"
     return Settings({SECTION: resolved.chosen}, session={"judge": "rules" if chosen == "recorded" else chosen})
 

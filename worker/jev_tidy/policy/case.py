@@ -45,7 +45,7 @@ class Decision(msgspec.Struct, frozen=True, gc=False):
     def freed_tokens(self) -> int:
         """Rounded up, where pi rounds a whole message."""
         candidate = self.candidate
-        if self.action == "drop" and candidate.kind == "call" and candidate.pairs:
+        if self.action == "drop" and candidate.kind == "call":
             return candidate.tokens + tokens_of(block_chars(candidate.pairs[0].call) - char_count(self.text))
         return 0 if self.action == "keep" else candidate.tokens - text_tokens(self.text)
 

@@ -1,8 +1,10 @@
 """A live session's story, drawn from the entries that are still in the context."""
 
+from collections import defaultdict
+
 from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import text_of
-from jev_tidy.context.projection import Projection
+from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.case import Candidate, Decision, Kind
 from jev_tidy.policy.presets import PRESETS
@@ -30,8 +32,9 @@ def story_of(state: State, usage: float | None) -> Story:
             points[turn] = Point(turn, round(max(0, alone_tokens - freed_tokens) * scale), round(alone_tokens * scale))
         turns.append(turn)
     known = {(result.before, result.after) for result in state.passes}
+    originals = Projection([Slot.of(slot.entry) for slot in view.slots])
     earlier = [
-        _rebuilt(view, standing, turns[standing.position])
+        _rebuilt(view, originals, standing, turns[standing.position])
         for standing in recorded_passes(view)
         if (standing.record.before, standing.record.after) not in known
     ]
@@ -39,18 +42,22 @@ def story_of(state: State, usage: float | None) -> Story:
     return Story(name="This session", line=state.model.line, curve=tuple(points.values()), passes=tuple(passes))
 
 
-def _rebuilt(view: Projection, standing: Standing, turn: int) -> Pass:
+def _rebuilt(view: Projection, originals: Projection, standing: Standing, turn: int) -> Pass:
     """A record holds what was cut, but neither what was kept nor the requests."""
     record = standing.record
     questions = PRESETS[record.preset].questions if record.preset in PRESETS else {}
+    involved: defaultdict[int, list[Pair]] = defaultdict(list)
+    for pair in originals.pairs:
+        involved[pair.call_position].append(pair)
+        involved[pair.result_position].append(pair)
     decisions = []
     for item in record.items:
-        if item.id in view.positions:
-            slot = view.slots[view.positions[item.id]]
-            text = text_of(slot.message) if item.action == "cut" else ""
-            kind: Kind = "call" if slot.original and slot.original.role == "toolResult" else "unit"
-            original = Slot.of(slot.entry)
-            candidate = Candidate(item.id, kind, item.label, view.positions[item.id], (original,), original.tokens)
+        if (position := view.positions.get(item.id)) is not None:
+            slot, text = originals.slots[position], text_of(view.slots[position].message) * (item.action == "cut")
+            pairs = tuple(involved[position])
+            kind: Kind = "call" if slot.role == "toolResult" else "unit" if "unit" in questions else "prose"
+            slots = (slot, *(pair.result for pair in pairs if kind == "unit"))
+            candidate = Candidate(item.id, kind, item.label, position, slots, sum(s.tokens for s in slots), pairs)
             decisions.append(Decision(candidate, item.action, item.reason, text))
     return Pass(
         outcome="applied",

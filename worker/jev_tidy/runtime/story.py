@@ -9,8 +9,8 @@ from jev_tidy.policy.case import Decision, Scores
 from jev_tidy_protocol.edits import Edit
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 class Pass(msgspec.Struct, frozen=True, kw_only=True):

@@ -44,8 +44,7 @@ class Verdict(msgspec.Struct, frozen=True):
 
     @property
     def threshold(self) -> float | None:
-        """A pass's threshold is that of its calls and units; prose has a stricter one."""
-        return None if self.decision.candidate.kind == "prose" else self.of.threshold
+        return self.of.prose_threshold if self.decision.candidate.kind == "prose" else self.of.threshold
 
 
 class Call(msgspec.Struct, frozen=True):

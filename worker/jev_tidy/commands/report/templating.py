@@ -4,6 +4,8 @@ import re
 
 import jinja2
 
+from jev_tidy.runtime.story import counted
+
 _LOADER = jinja2.PackageLoader(__package__)
 _FIGURE = re.compile(r"[-+−<>≤≥~$\s]*\d[\d.,]*\s?(%|×|x|[kMG]?B|MiB|[mµ]?s|k|M)?(\s*[(\[].*)?|[-–—]?")
 
@@ -14,10 +16,6 @@ def asset(name: str) -> str:
 
 def render(template: str, **values: object) -> str:
     return _ENVIRONMENT.get_template(template).render(values)
-
-
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _duration(seconds: float) -> str:
@@ -31,5 +29,5 @@ def _short(count: float) -> str:
 _ENVIRONMENT = jinja2.Environment(
     loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_ENVIRONMENT.filters.update(n="{:,}".format, counted=_counted, duration=_duration, short=_short)
+_ENVIRONMENT.filters.update(n="{:,}".format, counted=counted, duration=_duration, short=_short)
 _ENVIRONMENT.tests["figure"] = _FIGURE.fullmatch
