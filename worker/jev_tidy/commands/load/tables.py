@@ -1,0 +1,40 @@
+"""A load test's figures, worded for the terminal and the report."""
+
+from collections import Counter
+
+from jev_tidy.commands.load.scenario import Scenario
+from jev_tidy.commands.load.tally import Tally
+from jev_tidy.commands.report import Table
+
+_UNKNOWN = "not measured"
+
+
+def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
+    wait, memory_bytes = tally.wait_ms, tally.peak_memory_bytes
+    waits = wait and f"p50 {wait.p50:,} ms, p99 {wait.p99:,} ms, worst {wait.worst:,} ms, of {wait.count:,}"
+    figures = {
+        "Sessions": f"{scenario.sessions:,} under {scenario.preset}, {tally.turns:,} turns, seed {scenario.seed}",
+        "Judge": tally.judge if scenario.live_jev else f"the stand-in, {scenario.latency_s:g} s away",
+        "Events": f"{tally.events:,} in {tally.seconds:.1f} s, {tally.events_per_second:,} a second",
+        "Wait at a boundary": waits or "pi never had to wait",
+        "Passes": f"{tally.passes:,}, of which {tally.passes_with_requests:,} had asked Jev",
+        "Outcomes": ", ".join(f"{count:,} {name}" for name, count in tally.outcomes.most_common()) or "none",
+        "pi's summaries": f"{tally.summaries:,}",
+        "Debounced runs": f"{tally.debounced_runs:,}",
+        "Requests": f"{tally.requests:,}, for {tally.jev_tokens:,} tokens",
+        "Peak concurrency": _UNKNOWN if tally.peak_concurrency is None else f"{tally.peak_concurrency:,}",
+        "Peak memory": f"{memory_bytes / 1e6:.0f} MB in one worker" if memory_bytes else _UNKNOWN,
+        "Promises": f"{len(tally.broken_promises):,} broken" if tally.broken_promises else "all kept",
+    }
+    tables = [
+        Table("Figures", ("", "Measured"), list(figures.items())),
+        _counts("Jev's faults", tally.faults),
+        _counts("Mishaps on pi's side", tally.mishaps),
+        _counts("Why passes failed", tally.failures),
+        Table("Broken promises", ("Where and what",), [(text,) for text in tally.broken_promises]),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _counts(title: str, counts: Counter[str]) -> Table:
+    return Table(title, ("Times", "What"), [(f"{count:,}", name) for name, count in counts.most_common()])
