@@ -6,6 +6,7 @@ from itertools import accumulate
 from statistics import median
 
 import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import call_paths, text_of
@@ -17,7 +18,7 @@ from jev_tidy.policy.digest.source import READ_TOOL, files_shown, is_whole_read
 
 FLAT_SPREAD = 0.1
 """Scores this close together say nothing: identical requests to Jev drift by up to 0.06."""
-_JEV_MEDIAN = 0.26
+_JEV_MEDIAN = 0.25
 _JEV_DOUBT = (0.5, 0.75)
 """As shares of the median. In published scores, outputs below the first were used a quarter as often as the others,
 and above the second the score foretold nothing."""
@@ -25,7 +26,7 @@ _JEV_LEAST_FACTOR = 0.25
 _JEV_SURE, _JEV_LEAD = 0.7, 0.3
 """A score this high, and this far above the lowest of its pass, is taken at its word."""
 
-# The local signals multiply. On recorded sessions, halving or doubling any one of them changes the loss little.
+# The local signals multiply. They are round guesses: on recorded sessions the loss is not sensitive to them.
 _SPENT_WORTH = 0.02
 _OUTPUT_WORTH = 0.5
 """Beside 1 for a file's text, which the model edits and copies from, and for a failure that still stands."""
@@ -76,12 +77,10 @@ def _moved(ranked: Ranked, score: float, middle: float, sure: float) -> Ranked:
     low, high = (share * middle for share in _JEV_DOUBT)
     # Above the doubtful scores Jev does little more than break ties.
     factor = 1 + (score - high) / 2 if score >= high else max(_JEV_LEAST_FACTOR, (score - low) / (high - low))
+    moved = replace(ranked, worth=ranked.worth * factor)
     if score >= sure and ranked.tier < Tier.WANTED_BY_JEV:
-        return Ranked(ranked.candidate, "Jev wants it kept", ranked.worth * factor, Tier.WANTED_BY_JEV)
-    doubted = factor < 0.5 and ranked.tier == Tier.ORDINARY
-    return Ranked(
-        ranked.candidate, "Jev scores it low" if doubted else ranked.reason, ranked.worth * factor, ranked.tier
-    )
+        return replace(moved, reason="Jev wants it kept", tier=Tier.WANTED_BY_JEV)
+    return replace(moved, reason="Jev scores it low") if factor < 0.5 and ranked.tier == Tier.ORDINARY else moved
 
 
 class _Signals:
@@ -117,9 +116,9 @@ class _Signals:
             return Ranked(call, "file named in the task or lately", worth)
         if repeated > 0.5:
             return Ranked(call, "mostly shown again later", worth)
-        return Ranked(
-            call, "file not named lately" if files else "failure not yet fixed" if failed else "old output", worth
-        )
+        if failed:
+            return Ranked(call, "failure not yet fixed", worth)
+        return Ranked(call, "file not named lately" if files else "old output", worth)
 
 
 def _overtaken(view: Projection) -> dict[str, str]:

@@ -1,19 +1,19 @@
 """The command line of `jev-tidy eval`, and its run over the sessions."""
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
 from jev_tidy.commands import flags
 from jev_tidy.commands.eval.figures import Figures, JudgeFigures, tables
+from jev_tidy.commands.eval.progress import warn, with_progress
 from jev_tidy.commands.eval.quote import QuotingJudge
 from jev_tidy.commands.eval.sources import own_sessions, read_session, session_files
 from jev_tidy.commands.eval.tally import Tally, score
+from jev_tidy.commands.report import Table
 from jev_tidy.commands.running import run
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.judge import JevJudge, Judge
@@ -26,9 +26,6 @@ from jev_tidy.runtime.bench import route_for
 from jev_tidy.runtime.judges import RulesJudge
 from jev_tidy.runtime.story import Story
 from jev_tidy_protocol.events import Model
-
-if TYPE_CHECKING:
-    from jev_tidy.commands.report import Table
 
 _MOST_FAILURES = 2
 """In a row. By then the fault is not in one session."""
@@ -102,7 +99,7 @@ class _Evaluation:
         quoting = QuotingJudge(route) if route else None
         scored = await self._score(files, quoting or RulesJudge())
         if route and quoting and scored:
-            flags.warn(quoting.quote())
+            warn(quoting.quote())
             async with JevClient(route, self._options.concurrency) as client:
                 await self._score(scored, BackingOff(JevJudge(client)))
 
@@ -110,7 +107,7 @@ class _Evaluation:
         """Returns the files that were scored."""
         tallies: dict[Path, Tally] = {}
         failures = 0
-        for file in _with_progress(files, f"Scoring with {judge.name}"):
+        for file in with_progress(files, f"Scoring with {judge.name}"):
             session = read_session(file, again=bool(self.judges))
             if session is None:
                 self.unreadable.append(click.format_filename(file))
@@ -120,7 +117,7 @@ class _Evaluation:
             except PassFailed as error:
                 self.failed, failures = True, failures + 1
                 ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
-                flags.warn(f"{file} is left out{ending}: {error}")
+                warn(f"{file} is left out{ending}: {error}")
                 if ending:
                     break
             else:
@@ -132,25 +129,17 @@ class _Evaluation:
         return list(tallies)
 
 
-def _with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        yield from progress.track(files, description=title)
-
-
-def _print(figures: Sequence["Table"]) -> None:
+def _print(figures: Sequence[Table]) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Column
+    from rich.table import Table as Grid
 
     console = Console(markup=False, highlight=False, emoji=False)
     for figure in figures:
         console.print(figure.title, style="bold")
         if figure.rows:
-            table = Table("", *(Column(title, justify="right") for title in figure.columns[1:]), box=box.SIMPLE_HEAD)
+            table = Grid("", *(Column(title, justify="right") for title in figure.columns[1:]), box=box.SIMPLE_HEAD)
             for row in figure.rows:
                 table.add_row(*row)
             console.print(table)

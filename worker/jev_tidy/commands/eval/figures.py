@@ -70,7 +70,8 @@ def _hindsight(judges: Sequence[JudgeFigures]) -> Table:
     if not any(it.total.stops for it in judges):
         return Table("Hindsight", columns, [], f"Nothing to score: no session reaches {STOP_TOKENS[0]:,} tokens.")
     cells: list[tuple[str, Callable[[JudgeFigures], object]]] = [
-        ("Stops", lambda it: f"{it.total.stops:,} in {sum(t.stops > 0 for t in it.sessions.values()):,} sessions"),
+        ("Stops", lambda it: f"{it.total.stops:,}"),
+        ("  in sessions", lambda it: f"{sum(tally.stops > 0 for tally in it.sessions.values()):,}"),
         ("Tokens freed", lambda it: _freed(it.total.pruned.freed_tokens, it.total)),
         ("  by oldest first", lambda it: _freed(it.total.baseline.freed_tokens, it.total)),
         ("Names lost", lambda it: f"{it.total.pruned.names_lost:,} of {it.total.names:,}"),

@@ -26,6 +26,7 @@ class QuotingJudge(RulesJudge):
         """Jev's cuts differ from the rules', so its replays may take a pass more or less."""
         cost_usd = self.tokens * self._route.price / 1e6
         return (
-            f"about to send about {self.requests:,} request{'s' * (self.requests != 1)} to Jev ({self._route.name}): "
-            f"some {self.tokens:,} tokens, for about ${cost_usd:.{2 if cost_usd >= 0.1 else 4}f}. Ctrl-C stops it."
+            f"sending about {self.requests:,} request{'s' * (self.requests != 1)} to Jev ({self._route.name}): "
+            f"some {round(self.tokens, -3):,} tokens, for about ${cost_usd:.{2 if cost_usd >= 0.1 else 4}f}. "
+            "Ctrl-C stops it."
         )

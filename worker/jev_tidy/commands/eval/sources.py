@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jev_tidy.commands import flags
+from jev_tidy.commands.eval.progress import warn
 from jev_tidy.commands.log_replay import last_branch
 from jev_tidy.commands.pi_files import agent_directory
 from jev_tidy.commands.recording import Session, Unreadable, read_recording
@@ -23,7 +24,7 @@ def session_files(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         files = sorted(file for file in path.rglob("*.jsonl") if not file.is_dir()) if path.is_dir() else [path]
         if not files:
-            flags.warn(f"{path} holds no sessions (*.jsonl).")
+            warn(f"{path} holds no sessions (*.jsonl).")
         for file in files:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
@@ -32,9 +33,9 @@ def session_files(paths: Sequence[Path]) -> list[Path]:
 def read_session(path: Path, again: bool) -> Session | None:
     """None, with a warning, for a file that cannot be read. Broken lines are named the first time only."""
     try:
-        recording = read_recording(path, (lambda _: None) if again else flags.warn)
+        recording = read_recording(path, (lambda _: None) if again else warn)
     except Unreadable as error:
-        flags.warn(str(error))
+        warn(str(error))
         return None
     if isinstance(recording, Session):
         return recording
