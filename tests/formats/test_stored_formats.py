@@ -1,0 +1,65 @@
+"""What each release stored still opens. The samples were written in real pi, and are never edited or recorded again."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from jev_tidy.commands.recording import read_recording
+from jev_tidy.context.branch import Branch
+from jev_tidy.context.ledger import Ledger
+from jev_tidy.policy.settings import resolve
+from jev_tidy.policy.undo import committed_passes
+from jev_tidy_protocol.events import Settings
+from pi_harness import Pi, ScriptedModel, call
+from pi_harness.session import Session, read_lines
+from pi_harness.tools import WORKER
+
+V1 = Path(__file__).with_name("v1")
+
+
+@pytest.mark.parametrize("preset", ["tidy", "cx", "compact", "prune", "curator"])
+def test_version_1_settings_are_all_understood(preset):
+    stored = json.loads((V1 / "settings.json").read_text())
+    resolved = resolve(Settings(stored, session={"preset": preset}), {})
+    options = json.loads(msgspec.json.encode(resolved.options))
+    assert resolved.problems == []
+    assert {key: options[key] for key in stored["jevTidy"]} == stored["jevTidy"] | {"preset": preset}
+    assert options["pressureThreshold"] == (0.7 if preset == "prune" else 0.6)
+
+
+def test_a_version_1_event_log_replays_with_its_own_answers():
+    done = subprocess.run([WORKER, "replay", V1 / "events.ndjson", "--json"], capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    passes = [(line["preset"], line["outcome"], line["judge"]) for line in read_lines(done.stdout)]
+    assert passes == [(preset, "applied", "jev") for preset in ("tidy", "cx", "curator")]
+
+
+def test_version_1_records_keep_their_passes_pins_and_undo():
+    branch, ledger = read_recording(V1 / "session.jsonl", pytest.fail).branch, Ledger()
+    for entry in branch:
+        ledger.append(entry)
+    standing = committed_passes(Branch.of(branch).project())
+    assert [(each.record.preset, each.record.cut, each.record.dropped) for each in standing] == [
+        ("tidy", 8, 0),
+        ("cx", 1, 2),
+    ]
+    assert (ledger.pinned_paths, bool(ledger.pinned_ids), ledger.held) == (["part9.py"], True, None)
+
+
+def test_a_version_1_session_resumes_in_pi_and_its_notes_can_be_recalled(tmp_path):
+    stored = Session(V1 / "session.jsonl")
+    originals = {entry["id"]: entry["message"]["content"] for entry in stored.messages("toolResult")}
+    cut_id = stored.records[0]["items"][0]["id"]
+    with ScriptedModel() as model:
+        pi = Pi(tmp_path, model)
+        copy = Path(shutil.copy(stored.path, tmp_path))
+        copy.write_text(copy.read_text("utf-8").replace('"/project"', json.dumps(str(pi.project)), 1), "utf-8")
+        model.script(call("tidy_recall", id=cut_id))
+        run = pi.run("Look it up.", args=("--session", copy))
+    assert (run.status, run.stderr) == (0, "")
+    assert any(f"id={cut_id} " in text for text in model.turns[0].results.values())
+    assert Session(copy).messages("toolResult")[-1]["message"]["content"] == originals[cut_id]
