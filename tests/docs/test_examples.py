@@ -1,0 +1,85 @@
+"""The manual's commands, settings and links work as written."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+
+import msgspec
+import pytest
+
+from jev_tidy.commands.stand_in import StandIn
+from jev_tidy.policy.options import Options
+from jev_tidy.policy.settings import resolve
+from jev_tidy_protocol.events import Settings
+from pi_harness.session import read_lines
+from pi_harness.tools import ROOT, WORKER
+
+PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def blocks(language):
+    found = [block for text in PAGES.values() for block in re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)]
+    assert found
+    return found
+
+
+COMMANDS = sorted(
+    {
+        line.partition("  #")[0].strip()
+        for block in blocks("sh")
+        for line in block.splitlines()
+        if line.startswith("jev-tidy ")
+    }
+)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_runs_in_a_clone(command, tmp_path):
+    for name in ("examples", "sessions"):
+        (tmp_path / name).symlink_to(ROOT / "examples")
+    with StandIn() as jev:
+        keyed = {"TYPESAFE_API_KEY": jev.key, "TYPESAFE_BASE_URL": jev.url} if "jev" in command.split() else {}
+        env = os.environ | {"PI_CODING_AGENT_DIR": str(tmp_path)} | keyed
+        arguments = [WORKER, *shlex.split(command)[1:]]
+        done = subprocess.run(arguments, cwd=tmp_path, env=env, capture_output=True, timeout=120)
+    assert (done.returncode, bool(jev.request_count)) == (0, bool(keyed)), done.stderr
+    assert done.stdout
+    assert all((tmp_path / name).exists() for name in re.findall(r"(?:-o|--report) (\S+)", command))
+
+
+def test_every_settings_example_is_accepted():
+    examples = [json.loads(block) for block in blocks("json") if "jevTidy" in block]
+    assert examples
+    for example in examples:
+        resolved = resolve(Settings(example), {})
+        assert (resolved.problems, resolved.options == Options()) == ([], False)
+
+
+def test_every_setting_is_documented_with_its_default():
+    table = dict(re.findall(r"^\| `(\w+)` \| `(.*?)` \|", PAGES[ROOT / "docs" / "settings.md"], re.M))
+    for key, default in json.loads(msgspec.json.encode(Options())).items():
+        if key in table:
+            assert json.loads(table.pop(key)) == default
+        else:
+            assert f"`{key}` {json.dumps(default)}" in PAGES[ROOT / "docs" / "switching.md"]
+    assert not [key for key in table if not key.islower()]
+
+
+def test_the_protocols_example_gets_the_replies_that_it_describes():
+    (events,) = blocks("ndjson")
+    done = subprocess.run([WORKER, "serve"], input=events, capture_output=True, encoding="utf-8", timeout=60)
+    replies = [(line["type"], line.get("id"), line.get("outcome")) for line in read_lines(done.stdout)]
+    assert (replies, done.stderr) == ([("ready", None, None), ("reply", 1, "idle")], "")
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page, text in PAGES.items():
+        for target, heading in re.findall(
+            r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"```.*?```", "", text, flags=re.S)
+        ):
+            path = (page.parent / target).resolve() if target else page
+            assert path.exists(), (page.name, target)
+            titles = re.findall(r"^#+ (.*)", PAGES.get(path, ""), re.M)
+            assert not heading or heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
