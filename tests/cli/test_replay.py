@@ -99,6 +99,13 @@ def test_a_broken_line_is_named_and_passed_over(jev_tidy, piped, session):
     assert ran.err == "jev-tidy: standard input: line 75 is not valid JSON; passed over.\n"
 
 
+def test_a_broken_line_that_held_an_entry_ends_the_branch_as_in_pi_and_that_is_said(jev_tidy, session):
+    session.write_bytes(session.read_bytes().replace(b'"id": "e0000060"', b"?"))
+    ran = jev_tidy("replay", session, *SMALL)
+    assert (ran.status, "6 turns" in ran.out) == (0, True)
+    assert ["line 62" in ran.err, "only the entries after it count" in ran.err] == [True, True]
+
+
 def test_a_lone_surrogate_and_an_emoji_at_the_cut_spoil_neither_request_nor_edit(jev_tidy, jev, tmp_path):
     script = Script("Fix it \ud83d")
     for n in range(16):

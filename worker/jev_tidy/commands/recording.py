@@ -82,6 +82,8 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
         warn(f"{complaint}; passed over.")
     if len(broken) > _MOST_NAMED_LINES:
         warn(f"{name}: {len(broken) - _MOST_NAMED_LINES} more broken lines were passed over.")
+    if broken and isinstance(recording, Session) and recording.branch and recording.branch[0].parent_id:
+        warn(f"{name}: a lost entry breaks the branch, so, as in pi, only the entries after it count.")
     return recording
 
 
