@@ -1,0 +1,1 @@
+"""The benchmark that scripts/benchmark runs. Jev is the loopback stand-in throughout."""

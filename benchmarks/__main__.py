@@ -1,0 +1,44 @@
+"""Runs the parts of the benchmark, and says of each target whether it is met."""
+
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+import click
+
+from benchmarks import ahead, growth, in_pi, memory, peer, reading
+
+PARTS = {
+    "wait": in_pi.waits,
+    "overhead": in_pi.overhead,
+    "ahead": ahead.tokens,
+    "reading": reading.reading,
+    "event": reading.event_cost,
+    "pass": growth.one_pass,
+    "planning": growth.planning,
+    "replay": growth.replay,
+    "peer": peer.beside_the_peer,
+    "memory": memory.million_events,
+}
+
+
+@click.command(help=f"PARTS are any of: {', '.join(PARTS)}. The exit status is 1 if a target is missed.")
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)), metavar="[PARTS]...")
+@click.option("--rounds", type=click.IntRange(1, 99), default=3, show_default=True, help="Quick parts take more.")
+def main(parts: tuple[str, ...], rounds: int) -> None:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
+    click.echo(f"{machine}, load {os.getloadavg()[0]:.1f}; Python {platform.python_version()}; judge: the stand-in")
+    missed = 0
+    for part in parts or PARTS:
+        click.secho(f"\n{part}", bold=True)
+        for figure in PARTS[part](rounds):
+            click.echo(figure)
+            missed += not figure.is_met
+    click.echo(f"\n{missed} missed" if missed else "\nEvery target is met.")
+    sys.exit(bool(missed))
+
+
+main(prog_name="scripts/benchmark")

@@ -1,0 +1,42 @@
+"""A measured ratio beside its target, and the way that ratios are taken."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Figure(NamedTuple):
+    name: str
+    ratio: float
+    detail: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return (self.at_most is None or self.ratio <= self.at_most) and self.ratio >= (self.at_least or self.ratio)
+
+    def __str__(self) -> str:
+        target = (
+            f"at most {self.at_most:g}" if self.at_most else f"at least {self.at_least:.2f}" if self.at_least else ""
+        )
+        verdict = "" if not target else "met" if self.is_met else "MISSED"
+        return f"  {verdict:<7}{self.name}: {self.ratio:.3f} ({target or 'no target'})\n{'':9}{self.detail}"
+
+
+def interleaved(rounds: int, measure: Callable[[T], R], cases: Sequence[T]) -> list[list[R]]:
+    """The results for each case. The cases take turns, forwards and backwards, so that drift hits all alike."""
+    results: list[list[R]] = [[] for _ in cases]
+    for number in range(rounds):
+        for case, its_results in list(zip(cases, results, strict=True))[:: -1 if number % 2 else 1]:
+            its_results.append(measure(case))
+    return results
+
+
+def medians(rounds: int, measure: Callable[[T], Sequence[float]], cases: Sequence[T]) -> list[list[float]]:
+    """For each case, the median of each number that `measure` returns."""
+    results = interleaved(rounds, measure, cases)
+    return [[statistics.median(values) for values in zip(*runs, strict=True)] for runs in results]

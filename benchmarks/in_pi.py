@@ -1,0 +1,112 @@
+"""What real pi feels of jev-tidy, timed from the scripted model's side."""
+
+import contextlib
+import itertools
+import random
+import tempfile
+import time
+from collections.abc import Iterator
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.figures import Figure, interleaved, medians
+from benchmarks.sessions import ROUND_TRIP_S
+from jev_tidy.commands.load.synthetic import source_file
+from jev_tidy.commands.load.trial import KEY
+from jev_tidy.commands.stand_in import StandIn
+from pi_harness import Pi, ScriptedModel, Step
+
+_MODEL_S = 0.4
+
+
+class _Job(NamedTuple):
+    window: int
+    keep_recent: int
+    turns: int
+    reads_a_turn: int
+    tokens_a_read: int
+
+
+_SMALL = _Job(64_000, 8000, turns=36, reads_a_turn=1, tokens_a_read=3000)
+_LARGE = _Job(200_000, 20_000, turns=31, reads_a_turn=4, tokens_a_read=1620)
+"""Its one pass has about 100 candidates."""
+_FAR_BELOW = _Job(200_000, 20_000, turns=100, reads_a_turn=1, tokens_a_read=300)
+
+
+class _Run(NamedTuple):
+    waits_s: list[float]
+    jev_tokens: int
+    questions: int
+
+
+def waits(rounds: int) -> Iterator[Figure]:
+    for job in (_SMALL, _LARGE):
+        ahead, at_line = interleaved(rounds, lambda ahead, job=job: _run_to_passes(job, ahead), [True, False])
+        window = f"{job.window // 1000}k window"
+        yield _wait_figure(f"extra wait at a pass, in round trips, {window}", ahead, 0.1)
+        yield _wait_figure(f"the same with no scores in hand, {window}", at_line, 1.3)
+        with_it, without = (median(run.jev_tokens for run in runs) for runs in (ahead, at_line))
+        detail = f"{with_it:,.0f} against {without:,.0f}"
+        yield Figure(f"Jev tokens, ahead over at the line, {window}", with_it / without, detail, at_most=2)
+
+
+def overhead(rounds: int) -> Iterator[Figure]:
+    _run_far_below(True)  # pi compiles an extension once.
+    (start_s, turn_s), (start_alone_s, turn_alone_s) = medians(7 * rounds, _run_far_below, [True, False])
+    detail = f"{1000 * start_s:.0f} ms against {1000 * start_alone_s:.0f} ms, up to the first request to the model"
+    yield Figure("pi's start-up, over pi alone", start_s / start_alone_s, detail, at_most=1.05)
+    detail = f"{1000 * turn_s:.2f} ms against {1000 * turn_alone_s:.2f} ms, with no request to Jev"
+    yield Figure("a turn far below the line, over pi alone", turn_s / turn_alone_s, detail, at_most=1.05)
+
+
+def _wait_figure(name: str, runs: list[_Run], at_most: float) -> Figure:
+    waits_s = [wait_s for run in runs for wait_s in run.waits_s]
+    detail = (
+        f"median {1000 * median(waits_s):.0f} ms, worst {1000 * max(waits_s):.0f} ms, of {len(waits_s)} passes;"
+        f" up to {max(run.questions for run in runs)} candidates in a request"
+    )
+    return Figure(name, median(waits_s) / ROUND_TRIP_S, detail, at_most)
+
+
+def _run_to_passes(job: _Job, ahead: bool) -> _Run:
+    """The extra wait is the time between two requests to the model, less that of the five turns before."""
+    with _scene(job, _MODEL_S) as (pi, jev):
+        pi.settings["jevTidy"] = {"scoreAhead": ahead}
+        gaps_s = _gaps_s(pi)
+        notes = [sum(text.startswith("[jev-tidy cut") for text in turn.results.values()) for turn in pi.model.turns]
+        passes = [turn for turn, (before, after) in enumerate(itertools.pairwise(notes)) if after > before]
+        records = pi.session.records
+        assert passes and len(passes) == len(records) and not pi.model.summaries
+        assert all(record["judge"] == "jev" and all(item["scores"] for item in record["items"]) for record in records)
+        waits_s = [gaps_s[turn] - median(gaps_s[turn - 5 : turn]) for turn in passes]
+        return _Run(waits_s, jev.input_tokens, max(len(request.body["questions"]) for request in jev.requests))
+
+
+def _run_far_below(loaded: bool) -> tuple[float, float]:
+    with _scene(_FAR_BELOW, 0) as (pi, jev):
+        pi.extensions = pi.extensions if loaded else []
+        started = time.monotonic()
+        gaps_s = _gaps_s(pi)
+        assert not jev.request_count
+        return pi.model.turns[0].received_s - started, median(gaps_s)
+
+
+def _gaps_s(pi: Pi) -> list[float]:
+    run = pi.run("Read every part, then say what they have in common.")
+    assert (run.status, run.stderr) == (0, ""), run.stderr
+    return [after.received_s - before.received_s for before, after in itertools.pairwise(pi.model.turns)]
+
+
+@contextlib.contextmanager
+def _scene(job: _Job, model_s: float) -> Iterator[tuple[Pi, StandIn]]:
+    with tempfile.TemporaryDirectory() as folder, ScriptedModel(model_s) as model, StandIn(KEY, ROUND_TRIP_S) as jev:
+        pi = Pi(folder, model, window=job.window, keep_recent=job.keep_recent)
+        pi.env |= {"TYPESAFE_BASE_URL": jev.url, "TYPESAFE_API_KEY": KEY}
+        calls = []
+        for number in range(job.turns * job.reads_a_turn):
+            text = source_file(random.Random(number), number, 8 * job.tokens_a_read)[: 4 * job.tokens_a_read]
+            (pi.project / f"part{number}.py").write_text(text)
+            calls.append(("read", {"path": f"part{number}.py"}))
+        starts = range(0, len(calls), job.reads_a_turn)
+        model.script(*(Step("Now the next part.", tuple(calls[at : at + job.reads_a_turn])) for at in starts))
+        yield pi, jev
