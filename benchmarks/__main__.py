@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import ahead, growth, in_pi, memory, peer, reading
+from benchmarks import ahead, crowd, growth, in_pi, memory, peer, reading
 
 PARTS = {
     "wait": in_pi.waits,
@@ -20,6 +20,7 @@ PARTS = {
     "planning": growth.planning,
     "replay": growth.replay,
     "peer": peer.beside_the_peer,
+    "crowd": crowd.fifty_workers,
     "memory": memory.million_events,
 }
 

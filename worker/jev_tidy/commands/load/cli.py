@@ -28,7 +28,7 @@ _Decorator = Callable[[Callable[..., int]], Callable[..., int]]
 _SOAK = {
     "sessions": 6,
     "turns": 1_000_000,
-    "passes": 12_000,
+    "passes": 15_000,
     "rate": 0,
     "output_tokens": 5000,
     "window": 40_000,

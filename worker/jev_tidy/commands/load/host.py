@@ -8,7 +8,7 @@ import anyio
 from jev_tidy.commands.load import mishaps
 from jev_tidy.commands.load.link import Link
 from jev_tidy.commands.load.promises import check_plan, proposes, require
-from jev_tidy.commands.load.scenario import Mishap, Scenario, name_of
+from jev_tidy.commands.load.scenario import Mishap, Scenario, dealt, name_of
 from jev_tidy.commands.load.synthetic import Author
 from jev_tidy.commands.load.tally import Tally
 from jev_tidy.commands.tracks import Track
@@ -32,7 +32,8 @@ class Host:
         self._link = link
         self._tally = tally
         self._author = Author(f"{scenario.seed}/{number}", scenario.output_tokens)
-        self._random = random.Random(f"{scenario.seed}/{number}/mishaps")
+        self._mishaps = dealt(f"{scenario.seed}/{number}/mishaps", scenario.mishap_share, scenario.mishaps)
+        self._random = random.Random(f"{scenario.seed}/{number}/details")
         self._track = Track()
         self._ledger = Ledger()
         self._entries: list[Entry] = []
@@ -82,7 +83,7 @@ class Host:
 
     async def _ask(self, request: Boundary | Command) -> None:
         scenario, link, started = self._scenario, self._link, anyio.current_time()
-        mishap = self._random.choice(scenario.mishaps) if self._random.random() < scenario.mishap_share else None
+        mishap = next(self._mishaps)
         link.tell(request)
         replies = await (self._suffer(mishap, request) if mishap else link.flush())
         if not mishap:

@@ -63,7 +63,8 @@ async def deaf_reader(link: Link, position: Position) -> list[Reply]:
         tasks.start_soon(send, link.take_queue())
         await anyio.sleep(_DEAF_S)
         require(not taken.is_set(), "the worker queued replies without bound")
-        return await link.flush()
+        replies = await link.flush()
+    return replies  # noqa: RET504 - a task group could swallow a cancellation
 
 
 async def kill_pi(link: Link) -> None:

@@ -1,13 +1,18 @@
 """What a load test is to do."""
 
 import enum
+import random
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from jev_tidy.commands.load.synthetic import USUAL_OUTPUT_TOKENS
 from jev_tidy.commands.stand_in import Fault
 from jev_tidy_protocol.events import Model
+
+T = TypeVar("T")
 
 
 class Mishap(enum.Enum):
@@ -52,6 +57,16 @@ class Scenario(msgspec.Struct, frozen=True, kw_only=True):
         usual = Model("load", self.window)
         reserve_tokens = min(usual.reserve_tokens, self.window // 4)
         return Model(usual.id, self.window, reserve_tokens, min(usual.keep_recent_tokens, self.window // 8))
+
+
+def dealt(seed: str, share: float, kinds: Sequence[T]) -> Iterator[T | None]:
+    """That share of the draws is one of `kinds`. Each comes up before any comes again, so a short run meets all."""
+    source = random.Random(seed)
+    while True:
+        for kind in source.sample(kinds, len(kinds)):
+            while source.random() >= share:
+                yield None
+            yield kind
 
 
 def name_of(kind: enum.Enum) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from jev_tidy.commands.load.host import Host
 from jev_tidy.commands.load.link import Link
 from jev_tidy.commands.load.process import bare_environment
 from jev_tidy.commands.load.promises import Broken, check_request
-from jev_tidy.commands.load.scenario import Scenario, name_of
+from jev_tidy.commands.load.scenario import Scenario, dealt, name_of
 from jev_tidy.commands.load.tally import Tally, Waits
 from jev_tidy.commands.stand_in import Fault, StandIn
 from jev_tidy.policy.settings import SECTION, Values
@@ -68,13 +67,11 @@ async def run_trial(scenario: Scenario, settings: Values, on_tick: Callable[[Tal
 
 
 def _stand_in(scenario: Scenario, tally: Tally) -> StandIn:
-    source = random.Random(f"{scenario.seed}/faults")
+    faults = dealt(f"{scenario.seed}/faults", scenario.fault_share, scenario.faults)
 
     def fault(_number: int, _body: object) -> Fault | None:
-        if source.random() >= scenario.fault_share:
-            return None
-        chosen = source.choice(scenario.faults)
-        tally.faults[name_of(chosen)] += 1
+        if chosen := next(faults):
+            tally.faults[name_of(chosen)] += 1
         return chosen
 
     return StandIn(KEY, scenario.latency_s, scenario.rate_limit, fault=fault)
