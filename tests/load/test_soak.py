@@ -5,7 +5,7 @@ from jev_tidy.commands.stand_in import Fault
 
 
 def test_no_promise_breaks_under_every_fault_and_every_mishap(jev_tidy):
-    done = jev_tidy("load --soak --sessions 3 --passes 130 --faults 0.5 --mishaps 0.2 --deadline-ms 400 --json")
+    done = jev_tidy("load --soak --sessions 3 --passes 100 --faults 0.5 --mishaps 0.25 --deadline-ms 400 --json")
 
     figures = done.figures
     assert (done.status, done.stderr, figures["brokenPromises"]) == (0, "", [])

@@ -27,8 +27,9 @@ class Appraiser:
         values: dict[bytes, int] = {}
         counts: Counter[bytes] = Counter()
         for text, care in zip(texts, cares, strict=True):
-            counts.update(text.split())
-            for name in names_of(text) - self._staying:
+            chains = text.split()
+            counts.update(chains)
+            for name in names_of(chains) - self._staying:
                 values[name] = values.get(name, 0) + care
         return {name: care * value for name, care in values.items() if (value := self._weight(name, counts.get(name)))}
 
@@ -45,12 +46,13 @@ class Appraiser:
 
 def _names_that_stay(view: Projection, cut_ids: set[str]) -> set[bytes]:
     """Thinking does not count: most providers drop it after its turn."""
-    texts: list[str] = []
+    chains: set[bytes] = set()
     chars = 0
     for slot in reversed(view.slots):
         if (message := slot.message) and slot.id not in cut_ids and not message.exclude_from_context:
             typed = [text for block in blocks_of(message) for _, text in strings_in(block.arguments)]
-            texts.append("\n".join([text_of(message), message.summary, message.command, message.output, *typed]))
-            if (chars := chars + len(texts[-1])) > REACH_CHARS:
+            text = "\n".join([text_of(message), message.summary, message.command, message.output, *typed])
+            chains.update(spaced(text).split())
+            if (chars := chars + len(text)) > REACH_CHARS:
                 break
-    return names_of(spaced("\n".join(texts)))
+    return names_of(chains)

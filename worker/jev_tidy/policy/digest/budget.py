@@ -47,6 +47,7 @@ def digests(view: Projection, outputs: Sequence[Output], budget_chars: int) -> I
         budget_chars -= share_chars - left_chars
         room_chars -= batch_chars
         yield from (draft.excerpt.render() for draft in drafts)
+        del drafts, values  # Or two batches would be in memory at once.
 
 
 class _Draft:

@@ -6,6 +6,7 @@ UTF-8, because `bytes.translate` and `split` find them several times faster than
 
 import re
 import string
+from collections.abc import Iterable
 
 COINED = 100
 """The weight of a path, a chain, or a word made up by a programmer. Whole numbers add up the same in any order."""
@@ -51,9 +52,9 @@ def unchained(chains: bytes) -> bytes:
     return chains.translate(_WORDS)
 
 
-def names_of(chains: bytes) -> set[bytes]:
-    """The chains of a `spaced` text, and their words."""
-    names = set(chains.split())
+def names_of(chains: Iterable[bytes]) -> set[bytes]:
+    """The chains that a `spaced` text splits into, and their words."""
+    names = set(chains)
     names.update(unchained(b" ".join(names)).split())
     return names
 
