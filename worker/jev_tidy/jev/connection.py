@@ -78,7 +78,7 @@ class Connection:
             if trace is not None:
                 shown = without_key(received.decode("latin-1"), self._route.key).encode("latin-1")
                 seconds = anyio.current_time() - started
-                trace.append(Exchange(self._route.public_url, status, seconds, body, shown, outcome))
+                trace.append(Exchange.of(self._route.public_url, status, seconds, body, shown, outcome))
 
     def _unreachable(self, error: Exception) -> errors.JevFailed:
         """The library's own message is left out: it can quote what the server or a proxy sent."""

@@ -1,5 +1,8 @@
 """The record of one attempt at a request, for reports."""
 
+import zlib
+from typing import Self
+
 import msgspec
 
 
@@ -9,6 +12,17 @@ class Exchange(msgspec.Struct, frozen=True):
     url: str
     status: int | None
     seconds: float
-    request: bytes
+    zipped_request: bytes
+    """Requests repeat their questions, and are kept long after their pass."""
     response: bytes
     error: str | None
+
+    @classmethod
+    def of(
+        cls, url: str, status: int | None, seconds: float, request: bytes, response: bytes, error: str | None
+    ) -> Self:
+        return cls(url, status, seconds, zlib.compress(request, level=1), response, error)
+
+    @property
+    def request(self) -> bytes:
+        return zlib.decompress(self.zipped_request)
