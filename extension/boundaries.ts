@@ -64,11 +64,7 @@ export class Boundaries {
     const { link } = this;
     link.sync();
     if (link.status.beforeRequests && !this.failedHere() && !ctx.signal?.aborted) {
-      const reply = await this.ask({ type: "boundary", kind: "request", outcome: "completed" }, link.measure(), ctx);
-      if (reply) {
-        showReply(ctx, reply);
-        link.append(reply.records);
-      }
+      await this.offerBetweenTurns("request", ctx, ctx.signal);
     }
     const { held } = link.branch;
     if (!held?.edits || (held.until === "task" && !link.status.beforeRequests)) return undefined;
@@ -76,9 +72,15 @@ export class Boundaries {
     return messages && { messages };
   }
 
-  beforeCompaction(event: SessionBeforeCompactEvent, ctx: ExtensionContext): { cancel: true } | undefined {
+  async beforeCompaction(
+    event: SessionBeforeCompactEvent,
+    ctx: ExtensionContext,
+  ): Promise<{ cancel: true } | undefined> {
     const { link } = this;
     link.sync();
+    // A resume, a smaller model or a `!command` can pass the line between turns, where pi offers no boundary.
+    const untried = !this.failedHere() && !link.branch.held && link.status.wakeTokens !== null && !ctx.signal?.aborted;
+    if (event.reason === "threshold" && untried) await this.offerBetweenTurns("summary", ctx, event.signal);
     // pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed.
     const committing = link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
     // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
@@ -98,6 +100,15 @@ export class Boundaries {
     this.shown = undefined;
   }
 
+  /** No edit can be committed here, so a plan comes back held. */
+  private async offerBetweenTurns(kind: Offer["kind"], ctx: ExtensionContext, signal?: AbortSignal): Promise<void> {
+    const reply = await this.ask({ type: "boundary", kind, outcome: "completed" }, this.link.measure(), ctx, signal);
+    if (!reply) return;
+    showReply(ctx, reply);
+    if (reply.failure) this.shown = { failure: reply.failure, cleared: false };
+    this.link.append(reply.records);
+  }
+
   private mustWait({ outcome }: Offer, gauge: Gauge): boolean {
     const { link } = this;
     if (this.failedHere()) return false;
@@ -110,7 +121,12 @@ export class Boundaries {
     return (this.link.ready || this.link.status.wakeTokens !== null) && isPast(gauge, gauge.line);
   }
 
-  private async ask(offer: Offer, gauge: Gauge, ctx: ExtensionContext): Promise<Reply | undefined> {
+  private async ask(
+    offer: Offer,
+    gauge: Gauge,
+    ctx: ExtensionContext,
+    signal = ctx.signal,
+  ): Promise<Reply | undefined> {
     const completed = offer.outcome === "completed";
     const worthALine = this.passIsDue(gauge) || (this.link.ready && completed);
     // pi gives no signal while it settles, so Escape is watched for directly.
@@ -118,7 +134,7 @@ export class Boundaries {
       offer.kind === "settle" && ctx.mode === "tui"
         ? ctx.ui.onTerminalInput((data) => void (matchesKey(data, "escape") && this.link.interrupt()))
         : undefined;
-    const answer = await this.link.ask(offer, gauge, offer.outcome === "aborted" ? undefined : ctx.signal);
+    const answer = await this.link.ask(offer, gauge, offer.outcome === "aborted" ? undefined : signal);
     stopWatching?.();
     if (answer.type === "failure") return this.fail(ctx, answer.cause, worthALine);
     return answer.type === "reply" ? answer : undefined;

@@ -8,7 +8,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { type Answer, type Link, showReply } from "./link.ts";
 import { startPrunedSession } from "./new-session.ts";
-import { messageOf, show, warn } from "./notices.ts";
+import { messageOf, plain, show, warn } from "./notices.ts";
 
 interface Spec {
   /** The only preset under which the command exists. */
@@ -29,6 +29,7 @@ const SPECS: Record<string, Spec> = {
       undo: "Bring back what the last pass cut",
       removed: "List what has been cut",
       pin: "Never cut this path or entry id",
+      unpin: "Remove a pin, or all of them",
       report: "Write an HTML report",
       on: "Turn pruning on for this session",
       off: "Turn pruning off for this session",
@@ -116,6 +117,10 @@ export class Commands {
     if (answer.type !== "reply") return;
     link.append(answer.records);
     showReply(ctx, answer);
+    // With no UI an answer would be lost. `pi -p` keeps stdout for the model's words.
+    for (const { level, text } of ctx.hasUI ? [] : (answer.notices ?? [])) {
+      if (level === "info") process.stderr.write(`${plain(text)}\n`);
+    }
     if (answer.newSession) await startPrunedSession(answer.newSession, answer.notices ?? [], ctx);
   }
 }

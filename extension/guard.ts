@@ -4,8 +4,8 @@ import type { ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@eare
 import { findOriginals, textOf } from "./originals.ts";
 import { RECALL_TOOL } from "./recall.ts";
 
-/** A note's opening clause. Its sizes or its command tell it from a mere mention of the marker. */
-const NOTE = /\[(?:cx-)?jev-tidy (?:cut|dropped) [^\n;\]]{1,400}/g;
+/** A note's opening clause, or a digest's mark for missing lines. Its numbers tell it from a mere mention. */
+const NOTE = /\[(?:cx-)?jev-tidy (?:cut|dropped) [^\n;\]]{1,400}|^\[… (?:lines? )?\d[\d-]*\]$/gm;
 
 interface Change {
   content?: unknown;

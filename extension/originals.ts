@@ -39,9 +39,9 @@ export function findOriginals(branch: SessionEntry[]): Map<string, Original> {
         if (edit.type !== "restore") keep(edit.targetId, edits.get(edit.targetId)?.at(-1), texts);
       }
     } else if (RECORD_TYPES.includes(entry.customType)) {
-      // A record follows its edits and names their targets, except under `prune`, whose edits are only ever held.
-      const { targets = [], preset } = (entry.data ?? {}) as Partial<Record>;
-      for (const id of preset === "prune" ? [] : targets) {
+      // A record follows its edits and names their targets, unless those were only ever held.
+      const { targets = [], held } = (entry.data ?? {}) as Partial<Record>;
+      for (const id of held ? [] : targets) {
         const [ours, before] = edits.get(id)?.toReversed() ?? [];
         if (ours) keep(id, before, blocksOf(ours.replacement).map(textOf));
       }

@@ -146,7 +146,7 @@ export interface Replacement {
 export interface Boundary {
   type: "boundary";
   id: number;
-  kind: "request" | "settle" | "turn_end";
+  kind: "request" | "settle" | "summary" | "turn_end";
   position: Position;
   outcome?: "aborted" | "completed" | "error";
   drafts?: Entry[];
@@ -311,6 +311,7 @@ export interface Record {
   items: Item[];
   flatScores?: boolean;
   jevFailure?: string | null;
+  held?: boolean;
 }
 /**
  * One thing that a pass cut or dropped.
@@ -347,7 +348,7 @@ export interface Held {
   freedTokens?: number;
 }
 /**
- * A decision that outlasts the worker: a pin, an undo, or a model that gets no more passes.
+ * A decision that outlasts the worker: a pin, an undo, a setting, or a model that gets no more passes.
  */
 export interface Mark {
   version: number;
@@ -357,6 +358,9 @@ export interface Mark {
   undoneIds?: string[];
   targets?: string[];
   haltedModel?: string | null;
+  resumedModel?: string | null;
+  unpinned?: string[];
+  settings?: {};
 }
 
 export const PROTOCOL_VERSION = 1;

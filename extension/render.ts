@@ -40,7 +40,7 @@ function count(number: number, noun: string): string {
 }
 
 function describeRecord({ cut, dropped, before, after, judge, flatScores, jevFailure }: Record): string {
-  const done = [cut > 0 && `cut ${count(cut, "output")}`, dropped > 0 && `dropped ${dropped.toLocaleString("en-US")}`];
+  const done = [cut > 0 && `cut ${count(cut, "output")}`, dropped > 0 && `dropped ${count(dropped, "item")}`];
   const share = `${Math.round((100 * (before - after)) / (before || 1))}% freed`;
   const facts = [share, judge, flatScores && "flat scores", jevFailure && "Jev failed"].filter(Boolean).join(", ");
   const sizes = `${before.toLocaleString("en-US")} → ${count(after, "token")}`;

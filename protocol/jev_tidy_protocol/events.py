@@ -81,13 +81,18 @@ class Boundary(Wire, frozen=True, tag="boundary"):
     """A moment at which a pass may run. Exactly one reply has this `id`."""
 
     id: int
-    kind: Literal["turn_end", "settle", "request"]
+    kind: Literal["turn_end", "settle", "request", "summary"]
+    """`summary`: pi has passed its line between turns and is about to summarise."""
     position: Position
     outcome: Literal["completed", "aborted", "error"] = "completed"
     drafts: tuple[Entry, ...] = ()
     """What earlier handlers propose at this boundary, as pi previews it."""
     waiting: bool = True
     """False if the host has gone on without waiting: the reply then proposes nothing."""
+
+    @property
+    def can_commit(self) -> bool:
+        return self.kind in ("turn_end", "settle")
 
 
 class Command(Wire, frozen=True, tag="command"):

@@ -145,4 +145,4 @@ def decode_event(line: bytes | PastLimit) -> Event | None:
 
 
 def encode(value: object) -> bytes:
-    return _ENCODER.encode(value) + b"\n"
+    return _ENCODER.encode_lines([value])

@@ -47,6 +47,8 @@ class Record(Wire, frozen=True):
     items: tuple[Item, ...]
     flat_scores: bool = False
     jev_failure: str | None = None
+    held: bool = False
+    """The edits were held for one task, and never entered the session."""
 
 
 class Removed(Wire, frozen=True):
@@ -74,7 +76,7 @@ class Held(Wire, frozen=True):
 
 
 class Mark(Wire, frozen=True):
-    """A decision that outlasts the worker: a pin, an undo, or a model that gets no more passes."""
+    """A decision that outlasts the worker: a pin, an undo, a setting, or a model that gets no more passes."""
 
     version: int
     text: str
@@ -83,3 +85,8 @@ class Mark(Wire, frozen=True):
     undone_ids: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     halted_model: str | None = None
+    resumed_model: str | None = None
+    unpinned: tuple[str, ...] = ()
+    """Ids and paths."""
+    settings: dict[str, Any] = {}
+    """What a command set. Read back from a session, it can only narrow what Jev is shown, as a project's can."""

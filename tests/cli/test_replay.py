@@ -7,7 +7,7 @@ import pytest
 from jev_tidy.commands.stand_in import Fault
 from worker_harness import Script, output
 
-SMALL = ("--window", 64_000, "--keep-recent", 8000)
+SMALL = ("--window", "64k", "--keep-recent", 8000)
 
 
 def test_the_table_shows_each_pass_and_the_summaries_with_and_without(jev_tidy, session):
@@ -150,7 +150,8 @@ def test_a_missing_empty_or_foreign_file_gets_one_sentence_and_exit_2(jev_tidy, 
         (("--preset", "best"), "--preset"),
         (("--judge", "jev"), "TYPESAFE_API_KEY"),
         (("--judge", "recorded"), "event log"),
-        (("--report", "session.jsonl"), "same file"),
+        (("--report", "session.jsonl"), "no HTML file"),
+        (("--report", "-"), "standard output"),
         (("--report", "nowhere/r.html"), "folder does not exist"),
         (("--fast",), "--fast"),
     ],

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from jev_tidy.context.messages import blocks_of, text_of
+from jev_tidy.policy.presets import PRESETS
 from worker_harness import FakeJev, Script, call, hosted, output
 from worker_harness.host import MODEL
 
-PRESETS = ["tidy", "cx", "compact", "prune", "curator"]
 LANDED = "shop/a  fresh  Acme  -> /tenant/a.json\n" * 60 + "cost: settled $0.01"
 UNCERTAIN = "shop/b  sent, outcome unknown  Acme\n" + LANDED
 RESULTS = [output(1, 900), output(2, 2500), "ok", "", "😀" * 2000, [{"type": "image", "data": "AA"}], LANDED, UNCERTAIN]
@@ -59,7 +59,7 @@ async def passes(preset, session, jev):
     found = []
     async with hosted(Script(), jev, model=model, preset=preset, scoreAhead=False, **numbers) as pi:
         for half in (session, session[::-1]):
-            pi.script.reads(3)
+            pi.script.reads(8)
             for turn in half:
                 play(pi.script, turn)
             await pi.sync()
@@ -84,7 +84,8 @@ def test_no_pass_parts_a_pair_or_loses_a_paid_answer_and_tidy_changes_only_resul
     rng = random.Random(seed)
     jev = FakeJev(lambda evidence: 0.0 if "file" in str(evidence) else rng.choice([0.0, 0.0, 0.1, 0.6, 1.0]))
     found = run(preset, session, jev)
-    assert any(reply.outcome == "applied" for reply, _, _ in found) or preset in ("tidy", "cx")
+    # In a longer session, what cannot be cut may leave a pass short of the quarter that it needs.
+    assert found[0][0].outcome == "applied" or (len(session) > 2 and preset in ("tidy", "cx", "compact"))
     for reply, before, after in found:
         assert reply.outcome != "failed", reply.failure
         assert unpaired(after) == unpaired(before)
@@ -101,7 +102,7 @@ def test_no_pass_parts_a_pair_or_loses_a_paid_answer_and_tidy_changes_only_resul
 
 @settings(max_examples=60)
 @given(
-    preset=st.sampled_from(PRESETS),
+    preset=st.sampled_from(list(PRESETS)),
     session=st.lists(turns, max_size=2),
     fault=st.sampled_from([302, 400, 401, 402, 403, 408, 422, 429, 451, 500, 529, "stall", "nonsense", "crash"]),
 )
@@ -110,8 +111,7 @@ def test_a_failure_proposes_nothing_and_leaves_one_line(preset, session, fault):
     jev.status = fault if isinstance(fault, int) else 200
     for reply, before, after in run(preset, session, jev):
         assert (reply.edits, reply.records, after.slots) == ((), (), before.slots)
-        if reply.outcome != "skipped":
-            assert reply.outcome == "failed"
-            assert reply.failure.startswith("jev-tidy: ")
-            assert reply.failure.isprintable()
-            assert "made-up-key" not in reply.failure
+        assert reply.outcome == "failed"
+        assert reply.failure.startswith("jev-tidy: ")
+        assert reply.failure.isprintable()
+        assert "made-up-key" not in reply.failure

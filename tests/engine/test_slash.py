@@ -1,8 +1,12 @@
 """/jev-tidy."""
 
+import anyio
 import pytest
+from msgspec.structs import replace
 
-from worker_harness import FakeJev, hosted
+from jev_tidy.commands.report import write_report
+from worker_harness import FakeJev, Script, hosted, output
+from worker_harness.host import MODEL
 
 
 def messages(pi):
@@ -32,7 +36,8 @@ async def test_preview_lists_what_would_go_and_changes_nothing():
 
 @pytest.mark.parametrize("preset", ["tidy", "cx"])
 async def test_undo_takes_back_one_pass_at_a_time_exactly_and_pins_what_came_back(preset):
-    async with hosted(jev=FakeJev(0.1), preset=preset) as pi:
+    roomy = replace(MODEL, context_window=100_000, reserve_tokens=100_000 - MODEL.line)
+    async with hosted(jev=FakeJev(0.1), model=roomy, preset=preset) as pi:
         pi.script.reads(16)
         first = await pi.boundary()
         pi.script.reads(9)
@@ -121,8 +126,6 @@ async def test_a_bad_command_gets_one_line_that_names_it_and_changes_nothing(lin
 
 
 async def test_a_report_after_a_restart_is_rebuilt_from_the_records(tmp_path):
-    from jev_tidy.commands.report import write_report
-
     def write(story):
         write_report(tmp_path / "r.html", "Report", [story])
         return tmp_path / "r.html"
@@ -134,3 +137,59 @@ async def test_a_report_after_a_restart_is_rebuilt_from_the_records(tmp_path):
         reply = await pi.command("/jev-tidy report")
     assert reply.notices[0].text == f"Report: {tmp_path / 'r.html'}"
     assert "src/file1.py" in (tmp_path / "r.html").read_text()
+
+
+async def test_undo_refuses_to_overflow_the_window_and_a_summary_leaves_a_pending_one_undone():
+    async with hosted() as pi:
+        results = pi.script.reads(16)
+        await pi.boundary()
+        assert "past pi's line" in (await pi.command("/jev-tidy undo")).notices[0].text
+        pi.script.add("compaction", summary="So far", firstKeptEntryId="e0000001")
+        pi.script.reads(6)
+        refused = await pi.command("/jev-tidy undo")
+        assert ("more than the model's window" in refused.notices[0].text, refused.records) == (True, ())
+        assert pi.shown(results[0]).startswith("[jev-tidy cut")
+
+
+@pytest.mark.parametrize("pin", ["app/[id]/page.tsx", "./app/", "app", "/project/app/*/*.tsx", '@"app/[id]/page.tsx"'])
+async def test_a_pin_may_be_a_literal_path_a_folder_or_a_glob_and_can_be_removed(pin):
+    async with hosted() as pi:
+        page = pi.script.tool("read", output(0, 9000), path="app/[id]/page.tsx")
+        pi.script.reads(13)
+        assert "matches 1 call so far" in (await pi.command(f"/jev-tidy pin {pin}")).records[0].data["text"]
+        assert "page.tsx" not in (await pi.command("/jev-tidy preview")).notices[0].text
+        await pi.command(f"/jev-tidy unpin {pin}")
+        assert page in [edit.target_id for edit in (await pi.boundary()).edits]
+
+
+@pytest.mark.parametrize(("line", "outcome"), [("pin a.py", "applied"), ("preset cx", "applied"), ("off", "cancelled")])
+async def test_only_off_disturbs_a_running_pass(autojump_clock, line, outcome):
+    async with hosted(jev=FakeJev(latency_s=5)) as pi:
+        pi.script.reads(16)
+        running = await pi.start()
+        await pi.command(f"/jev-tidy {line}")
+        assert (await pi.finish(running)).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"), [("off", True), ("preset compact", True), ("preset prune", False), ("preset cx", False)]
+)
+async def test_a_command_holds_across_a_resume_unless_it_shows_jev_more(line, kept):
+    async with hosted(jev=FakeJev()) as first:
+        await first.command(f"/jev-tidy {line}")
+    async with hosted(Script(None), FakeJev()) as pi:
+        untouched, pi.entries = pi.worker.state.options, first.entries
+        await pi.resync()
+    assert pi.worker.state.options == (first.worker.state.options if kept else untouched)
+
+
+async def test_the_report_has_every_request_also_those_sent_ahead_or_for_a_preview(autojump_clock):
+    stories, jev = [], FakeJev()
+    async with hosted(jev=jev, host={"write_report": stories.append}) as pi:
+        pi.script.reads(15)
+        for step in (lambda: pi.command("/jev-tidy preview"), pi.boundary):
+            await step()
+            await anyio.sleep(1)
+            await pi.command("/jev-tidy report")
+            assert sum(len(result.exchanges) for result in stories[-1].passes) == len(jev.bodies)
+    assert len(jev.bodies) == 2

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from worker_harness import FakeJev, Script, call, hosted, output
-from worker_harness.host import MODEL
+from worker_harness.host import KEYED, MODEL
 
 
 def share(reply):
@@ -104,6 +104,15 @@ async def test_jev_sees_words_and_inputs_but_nothing_private():
     assert not any(secret in jev.sent for secret in ("PRIVATE", "Zq8", "a1B2"))
 
 
+async def test_no_part_of_jevs_own_key_is_sent_wherever_a_text_is_shortened():
+    async with hosted(jev=(jev := FakeJev())) as pi:
+        for padding in range(60, 76):
+            pi.script.tool("bash", output(padding), command=f"{'x' * padding} {KEYED['TYPESAFE_API_KEY']} done")
+        await pi.boundary()
+    assert jev.bodies
+    assert "made-" not in jev.sent
+
+
 async def test_excerpts_are_sent_only_on_request_and_the_user_is_told():
     async with hosted(jev=(jev := FakeJev()), evidence="excerpt") as pi:
         pi.script.reads(16)
@@ -138,6 +147,7 @@ async def test_instructions_pins_and_fresh_recalls_are_never_cut():
     script = Script()
     protected = [
         script.tool("read", output("a"), path="/project/AGENTS.md"),
+        script.tool("read", output("f", 500), path="web/CLAUDE.md"),
         script.tool("read", output("b"), path="../home/.pi/skills/x/SKILL.md"),
         script.tool("ask_user_question", output("c"), question="Which one?"),
         script.tool("tidy_recall", output("d"), id="e1"),
@@ -176,6 +186,7 @@ async def test_the_note_points_to_recall_only_where_the_model_has_it(recall):
     [
         ('400 {"type":"invalid_request_error","message":"Invalid signature in thinking block"}', True),
         ("400 prompt is too long: 212000 tokens", False),
+        ('400 {"type":"invalid_request_error","message":"Your credit balance is too low"}', False),
         ("529 overloaded, request 24001", False),
     ],
 )
@@ -192,6 +203,9 @@ async def test_edits_that_the_provider_refuses_are_undone_once(error, undone):
         assert not (await pi.boundary("settle", outcome="error")).retry
         pi.script.reads(8)
         assert (await pi.boundary()).outcome == ("idle" if undone else "applied")
+        await pi.command("/jev-tidy on")
+        pi.script.reads(8)
+        assert (await pi.boundary(usage=50_000)).outcome == "applied"
 
 
 async def test_a_400_after_the_provider_has_accepted_the_edits_is_not_ours():

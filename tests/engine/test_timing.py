@@ -231,3 +231,26 @@ async def test_a_steady_stream_cannot_starve_the_run_and_runs_never_overlap(auto
         debouncer.poke()
         await anyio.sleep(QUIET_S / 2)
     assert runs == pytest.approx([LONGEST_WAIT_S + n * (2 + LONGEST_WAIT_S) for n in range(3)])
+
+
+async def test_a_slow_but_healthy_jev_gets_the_whole_deadline_again(autojump_clock):
+    jev = FakeJev(latency_s=99)
+    async with hosted(past_the_line(), jev, scoreAhead=False) as pi:
+        await turns(pi, 2)
+        jev.latency_s = 6
+        assert [reply.outcome for reply in await turns(pi, 2, seconds=100)] == ["failed", "applied"]
+
+
+async def test_scores_that_arrived_before_the_deadline_are_not_paid_for_again(autojump_clock):
+    script, jev = Script(), FakeJev(latency_s=4)
+    script.reads(80, tokens=150)
+    async with hosted(script, jev, preset="curator", frequency=1, maxRequestTokens=2500) as pi:
+        outcomes = [reply.outcome for reply in await turns(pi, 2)]
+    assert outcomes == ["failed", "applied"]
+
+
+@pytest.mark.parametrize(("preset", "outcome"), [("tidy", "applied"), ("cx", "idle")])
+async def test_just_before_a_summary_between_turns_tidy_holds_a_plan(autojump_clock, preset, outcome):
+    async with hosted(past_the_line(), FakeJev(), preset=preset) as pi:
+        reply = await pi.boundary("summary")
+        assert (reply.outcome, reply.edits, pi.worker.state.is_pending) == (outcome, (), outcome == "applied")

@@ -40,7 +40,7 @@ async function play({ outputs, steps, queries }: History) {
       undoTo.set(targetId, session.appendContextEdit(targetId, { content: "redacted" }));
     } else if (action === "hold") {
       const edits = [{ type: "omit", targetId }];
-      session.appendCustomEntry("jev-tidy", { preset: "prune", targets: [targetId] });
+      session.appendCustomEntry("jev-tidy", { held: true, targets: [targetId] });
       session.appendCustomEntry("jev-tidy-held", { version: 1, until: "task", edits });
     } else {
       const edit = {

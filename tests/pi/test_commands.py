@@ -2,10 +2,12 @@
 
 import re
 import stat
+import subprocess
 from pathlib import Path
 
 from pi.scenes import NEIGHBOUR, READS_TO_CROSS, converse, next_request, notes_in, starts_with
-from pi_harness import source_text
+from pi_harness import call, source_text
+from pi_harness.tools import WORKER
 
 
 def test_now_is_in_force_at_once_and_undo_restores_exactly_also_across_a_resume(pi, model):
@@ -92,3 +94,29 @@ def test_the_old_commands_and_flags_exist_only_under_their_preset(pi):
         assert ours() == {"jev-tidy", "jev-compact"}
 
     assert "--jev-prune" in pi.run("Hello.", args=["--jev-prune"]).stderr
+
+
+def test_a_session_resumed_past_the_line_gets_a_pass_before_pi_summarises(pi, model):
+    pi.window = 200_000
+    with pi.rpc() as rpc:
+        converse(rpc, pi, READS_TO_CROSS)
+    pi.window = 64_000
+    with pi.rpc("--continue") as rpc:
+        request = next_request(rpc, pi)
+        rpc.command("/jev-tidy off")
+
+    assert notes_in(request)
+    assert (model.summaries, len(pi.session.records)) == ([], 1)
+    assert "tidy, off" in pi.run("/jev-tidy status", args=("--continue",)).stderr
+
+
+def test_what_the_compact_program_drops_under_prune_can_be_recalled(pi, model, jev):
+    with pi.rpc() as rpc:
+        converse(rpc, pi, 8)
+    jev.score, new = (lambda *_: 0.0), pi.folder / "new.jsonl"
+    subprocess.run([WORKER, "compact", pi.session.path, "-o", new, "--preset", "prune"], env=pi.env, check=True)
+    model.script(call("tidy_recall", id=pi.session.messages("toolResult")[0]["id"]))
+    pi.run("Look it up.", args=("--session", new))
+
+    assert source_text(0) not in model.turns[-2].results.values()
+    assert source_text(0) in model.turns[-1].results.values()

@@ -51,6 +51,7 @@ def test_36_reads_cause_no_summary_and_replay_to_the_same_edits(pi, model, judge
 
 def test_jev_is_shown_nothing_private_and_the_key_is_written_nowhere(pi, model, jev):
     pi.extensions.insert(0, NEIGHBOUR)
+    pi.settings["jevTidy"] = {"scoreAhead": False}  # A run ahead may be cancelled before its bill arrives.
     pi.env["JEV_TIDY_RECORD"] = str(pi.folder / "events.ndjson")
     (pi.project / "AGENTS.md").write_text("PRIVATE system prompt")
     (pi.project / "pixel.png").write_bytes(PIXEL)

@@ -72,15 +72,16 @@ def test_a_note_is_kept_out_of_files_but_a_mention_of_one_is_not(pi, model):
         [(call_id, entry_id), *_] = notes_in(model.turns[-1]).items()
         shown = model.turns[-1].results[call_id]
         change = {"oldText": "def handle_0_0(order):", "newText": shown.partition("\n")[0]}
-        write, edit, _ = ask(
+        write, edit, headless, _ = ask(
             rpc,
             pi,
             ("write", {"path": "part0.py", "content": shown}),
             ("edit", {"path": "part0.py", "edits": [change]}),
+            ("write", {"path": "part0.py", "content": shown.partition("\n")[2]}),
             ("write", {"path": "notes.md", "content": mention}),
         )
 
-    for blocked in (write, edit):
+    for blocked in (write, edit, headless):
         assert blocked["isError"]
         assert f"tidy_recall with id={entry_id}" in text(blocked)
     assert (pi.project / "part0.py").read_text() == source_text(0)

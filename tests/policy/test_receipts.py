@@ -46,6 +46,7 @@ def test_where_every_answer_landed_the_files_are_named(output):
             )
         ),
         f"{path_line('fresh')}\n{COST}\n\nCommand exited with code 1",
+        f"{path_line('refunded', '')}\n{COST}\n\nCommand exited with code 1",
         as_json("priced"),
         as_json("fresh", None),
         as_json("fresh")[:-9],

@@ -1,9 +1,10 @@
 """The flags, settings and output that the commands for people share."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -22,7 +23,23 @@ from jev_tidy_protocol.events import Settings
 if TYPE_CHECKING:
     from jev_tidy.commands.report import Table
 
-TOKENS = click.IntRange(0, 10**9)
+
+class _Tokens(click.IntRange):
+    name = "number of tokens"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """`64k` is 64,000."""
+        value = re.sub(r"(?<=\d)[kK]$", "000", str(value))
+        return super().convert(value, param, ctx)
+
+
+def _replaceable(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix not in (".html", ".htm") and path.is_file() and path.stat().st_size:
+        raise click.BadParameter(f"{path} exists and is no HTML file.")
+    return path
+
+
+TOKENS = _Tokens(0, 10**9)
 FILE = click.Path(path_type=Path, allow_dash=True)
 
 preset = click.option("--preset", type=click.Choice(list(PRESETS)), help="[default: your settings, or tidy]")
@@ -34,7 +51,9 @@ judge = click.option(
 keep_recent = click.option(
     "--keep-recent", type=TOKENS, metavar="TOKENS", help="pi's recent window, which is never cut.  [default: 20000]"
 )
-report = click.option("--report", type=click.Path(path_type=Path, dir_okay=False), help="Write an HTML report.")
+report = click.option(
+    "--report", type=click.Path(path_type=Path, dir_okay=False), callback=_replaceable, help="Write an HTML report."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON line a pass, and nothing else.")
 
 
@@ -85,6 +104,8 @@ def refuse_overwriting(source: Path, *outputs: Path | None) -> None:
     """Checked before any work, so that a bad flag costs no request to Jev."""
     taken = [] if str(source) == "-" else [source]
     for output in filter(None, outputs):
+        if str(output) == "-":
+            raise click.UsageError("cannot write to standard output; name a file.")
         if not output.resolve().parent.is_dir():
             raise click.UsageError(f"cannot write {output}: its folder does not exist.")
         for other in taken:

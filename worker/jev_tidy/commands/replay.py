@@ -59,20 +59,20 @@ def command(
     if judge == "recorded" and not events:
         raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
     answers = [event for event in events if isinstance(event, Answers)]
-    judge = judge or ("recorded" if answers else None)
+    hello = next((event for event in reversed(events) if isinstance(event, Hello)), None)
+    verbatim = hello and model == recorded_model and preset in (None, _logged(hello).get("preset", "tidy"))
+    judge = judge or ("recorded" if answers and verbatim else None)
     fixed = RecordedJudge(answers) if judge == "recorded" else None
     announce = partial(flags.announce, as_json=as_json)
 
     if isinstance(recording, Session):
         settings = flags.settings_for(preset, judge)
         story = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce))
+    elif hello and not verbatim:
+        settings = flags.settings_for(preset, judge, {SECTION: _logged(hello)})
+        story = run(simulate(file.name, last_branch(events), model, settings, hello.cwd, fixed, announce))
     else:
-        hello = next(event for event in reversed(events) if isinstance(event, Hello))
-        if model == recorded_model and preset in (None, _logged(hello).get("preset", "tidy")):
-            story = run(replay_log(file.name, events, partial(_as_logged, judge), fixed, announce))
-        else:
-            settings = flags.settings_for(preset, judge, {SECTION: _logged(hello)})
-            story = run(simulate(file.name, last_branch(events), model, settings, hello.cwd, fixed, announce))
+        story = run(replay_log(file.name, events, partial(_as_logged, judge), fixed, announce))
     flags.save_report(report, f"Replay of {file.name}", [story])
     if not as_json:
         _print(story, model, report)

@@ -30,5 +30,5 @@ def _write_report(story: Story) -> Path:
 
     descriptor, name = tempfile.mkstemp(prefix="jev-tidy-report-", suffix=".html")
     os.close(descriptor)
-    write_report(Path(name), "jev-tidy report", [story], secrets=secrets_in_environment())
+    write_report(Path(name), "A session in pi", [story], secrets=secrets_in_environment())
     return Path(name)

@@ -98,7 +98,7 @@ class _Pi:
         self.track.branch.append(entry)
         await self._worker.handle(Entries((entry,)))
         if held and not self._worker.state.held:
-            self.track.break_cache(held.edits, held=False)
+            self.track.break_cache(held.edits)
 
     async def before_request(self) -> None:
         if self._status.before_requests:
@@ -130,15 +130,13 @@ class _Pi:
 
     async def _ask(self, event: Boundary | Command) -> bool:
         """Whether the reply changed the session."""
-        held = self._worker.state.held
         await self._worker.handle(event)
         await self._worker.idle()
         reply = self._replies.pop()
         assert isinstance(reply, Reply) and reply.outcome != "resync"
         self._status, changes = reply.status, reply.new_session or reply
         if changes.records:
+            result = self._worker.state.passes[-1]
+            self.track.break_cache(result.edits, result.before - result.after)
             await self._worker.handle(Entries(tuple(self.track.commit(changes.edits, changes.records))))
-            now_held = self._worker.state.held
-            hidden = now_held.edits[len(held.edits) if held else 0 :] if now_held else ()
-            self.track.break_cache(changes.edits or hidden, held=bool(hidden))
         return bool(changes.edits)

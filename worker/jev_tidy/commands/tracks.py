@@ -7,14 +7,14 @@ import msgspec
 
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
-from jev_tidy.context.estimate import provider_tokens
+from jev_tidy.context.estimate import CHARS_PER_TOKEN, provider_tokens
+from jev_tidy.runtime.story import SUMMARY_TOKENS
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Model, Position
 from jev_tidy_protocol.records import Custom
 
-_SUMMARY = "(pi's summary) " * 400
-"""About 1,500 tokens, a usual size."""
+_SUMMARY = "(pi's summary)".ljust(SUMMARY_TOKENS * CHARS_PER_TOKEN)
 _LEAST_SCALE = 0.5
 """A count far below the estimate is not a count of the whole context."""
 
@@ -64,11 +64,11 @@ class Track:
             entries.append(self._add("custom", custom_type=record.custom_type, data=msgspec.to_builtins(record.data)))
         return entries
 
-    def break_cache(self, edits: Sequence[Edit], held: bool) -> None:
-        """The provider reads again everything from the first edited message on."""
-        view = self.branch.project()
+    def break_cache(self, edits: Sequence[Edit], freed_tokens: int = 0) -> None:
+        """Before `edits` are made, or after a hold on them ends: all from the first edited message on is read again."""
+        view = self.branch.project_shown()
         first = min((view.positions[edit.target_id] for edit in edits), default=len(view.slots))
-        self.uncached_tokens += sum(slot.tokens for slot in (view.edited(edits) if held else view).slots[first:])
+        self.uncached_tokens += max(0, sum(slot.tokens for slot in view.slots[first:]) - freed_tokens)
 
     def summarise(self, model: Model, turn: int) -> list[Entry]:
         """Like pi, it does nothing where the recent window is all there is."""

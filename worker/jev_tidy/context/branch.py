@@ -8,6 +8,7 @@ from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry, Message
+from jev_tidy_protocol.records import RECORD_TYPES
 
 
 class Branch:
@@ -19,6 +20,8 @@ class Branch:
         self._awaited_compaction = compaction_id
         self._slots: list[Slot] = []
         self._positions: dict[str, int] = {}
+        self._shown: set[int] = set()
+        self._record_position: int | None = None
         self._summary_position: int | None = None
         self._system: Message | None = None
         self._system_tokens = 0
@@ -61,13 +64,24 @@ class Branch:
         """The projection as it will be once `drafts` are committed."""
         branch = copy.copy(self)
         branch._slots, branch._positions = self._slots.copy(), self._positions.copy()
+        branch._shown = self._shown.copy()
         for draft in drafts:
             branch.append(draft)
         if branch._summary_position is not None:
             branch._slots.insert(0, branch._slots.pop(branch._summary_position))
         return Projection(branch._slots, branch._system)
 
+    def project_shown(self) -> Projection:
+        """Only the messages and the latest record. Without summaries, what was removed outgrows what is shown."""
+        wanted = self._shown if self._record_position is None else self._shown | {self._record_position}
+        positions = sorted(wanted, key=lambda position: (position != self._summary_position, position))
+        return Projection([self._slots[position] for position in positions], self._system)
+
     def _add(self, slot: Slot) -> None:
+        if slot.message:
+            self._shown.add(len(self._slots))
+        elif slot.entry.custom_type in RECORD_TYPES:
+            self._record_position = len(self._slots)
         self._positions[slot.entry.id] = len(self._slots)
         self._slots.append(slot)
         if slot.message and slot.message.role == "system":
@@ -79,12 +93,14 @@ class Branch:
         position = self._positions[edit.target_id]
         before = self._slots[position]
         after = self._slots[position] = before.after(edit)
+        (self._shown.add if after.message else self._shown.discard)(position)
         if before.role != "system":
             self._spoken_tokens += after.tokens - before.tokens
 
     def _compact(self, compaction: Entry) -> None:
         kept = self._slots[self._positions.get(compaction.first_kept_entry_id or "", len(self._slots)) :]
         self._slots, self._positions, self._spoken_tokens, self._awaited_compaction = [], {}, 0, None
+        self._shown, self._record_position = set(), None
         self._set_system(compaction.system_message and _merged(None, compaction.system_message))
         for slot in kept:
             if not (slot.original and slot.original.role == "system"):

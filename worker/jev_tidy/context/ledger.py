@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -47,6 +47,7 @@ class Ledger:
         self.pinned_ids: set[str] = set()
         self.pinned_paths: list[str] = []
         self.halted_models: set[str] = set()
+        self.settings: dict[str, Any] = {}
 
     @property
     def hidden_tokens(self) -> int:
@@ -66,9 +67,11 @@ class Ledger:
             self._savings[entry.id] = Saving(record.before - record.after, len(record.items), len(record.targets))
             self.saved += self._savings[entry.id]
         elif mark := mark_of(entry):
-            self.pinned_ids.update(mark.pinned_ids)
-            self.pinned_paths += mark.pinned_paths
+            self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned}
+            self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]
+            self.settings |= mark.settings
             self.halted_models.update(filter(None, [mark.halted_model]))
+            self.halted_models.discard(mark.resumed_model or "")
             for record_id in mark.undone_ids:
                 self._savings.pop(record_id, None)
             self.saved = sum(self._savings.values(), Saving())

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import sys
 from typing import TYPE_CHECKING, Self
 
 import anyio
@@ -14,6 +15,7 @@ from jev_tidy.jev.inquiry import Inquiry
 from jev_tidy.jev.responses import Answers
 from jev_tidy.jev.route import Route
 from jev_tidy.jev.scoring import Scoring
+from jev_tidy.policy.case import Scores
 from jev_tidy_protocol.replies import Spend
 
 if TYPE_CHECKING:
@@ -43,6 +45,8 @@ class JevClient:
         """Until when a 429 holds back every request, and its message."""
         self._withheld: set[tuple[str, str]] = set()
         self._unbilled: Spend | None = None
+        self.input_tokens = 0
+        self.cost_usd = 0.0
 
     async def __aenter__(self) -> Self:
         return self
@@ -57,11 +61,11 @@ class JevClient:
         with contextlib.suppress(errors.Misconfigured):
             await self._connected()
 
-    async def ask(self, inquiry: Inquiry, trace: list[Exchange] | None = None) -> dict[str, tuple[float, ...]]:
+    async def ask(self, inquiry: Inquiry, trace: list[Exchange] | None = None, so_far: Scores | None = None) -> Scores:
         """One probability a question, by subject id. A subject without all of its answers is absent.
 
         Raises JevFailed on a fatal error, or if subjects were asked about and no answer was valid.
-        The caller sets the deadline, with a cancel scope.
+        The caller sets the deadline, with a cancel scope. `so_far` gets each score as it arrives.
         """
 
         async def send(batch: Batch) -> dict[str, float]:
@@ -71,7 +75,7 @@ class JevClient:
 
         subjects = tuple(subject for subject in inquiry.subjects if (subject.id, subject.label) not in self._withheld)
         batches = pack(msgspec.structs.replace(inquiry, subjects=subjects), self.route.limits, self.route.key)
-        scoring = Scoring(batches, send, self._concurrency)
+        scoring = Scoring(batches, send, self._concurrency, {} if so_far is None else so_far)
         scores = await scoring.run()
         # Others passed, so these are at fault. Asking again would cost round trips, and fail if only they were left.
         self._withheld |= {(subject.id, subject.label) for subject in scoring.blocked}
@@ -120,11 +124,15 @@ class JevClient:
             return self._connection
 
     def _connect(self) -> "Connection":
+        # Where it can, httpx loads its own command line, with rich and Pygments: 5 MB and half of its import time.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         from jev_tidy.jev.connection import Connection
 
         return Connection(self.route, self._transport)
 
     def _bill(self, answers: Answers) -> None:
+        self.input_tokens += answers.input_tokens
+        self.cost_usd += answers.cost_usd
         before = self._unbilled or Spend(self.route.name, self.route.model, 0, 0, 0)
         self._unbilled = msgspec.structs.replace(
             before,

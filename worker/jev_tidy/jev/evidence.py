@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from jev_tidy.context.estimate import as_json, char_count
 from jev_tidy.context.messages import blocks_of, call_input, first_line, image_count, own_words, text_of
-from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.context.projection import Pair
+from jev_tidy.jev.fitting import map_strings, without_key
 from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.questions import QUESTIONS, STANDING_NOTE
 from jev_tidy.jev.redaction import redact, redact_json
 from jev_tidy.policy.case import Candidate, Case
-from jev_tidy.policy.options import Evidence
 from jev_tidy.policy.presets import preset_of
 from jev_tidy_protocol.entries import Block, Message
 
@@ -27,75 +27,99 @@ _SYSTEM_PROMPT = 8000
 _CONVERSATION = 16_000
 _LATEST_MESSAGES = 6
 
+_Described = tuple[str, dict[str, Any]]
+"""A label and the evidence."""
 
-def inquiry_for(case: Case, earlier_prompts: Sequence[str] = ()) -> Inquiry:
+
+def inquiry_for(case: Case, earlier_prompts: Sequence[str] = (), key: str | None = None) -> Inquiry:
     """`earlier_prompts` keep the task known where pi's summary has replaced the user's messages."""
-    preset, view = preset_of(case.options), case.view
-    talk = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
-    messages = [message for position in talk if (message := view.slots[position].message)]
-    lean_state = {"note": STANDING_NOTE, "task": task_of(view, earlier_prompts)}
-    state: dict[str, Any] = lean_state | {"latest_activity": [_activity(m) for m in messages[-_LATEST_MESSAGES:]]}
-    if preset.shows_conversation and case.options.evidence == "full":
-        sections = (view.system and view.system.sections) or {}
-        system = "\n\n".join(filter(None, (text_of(view.system), *sections.values())))
-        state["system_prompt"] = _shown(system, _SYSTEM_PROMPT)
-        said = [f"{message.role}: {words}" for message in messages if (words := own_words(message))]
-        state["conversation"] = _newest(said, _CONVERSATION)
-    subjects = []
-    for candidate in case.candidates:
-        index = bisect.bisect_left(talk, candidate.position)
-        label, evidence = _described(candidate, messages[index : index + 2], case.options.evidence)
-        evidence["messages_ago"] = len(talk) - index
-        questions = tuple(QUESTIONS[name] for name in preset.questions[candidate.kind])
-        subjects.append(Subject(candidate.id, label, evidence, questions, whole=case.options.evidence == "full"))
-    return Inquiry(state, lean_state, tuple(subjects), case.options.max_state_tokens, case.options.max_request_tokens)
+    return _Witness(case, key).inquiry(earlier_prompts)
 
 
-def task_of(view: Projection, earlier_prompts: Sequence[str] = ()) -> str:
-    """The user's first request, then as many of the latest as fit: a short "continue" takes up no room."""
-    prompts = [*earlier_prompts, *(own_words(slot.message) for slot in view.slots if slot.role == "user")]
-    first, *later = list(filter(None, prompts)) or [""]
-    distinct = [prompt for prompt in dict.fromkeys(reversed(later)) if prompt != first][::-1]
-    return "\n\n".join([_shown(first, _PROMPT), *_newest(distinct, _TASK)])
+class _Witness:
+    def __init__(self, case: Case, key: str | None) -> None:
+        self._case = case
+        self._key = key
+        self._level = case.options.evidence
 
+    def inquiry(self, earlier_prompts: Sequence[str]) -> Inquiry:
+        case, view, preset = self._case, self._case.view, preset_of(self._case.options)
+        talk = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
+        messages = [message for position in talk if (message := view.slots[position].message)]
+        prompts = [*earlier_prompts, *(own_words(message) for message in messages if message.role == "user")]
+        lean_state = {"note": STANDING_NOTE, "task": self._task(prompts)}
+        state: dict[str, Any] = lean_state | {"latest_activity": [*map(self._activity, messages[-_LATEST_MESSAGES:])]}
+        if preset.shows_conversation and self._level == "full":
+            sections = (view.system and view.system.sections) or {}
+            system = "\n\n".join(filter(None, (text_of(view.system), *sections.values())))
+            state["system_prompt"] = self._shown(system, _SYSTEM_PROMPT)
+            said = [f"{message.role}: {words}" for message in messages if (words := own_words(message))]
+            state["conversation"] = self._newest(said, _CONVERSATION)
+        subjects = []
+        for candidate in case.candidates:
+            index = bisect.bisect_left(talk, candidate.position)
+            label, evidence = self._described(candidate, *messages[index : index + 2])
+            evidence["messages_ago"] = len(talk) - index
+            questions = tuple(QUESTIONS[name] for name in preset.questions[candidate.kind])
+            subjects.append(Subject(candidate.id, label, evidence, questions, whole=self._level == "full"))
+        ceilings = case.options.max_state_tokens, case.options.max_request_tokens
+        return Inquiry(state, lean_state, tuple(subjects), *ceilings)
 
-def _described(candidate: Candidate, messages: Sequence[Message], level: Evidence) -> tuple[str, dict[str, Any]]:
-    """`messages` are the candidate's own and the next."""
-    own, *following = messages
-    calls = [_call(pair, level) for pair in candidate.pairs]
-    if candidate.kind == "call":
-        label, evidence = calls[0]
-        evidence["said_before"] = _shown(own_words(own), _WORDS_AROUND)
-    else:
-        words = _shown(own_words(own), _EXCERPT)
-        label = calls[0][0] if calls else f"{own.role}: {first_line(words, 80)}"
-        evidence = {own.role: words, "calls": [call for _, call in calls]}
-    evidence["said_after"] = _shown(own_words(following[0]), _WORDS_AROUND) if following else ""
-    return label, {key: value for key, value in evidence.items() if value}
+    def _task(self, prompts: Sequence[str]) -> str:
+        """The user's first request, then as many of the latest as fit: a short "continue" takes up no room."""
+        first, *later = list(filter(None, prompts)) or [""]
+        distinct = [prompt for prompt in dict.fromkeys(reversed(later)) if prompt != first][::-1]
+        return "\n\n".join([self._shown(first, _PROMPT), *self._newest(distinct, _TASK)])
 
+    def _described(self, candidate: Candidate, own: Message, following: Message | None = None) -> _Described:
+        calls = [self._call(pair) for pair in candidate.pairs]
+        if candidate.kind == "call":
+            label, evidence = calls[0]
+            evidence["said_before"] = self._shown(own_words(own), _WORDS_AROUND)
+        else:
+            words = self._shown(own_words(own), _EXCERPT)
+            label = calls[0][0] if calls else f"{own.role}: {first_line(words, 80)}"
+            evidence = {own.role: words, "calls": [call for _, call in calls]}
+        evidence["said_after"] = self._shown(own_words(following), _WORDS_AROUND)
+        return label, {name: value for name, value in evidence.items() if value}
 
-def _call(pair: Pair, level: Evidence) -> tuple[str, dict[str, Any]]:
-    call, result = _redacted(pair.call), pair.result.message
-    output = text_of(result)
-    status = f"{'error' if result and result.is_error else 'ok'}, {char_count(output)} chars"
-    images = image_count(result)
-    evidence = {
-        "tool": call.name,
-        "input": call.arguments if level == "full" else _short_input(call.arguments),
-        "result": f"{status}, {images} images" if images else status,
-    }
-    if level != "none":
-        evidence["output"] = redact(output) if level == "full" else _shown(output, _EXCERPT)
-    return _label(call), evidence
+    def _call(self, pair: Pair) -> _Described:
+        call, result = self._redacted(pair.call), pair.result.message
+        output, images = text_of(result), image_count(result)
+        status = f"{'error' if result and result.is_error else 'ok'}, {char_count(output)} chars"
+        evidence = {
+            "tool": call.name,
+            "input": call.arguments if self._level == "full" else _short_input(call.arguments),
+            "result": f"{status}, {images} images" if images else status,
+        }
+        if self._level != "none":
+            evidence["output"] = self._shown(output, None if self._level == "full" else _EXCERPT)
+        return _label(call), evidence
 
+    def _activity(self, message: Message) -> str:
+        calls = [block for block in blocks_of(message) if block.type == "toolCall"][-_LATEST_MESSAGES:]
+        labels = (f"[{_label(self._redacted(call))}]" for call in calls)
+        return " ".join(filter(None, (f"{message.role}:", self._shown(own_words(message), _INPUT), *labels)))
 
-def _activity(message: Message) -> str:
-    calls = [_label(_redacted(block)) for block in blocks_of(message) if block.type == "toolCall"][-_LATEST_MESSAGES:]
-    return " ".join(filter(None, (f"{message.role}:", _shown(own_words(message), _INPUT), *(f"[{c}]" for c in calls))))
+    def _newest(self, texts: Sequence[str], room_chars: int) -> list[str]:
+        kept: list[str] = []
+        for text in reversed(texts):
+            shown = self._shown(text, _PROMPT)
+            room_chars -= len(shown)
+            if room_chars < 0:
+                break
+            kept.append(shown)
+        return kept[::-1]
 
+    def _redacted(self, call: Block) -> Block:
+        return replace(call, arguments=redact_json(map_strings(call.arguments, self._without_key)))
 
-def _redacted(call: Block) -> Block:
-    return replace(call, arguments=redact_json(call.arguments))
+    def _shown(self, text: str, most_chars: int | None) -> str:
+        return _clipped(redact(self._without_key(text)), most_chars) if text else ""
+
+    def _without_key(self, text: str) -> str:
+        """Jev's own key may have no form that redaction knows."""
+        return without_key(text, self._key)
 
 
 def _label(call: Block) -> str:
@@ -105,24 +129,11 @@ def _label(call: Block) -> str:
 def _short_input(arguments: Any) -> Any:
     if not isinstance(arguments, dict):
         return _clipped(as_json(arguments), _INPUT)
-    texts = {key: value if isinstance(value, str) else as_json(value) for key, value in arguments.items()}
-    return {key: _clipped(text, _INPUT) for key, text in texts.items()}
+    texts = {name: value if isinstance(value, str) else as_json(value) for name, value in arguments.items()}
+    return {name: _clipped(text, _INPUT) for name, text in texts.items()}
 
 
-def _newest(texts: Sequence[str], room_chars: int) -> list[str]:
-    kept: list[str] = []
-    for text in reversed(texts):
-        shown = _shown(text, _PROMPT)
-        room_chars -= len(shown)
-        if room_chars < 0:
-            break
-        kept.append(shown)
-    return kept[::-1]
-
-
-def _shown(text: str, most_chars: int) -> str:
-    return _clipped(redact(text), most_chars) if text else ""
-
-
-def _clipped(text: str, most_chars: int) -> str:
-    return text if len(text) <= most_chars else f"{text[: most_chars * 2 // 3]} […] {text[-most_chars // 3 :]}"
+def _clipped(text: str, most_chars: int | None) -> str:
+    if most_chars is None or len(text) <= most_chars:
+        return text
+    return f"{text[: most_chars * 2 // 3]} […] {text[-most_chars // 3 :]}"

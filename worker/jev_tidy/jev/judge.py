@@ -29,6 +29,8 @@ class Hearing(msgspec.Struct, frozen=True):
     """The user asked for this pass, so Jev is tried even after failures."""
     exchanges: list[Exchange] = []
     """The judge adds its requests here, whether or not it succeeds."""
+    scores: Scores = {}
+    """And here the scores as they arrive, so that what was paid for outlasts a failure."""
 
 
 class Verdicts(msgspec.Struct, frozen=True):
@@ -50,8 +52,9 @@ class JevJudge:
         self._client = client
 
     async def score(self, hearing: Hearing) -> Verdicts:
-        inquiry = await computed(hearing.case, lambda case: inquiry_for(case, hearing.earlier_prompts))
-        return Verdicts(self.name, await self._client.ask(inquiry, hearing.exchanges))
+        key = self._client.route.key
+        inquiry = await computed(hearing.case, lambda case: inquiry_for(case, hearing.earlier_prompts, key))
+        return Verdicts(self.name, await self._client.ask(inquiry, hearing.exchanges, hearing.scores))
 
 
 async def computed(case: Case, work: Callable[[Case], T]) -> T:

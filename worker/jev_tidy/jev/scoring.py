@@ -8,6 +8,7 @@ from anyio.abc import TaskGroup
 from jev_tidy.jev import errors, firewall
 from jev_tidy.jev.fitting import Batch, smaller
 from jev_tidy.jev.inquiry import Subject
+from jev_tidy.policy.case import Scores
 
 _MAX_HALVINGS = 6
 """A server that has answered nothing, and refuses a 64th of a request, will refuse any."""
@@ -15,7 +16,11 @@ _MAX_HALVINGS = 6
 
 class Scoring:
     def __init__(
-        self, batches: Iterator[Batch], send: Callable[[Batch], Awaitable[dict[str, float]]], concurrency: int
+        self,
+        batches: Iterator[Batch],
+        send: Callable[[Batch], Awaitable[dict[str, float]]],
+        concurrency: int,
+        scores: Scores,
     ) -> None:
         self.blocked: list[Subject] = []
         """Subjects that the firewall refused on their own."""
@@ -25,12 +30,12 @@ class Scoring:
         self._replacements: list[tuple[Batch, int]] = []
         """A stack of batches with their halvings: going deep first shows soonest whether anything passes."""
         self._search = firewall.Search()
-        self._scores: dict[str, tuple[float, ...]] = {}
+        self._scores = scores
         self._answered = False
         self._setback: errors.JevFailed | None = None
         self._fatal: errors.JevFailed | None = None
 
-    async def run(self) -> dict[str, tuple[float, ...]]:
+    async def run(self) -> Scores:
         """Raises JevFailed."""
         async with anyio.create_task_group() as group:
             self._start_senders(group)

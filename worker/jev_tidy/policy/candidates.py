@@ -18,7 +18,14 @@ from jev_tidy.policy.options import Options
 from jev_tidy.policy.receipts import read_receipt
 from jev_tidy_protocol.records import RECORD_TYPES
 
-INSTRUCTION_FILES = ("**/AGENTS.md", "**/SKILL.md")
+INSTRUCTION_FILES = (
+    "**/AGENTS.md",
+    "**/AGENTS.MD",
+    "**/AGENTS.override.md",
+    "**/CLAUDE.md",
+    "**/CLAUDE.MD",
+    "**/SKILL.md",
+)
 SHORT_TOKENS = 100
 """A note and a few lines of digest would take as much."""
 _QUESTION_TOOL = re.compile(r"question|ask_?user|^ask$", re.IGNORECASE)
@@ -28,7 +35,8 @@ class Scope(msgspec.Struct, frozen=True):
     """What the user and pi protect."""
 
     options: Options = Options()
-    keep_recent_tokens: int = 20_000
+    keep_recent_tokens: int | None = 20_000
+    """None looks ahead to when even the latest turn is old."""
     cwd: str = ""
     pinned_ids: frozenset[str] = frozenset()
     pinned_paths: tuple[str, ...] = ()
@@ -36,13 +44,13 @@ class Scope(msgspec.Struct, frozen=True):
 
 def old_outputs(view: Projection, scope: Scope) -> list[Candidate]:
     """Long results before pi's recent window, unless they are instructions."""
-    calls = _calls(view, scope, cut_point(view.slots, scope.keep_recent_tokens), INSTRUCTION_FILES)
+    calls = _calls(view, scope, _recent_window(view, scope), INSTRUCTION_FILES)
     return [call for call in calls if call.tokens > SHORT_TOKENS and not _QUESTION_TOOL.search(call.pairs[0].call.name)]
 
 
 def old_calls(view: Projection, scope: Scope) -> list[Candidate]:
     """Calls before pi's recent window."""
-    return _calls(view, scope, cut_point(view.slots, scope.keep_recent_tokens))
+    return _calls(view, scope, _recent_window(view, scope))
 
 
 def older_calls_and_prose(view: Projection, scope: Scope) -> list[Candidate]:
@@ -79,9 +87,13 @@ def units(view: Projection, scope: Scope) -> list[Candidate]:
         protected = position == request or slot.id in scope.pinned_ids or words != text_of(slot.message)
         if whole and not protected and all(pair.result.id in free for pair in own):
             slots = (slot, *(pair.result for pair in own))
-            label = _label(own[0]) if own else f"{slot.role}: {first_line(words)}"
+            label = label_of(own[0]) if own else f"{slot.role}: {first_line(words)}"
             found.append(Candidate(slot.id, "unit", label, position, slots, sum(s.tokens for s in slots), own))
     return found
+
+
+def _recent_window(view: Projection, scope: Scope) -> int:
+    return len(view.slots) if scope.keep_recent_tokens is None else cut_point(view.slots, scope.keep_recent_tokens)
 
 
 def _newest_messages(view: Projection, scope: Scope) -> int:
@@ -90,7 +102,7 @@ def _newest_messages(view: Projection, scope: Scope) -> int:
 
 
 def _calls(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, ...] = ()) -> list[Candidate]:
-    is_pinned = _path_test((*always_pinned, *scope.options.pin_paths, *scope.pinned_paths), scope.cwd)
+    is_pinned = path_test((*always_pinned, *scope.options.pin_paths, *scope.pinned_paths), scope.cwd)
     last_pass = max((at for at, slot in enumerate(view.slots) if slot.entry.custom_type in RECORD_TYPES), default=-1)
     found = []
     for pair in view.pairs:
@@ -104,20 +116,29 @@ def _calls(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, .
         if receipt is None or receipt.files:
             files = receipt.files if receipt else ()
             found.append(
-                Candidate(result.id, "call", _label(pair), pair.call_position, (result,), result.tokens, (pair,), files)
+                Candidate(
+                    result.id, "call", label_of(pair), pair.call_position, (result,), result.tokens, (pair,), files
+                )
             )
     return found
 
 
-def _label(pair: Pair) -> str:
+def label_of(pair: Pair) -> str:
     return f"{pair.call.name} {first_line(call_input(pair.call))}"
 
 
-def _path_test(patterns: tuple[str, ...], cwd: str) -> Callable[[str], bool]:
-    """A pattern may be absolute or relative to the project, and so may the path."""
+def path_test(patterns: tuple[str, ...], cwd: str) -> Callable[[str], bool]:
+    """A pattern may be absolute or relative to the project, and so may the path.
+
+    It also stands for itself, since `app/[id]/page.tsx` is a common name, and for all that is in it if it is a folder.
+    """
     from wcmatch import glob
 
-    matcher = glob.compile(patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX)
+    tidied = [posixpath.normpath(pattern) for pattern in patterns]
+    forms = {
+        f"{form}{inside}" for each in tidied for form in (each, glob.escape(each, unix=True)) for inside in ("", "/**")
+    }
+    matcher = glob.compile(sorted(forms), flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX, limit=0)
     root = posixpath.join("/", cwd.replace("\\", "/"), "")
 
     @cache

@@ -44,6 +44,8 @@ def most_freeable_tokens(case: Case) -> int:
 def shortfall(case: Case, freed_tokens: int) -> str | None:
     """Why freeing this much is not worth a pass, if it is not."""
     least = case.options.min_reduction_ratio
+    if not case.candidates:
+        return "everything in the context is recent, short, pinned, already cut or not a tool's output"
     if freed_tokens <= 0:
         return "nothing can be freed"
     if freed_tokens < least * case.view.tokens:

@@ -32,6 +32,8 @@ class Preset(msgspec.Struct, frozen=True, kw_only=True):
     at_most_half: bool = False
     after_interruption: bool = False
     """Whether a pass may follow an aborted or errored turn."""
+    before_summary: bool = False
+    """Whether a pass may run when pi is about to summarise between turns, as after a switch to a smaller model."""
     judged_once: bool = False
     """A score stands for the whole session, for any candidate with the same content."""
     shows_conversation: bool = False
@@ -63,6 +65,7 @@ PRESETS = {
         results_only=True,
         at_most_half=True,
         after_interruption=True,
+        before_summary=True,
         without_jev="rules",
     ),
     "cx": Preset(

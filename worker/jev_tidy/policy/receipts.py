@@ -5,7 +5,6 @@ import re
 import msgspec
 
 _LANDED = ("fresh", "cached", "stale_served")
-_KNOWN = (*_LANDED, "priced", "failed", "not_landed", "sent, outcome unknown")
 _SKIPPED = ("cost: ", "channel: ", "meter: ", "header: ")
 _PATH_LINE = re.compile(r"\S+  (\S.*)")
 
@@ -46,11 +45,11 @@ def _read_json(output: str) -> Receipt:
 def _read_lines(output: str) -> Receipt | None:
     lines = [line.rstrip() for line in output.split("\n") if line.strip()]
     answers = [_answer(line) for line in lines if not line.startswith(_SKIPPED)]
-    outcomes = [outcome for outcome, _ in answers if outcome]
-    if lines[-1].startswith("cost: "):
-        return _receipt(answers) if outcomes else None
-    # Something follows the receipt, such as the shell's exit status.
-    return Receipt() if any(outcome in _KNOWN for outcome in outcomes) else None
+    end = max((at for at, line in enumerate(lines) if line.startswith("cost: ")), default=0)
+    if not any(_answer(line)[0] for line in lines[:end] if not line.startswith(_SKIPPED)):
+        return None
+    # What follows the receipt, such as the shell's exit status, is a line that cannot be read.
+    return _receipt(answers) if end == len(lines) - 1 else Receipt()
 
 
 def _answer(line: str) -> tuple[str, str]:

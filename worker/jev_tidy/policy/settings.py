@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.policy.options import Evidence, Options
 from jev_tidy.policy.presets import PRESETS, Preset, preset_of
@@ -14,6 +15,9 @@ from jev_tidy_protocol.events import Settings
 SECTION = "jevTidy"
 ADDRESS_KEYS = ("route", "baseUrl", "model")
 """Only the user's global settings say where Jev is."""
+
+_HOLDING_BACK = ("preserve_recent_messages", "pressure_threshold", "min_tokens", "frequency")
+"""Lowering one of these shows Jev outputs that it would not have seen."""
 
 Values = dict[str, Any]
 _PLAIN = {"float": "a number", "int": "a whole number", "bool": "true or false", "str": "text", "array": "a list"}
@@ -27,13 +31,19 @@ class Resolved(msgspec.Struct, frozen=True):
     problems: list[str]
 
 
-def resolve(settings: Settings, env: Mapping[str, str], override_file: object = None) -> Resolved:
-    """Later wins: global settings, variables, the project's settings, `override_file`, flags, commands."""
-    layers = _Layers(settings, env)
-    values = layers.own(layers.preset_name())
+def resolve(
+    settings: Settings, env: Mapping[str, str], override_file: object = None, stored: Values | None = None
+) -> Resolved:
+    """Later wins: global settings, variables, the project's settings, `stored`, `override_file`, flags, commands.
+
+    `stored` is what commands set earlier in the session. A session file may come from anyone, so it can only narrow.
+    """
+    layers, quietly = _Layers(settings, env), _Layers(replace(settings, project={SECTION: stored or {}}), env)
+    values = layers.own(quietly.preset_name(layers.preset_name()))
     preset = PRESETS[values["preset"]]
     for section in filter(None, (preset.section, SECTION)):
         values = layers.narrowed(values, section)
+    values = quietly.narrowed(values, SECTION)
     if preset.section and override_file is not None:
         from_file = layers.checked(override_file, "--jev-prune-config: ", preset)
         values |= {key: value for key, value in from_file.items() if key not in (*ADDRESS_KEYS, "preset")}
@@ -70,6 +80,11 @@ def _widens(before: Options, after: Options) -> bool:
     """Whether Jev would be asked elsewhere, asked where it was not, or shown more."""
     old, new = preset_of(before), preset_of(after)
     levels = get_args(Evidence)
+    more_outputs = (
+        after.preset != before.preset
+        or not set(after.pin_paths) >= set(before.pin_paths)
+        or any(getattr(after, name) < getattr(before, name) for name in _HOLDING_BACK)
+    )
     return (
         (old.proxy, before.route, before.base_url, before.model)
         != (new.proxy, after.route, after.base_url, after.model)
@@ -77,8 +92,8 @@ def _widens(before: Options, after: Options) -> bool:
         or (before.judge == "rules" and after.judge != "rules")
         or (old.trigger == "manual" and new.trigger != "manual")
         or levels.index(after.evidence) > levels.index(before.evidence)
-        or (after.evidence == "full" and new.shows_conversation > old.shows_conversation)
-        or (after.evidence != "none" and not set(after.pin_paths) >= set(before.pin_paths))
+        or after.score_assistant_text > before.score_assistant_text
+        or (after.evidence != "none" and more_outputs)
     )
 
 
@@ -88,10 +103,10 @@ class _Layers:
         self._settings = settings
         self._env = env
 
-    def preset_name(self) -> str:
+    def preset_name(self, chosen: str | None = None) -> str:
         tidy = PRESETS["tidy"]
         typed = self.checked(self._settings.session, "", tidy).get("preset")
-        name: str = typed or self._section(self._settings.user, SECTION, "", tidy).get("preset", "tidy")
+        name: str = typed or chosen or self._section(self._settings.user, SECTION, "", tidy).get("preset", "tidy")
         wanted = None if typed else self._section(self._settings.project, SECTION, "the project's ", tidy).get("preset")
         if wanted and _widens(_options(self.own(name)), _options(self.own(wanted))):
             self._refuse(SECTION, "preset")

@@ -3,7 +3,7 @@
 Under every trigger there must be a message newer than the watermark, the last message that a pass saw. A pass that is
 applied, skipped or failed moves the watermark; a cancelled one does not. Then:
 
-line      at the end of a turn, pi's compaction is on and the load is past pi's line
+line      at the end of a turn or just before a summary, pi's compaction is on and the load is past pi's line
 pressure  before a request, the load is past `pressureThreshold` of the window, once a task, or past 90%
 cadence   at the end of every `frequency`th turn, or of the turn after a first failure, above `minTokens`
 manual    never
@@ -29,6 +29,11 @@ class Moment(msgspec.Struct, frozen=True, gc=False):
     """The newest message when the branch's last record was written: the watermark of a worker that has just started."""
     task_id: str
 
+    @property
+    def scale(self) -> float:
+        """What the provider counts for each token of the estimate."""
+        return self.load / self.tokens if self.load and self.tokens else 1
+
 
 class Trigger:
     def __init__(self) -> None:
@@ -51,7 +56,8 @@ class Trigger:
             return False
         match preset.trigger:
             case "line":
-                return boundary.kind != "request" and moment.model.compaction and (moment.load or 0) > moment.model.line
+                in_time = boundary.can_commit or (boundary.kind == "summary" and preset.before_summary)
+                return in_time and moment.model.compaction and (moment.load or 0) > moment.model.line
             case "pressure":
                 pressure = (moment.load or moment.tokens) / max(1, moment.model.context_window)
                 again = moment.task_id != self._served_task_id or pressure >= _HIGH_PRESSURE

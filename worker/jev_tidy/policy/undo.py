@@ -9,7 +9,6 @@ from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.ledger import mark_of, record_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.validation import validated
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.records import Record
@@ -17,7 +16,11 @@ from jev_tidy_protocol.records import Record
 _INVALID_REQUEST = re.compile(
     r"(?<![\d.,])400(?![.,]?\d)|invalid_request_error|INVALID_ARGUMENT|Validation ?(Exc|error)"
 )
-_OVERFLOW = re.compile(r"too long|too many tokens|context.{0,12}(length|window|size)|token (count|limit)", re.I)
+_OTHER_CAUSE = re.compile(
+    r"too long|too many tokens|context.{0,12}(length|window|size)|token (count|limit)"
+    r"|credit|billing|quota|usage limit|api.?key|^\W*(?!400)[45]\d\d\b",
+    re.IGNORECASE,
+)
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -38,10 +41,15 @@ def recorded_passes(view: Projection) -> list[Standing]:
     ]
 
 
+def standing_passes(view: Projection, is_held: bool) -> list[Standing]:
+    """Those in force: committed, or held in this task if a hold stands."""
+    task = next((at for at in reversed(view.spoken) if view.slots[at].role == "user"), -1)
+    return [each for each in recorded_passes(view) if not each.record.held or (is_held and each.position > task)]
+
+
 def committed_passes(view: Projection) -> list[Standing]:
     """Those whose edits are in the session, rather than held for one task."""
-    held = [name for name, preset in PRESETS.items() if preset.delivery == "task"]
-    return [standing for standing in recorded_passes(view) if standing.record.preset not in held]
+    return [standing for standing in recorded_passes(view) if not standing.record.held]
 
 
 def restoring(view: Projection, passes: Sequence[Standing]) -> tuple[Restore, ...]:
@@ -59,10 +67,10 @@ def restoring(view: Projection, passes: Sequence[Standing]) -> tuple[Restore, ..
 
 
 def refused_response(view: Projection) -> Slot | None:
-    """The last message, if it is a provider's refusal of the request as invalid. An overflow is pi's to handle."""
+    """The last message, if it is a provider's refusal of the request as invalid, with no other cause named."""
     last = view.slots[view.spoken[-1]] if view.spoken else None
     error = last.message.error_message if last and last.message and last.message.stop_reason == "error" else None
-    return last if error and _INVALID_REQUEST.search(error) and not _OVERFLOW.search(error) else None
+    return last if error and _INVALID_REQUEST.search(error) and not _OTHER_CAUSE.search(error) else None
 
 
 def unproven_passes(view: Projection) -> list[Standing]:

@@ -4,14 +4,16 @@ import math
 
 import anyio
 import anyio.abc
-from msgspec.structs import replace
 
 from jev_tidy.jev.judge import Hearing
+from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import most_freeable_tokens, shortfall
 from jev_tidy.runtime.backoff import score_in_time
 from jev_tidy.runtime.debounce import Debouncer
+from jev_tidy.runtime.in_hand import InHand
 from jev_tidy.runtime.log import log
+from jev_tidy.runtime.passes import cause_of
 from jev_tidy.runtime.state import State
 
 _TURNS_AHEAD = 4
@@ -72,20 +74,36 @@ class Ahead:
         state, jev = self._state, self._state.bench.jev
         if jev is None or jev.backing_off.is_paused or anyio.current_time() < self._paused_until:
             return
-        view = state.view()
-        case = state.case(view, state.options)
-        if jev.in_hand.covers(case) or shortfall(case, most_freeable_tokens(case)):
-            return
-        # What is recent now will be old at the line.
-        case = replace(case, candidates=state.preset.candidates(view, state.scope(state.options, 0)))
-        self._asked = True
         try:
+            case = self._worth_asking(jev.in_hand)
+            if case is None:
+                return
+            self._asked = True
             await score_in_time(jev.in_hand.fill, Hearing(case, earlier_prompts=tuple(state.ledger.prompts)))
-        except PassFailed as error:
+        except Exception as error:
             self._failures += 1
-            pause_s = _LONGEST_PAUSE_S if error.lasting else _FIRST_PAUSE_S << min(self._failures - 1, 10)
+            pause_s = (
+                _LONGEST_PAUSE_S
+                if isinstance(error, PassFailed) and error.lasting
+                else _FIRST_PAUSE_S << min(self._failures - 1, 10)
+            )
             self._paused_until = anyio.current_time() + min(pause_s, _LONGEST_PAUSE_S)
-            log("scoring ahead failed", cause=str(error))
+            log("scoring ahead failed", cause=cause_of(error))
         else:
             self._failures = 0
             log("scored ahead", candidates=len(case.candidates))
+
+    def _worth_asking(self, in_hand: InHand) -> Case | None:
+        """Everything, if the pass at the line would be worthwhile and would lack scores."""
+        state, view = self._state, self._state.view(brief=True)
+
+        def keeping(recent_tokens: int | None) -> Case:
+            return Case(view, state.preset.candidates(view, state.scope(state.options, recent_tokens)), state.options)
+
+        # Some of what is recent now will be old at the line. Waiting until it is would leave no time to ask.
+        coming_tokens = round(view.tokens * (state.model.line + self._growth - self._load) / max(1, self._load))
+        staying_tokens = state.model.keep_recent_tokens - coming_tokens
+        at_line = keeping(staying_tokens if staying_tokens > 0 else None)
+        if in_hand.covers(at_line, coming_tokens) or shortfall(at_line, most_freeable_tokens(at_line)):
+            return None
+        return keeping(None)

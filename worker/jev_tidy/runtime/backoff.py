@@ -17,14 +17,18 @@ _MOST_PLANNING_S = 1.0
 _FIRST_PAUSE_S = 30
 _LONGEST_PAUSE_S = 600
 _PROBE_SHARE = 0.25
-"""Of the deadline, for a try after repeated failures."""
+"""Of the deadline, for the try after Jev has run out of time again. Should that be too short, the next gets it all."""
+
+
+class Overdue(PassFailed):
+    pass
 
 
 async def score_in_time(score: Callable[[Hearing], Awaitable[T]], hearing: Hearing, share: float = 1) -> T:
     deadline_s = hearing.case.options.deadline_ms / 1000 * share
     with anyio.move_on_after(deadline_s - min(_MOST_PLANNING_S, deadline_s * _PLANNING_SHARE)):
         return await score(hearing)
-    raise PassFailed(f"Jev did not answer within the deadline of {deadline_s:g} s")
+    raise Overdue(f"Jev did not answer within the deadline of {deadline_s:g} s")
 
 
 class BackingOff:
@@ -34,6 +38,7 @@ class BackingOff:
         self.name = judge.name
         self._judge = judge
         self._failures = 0
+        self._probe_next = False
         self._cause = ""
         self._paused_until = -math.inf
 
@@ -47,14 +52,15 @@ class BackingOff:
         if self.is_paused and not hearing.insistent:
             wait_s = math.ceil(self._paused_until - anyio.current_time())
             raise PassFailed(f"{self._cause} (not asking again for {wait_s} s)")
-        probing = self._failures > 1 and not hearing.insistent
+        probing = self._probe_next and not hearing.insistent
         try:
             verdicts = await score_in_time(self._judge.score, hearing, _PROBE_SHARE if probing else 1)
         except PassFailed as error:
             self._failures = max(self._failures + 1, 2 * error.lasting)
+            self._probe_next = self._failures > 1 and isinstance(error, Overdue) and not probing
             if self._failures > 1:
                 pause_s = min(_LONGEST_PAUSE_S, _FIRST_PAUSE_S << min(self._failures - 2, 10))
                 self._cause, self._paused_until = str(error), anyio.current_time() + pause_s
             raise
-        self._failures, self._paused_until = 0, -math.inf
+        self._failures, self._probe_next, self._paused_until = 0, False, -math.inf
         return verdicts

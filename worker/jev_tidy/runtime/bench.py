@@ -63,8 +63,9 @@ class Bench:
             self.judge = AbsentJudge(str(error))
 
     @property
-    def requests(self) -> int:
-        return sum(jev.in_hand.requests for jev in self._known.values())
+    def used(self) -> list[Jev]:
+        """One for each preset and route of this session."""
+        return list(self._known.values())
 
     def forget_scores(self) -> None:
         for jev in self._known.values():

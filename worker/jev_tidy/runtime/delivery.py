@@ -48,23 +48,23 @@ class Response(msgspec.Struct, frozen=True):
 
 
 def delivered(result: Pass, way: Way, held: Held | None) -> Response:
-    """`held` is what the pass was planned on top of."""
+    """`held` is the hold for this task that the pass was planned on top of."""
     response = Response(result.outcome, failure=failure_line(result))
     if result.outcome != "applied":
         return response
-    records = records_of(result)
-    edits = (held.edits if held else ()) + result.edits
-    freed_tokens = (held.freed_tokens if held else 0) + result.before - result.after
+    records, edits, freed_tokens = records_of(result, way == "task"), result.edits, result.before - result.after
     match way:
         case "commit":
             return replace(response, edits=result.edits, records=records)
         case "hold":
             return replace(response, records=(holding(Held(RECORD_VERSION, "commit", edits, records, freed_tokens)),))
         case "task":
+            if held:
+                edits, freed_tokens = held.edits + edits, held.freed_tokens + freed_tokens
             return replace(response, records=(*records, holding(Held(RECORD_VERSION, "task", edits, (), freed_tokens))))
         case "new_session":
             question = f"{result.headline}. Continue in a new session? This one stays as it is."
-            return replace(response, new_session=NewSession(question, edits, (*records, RELEASE) if held else records))
+            return replace(response, new_session=NewSession(question, edits, records))
         case "preview":
             return replace(response, outcome="idle")
 
@@ -84,6 +84,10 @@ def line(text: str) -> str:
     return "jev-tidy: " + "".join(char if char.isprintable() else " " for char in text)
 
 
+def told(text: str) -> tuple[Notice, ...]:
+    return (Notice("info", text),) if text else ()
+
+
 def holding(held: Held) -> Custom:
     return Custom(HELD_TYPE, held)
 
@@ -92,7 +96,7 @@ def marking(mark: Mark) -> Custom:
     return Custom(MARK_TYPE, mark)
 
 
-def records_of(result: Pass) -> tuple[Custom, ...]:
+def records_of(result: Pass, held: bool = False) -> tuple[Custom, ...]:
     preset = PRESETS[result.preset]
     items, removals = [], []
     for decision in result.decisions:
@@ -119,6 +123,7 @@ def records_of(result: Pass) -> tuple[Custom, ...]:
         items=tuple(items),
         flat_scores=result.flat_scores,
         jev_failure=result.failure,
+        held=held,
     )
     return (Custom(preset.record_type, record), *removals)
 

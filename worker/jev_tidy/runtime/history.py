@@ -10,36 +10,65 @@ from jev_tidy.policy.case import Candidate, Decision, Kind
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.undo import Standing, committed_passes, recorded_passes
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass, Point, Story
+from jev_tidy.runtime.story import SUMMARY_TOKENS, Pass, Point, Story
 
 
 def story_of(state: State, usage: float | None) -> Story:
-    view, moment = state.branch.project(), state.moment(usage)
-    scale = moment.load / moment.tokens if moment.load and moment.tokens else 1
+    view, scale = state.branch.project(), state.moment(usage).scale
     freed_at = {
         standing.position: standing.record.before - standing.record.after for standing in committed_passes(view)
     }
     turn = state.ledger.turns - sum(
         slot.original is not None and slot.original.role == "assistant" for slot in view.slots
     )
-    alone_tokens, freed_tokens = message_tokens(view.system), 0
-    points, turns = {}, []
+    tokens = alone_tokens = message_tokens(view.system)
+    summarised_tokens = tokens + SUMMARY_TOKENS + state.model.keep_recent_tokens
+    points, turns, summary_turns = {}, [], []
     for position, slot in enumerate(view.slots):
-        freed_tokens += freed_at.get(position, 0)
+        tokens -= freed_at.get(position, 0)
         if slot.original and slot.original.role != "system":
-            turn += slot.original.role == "assistant"
-            alone_tokens += message_tokens(slot.original)
-            points[turn] = Point(turn, round(max(0, alone_tokens - freed_tokens) * scale), round(alone_tokens * scale))
+            if slot.original.role == "assistant":
+                if alone_tokens > max(state.model.line / scale, summarised_tokens) and state.model.compaction:
+                    summary_turns.append(turn)
+                    alone_tokens = summarised_tokens
+                turn += 1
+            added_tokens = message_tokens(slot.original)
+            tokens, alone_tokens = tokens + added_tokens, alone_tokens + added_tokens
+            points[turn] = Point(turn, round(max(0, tokens) * scale), round(alone_tokens * scale))
         turns.append(turn)
-    known = {(result.before, result.after) for result in state.passes}
+    # This worker's own passes have more to show than their records. An undone one is left out.
+    known = {(result.before, result.after): result for result in state.passes if result.outcome == "applied"}
     originals = Projection([Slot.of(slot.entry) for slot in view.slots])
-    earlier = [
-        _rebuilt(view, originals, standing, turns[standing.position])
-        for standing in recorded_passes(view)
-        if (standing.record.before, standing.record.after) not in known
+    recorded = [
+        known.get((each.record.before, each.record.after)) or _rebuilt(view, originals, each, turns[each.position])
+        for each in recorded_passes(view)
     ]
-    passes = sorted([*earlier, *state.passes], key=lambda result: result.turn)
-    return Story(name="This session", line=state.model.line, curve=tuple(points.values()), passes=tuple(passes))
+    pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
+    fruitless = [result for result in state.passes if result.outcome != "applied"]
+    passes = sorted([*recorded, *pending, *fruitless, *_ahead(state, view)], key=lambda result: result.turn)
+    return Story(
+        name="Since pi's last summary" if view.slots and view.slots[0].role == "compactionSummary" else "This session",
+        line=state.model.line,
+        curve=tuple(points.values()),
+        passes=tuple(passes),
+        summary_turns_alone=tuple(summary_turns),
+    )
+
+
+def _ahead(state: State, view: Projection) -> list[Pass]:
+    """Requests that were sent ahead of the line, for a pass that is still to come."""
+    sent = tuple(state.bench.jev.in_hand.sent_ahead) if state.bench.jev else ()
+    coming = Pass(
+        outcome="skipped",
+        preset=state.options.preset,
+        judge="jev",
+        before=view.tokens,
+        after=view.tokens,
+        turn=state.ledger.turns,
+        reason="only scored ahead so far",
+        exchanges=sent,
+    )
+    return [coming] if sent else []
 
 
 def _rebuilt(view: Projection, originals: Projection, standing: Standing, turn: int) -> Pass:

@@ -2,6 +2,8 @@
 
 import hashlib
 import itertools
+from collections import deque
+from collections.abc import MutableSequence
 
 import anyio
 import msgspec
@@ -10,30 +12,29 @@ from msgspec.structs import replace
 from jev_tidy.context.messages import blocks_of
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.judge import Hearing, Judge, Verdicts
-from jev_tidy.policy.case import Candidate, Case, Scores
+from jev_tidy.policy.case import MOST_SHARE, Candidate, Case, Scores
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.runtime.judges import RulesJudge
 
 _ENOUGH_SHARE = 0.75
 """With this much of the candidates' tokens scored ahead, a pass leaves the rest alone rather than make pi wait."""
 _MOST_FINGERPRINTS = 50_000
+_MOST_SENT_AHEAD = 32
 
 
 class _Sheet(msgspec.Struct, frozen=True):
     scores: Scores = {}
     """Empty for what was asked about and got no valid answer."""
-    exchanges: list[Exchange] = []
-    """Those that no pass has reported yet."""
 
     def missing(self, case: Case) -> dict[str, Candidate]:
         return {key: candidate for candidate in case.candidates if (key := _key(case, candidate)) not in self.scores}
 
-    def covers(self, case: Case) -> bool:
+    def covers(self, case: Case, coming_tokens: int = 0) -> bool:
         missing = self.missing(case)
         if not missing or preset_of(case.options).trigger != "line":
             return not missing
         tokens = sum(candidate.tokens for candidate in case.candidates)
-        spare_tokens = min(tokens * (1 - _ENOUGH_SHARE), tokens - case.most_tokens)
+        spare_tokens = min(tokens * (1 - _ENOUGH_SHARE), tokens - case.most_tokens - coming_tokens * MOST_SHARE)
         return sum(candidate.tokens for candidate in missing.values()) <= spare_tokens
 
 
@@ -41,6 +42,8 @@ class InHand:
     def __init__(self, judge: Judge) -> None:
         self.name = judge.name
         self.requests = 0
+        self.sent_ahead: deque[Exchange] = deque(maxlen=_MOST_SENT_AHEAD)
+        """Requests that no pass has reported yet."""
         self._judge = judge
         self._asking = anyio.Lock()
         self._sheet = _Sheet()
@@ -49,13 +52,13 @@ class InHand:
         """A request still under way fills the old sheet, so no later pass sees its stale result."""
         self._sheet = _Sheet()
 
-    def covers(self, case: Case) -> bool:
-        """Whether a pass can go by what is in hand and still reach its target."""
-        return self._sheet.covers(case)
+    def covers(self, case: Case, coming_tokens: int = 0) -> bool:
+        """Whether a pass can go by what is in hand and still reach its target, after `coming_tokens` more."""
+        return self._sheet.covers(case, coming_tokens)
 
     async def fill(self, hearing: Hearing) -> None:
         async with self._asking:
-            await self._ask(hearing, self._sheet)
+            await self._ask(hearing, self._sheet, self.sent_ahead)
 
     async def score(self, hearing: Hearing) -> Verdicts:
         case, sheet = hearing.case, self._sheet
@@ -65,23 +68,24 @@ class InHand:
                     return await RulesJudge().score(hearing)
                 async with self._asking:  # The background run that held the lock may have brought enough.
                     if not sheet.covers(case):
-                        await self._ask(hearing, sheet)
+                        await self._ask(hearing, sheet, hearing.exchanges)
         finally:
-            hearing.exchanges.extend(sheet.exchanges)
-            sheet.exchanges.clear()
+            hearing.exchanges[:0] = self.sent_ahead
+            self.sent_ahead.clear()
         scores = {c.id: score for c in case.candidates if (score := sheet.scores.get(_key(case, c)))}
         for key in list(itertools.islice(sheet.scores, max(0, len(sheet.scores) - _MOST_FINGERPRINTS))):
             del sheet.scores[key]
         return Verdicts(self.name, scores)
 
-    async def _ask(self, hearing: Hearing, sheet: _Sheet) -> None:
-        missing, exchanges = sheet.missing(hearing.case), list[Exchange]()
-        rest = replace(hearing.case, candidates=list(missing.values()))
+    async def _ask(self, hearing: Hearing, sheet: _Sheet, sent: MutableSequence[Exchange]) -> None:
+        missing = sheet.missing(hearing.case)
+        rest = replace(hearing, case=replace(hearing.case, candidates=list(missing.values())), exchanges=[], scores={})
         try:
-            verdicts = await self._judge.score(replace(hearing, case=rest, exchanges=exchanges))
+            verdicts = await self._judge.score(rest)
         finally:
-            sheet.exchanges.extend(exchanges)
-            self.requests += len(exchanges)
+            sent.extend(rest.exchanges)
+            sheet.scores.update((key, rest.scores[c.id]) for key, c in missing.items() if c.id in rest.scores)
+            self.requests += len(rest.exchanges)
         sheet.scores.update((key, verdicts.scores.get(candidate.id, ())) for key, candidate in missing.items())
 
 

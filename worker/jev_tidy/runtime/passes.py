@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import anyio
+import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.jev.evidence import task_of
 from jev_tidy.jev.judge import Hearing, Judge, Verdicts, computed
 from jev_tidy.policy.case import Scores
 from jev_tidy.policy.failure import PassFailed
@@ -39,7 +39,7 @@ async def run_pass(hearing: Hearing, judge: Judge, record: Callable[[Answers], N
         result = await _planned(hearing, verdicts, replace(result, judge=verdicts.judge, failure=jev_failure))
     except Exception as error:
         result = replace(result, outcome="failed", failure=cause_of(error))
-    task = task_of(case.view, hearing.earlier_prompts) if hearing.exchanges else ""
+    task = msgspec.json.decode(hearing.exchanges[-1].request)["state"]["task"] if hearing.exchanges else ""
     return replace(result, task=task, exchanges=tuple(hearing.exchanges), seconds=anyio.current_time() - started)
 
 

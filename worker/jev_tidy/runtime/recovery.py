@@ -13,7 +13,7 @@ from jev_tidy_protocol.replies import Notice
 
 def commit_held(state: State, boundary: Boundary) -> Response | None:
     held = state.held
-    if not held or held.until != "commit" or boundary.kind == "request":
+    if not (held and state.is_pending and boundary.can_commit):
         return None
     try:
         validated(state.branch.project(boundary.drafts), held.edits)
@@ -32,7 +32,7 @@ def undo_refused(state: State, boundary: Boundary) -> Response | None:
     if not refusal or not (passes or filtered):
         return None
     restores = restoring(view, passes)
-    text = f"{state.model.id} refused the edited context, so the edits are undone and it gets no more passes"
+    text = f"{state.model.id} refused the edited context; the edits are undone, and passes stop until /jev-tidy on"
     mark = Mark(
         RECORD_VERSION,
         text,

@@ -5,22 +5,25 @@ from collections.abc import Callable, Iterable
 import msgspec
 from msgspec.structs import replace
 
+from jev_tidy.context.messages import call_paths
+from jev_tidy.policy.candidates import label_of, path_test
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import parsed
-from jev_tidy.policy.undo import Standing, committed_passes, recorded_passes, restoring
-from jev_tidy.runtime import status
+from jev_tidy.policy.undo import standing_passes
+from jev_tidy.runtime import status, taking_back
 from jev_tidy.runtime.bench import NO_KEY
-from jev_tidy.runtime.delivery import RELEASE, Response, Way, holding, line, marking
+from jev_tidy.runtime.delivery import RELEASE, Response, Way, line, marking, told
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.story import Pass, counted
-from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.events import Command
-from jev_tidy_protocol.records import RECORD_VERSION, Custom, Held, Mark
+from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Notice
 
 _MOST_LISTED = 30
+_HARMLESS = ("status", "stats", "cost", "removed", "report", "pin", "unpin", "help", "off")
+"""What may be typed during a pass. `off` cancels it."""
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -42,15 +45,13 @@ class Refusal(Exception):
 Result = Response | Order | WriteReport
 
 
-def run_command(state: State, command: Command) -> Result:
+def run_command(state: State, command: Command, during_pass: bool) -> Result:
     try:
+        if during_pass and (command.name == "jev-compact" or (command.args.split() or ["status"])[0] not in _HARMLESS):
+            raise Refusal("a pass is running; try again when it is over")
         return _Command(state, command).run()
     except (Refusal, PassFailed) as error:
         return Response(notices=(Notice("warning", line(str(error))),))
-
-
-def told(text: str) -> tuple[Notice, ...]:
-    return (Notice("info", text),) if text else ()
 
 
 def outcome_text(result: Pass, way: Way) -> str:
@@ -63,6 +64,11 @@ def outcome_text(result: Pass, way: Way) -> str:
         rows = (_row(d.action, d.freed_tokens, d.candidate.label, d.reason) for d in changes)
         return "\n".join([f"Preview, nothing changed: {text}", *_listed(rows)])
     return f"{text} Pending until the next turn." if way == "hold" else text
+
+
+def _as_path(typed: str) -> str:
+    """pi completes a path as `@path`, in quotes if it has a space."""
+    return typed.removeprefix("@").strip("\"'")
 
 
 def _row(action: str, tokens: int, label: str, reason: str) -> str:
@@ -81,16 +87,14 @@ class _Command:
         self._command = command
 
     def run(self) -> Result:
-        state, name = self._state, self._command.name
+        state, name, usage = self._state, self._command.name, self._command.position.usage
         if name != "jev-tidy" and name != state.preset.command:
             raise Refusal(f"/{name} belongs to another preset; this session uses {state.options.preset}")
         if name == "jev-compact":
             return self._compact(self._command.args.split())
         plain: dict[str, Callable[[], Result]] = {
-            "status": lambda: Response(
-                notices=told(status.status_text(state, state.moment(self._command.position.usage)))
-            ),
-            "on": lambda: self._set("enabled", True, "jev-tidy is on for this session."),
+            "status": lambda: Response(notices=told(status.status_text(state, state.moment(usage)))),
+            "on": self._on,
             "off": lambda: self._set("enabled", False, "jev-tidy is off for this session."),
         }
         valued: dict[str, Callable[[str], Result]] = {}
@@ -98,17 +102,17 @@ class _Command:
             plain |= {
                 "now": lambda: self._order(state.options, "task" if state.preset.delivery == "task" else "hold"),
                 "preview": lambda: self._order(state.options, "preview"),
-                "undo": self._undo,
+                "undo": lambda: taking_back.undo(state, usage),
                 "removed": self._removed,
                 "report": WriteReport,
             }
-            valued = {"pin": self._pin, "preset": self._preset}
+            valued = {"pin": self._pin, "unpin": self._unpin, "preset": self._preset}
         elif name == "jev-context-curator":
             plain |= {
                 "stats": lambda: Response(notices=told(status.stats_text(state))),
                 "cost": lambda: Response(notices=told(status.cost_text(state))),
                 "removed": self._removed,
-                "reset": self._reset,
+                "reset": lambda: taking_back.reset(state, usage),
             }
             valued = {
                 "threshold": lambda text: self._number("threshold", "keepThreshold", text),
@@ -118,8 +122,11 @@ class _Command:
         word, _, rest = (self._command.args.strip() or "status").partition(" ")
         if word in valued:
             return valued[word](rest.strip())
+        known = ", ".join([*plain, *valued])
+        if word == "help":
+            return Response(notices=told(f"/{name} {known}"))
         if word not in plain:
-            raise Refusal(f'/{name} has no subcommand "{word[:40]}"; use {", ".join([*plain, *valued])}')
+            raise Refusal(f'/{name} has no subcommand "{word[:40]}"; use {known}')
         if rest:
             raise Refusal(f"/{name} {word} takes no argument")
         return plain[word]()
@@ -130,8 +137,8 @@ class _Command:
             raise Refusal(NO_KEY)
         if way != "preview":
             if state.model.id in state.ledger.halted_models:
-                raise Refusal(f"{state.model.id} refused an edited context, so it gets no more passes")
-            if state.held and state.held.until == "commit" and (state.held.records or way == "task"):
+                raise Refusal(f"{state.model.id} refused an edited context, so it gets no passes until /jev-tidy on")
+            if state.is_pending:
                 raise Refusal("edits are already pending until the next turn")
             if way == "task" and not options.enabled:
                 raise Refusal("the prune preset filters requests only while it is on")
@@ -150,8 +157,16 @@ class _Command:
         state.override({key: value})
         state.trigger.rearm()
         notices = tuple(notice for notice in status.opening_notices(state) if notice not in before)
-        records = (RELEASE,) if filtering and not state.filters_requests else ()
+        stored = marking(Mark(RECORD_VERSION, "", settings={key: value}))
+        records = (stored, RELEASE) if filtering and not state.filters_requests else (stored,)
         return Response(records=records, notices=told(text) + notices, overrides=state.settings.session)
+
+    def _on(self) -> Response:
+        response, model_id = self._set("enabled", True, "jev-tidy is on for this session."), self._state.model.id
+        if model_id not in self._state.ledger.halted_models:
+            return response
+        mark = Mark(RECORD_VERSION, f"{model_id} gets passes again", resumed_model=model_id)
+        return replace(response, records=(*response.records, marking(mark)))
 
     def _number(self, word: str, key: str, text: str) -> Response:
         try:
@@ -170,59 +185,37 @@ class _Command:
     def _pin(self, what: str) -> Response:
         state = self._state
         if not what:
-            pins = [*state.options.pin_paths, *state.ledger.pinned_paths, *sorted(state.ledger.pinned_ids)]
+            pairs = [pair for pair in state.view().pairs if pair.result.id in state.ledger.pinned_ids]
+            results = [f"{pair.result.id}  {label_of(pair)}" for pair in pairs]
+            pins = [*state.options.pin_paths, *state.ledger.pinned_paths, *results]
             return Response(
                 notices=told("\n".join(["Pinned:" if pins else "Nothing is pinned.", *pins[:_MOST_LISTED]]))
             )
         is_id = what in state.branch
-        path = what.strip("\"'").removeprefix("@").removeprefix("./")
+        path = _as_path(what)
         try:
             parsed("pinPaths", [path], state.preset)
         except ValueError as error:
             raise Refusal(f"pin is ignored: {error}") from None
-        text = f"pinned {what}: later passes leave it alone"
+        is_pinned = path_test((path,), state.cwd)
+        calls = sum(pair.result.id == what or any(map(is_pinned, call_paths(pair.call))) for pair in state.view().pairs)
+        text = f"pinned {what}, which matches {counted(calls, 'call')} so far"
         mark = Mark(RECORD_VERSION, text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id))
         return Response(records=(marking(mark),))
 
+    def _unpin(self, what: str) -> Response:
+        ledger = self._state.ledger
+        pins = tuple(pin for pin in (*ledger.pinned_paths, *sorted(ledger.pinned_ids)) if _as_path(what) in (pin, ""))
+        if not pins:
+            raise Refusal(f'"{what[:40]}" was not pinned by a command' if what else "no command has pinned anything")
+        mark = Mark(RECORD_VERSION, f"unpinned {what or 'everything'}", unpinned=pins)
+        return Response(records=(marking(mark),))
+
     def _removed(self) -> Response:
-        items = [item for standing in recorded_passes(self._state.view()) for item in standing.record.items]
+        items = [
+            item
+            for standing in standing_passes(self._state.view(), self._state.held is not None)
+            for item in standing.record.items
+        ]
         rows = _listed(_row(item.action, item.freed_tokens, f"{item.id}  {item.label}", item.reason) for item in items)
         return Response(notices=told("\n".join(rows) or "Nothing has been removed from this context."))
-
-    def _undo(self) -> Response:
-        held = self._state.held
-        if held and (held.records or held.until == "task"):
-            restores = tuple(edit for edit in held.edits if isinstance(edit, Restore))
-            ids = tuple(edit.target_id for edit in held.edits if held.until == "task")
-            mark = Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)
-            return Response(records=(marking(mark), self._holding(restores)))
-        if passes := committed_passes(self._state.view()):
-            return self._take_back(passes[-1:], "undid the last pass", pin=True)
-        raise Refusal("there is no pass to undo in this context")
-
-    def _reset(self) -> Response:
-        state = self._state
-        if state.held and state.held.records:
-            raise Refusal("edits are pending until the next turn; /jev-tidy undo gives them up")
-        state.bench.forget_scores()
-        state.trigger.rearm()
-        passes = [standing for standing in committed_passes(state.view()) if standing.record.preset == "curator"]
-        return self._take_back(passes, "cleared every judgment", pin=False)
-
-    def _take_back(self, passes: list[Standing], what: str, pin: bool) -> Response:
-        state = self._state
-        restores = restoring(state.view(), passes)
-        targets = tuple(restore.target_id for restore in restores)
-        mark = Mark(
-            RECORD_VERSION,
-            f"{what}: {counted(len(targets), 'message')} restored{' and pinned' * pin}",
-            pinned_ids=targets if pin else (),
-            undone_ids=tuple(standing.id for standing in passes),
-            targets=targets,
-        )
-        earlier = tuple(edit for edit in (state.held.edits if state.held else ()) if isinstance(edit, Restore))
-        return Response(records=(marking(mark), self._holding(earlier + restores)))
-
-    def _holding(self, restores: tuple[Restore, ...]) -> Custom:
-        view = self._state.branch.project()
-        return holding(Held(RECORD_VERSION, "commit", restores, (), view.tokens - view.edited(restores).tokens))

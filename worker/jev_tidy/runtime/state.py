@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -23,7 +23,6 @@ from jev_tidy.runtime.story import Pass
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Hello, Position
 from jev_tidy_protocol.records import Held
-from jev_tidy_protocol.replies import Spend
 
 _PASSES_FOR_REPORT = 3
 """Each holds on to a whole context and its requests."""
@@ -39,8 +38,6 @@ class State:
         self.ledger = Ledger()
         self.trigger = Trigger()
         self.passes: deque[Pass] = deque(maxlen=_PASSES_FOR_REPORT)
-        self.input_tokens = 0
-        self.cost_usd = 0.0
         self._env = env
         self.override({})
 
@@ -48,7 +45,7 @@ class State:
         """Settings changed by a command last for the session."""
         self.settings = msgspec.structs.replace(self.settings, session=self.settings.session | changes)
         override_file, unreadable = _override_file(self.settings.flags.get("jev-prune-config"))
-        resolved = resolve(self.settings, self._env, override_file)
+        resolved = resolve(self.settings, self._env, override_file, self.ledger.settings)
         self.options, self.chosen, self.problems = resolved.options, resolved.chosen, unreadable + resolved.problems
         self.preset = preset_of(self.options)
         self.bench.seat(self.options)
@@ -64,16 +61,13 @@ class State:
         return held if held and (held.until == "commit" or self.filters_requests) else None
 
     @property
+    def is_pending(self) -> bool:
+        """Whether a command's edits wait for the next turn. No pass runs meanwhile."""
+        return self.ledger.held is not None and self.ledger.held.until == "commit"
+
+    @property
     def filters_requests(self) -> bool:
         return self.preset.delivery == "task" and self.is_on
-
-    def take_spend(self) -> Spend | None:
-        """What Jev has billed since the last call. It is added to the session's total."""
-        spend = self.bench.jev.client.take_spend() if self.bench.jev else None
-        if spend:
-            self.input_tokens += spend.input_tokens
-            self.cost_usd += spend.cost_usd
-        return spend
 
     def agrees_with(self, position: Position) -> bool:
         return (self.branch.leaf_id, len(self.branch)) == (position.leaf_id, position.context_entries)
@@ -86,12 +80,12 @@ class State:
         load = usage * tokens / counted_tokens if usage and counted_tokens > 0 else usage
         return Moment(self.model, tokens, load, self.ledger.newest_id, self.ledger.recorded_id, self.ledger.task_id)
 
-    def view(self, drafts: Iterable[Entry] = ()) -> Projection:
+    def view(self, drafts: Sequence[Entry] = (), brief: bool = False) -> Projection:
         """What the model would be sent now. A held plan that no longer fits the session is not applied."""
-        view = self.branch.project(drafts)
+        view = self.branch.project_shown() if brief and not (drafts or self.is_pending) else self.branch.project(drafts)
         return view.edited(self.held.edits) if self.held and _fits(view, self.held) else view
 
-    def scope(self, options: Options, keep_recent_tokens: int) -> Scope:
+    def scope(self, options: Options, keep_recent_tokens: int | None) -> Scope:
         ledger = self.ledger
         return Scope(options, keep_recent_tokens, self.cwd, frozenset(ledger.pinned_ids), tuple(ledger.pinned_paths))
 

@@ -57,7 +57,7 @@ def status_text(state: State, moment: Moment) -> str:
             "Context": _distance(state, moment),
             "Next pass": _next_pass(state),
             "Last pass": state.passes[-1].headline if state.passes else "none since pi started",
-            "Pending": "edits that the next turn commits" if state.held and state.held.until == "commit" else "",
+            "Pending": "edits that the next turn commits" if state.is_pending else "",
             "Freed": f"{_freed_tokens(state, state.ledger):,} tokens",
             "Jev's cost": cost_text(state),
         }
@@ -92,9 +92,10 @@ def _saved_text(saved: Saving) -> str:
 
 
 def cost_text(state: State) -> str:
-    return (
-        f"${state.cost_usd:.6f} for {state.input_tokens:,} input tokens in {counted(state.bench.requests, 'request')}"
-    )
+    used = state.bench.used
+    cost_usd, tokens = sum(jev.client.cost_usd for jev in used), sum(jev.client.input_tokens for jev in used)
+    requests = counted(sum(jev.in_hand.requests for jev in used), "request")
+    return f"${cost_usd:.6f} for {tokens:,} input tokens in {requests}"
 
 
 def table(rows: dict[str, str]) -> str:
@@ -107,7 +108,7 @@ def _condition(state: State) -> str:
     if not state.options.enabled:
         return "off"
     if state.model.id in state.ledger.halted_models:
-        return "off for this model"
+        return "off for this model, until /jev-tidy on"
     return "no key" if judge is None or isinstance(judge, AbsentJudge) else judge.name
 
 

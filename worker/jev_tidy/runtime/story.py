@@ -8,6 +8,9 @@ from jev_tidy.jev.exchange import Exchange
 from jev_tidy.policy.case import Decision, Scores
 from jev_tidy_protocol.edits import Edit
 
+SUMMARY_TOKENS = 1500
+"""The usual size of a summary by pi, wherever one has to be imagined."""
+
 
 def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -18,7 +18,7 @@ from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
 from jev_tidy.runtime.bench import Bench
-from jev_tidy.runtime.delivery import Response, delivered, line
+from jev_tidy.runtime.delivery import Response, Way, delivered, line, told
 from jev_tidy.runtime.history import story_of
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of, run_pass
@@ -27,11 +27,14 @@ from jev_tidy.runtime.state import State
 from jev_tidy.runtime.story import Pass, Story, counted
 from jev_tidy_protocol import PROTOCOL_VERSION, events
 from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.records import MARK_TYPE
 from jev_tidy_protocol.replies import Ready, Reply
 
 if TYPE_CHECKING:
     import httpx
 
+Request = events.Boundary | events.Command
+T = TypeVar("T")
 E = TypeVar("E", events.Boundary, events.Command)
 
 
@@ -53,7 +56,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
 class _Job(msgspec.Struct, frozen=True):
     """The one pass that is running."""
 
-    event: events.Boundary | events.Command
+    event: Request
     scope: anyio.CancelScope
     done: anyio.Event
 
@@ -98,6 +101,8 @@ class Worker:
             case events.BranchChange():
                 await self._cancel()
                 self.state.branch, self.state.ledger = Branch(event.compaction_id), Ledger()
+                self.state.passes.clear()
+                self.state.override({})
                 self._start_over()
             case events.ModelChange():
                 self.state.model = event.model
@@ -119,6 +124,8 @@ class Worker:
             return
         state.branch.append(entry)
         state.ledger.append(entry)
+        if entry.custom_type == MARK_TYPE:
+            state.override({})
         if entry.type == "compaction":
             self._start_over()
         elif entry.id == state.ledger.task_id:
@@ -127,10 +134,8 @@ class Worker:
             self._ahead.poke()
 
     async def _answer(self, event: E, respond: Callable[[E], Awaitable[Response | None]]) -> None:
-        try:
-            response = await respond(event) if self.state.agrees_with(event.position) else Response("resync")
-        except Exception as error:
-            response = Response("failed", failure=line(cause_of(error)))
+        """With no response, a pass has started and will reply itself."""
+        response = await _or_failure(respond(event)) if self.state.agrees_with(event.position) else Response("resync")
         if response:
             self._reply(event, response)
 
@@ -139,57 +144,62 @@ class Worker:
         if boundary.waiting and (response := commit_held(state, boundary) or undo_refused(state, boundary)):
             return response
         moment = state.moment(boundary.position.usage, boundary.drafts)
-        if not (state.trigger.is_due(state.options, boundary, moment) and state.is_on):
+        if not (state.trigger.is_due(state.options, boundary, moment) and state.is_on) or state.is_pending:
             if boundary.kind == "turn_end" and self._host.live:
                 self._ahead.turn_ended(moment.load or 0)
             return Response()
         await self._cancel()
-        self._start(boundary, moment, slash.Order(state.options, state.preset.delivery))
+        way: Way = "hold" if boundary.kind == "summary" else state.preset.delivery
+        self._start(boundary, moment, slash.Order(state.options, way))
         return None
 
     async def _on_command(self, command: events.Command) -> Response | None:
-        match slash.run_command(self.state, command):
-            case slash.Order() if self._job:
-                return Response(notices=slash.told("A pass is already running."))
+        match slash.run_command(self.state, command, self._job is not None):
             case slash.Order() as order:
                 self._start(command, self.state.moment(command.position.usage), order)
                 return None
             case slash.WriteReport():
-                return Response(notices=slash.told(self._report(story_of(self.state, command.position.usage))))
+                return Response(notices=told(self._report(story_of(self.state, command.position.usage))))
             case Response() as response:
-                if response.records or response.overrides:  # The running pass was planned without them.
+                if response.overrides:
                     await self._cancel()
                 return response
 
-    def _start(self, event: events.Boundary | events.Command, moment: Moment, order: slash.Order) -> None:
+    def _start(self, event: Request, moment: Moment, order: slash.Order) -> None:
         state, asked = self.state, isinstance(event, events.Command)
         drafts, outcome = (event.drafts, event.outcome) if isinstance(event, events.Boundary) else ((), "completed")
         at_line = state.preset.trigger == "line" and not asked
-        case = state.case(state.view(drafts), order.options, moment.load if at_line else None)
+        case = state.case(state.view(drafts, brief=True), order.options, moment.load if at_line else None)
         hearing = Hearing(case, moment.newest_id, tuple(state.ledger.prompts), outcome != "completed", asked)
         self._job = _Job(event, anyio.CancelScope(), anyio.Event())
         self._tasks.start_soon(self._run, self._job, hearing, moment, order)
 
     async def _run(self, job: _Job, hearing: Hearing, moment: Moment, order: slash.Order) -> None:
-        state, response = self.state, Response("cancelled")
-        held, turn, judge = state.held, state.ledger.turns, state.bench.judge
-        assert judge
+        response = Response("cancelled")
         with job.scope:
-            result = replace(await run_pass(hearing, judge, self._host.on_answers), turn=turn)
-            await anyio.lowlevel.checkpoint_if_cancelled()
-            response = delivered(result, order.way, held)
-            if order.way != "preview":
-                state.trigger.passed(moment, result.outcome == "failed")
-                state.passes.append(result)
-                self._host.on_pass(result)
-                self._start_over()
-            response = replace(response, notices=slash.told(self._comment(job.event, result, order)))
-            log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
+            response = await _or_failure(self._pass(job.event, hearing, moment, order))
         self._job = None
         self._reply(job.event, response)
         job.done.set()
 
-    def _comment(self, event: events.Boundary | events.Command, result: Pass, order: slash.Order) -> str:
+    async def _pass(self, event: Request, hearing: Hearing, moment: Moment, order: slash.Order) -> Response:
+        state = self.state
+        held, turn, judge = state.held, state.ledger.turns, state.bench.judge
+        assert judge
+        result = replace(await run_pass(hearing, judge, self._host.on_answers), turn=turn)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        self._start_over()
+        if order.way == "preview":
+            previewed = result.outcome == "applied"
+            state.passes.append(replace(result, outcome="skipped", reason="only a preview") if previewed else result)
+        else:
+            state.trigger.passed(moment, result.outcome == "failed")
+            state.passes.append(result)
+            self._host.on_pass(result)
+        log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
+        return replace(delivered(result, order.way, held), notices=told(self._comment(event, result, order)))
+
+    def _comment(self, event: Request, result: Pass, order: slash.Order) -> str:
         if isinstance(event, events.Boundary):
             return status.pass_comment(self.state, result)
         said = slash.outcome_text(result, order.way) if result.outcome != "failed" else ""
@@ -217,8 +227,16 @@ class Worker:
         if not self.state.preset.judged_once:
             self.state.bench.forget_scores()
 
-    def _reply(self, event: events.Boundary | events.Command, response: Response) -> None:
+    def _reply(self, event: Request, response: Response) -> None:
         state = self.state
-        heard = response.outcome not in ("cancelled", "resync") and getattr(event, "waiting", True)
-        spend = state.take_spend() if heard else None
+        spend = state.bench.jev.client.take_spend() if state.bench.jev else None
         self._host.send(Reply(event.id, status=status.status_of(state, response), spend=spend, **asdict(response)))
+
+
+async def _or_failure(work: Awaitable[T]) -> T | Response:
+    try:
+        return await work
+    except BrokenPipeError:  # Whoever reads a replay has gone.
+        raise
+    except Exception as error:
+        return Response("failed", failure=line(cause_of(error)))
