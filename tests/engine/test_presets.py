@@ -4,7 +4,7 @@ import pytest
 
 from jev_tidy.commands.stand_in import count_tokens
 from jev_tidy.context.messages import blocks_of
-from jev_tidy.runtime.bench import route_for
+from jev_tidy.runtime.panel import route_for
 from worker_harness import FakeJev, Script, call, hosted, output
 
 IMAGE = {"type": "image", "data": "AAAA"}

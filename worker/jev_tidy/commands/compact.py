@@ -13,11 +13,11 @@ from jev_tidy.commands.session_copy import copied
 from jev_tidy.context.branch import Branch
 from jev_tidy.jev.judge import Hearing
 from jev_tidy.policy.options import Options
-from jev_tidy.runtime.bench import Bench
 from jev_tidy.runtime.delivery import RELEASE, records_of
 from jev_tidy.runtime.history import story_of
-from jev_tidy.runtime.log import private_opener
+from jev_tidy.runtime.panel import Panel
 from jev_tidy.runtime.passes import run_pass
+from jev_tidy.runtime.privacy import private_opener
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.story import Pass
 from jev_tidy_protocol import PROTOCOL_VERSION
@@ -68,7 +68,7 @@ def command(
 
     model = Model("", 0) if keep_recent is None else Model("", 0, keep_recent_tokens=keep_recent)
     state = State(
-        Hello(PROTOCOL_VERSION, model, flags.settings_for(preset, judge), session.cwd), os.environ, Bench(os.environ)
+        Hello(PROTOCOL_VERSION, model, flags.settings_for(preset, judge), session.cwd), os.environ, Panel(os.environ)
     )
     state.branch = Branch.of(session.branch)
     for entry in session.branch:
@@ -98,9 +98,9 @@ def command(
 
 
 async def _one_pass(state: State, options: Options) -> Pass:
-    assert state.bench.judge
+    assert state.panel.judge
     try:
         hearing = Hearing(state.case(state.view(), options), earlier_prompts=tuple(state.ledger.prompts))
-        return replace(await run_pass(hearing, state.bench.judge), turn=state.ledger.turns)
+        return replace(await run_pass(hearing, state.panel.judge), turn=state.ledger.turns)
     finally:
-        await state.bench.aclose()
+        await state.panel.aclose()

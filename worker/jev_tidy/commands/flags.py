@@ -14,10 +14,11 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import SECTION, Values, resolve
-from jev_tidy.runtime.bench import NO_KEY, route_for
-from jev_tidy.runtime.delivery import failure_line, line
-from jev_tidy.runtime.pipe import secrets_in_environment
+from jev_tidy.runtime.delivery import failure_line
+from jev_tidy.runtime.panel import NO_KEY, route_for
+from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.story import Pass, Story
+from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.events import Settings
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON l
 
 
 def warn(text: str) -> None:
-    click.echo(line(text), err=True)
+    click.echo(tagged(text), err=True)
 
 
 def global_settings() -> Values:

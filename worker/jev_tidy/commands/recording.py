@@ -35,7 +35,7 @@ class Session(msgspec.Struct, frozen=True):
     """The readable lines as they stand in the file, if they were asked for."""
 
 
-class EventLog(msgspec.Struct, frozen=True):
+class LoggedEvents(msgspec.Struct, frozen=True):
     events: list[Event]
     """The first is a `hello`."""
     version: int
@@ -50,7 +50,7 @@ class _Head(msgspec.Struct):
 _HEAD = msgspec.json.Decoder(_Head)
 
 
-def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Session | EventLog:
+def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Session | LoggedEvents:
     """`-` is standard input. Broken lines are named through `warn` and passed over. Raises Unreadable."""
     name = "standard input" if str(path) == "-" else str(path)
     reader = _Reader(keep_lines)
@@ -74,7 +74,7 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
     if recording is None:
         cause = f" ({broken[0].removeprefix(name + ': ')})" if broken else ""
         raise Unreadable(f"{name} is not a pi session, a pi JSON stream or a jev-tidy event log{cause}.")
-    if isinstance(recording, EventLog) and (version := recording.version) > PROTOCOL_VERSION:
+    if isinstance(recording, LoggedEvents) and (version := recording.version) > PROTOCOL_VERSION:
         raise Unreadable(f"{name} is an event log of format v{version}; update jev-tidy to read it.")
     if isinstance(recording, Session) and (recording.version or 0) > NEWEST_SESSION_VERSION:
         raise Unreadable(f"{name} is a pi session of format v{recording.version}; update jev-tidy to read it.")
@@ -118,11 +118,11 @@ class _Reader:
         if self._keep_lines and isinstance(line, bytes) and not (entry.type == "session" and self._lines):
             self._lines.append(line)
 
-    def result(self) -> Session | EventLog | None:
+    def result(self) -> Session | LoggedEvents | None:
         if self.first is None:
             return None
         if self._events and isinstance(self._events[0], Hello):
-            return EventLog(self._events, self._events[0].protocol)
+            return LoggedEvents(self._events, self._events[0].protocol)
         cwd = self.first.cwd if isinstance(self.first.cwd, str) else ""
         if self._is_stream:
             return Session(self._streamed, cwd, None, [])

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from jev_tidy.commands import flags
 from jev_tidy.commands.log_replay import last_branch, last_model, replay_log
-from jev_tidy.commands.recording import EventLog, Session, read_recording
+from jev_tidy.commands.recording import LoggedEvents, Session, read_recording
 from jev_tidy.commands.running import run
 from jev_tidy.commands.simulation import simulate
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
 from jev_tidy.runtime.judges import RecordedJudge
 from jev_tidy.runtime.story import Story
+from jev_tidy.runtime.wording import printable
 from jev_tidy_protocol.events import Answers, Hello, Model, Settings
 
 _DEFAULT_MODEL = Model("replay", 200_000)
@@ -50,7 +51,7 @@ def command(
     """
     flags.refuse_overwriting(file, report)
     recording = read_recording(file, flags.warn)
-    events = recording.events if isinstance(recording, EventLog) else []
+    events = recording.events if isinstance(recording, LoggedEvents) else []
     recorded_model = last_model(events) if events else _DEFAULT_MODEL
     geometry = {"context_window": window, "reserve_tokens": reserve, "keep_recent_tokens": keep_recent}
     model = replace(recorded_model, **{name: value for name, value in geometry.items() if value is not None})
@@ -97,7 +98,7 @@ def _print(story: Story, model: Model, report: Path | None) -> None:
     from rich.table import Column, Table
 
     console = Console(markup=False, highlight=False, emoji=False)
-    name = "".join(char if char.isprintable() else " " for char in story.name)
+    name = printable(story.name)
     console.print(f"{name}: {len(story.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
     if story.passes:
         numbers = (Column(title, justify="right") for title in ("before", "after", "freed", "cut", "dropped"))

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from jev_tidy.commands.running import run
-from jev_tidy.runtime.pipe import secrets_in_environment, serve_pipe
+from jev_tidy.runtime.pipe import serve_pipe
+from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.story import Story
 
 

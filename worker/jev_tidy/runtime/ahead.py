@@ -47,7 +47,7 @@ class Ahead:
         if 0 < self._load < load:
             self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
         self._load = load
-        jev = self._state.bench.jev
+        jev = self._state.panel.jev
         if jev and not self._warm and load > self._state.model.line * _WARM_SHARE:
             self._warm = True
             self._tasks.start_soon(jev.client.warm)
@@ -58,7 +58,7 @@ class Ahead:
         if state.preset.trigger == "line" and state.options.score_ahead and state.model.compaction and state.is_on:
             line = state.model.line
             margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)
-            if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and state.bench.jev:
+            if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and state.panel.jev:
                 self._debouncer.poke()
 
     def went_stale(self) -> None:
@@ -71,7 +71,7 @@ class Ahead:
         self._load, self._wasted, self._asked = 0, 0, False
 
     async def _score(self) -> None:
-        state, jev = self._state, self._state.bench.jev
+        state, jev = self._state, self._state.panel.jev
         if jev is None or jev.backing_off.is_paused or anyio.current_time() < self._paused_until:
             return
         try:

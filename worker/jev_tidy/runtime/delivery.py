@@ -10,6 +10,7 @@ from jev_tidy.context.messages import blocks_of, call_input
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.presets import PRESETS, Delivery
 from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.records import (
     HELD_TYPE,
@@ -71,17 +72,12 @@ def delivered(result: Pass, way: Way, held: Held | None) -> Response:
 
 def failure_line(result: Pass) -> str | None:
     if result.outcome == "failed":
-        return line(result.failure or "")
+        return tagged(result.failure or "")
     if result.failure:
-        return line(f"{result.failure}; the rules finished the pass")
+        return tagged(f"{result.failure}; the rules finished the pass")
     if result.outcome == "skipped" and result.decisions and PRESETS[result.preset].explains_skips:
-        return line(f"no edits: {result.reason}")
+        return tagged(f"no edits: {result.reason}")
     return None
-
-
-def line(text: str) -> str:
-    """One line that is safe to print, whatever `text` holds."""
-    return "jev-tidy: " + "".join(char if char.isprintable() else " " for char in text)
 
 
 def told(text: str) -> tuple[Notice, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
-from jev_tidy.runtime.log import private_opener
+from jev_tidy.runtime.privacy import private_opener
 from jev_tidy_protocol.events import Hello, Settings
 from jev_tidy_protocol.ndjson import encode
 

@@ -57,7 +57,7 @@ def story_of(state: State, usage: float | None) -> Story:
 
 def _ahead(state: State, view: Projection) -> list[Pass]:
     """Requests that were sent ahead of the line, for a pass that is still to come."""
-    sent = tuple(state.bench.jev.in_hand.sent_ahead) if state.bench.jev else ()
+    sent = tuple(state.panel.jev.in_hand.sent_ahead) if state.panel.jev else ()
     coming = Pass(
         outcome="skipped",
         preset=state.options.preset,

@@ -5,9 +5,7 @@ import os
 from collections.abc import Callable
 from functools import cache
 
-
-def private_opener(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+from jev_tidy.runtime.privacy import private_opener
 
 
 def log(event: str, **fields: object) -> None:

@@ -8,9 +8,10 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
-from jev_tidy.runtime.delivery import line
 from jev_tidy.runtime.event_log import EventLog
+from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.story import Story
+from jev_tidy.runtime.wording import tagged
 from jev_tidy.runtime.worker import Host, Worker, open_worker
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Event, Hello, Shutdown
@@ -19,15 +20,8 @@ from jev_tidy_protocol.replies import Notice, Ready, Reply
 
 _CHUNK_BYTES = 2**18
 _PARENT_CHECK_S = 0.1
-_SHORTEST_SECRET = 8
-"""Masking a shorter value would hit ordinary words."""
 
 Lines = AsyncIterator[tuple[Event, bytes]]
-
-
-def secrets_in_environment() -> list[str]:
-    values = (value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "JEV_TIDY_KEY")))
-    return [value for value in values if len(value) >= _SHORTEST_SECRET]
 
 
 async def serve_pipe(write_report: Callable[[Story], Path]) -> bool:
@@ -41,7 +35,7 @@ async def serve_pipe(write_report: Callable[[Story], Path]) -> bool:
     while hello:  # A later hello starts afresh, as in a log that several workers wrote.
         async with open_worker(hello, host) as worker:
             if hello.protocol != PROTOCOL_VERSION:
-                _complain(line(f"the host speaks protocol {hello.protocol} and this worker {PROTOCOL_VERSION}"))
+                _complain(tagged(f"the host speaks protocol {hello.protocol} and this worker {PROTOCOL_VERSION}"))
                 return False
             pipe.log.write_hello(hello, worker.state.chosen)
             hello = await pipe.feed(worker, lines)
@@ -83,14 +77,14 @@ class _Pipe:
             os._exit(0)  # The host is gone, and there is nothing to save.
 
     def _warn(self, text: str) -> None:
-        self._warnings.append(Notice("warning", line(text)))
+        self._warnings.append(Notice("warning", tagged(text)))
 
 
 async def _first_hello(lines: Lines) -> Hello | None:
     async for event, _ in lines:
         if isinstance(event, Hello | Shutdown):
             return event if isinstance(event, Hello) else None
-        _complain(line("an event before hello was passed over"))
+        _complain(tagged("an event before hello was passed over"))
     return None
 
 
@@ -103,7 +97,7 @@ async def _read_events() -> Lines:
             try:
                 event = decode_event(raw)
             except BadLine as error:
-                _complain(line(f"line {number} {error}; passed over"))
+                _complain(tagged(f"line {number} {error}; passed over"))
             else:
                 if event and isinstance(raw, bytes):
                     yield event, raw

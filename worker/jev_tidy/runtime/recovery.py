@@ -3,8 +3,9 @@
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.undo import refused_response, restoring, unproven_passes
 from jev_tidy.policy.validation import validated
-from jev_tidy.runtime.delivery import RELEASE, Response, line, marking
+from jev_tidy.runtime.delivery import RELEASE, Response, marking
 from jev_tidy.runtime.state import State
+from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.edits import Omit
 from jev_tidy_protocol.events import Boundary
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
@@ -18,7 +19,7 @@ def commit_held(state: State, boundary: Boundary) -> Response | None:
     try:
         validated(state.branch.project(boundary.drafts), held.edits)
     except InvalidPlan as error:
-        return Response("failed", records=(RELEASE,), failure=line(f"the pending edits were given up: {error}"))
+        return Response("failed", records=(RELEASE,), failure=tagged(f"the pending edits were given up: {error}"))
     return Response("applied", held.edits, (*held.records, RELEASE))
 
 
@@ -42,5 +43,5 @@ def undo_refused(state: State, boundary: Boundary) -> Response | None:
     )
     records = (marking(mark), RELEASE) if filtered else (marking(mark),)
     return Response(
-        "idle", (*restores, Omit(refusal.id)), records, notices=(Notice("warning", line(text)),), retry=True
+        "idle", (*restores, Omit(refusal.id)), records, notices=(Notice("warning", tagged(text)),), retry=True
     )

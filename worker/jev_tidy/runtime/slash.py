@@ -13,10 +13,11 @@ from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import parsed
 from jev_tidy.policy.undo import standing_passes
 from jev_tidy.runtime import status, taking_back
-from jev_tidy.runtime.bench import NO_KEY
-from jev_tidy.runtime.delivery import RELEASE, Response, Way, line, marking, told
+from jev_tidy.runtime.delivery import RELEASE, Response, Way, marking, told
+from jev_tidy.runtime.panel import NO_KEY
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass, counted
+from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol.events import Command
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Notice
@@ -51,7 +52,7 @@ def run_command(state: State, command: Command, during_pass: bool) -> Result:
             raise Refusal("a pass is running; try again when it is over")
         return _Command(state, command).run()
     except (Refusal, PassFailed) as error:
-        return Response(notices=(Notice("warning", line(str(error))),))
+        return Response(notices=(Notice("warning", tagged(str(error))),))
 
 
 def outcome_text(result: Pass, way: Way) -> str:
@@ -133,7 +134,7 @@ class _Command:
 
     def _order(self, options: Options, way: Way, with_report: bool = False) -> Order:
         state = self._state
-        if state.bench.judge is None:
+        if state.panel.judge is None:
             raise Refusal(NO_KEY)
         if way != "preview":
             if state.model.id in state.ledger.halted_models:

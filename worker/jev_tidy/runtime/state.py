@@ -18,7 +18,7 @@ from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.settings import Values, resolve
 from jev_tidy.policy.trigger import Moment, Trigger
 from jev_tidy.policy.validation import validated
-from jev_tidy.runtime.bench import Bench
+from jev_tidy.runtime.panel import Panel
 from jev_tidy.runtime.story import Pass
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Hello, Position
@@ -29,11 +29,11 @@ _PASSES_FOR_REPORT = 3
 
 
 class State:
-    def __init__(self, hello: Hello, env: Mapping[str, str], bench: Bench) -> None:
+    def __init__(self, hello: Hello, env: Mapping[str, str], panel: Panel) -> None:
         self.model = hello.model
         self.cwd = hello.cwd
         self.settings = hello.settings
-        self.bench = bench
+        self.panel = panel
         self.branch = Branch()
         self.ledger = Ledger()
         self.trigger = Trigger()
@@ -48,11 +48,11 @@ class State:
         resolved = resolve(self.settings, self._env, override_file, self.ledger.settings)
         self.options, self.chosen, self.problems = resolved.options, resolved.chosen, unreadable + resolved.problems
         self.preset = preset_of(self.options)
-        self.bench.seat(self.options)
+        self.panel.seat(self.options)
 
     @property
     def is_on(self) -> bool:
-        return self.options.enabled and self.bench.judge is not None and self.model.id not in self.ledger.halted_models
+        return self.options.enabled and self.panel.judge is not None and self.model.id not in self.ledger.halted_models
 
     @property
     def held(self) -> Held | None:

@@ -2,11 +2,12 @@
 
 from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.policy.trigger import Moment
-from jev_tidy.runtime.bench import NO_KEY
-from jev_tidy.runtime.delivery import Response, line
+from jev_tidy.runtime.delivery import Response
 from jev_tidy.runtime.judges import AbsentJudge
+from jev_tidy.runtime.panel import NO_KEY
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass, counted
+from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol.replies import Notice, Status
 
 _SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
@@ -28,26 +29,26 @@ def status_of(state: State, response: Response) -> Status:
 
 def opening_notices(state: State) -> tuple[Notice, ...]:
     """For the start of a session, or of a preset."""
-    notices = [Notice("warning", line(problem)) for problem in state.problems]
-    judge, options = state.bench.judge, state.options
+    notices = [Notice("warning", tagged(problem)) for problem in state.problems]
+    judge, options = state.panel.judge, state.options
     if not options.enabled:
         return tuple(notices)
     if judge is None:
-        notices.append(Notice("info", line(f"{NO_KEY}, so the {options.preset} preset leaves the context alone")))
+        notices.append(Notice("info", tagged(f"{NO_KEY}, so the {options.preset} preset leaves the context alone")))
     elif isinstance(judge, AbsentJudge):
-        notices.append(Notice("info", line(judge.cause)))
+        notices.append(Notice("info", tagged(judge.cause)))
     elif judge.name == "rules" and options.judge != "rules":
-        notices.append(Notice("info", line(f"{NO_KEY}, so the local rules decide")))
-    elif state.bench.jev and options.evidence != "none":
+        notices.append(Notice("info", tagged(f"{NO_KEY}, so the local rules decide")))
+    elif state.panel.jev and options.evidence != "none":
         everything = options.evidence == "full" and state.preset.shows_conversation
         shown = _SHOWN[options.evidence] + " and the system prompt" * everything
-        host = state.bench.jev.client.route.host
-        notices.append(Notice("info", line(f"the {options.preset} preset sends {shown} to Jev at {host}")))
+        host = state.panel.jev.client.route.host
+        notices.append(Notice("info", tagged(f"the {options.preset} preset sends {shown} to Jev at {host}")))
     return tuple(notices)
 
 
 def status_text(state: State, moment: Moment) -> str:
-    route = state.bench.jev and state.bench.jev.client.route
+    route = state.panel.jev and state.panel.jev.client.route
     judge = f"Jev ({route.model} at {route.host})" if route else _condition(state)
     return table(
         {
@@ -92,7 +93,7 @@ def _saved_text(saved: Saving) -> str:
 
 
 def cost_text(state: State) -> str:
-    used = state.bench.used
+    used = state.panel.used
     cost_usd, tokens = sum(jev.client.cost_usd for jev in used), sum(jev.client.input_tokens for jev in used)
     requests = counted(sum(jev.in_hand.requests for jev in used), "request")
     return f"${cost_usd:.6f} for {tokens:,} input tokens in {requests}"
@@ -104,7 +105,7 @@ def table(rows: dict[str, str]) -> str:
 
 
 def _condition(state: State) -> str:
-    judge = state.bench.judge
+    judge = state.panel.judge
     if not state.options.enabled:
         return "off"
     if state.model.id in state.ledger.halted_models:

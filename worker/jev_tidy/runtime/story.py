@@ -12,10 +12,6 @@ SUMMARY_TOKENS = 1500
 """The usual size of a summary by pi, wherever one has to be imagined."""
 
 
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """One pass, whatever came of it. Token counts are pi's estimate."""
 

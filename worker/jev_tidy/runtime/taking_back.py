@@ -7,7 +7,7 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring
 from jev_tidy.runtime.delivery import RELEASE, Response, holding, marking, told
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import counted
+from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
@@ -29,7 +29,7 @@ def reset(state: State, usage: float | None) -> Response:
         raise PassFailed("edits are pending until the next turn; /jev-tidy undo gives them up")
     passes = [standing for standing in _not_yet_undone(state) if standing.record.preset == state.options.preset]
     response = _take_back(state, passes, usage, "cleared every judgment", pin=False)
-    state.bench.forget_scores()
+    state.panel.forget_scores()
     state.trigger.rearm()
     return response
 

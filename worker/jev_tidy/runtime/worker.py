@@ -17,14 +17,15 @@ from jev_tidy.jev.judge import Hearing, Judge
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
-from jev_tidy.runtime.bench import Bench
-from jev_tidy.runtime.delivery import Response, Way, delivered, line, told
+from jev_tidy.runtime.delivery import Response, Way, delivered, told
 from jev_tidy.runtime.history import story_of
 from jev_tidy.runtime.log import log
+from jev_tidy.runtime.panel import Panel
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.recovery import commit_held, undo_refused
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass, Story, counted
+from jev_tidy.runtime.story import Pass, Story
+from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.records import MARK_TYPE
@@ -64,9 +65,9 @@ class _Job(msgspec.Struct, frozen=True):
 @contextlib.asynccontextmanager
 async def open_worker(hello: events.Hello, host: Host) -> AsyncIterator["Worker"]:
     """Answers `hello`. Leaving the block cancels whatever is running."""
-    bench = Bench(host.env, host.judge, host.transport)
-    async with contextlib.aclosing(bench), anyio.create_task_group() as tasks:
-        yield Worker(State(hello, host.env, bench), host, tasks)
+    panel = Panel(host.env, host.judge, host.transport)
+    async with contextlib.aclosing(panel), anyio.create_task_group() as tasks:
+        yield Worker(State(hello, host.env, panel), host, tasks)
         tasks.cancel_scope.cancel()
 
 
@@ -184,7 +185,7 @@ class Worker:
 
     async def _pass(self, event: Request, hearing: Hearing, moment: Moment, order: slash.Order) -> Response:
         state = self.state
-        held, turn, judge = state.held, state.ledger.turns, state.bench.judge
+        held, turn, judge = state.held, state.ledger.turns, state.panel.judge
         assert judge
         result = replace(await run_pass(hearing, judge, self._host.on_answers), turn=turn)
         await anyio.lowlevel.checkpoint_if_cancelled()
@@ -225,11 +226,11 @@ class Worker:
 
     def _forget_scores(self) -> None:
         if not self.state.preset.judged_once:
-            self.state.bench.forget_scores()
+            self.state.panel.forget_scores()
 
     def _reply(self, event: Request, response: Response) -> None:
         state = self.state
-        spend = state.bench.jev.client.take_spend() if state.bench.jev else None
+        spend = state.panel.jev.client.take_spend() if state.panel.jev else None
         self._host.send(Reply(event.id, status=status.status_of(state, response), spend=spend, **asdict(response)))
 
 
@@ -239,4 +240,4 @@ async def _or_failure(work: Awaitable[T]) -> T | Response:
     except BrokenPipeError:  # Whoever reads a replay has gone.
         raise
     except Exception as error:
-        return Response("failed", failure=line(cause_of(error)))
+        return Response("failed", failure=tagged(cause_of(error)))

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from jev_tidy.commands.doctor import configuration, programs
 from jev_tidy.commands.doctor.finding import Finding
+from jev_tidy.runtime.wording import printable
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
 
@@ -28,7 +29,7 @@ def command() -> int:
     console, failed = Console(soft_wrap=True), False
     for finding in _findings():
         failed |= finding.verdict == "FAIL"
-        text = "".join(char if char.isprintable() else " " for char in finding.text)
+        text = printable(finding.text)
         console.print(Text.assemble((f"{finding.verdict:5}", _STYLES[finding.verdict]), f"{finding.topic:10}{text}"))
     return int(failed)
 

@@ -22,8 +22,8 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
 from jev_tidy.runtime.backoff import BackingOff
-from jev_tidy.runtime.bench import route_for
 from jev_tidy.runtime.judges import RulesJudge
+from jev_tidy.runtime.panel import route_for
 from jev_tidy.runtime.story import Story
 from jev_tidy_protocol.events import Model
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jev_tidy.runtime.delivery import line
+from jev_tidy.runtime.wording import tagged
 
 
 def with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:
@@ -19,4 +19,4 @@ def with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:
 
 def warn(text: str) -> None:
     """rich moves what goes through `sys.stderr` above the bar. `click.echo` writes past it."""
-    print(line(text), file=sys.stderr)
+    print(tagged(text), file=sys.stderr)

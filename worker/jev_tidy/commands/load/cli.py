@@ -21,7 +21,7 @@ from jev_tidy.commands.running import run
 from jev_tidy.commands.stand_in import Fault
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
-from jev_tidy.runtime.log import private_opener
+from jev_tidy.runtime.privacy import private_opener
 
 _Decorator = Callable[[Callable[..., int]], Callable[..., int]]
 

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from jev_tidy import __version__
 from jev_tidy.commands.report.chapter import Chapter, chapter_of
 from jev_tidy.commands.report.excerpts import Excerpts, fair_share
 from jev_tidy.commands.report.templating import asset, render
+from jev_tidy.runtime.privacy import private_opener
 from jev_tidy.runtime.story import Story
 
 MOST_BYTES = 9_000_000
@@ -80,7 +80,7 @@ def _hash(source: str) -> str:
 
 
 def _write_privately(path: Path, content: bytes) -> None:
-    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open(path, "wb", opener=private_opener) as file:
         if path.is_file():
             path.chmod(0o600)
         file.write(content)

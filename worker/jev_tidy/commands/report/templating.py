@@ -4,7 +4,7 @@ import re
 
 import jinja2
 
-from jev_tidy.runtime.story import counted
+from jev_tidy.runtime.wording import counted
 
 _LOADER = jinja2.PackageLoader(__package__)
 _FIGURE = re.compile(r"[-+−<>≤≥~$\s]*\d[\d.,]*\s?(%|×|x|[kMG]?B|MiB|[mµ]?s|k|M)?(\s*[(\[].*)?|[-–—]?")

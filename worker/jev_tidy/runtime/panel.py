@@ -42,7 +42,7 @@ class Jev(msgspec.Struct, frozen=True):
     client: JevClient
 
 
-class Bench:
+class Panel:
     def __init__(
         self, env: Mapping[str, str], fixed: Judge | None = None, transport: "httpx.AsyncBaseTransport | None" = None
     ) -> None:
