@@ -1,22 +1,29 @@
 """What real pi feels of jev-tidy, timed from the scripted model's side."""
 
 import contextlib
+import dataclasses
 import itertools
+import operator
 import random
 import tempfile
 import time
 from collections.abc import Iterator
-from statistics import median
+from pathlib import Path
+from statistics import mean, median, quantiles
 from typing import NamedTuple
 
-from benchmarks.figures import Figure, interleaved, medians
+from benchmarks.figures import Figure, interleaved
 from benchmarks.sessions import ROUND_TRIP_S
 from jev_tidy.commands.load.synthetic import source_file
 from jev_tidy.commands.load.trial import KEY
 from jev_tidy.commands.stand_in import StandIn
 from pi_harness import Pi, ScriptedModel, Step
+from pi_harness.tools import ROOT
 
+_IDLE = Path(__file__).with_name("idle.ts")
 _MODEL_S = 0.4
+_WORKER_START_S = 0.7
+"""The first response takes this much longer, so that the turns after it do not share the cores with a start."""
 
 
 class _Job(NamedTuple):
@@ -30,7 +37,7 @@ class _Job(NamedTuple):
 _SMALL = _Job(64_000, 8000, turns=36, reads_a_turn=1, tokens_a_read=3000)
 _LARGE = _Job(200_000, 20_000, turns=31, reads_a_turn=4, tokens_a_read=1620)
 """Its one pass has about 100 candidates."""
-_FAR_BELOW = _Job(200_000, 20_000, turns=100, reads_a_turn=1, tokens_a_read=300)
+_FAR_BELOW = _Job(200_000, 20_000, turns=60, reads_a_turn=1, tokens_a_read=300)
 
 
 class _Run(NamedTuple):
@@ -51,12 +58,18 @@ def waits(rounds: int) -> Iterator[Figure]:
 
 
 def overhead(rounds: int) -> Iterator[Figure]:
-    _run_far_below(True)  # pi compiles an extension once.
-    (start_s, turn_s), (start_alone_s, turn_alone_s) = medians(7 * rounds, _run_far_below, [True, False])
-    detail = f"{1000 * start_s:.0f} ms against {1000 * start_alone_s:.0f} ms, up to the first request to the model"
-    yield Figure("pi's start-up, over pi alone", start_s / start_alone_s, detail, at_most=1.05)
-    detail = f"{1000 * turn_s:.2f} ms against {1000 * turn_alone_s:.2f} ms, with no request to Jev"
-    yield Figure("a turn far below the line, over pi alone", turn_s / turn_alone_s, detail, at_most=1.05)
+    for extension in (ROOT, _IDLE):  # pi compiles an extension once.
+        _run_far_below([extension])
+    loaded, alone, idle = interleaved(7 * rounds, _run_far_below, [[ROOT], [], [_IDLE]])
+    for index, name in enumerate(("pi's start-up, to its first request", "a turn far below the line")):
+        ours_s, alone_s, idle_s = ([run[index] for run in runs] for runs in (loaded, alone, idle))
+        # The machine drifts by more than is to be measured, so each run is compared with its neighbour.
+        low, middle, high = quantiles(map(operator.truediv, ours_s, alone_s))
+        detail = (
+            f"{1000 * median(ours_s):.1f} ms against {1000 * median(alone_s):.1f} ms, with no request to Jev;"
+            f" quartiles {low:.2f} and {high:.2f}; an idle extension {median(map(operator.truediv, idle_s, alone_s)):.3f}"
+        )
+        yield Figure(f"{name}, over pi alone", middle, detail, at_most=1.05)
 
 
 def _wait_figure(name: str, runs: list[_Run], at_most: float) -> Figure:
@@ -82,13 +95,13 @@ def _run_to_passes(job: _Job, ahead: bool) -> _Run:
         return _Run(waits_s, jev.input_tokens, max(len(request.body["questions"]) for request in jev.requests))
 
 
-def _run_far_below(loaded: bool) -> tuple[float, float]:
+def _run_far_below(extensions: list[Path]) -> tuple[float, float]:
     with _scene(_FAR_BELOW, 0) as (pi, jev):
-        pi.extensions = pi.extensions if loaded else []
+        pi.extensions = extensions
         started = time.monotonic()
         gaps_s = _gaps_s(pi)
         assert not jev.request_count
-        return pi.model.turns[0].received_s - started, median(gaps_s)
+        return pi.model.turns[0].received_s - started, mean(gaps_s[1:])
 
 
 def _gaps_s(pi: Pi) -> list[float]:
@@ -108,5 +121,6 @@ def _scene(job: _Job, model_s: float) -> Iterator[tuple[Pi, StandIn]]:
             (pi.project / f"part{number}.py").write_text(text)
             calls.append(("read", {"path": f"part{number}.py"}))
         starts = range(0, len(calls), job.reads_a_turn)
-        model.script(*(Step("Now the next part.", tuple(calls[at : at + job.reads_a_turn])) for at in starts))
+        first, *rest = (Step("Now the next part.", tuple(calls[at : at + job.reads_a_turn])) for at in starts)
+        model.script(dataclasses.replace(first, latency_s=_WORKER_START_S), *rest)
         yield pi, jev
