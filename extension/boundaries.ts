@@ -8,6 +8,7 @@ import type {
   TurnEndEvent,
   TurnEndEventResult,
 } from "@earendil-works/pi-coding-agent";
+import { calculateContextTokens, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import { resolveEdits } from "./edits.ts";
 import { applyHeld } from "./held.ts";
@@ -33,7 +34,7 @@ export class Boundaries {
     const { link } = this;
     if (link.supervisor.absent || event.entries.some((draft) => draft.type === "compaction")) return undefined;
     link.sync();
-    const gauge = link.measure();
+    const gauge = link.glance(roughUsage(event)) ?? link.measure();
     const { contextEntries } = event.context;
     const offer: Offer = {
       type: "boundary",
@@ -150,6 +151,13 @@ export class Boundaries {
   private failedHere(): boolean {
     return this.failedAt === this.link.branch.lastMessageId;
   }
+}
+
+/** The provider's count and the results since, or 0 where the turn does not tell. */
+function roughUsage(event: TurnEndEvent | AgentBeforeSettleEvent): number {
+  if (event.type !== "turn_end" || event.outcome !== "completed" || event.message.role !== "assistant") return 0;
+  const counted = calculateContextTokens(event.message.usage);
+  return counted && event.toolResults.reduce((sum, result) => sum + estimateTokens(result), counted);
 }
 
 function isPast({ usage }: Gauge, tokens: number | null): boolean {

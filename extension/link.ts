@@ -29,6 +29,8 @@ export interface Gauge {
   usage: number | null;
   /** pi summarises once usage is past this. Infinite with compaction off. */
   line: number;
+  /** No pass is near, so the worker need not hear of this at once. */
+  farBelow?: boolean;
 }
 
 export class Link {
@@ -96,7 +98,7 @@ export class Link {
     const { worker } = this.supervisor;
     if (!worker) this.supervisor.revive();
     else if (!added) this.resync();
-    else if (added.length > 0) worker.send(entryLines(added));
+    else if (added.length > 0) worker.sendSoon(entryLines(added));
   }
 
   resync(): void {
@@ -121,16 +123,25 @@ export class Link {
     return { usage: usage?.tokens ?? null, line };
   }
 
+  /** For a usage of `roughTokens`, if that is too far from any pass to be worth pi's projecting the session again. */
+  glance(roughTokens: number): Gauge | undefined {
+    const line = this.model ? this.model.contextWindow - this.model.reserveTokens : 0;
+    const farBelow = roughTokens > 0 && 2 * roughTokens < Math.min(line, this.status.wakeTokens ?? line);
+    return farBelow ? { usage: roughTokens, line, farBelow } : undefined;
+  }
+
   tell(event: Event): void {
     this.supervisor.worker?.send([eventLine(event)]);
   }
 
   /** Sends a request without waiting for its reply, and returns its id. */
-  post(request: Request, { usage }: Gauge): number {
+  post(request: Request, { usage, farBelow }: Gauge): number {
     this.sync();
     const { leafId, contextEntries } = this.branch;
     const id = ++this.lastId;
-    this.tell({ ...request, id, position: { leafId, contextEntries, usage } });
+    const event = { ...request, id, position: { leafId, contextEntries, usage } };
+    if (farBelow && "waiting" in request) this.supervisor.worker?.sendSoon([eventLine(event)]);
+    else this.tell(event);
     return id;
   }
 

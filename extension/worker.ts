@@ -16,6 +16,8 @@ const MAX_LINE_CHARS = 64 * 2 ** 20;
 const STDERR_TAIL_CHARS = 2000;
 const CAUSE_CHARS = 200;
 const EXIT_WAIT_MS = 1000;
+/** A write wakes the worker, which costs pi more than the rest of a turn's work here. */
+const SOON_MS = 200;
 /** In a group of its own, the worker misses the terminal's signals and can be killed with whatever it started. */
 const OWN_GROUP = process.platform !== "win32";
 
@@ -30,6 +32,7 @@ export class Worker {
   private readonly exited: Promise<unknown>;
   private readonly env: NodeJS.ProcessEnv;
   private backlog: Iterator<string>[] = [];
+  private flushTimer?: NodeJS.Timeout;
   private partialLine = "";
   private stderrTail = "";
   private killed = false;
@@ -59,9 +62,15 @@ export class Worker {
   }
 
   send(lines: Iterable<string>): void {
+    this.sendSoon(lines);
+    this.flush();
+  }
+
+  /** Goes with the next `send`, or else once pi is waiting for its model. */
+  sendSoon(lines: Iterable<string>): void {
     this.backlog.push(lines[Symbol.iterator]());
     if (this.backlog.length > MAX_BACKLOG) this.fail("stopped reading");
-    this.flush();
+    this.flushTimer ??= setTimeout(() => this.flush(), SOON_MS).unref();
   }
 
   fail(cause: string): void {
@@ -103,6 +112,11 @@ export class Worker {
 
   private flush(): void {
     const { stdin } = this.child;
+    clearTimeout(this.flushTimer);
+    this.flushTimer = undefined;
+    // A turn's entries and its boundary go in one write, which wakes the worker once.
+    stdin.cork();
+    process.nextTick(() => stdin.uncork());
     // Waking the worker is most of what a turn costs pi, so a turn's entries and its boundary share one write.
     stdin.cork();
     process.nextTick(() => stdin.uncork());
