@@ -1,4 +1,4 @@
-"""Runs the parts of the benchmark, and says of each target whether it is met."""
+"""The benchmark's command line."""
 
 import os
 import platform

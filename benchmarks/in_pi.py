@@ -65,9 +65,10 @@ def overhead(rounds: int) -> Iterator[Figure]:
         ours_s, alone_s, idle_s = ([run[index] for run in runs] for runs in (loaded, alone, idle))
         # The machine drifts by more than is to be measured, so each run is compared with its neighbour.
         low, middle, high = quantiles(map(operator.truediv, ours_s, alone_s))
+        floor = median(map(operator.truediv, idle_s, alone_s))
         detail = (
             f"{1000 * median(ours_s):.1f} ms against {1000 * median(alone_s):.1f} ms, with no request to Jev;"
-            f" quartiles {low:.2f} and {high:.2f}; an idle extension {median(map(operator.truediv, idle_s, alone_s)):.3f}"
+            f" quartiles {low:.2f} and {high:.2f}; an idle extension {floor:.3f}"
         )
         yield Figure(f"{name}, over pi alone", middle, detail, at_most=1.05)
 
