@@ -117,9 +117,6 @@ export class Worker {
     // A turn's entries and its boundary go in one write, which wakes the worker once.
     stdin.cork();
     process.nextTick(() => stdin.uncork());
-    // Waking the worker is most of what a turn costs pi, so a turn's entries and its boundary share one write.
-    stdin.cork();
-    process.nextTick(() => stdin.uncork());
     while (this.backlog[0] && stdin.writable && !stdin.writableNeedDrain) {
       const next = this.backlog[0].next();
       if (next.done) this.backlog.shift();

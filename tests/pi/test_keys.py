@@ -51,7 +51,7 @@ def test_a_project_cannot_redirect_jev_or_show_it_more_but_can_narrow(pi, model,
     assert [key for key in wishes if f"jevTidy.{key} is ignored" in rpc.stderr] == list(wishes)
     assert "part1.py" in preview
     assert "part0.py" not in preview
-    assert untrusted.stderr == ""
+    assert ("ignored" in untrusted.stderr, "part0.py" in untrusted.stderr) == (False, True)
 
 
 def test_the_curator_takes_a_typed_key_then_the_variable_then_its_file(pi, jev):

@@ -6,6 +6,7 @@ import anyio
 import anyio.abc
 
 from jev_tidy.jev.judge import Hearing
+from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import most_freeable_tokens, shortfall
@@ -22,7 +23,7 @@ _LEAST_MARGIN = 0.1
 _MOST_MARGIN = 0.4
 """Shares of the line. Farther below it nothing is sent."""
 _WARM_SHARE = 0.4
-"""Of the line. From here on a pass is likely enough to load httpx and the certificates for it."""
+"""Of the line. From here on a pass is likely enough to load the libraries and the certificates for it."""
 _FIRST_PAUSE_S = 5
 _LONGEST_PAUSE_S = 600
 
@@ -48,9 +49,11 @@ class Ahead:
             self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
         self._load = load
         jev = self._state.panel.jev
-        if jev and not self._warm and load > self._state.model.line * _WARM_SHARE:
+        if not self._warm and self._state.is_on and load > self._state.model.line * _WARM_SHARE:
             self._warm = True
-            self._tasks.start_soon(jev.client.warm)
+            path_test((), "")
+            if jev:
+                self._tasks.start_soon(jev.client.warm)
         self.poke()
 
     def poke(self) -> None:
