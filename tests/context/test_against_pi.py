@@ -1,9 +1,12 @@
 """The projection, the estimate and the cut point, beside pi's own code."""
 
 import json
+import os
 import random
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from jev_tidy.commands.recording import read_recording
 from jev_tidy.context.branch import Branch
@@ -90,5 +93,8 @@ def test_the_public_sessions_look_the_same_to_pi(node, pi_package, shared_data):
     assert_agreement(node, pi_package, sorted((shared_data / "sessions").glob("*.jsonl")))
 
 
+@pytest.mark.skipif(
+    "PI_VERSION" in os.environ, reason="older pi counts the output of a `!!command`, which it never sends"
+)
 def test_sessions_with_branches_compactions_edits_and_images_look_the_same_to_pi(node, pi_package, tmp_path):
     assert_agreement(node, pi_package, [generated(seed).save(tmp_path / f"{seed}.jsonl") for seed in range(600)])
