@@ -71,7 +71,7 @@ def _kinds(flag: str, name: str, kinds: type[Fault] | type[Mishap], text: str) -
     return click.option(flag, name, type=click.Choice(known), multiple=True, callback=chosen, metavar="NAME", help=text)
 
 
-@click.command("load")
+@click.command("load", short_help="Put real workers under synthetic load.")
 @_number("--sessions", "sessions", click.IntRange(1, 100), "Sessions at once, each with its own worker.")
 @_number("--turns", "turns", click.IntRange(1, 10_000_000), "Turns in each session.")
 @_number("--passes", "passes", click.IntRange(1, 1_000_000), "Stop early, after this many passes in all.")
