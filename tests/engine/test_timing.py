@@ -254,3 +254,10 @@ async def test_just_before_a_summary_between_turns_tidy_holds_a_plan(autojump_cl
     async with hosted(past_the_line(), FakeJev(), preset=preset) as pi:
         reply = await pi.boundary("summary")
         assert (reply.outcome, reply.edits, pi.worker.state.is_pending) == (outcome, (), outcome == "applied")
+
+
+async def test_a_deadline_that_falls_in_a_retry_still_names_the_error(autojump_clock):
+    jev = FakeJev(latency_s=1)
+    jev.status = 500
+    async with hosted(past_the_line(), jev, deadlineMs=2000) as pi:
+        assert (await pi.boundary()).failure.endswith("the deadline of 2 s, after HTTP 500")

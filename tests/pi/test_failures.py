@@ -50,7 +50,7 @@ def assert_pi_summarised_instead(pi, stderr, cause):
     ],
 )
 def test_a_failing_jev_costs_one_line(pi, model, jev, fault, cause):
-    pi.settings["jevTidy"] = {"deadlineMs": DEADLINE_MS}
+    pi.settings["jevTidy"] = {"deadlineMs": 5000}  # Its last tenth is the worker's time to reply on a busy machine.
     jev.fault = lambda *_: fault
 
     with pi.rpc() as rpc:

@@ -14,6 +14,7 @@ T = TypeVar("T")
 _PLANNING_SHARE = 0.1
 _MOST_PLANNING_S = 1.0
 """The judge's time ends this much before the deadline, so that the reply reaches the host in time."""
+_LEAST_ERROR_STATUS = 400
 _FIRST_PAUSE_S = 30
 _LONGEST_PAUSE_S = 600
 _PROBE_SHARE = 0.25
@@ -28,7 +29,10 @@ async def score_in_time(score: Callable[[Hearing], Awaitable[T]], hearing: Heari
     deadline_s = hearing.case.options.deadline_ms / 1000 * share
     with anyio.move_on_after(deadline_s - min(_MOST_PLANNING_S, deadline_s * _PLANNING_SHARE)):
         return await score(hearing)
-    raise Overdue(f"Jev did not answer within the deadline of {deadline_s:g} s")
+    refusals = [
+        f", after HTTP {each.status}" for each in hearing.exchanges if (each.status or 0) >= _LEAST_ERROR_STATUS
+    ]
+    raise Overdue(f"Jev did not answer within the deadline of {deadline_s:g} s{''.join(refusals[-1:])}")
 
 
 class BackingOff:
