@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from jev_tidy.commands.chart import Chart
 from jev_tidy.commands.simulation import steps
-from jev_tidy.commands.tracks import Gauge, Track
 from jev_tidy.context.session_file import active_branch
 from jev_tidy.jev.judge import Judge
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.runtime.story import Pass, Point, Story
+from jev_tidy.runtime.story import Pass, Story
 from jev_tidy.runtime.worker import Host, open_worker
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import (
@@ -50,7 +50,7 @@ async def replay_log(
                 elif not (isinstance(event, Command) and event.id in cancelled):
                     await worker.handle(event)
                     await worker.idle()
-    return replace(_as_recorded(last_branch(events), last_model(events)), name=name, passes=tuple(passes))
+    return _as_recorded(name, events, passes)
 
 
 def last_model(events: Sequence[Event]) -> Model:
@@ -87,25 +87,12 @@ def _without_preset_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in variables}
 
 
-def _as_recorded(entries: Sequence[Entry], model: Model) -> Story:
-    gauge, alone = Gauge(), Track()
-    curve: list[Point] = []
-    summary_turns = []
-    for entry, is_replayed, ends in steps(entries):
-        gauge.append(entry)
-        if is_replayed:
-            alone.branch.append(entry)
+def _as_recorded(name: str, events: Sequence[Event], passes: Sequence[Pass]) -> Story:
+    chart, summary_turns = Chart(last_model(events)), []
+    for entry, is_replayed, ends in steps(last_branch(events)):
+        chart.append(entry, is_replayed)
         if entry.type == "compaction":
-            summary_turns.append(len(curve))
+            summary_turns.append(chart.turns)
         if ends:
-            curve.append(Point(len(curve) + 1, gauge.usage(gauge.recorded.tokens), gauge.usage(alone.branch.tokens)))
-            if curve[-1].tokens_alone > model.line and model.compaction:
-                alone.summarise(model, len(curve))
-    return Story(
-        name="",
-        line=model.line,
-        curve=tuple(curve),
-        passes=(),
-        summary_turns=tuple(summary_turns),
-        summary_turns_alone=tuple(alone.summary_turns),
-    )
+            chart.end_turn(chart.gauge.usage(chart.gauge.recorded.tokens))
+    return chart.story(name, passes, summary_turns)

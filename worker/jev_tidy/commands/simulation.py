@@ -4,10 +4,13 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
+
+from jev_tidy.commands.chart import Chart
 from jev_tidy.commands.tracks import Gauge, Track
 from jev_tidy.context.ledger import mark_of, record_of
 from jev_tidy.jev.judge import Judge
-from jev_tidy.runtime.story import Pass, Point, Story
+from jev_tidy.runtime.story import Pass, Story
 from jev_tidy.runtime.worker import Host, Worker, open_worker
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry, Message
@@ -33,33 +36,22 @@ async def simulate(
         on_pass(result)
 
     host = Host(send=replies.append, env=os.environ, live=False, judge=judge, on_pass=note)
-    gauge, alone, curve = Gauge(), Track(), list[Point]()
+    chart = Chart(model)
     async with open_worker(Hello(PROTOCOL_VERSION, model, settings, cwd), host) as worker:
-        pi = _Pi(worker, replies, gauge)
+        pi = _Pi(worker, replies, chart.gauge)
         for entry, is_replayed, ends in steps(entries):
             if entry.message and entry.message.role == "assistant":
                 await pi.before_request()
-            gauge.append(entry)
+            chart.append(entry, is_replayed)
             if is_replayed:
-                alone.branch.append(entry)
                 await pi.append(entry)
             if ends:
-                curve.append(Point(len(curve) + 1, pi.usage, gauge.usage(alone.branch.tokens)))
-                await pi.end_turn(ends, len(curve))
-                if curve[-1].tokens_alone > model.line and model.compaction:
-                    alone.summarise(model, len(curve))
+                chart.end_turn(pi.usage)
+                await pi.end_turn(ends, chart.turns)
         if not passes:
             await pi.ask_if_manual()
-    return Story(
-        name=name,
-        line=model.line,
-        curve=tuple(curve),
-        passes=tuple(passes),
-        summary_turns=tuple(pi.track.summary_turns),
-        summary_turns_alone=tuple(alone.summary_turns),
-        uncached_tokens=pi.track.uncached_tokens,
-        uncached_tokens_alone=alone.uncached_tokens,
-    )
+    story = chart.story(name, passes, pi.track.summary_turns)
+    return replace(story, uncached_tokens=pi.track.uncached_tokens, uncached_tokens_alone=chart.alone.uncached_tokens)
 
 
 def steps(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool, Message | None]]:
