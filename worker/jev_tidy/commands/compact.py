@@ -1,5 +1,6 @@
 """`jev-tidy compact`: one pass over a stored session, into a new file."""
 
+import math
 import os
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def command(
     flags.refuse_overwriting(session_file, output, report)
     if output.exists() and output.stat().st_size:
         raise click.UsageError(f"{output} already exists; name a new file.")
-    if target is not None and not target > 0:
+    if target is not None and math.isnan(target):  # It passes click's check of the range.
         raise click.UsageError("--target must be a number from 0.05 to 0.5.")
     if judge == "recorded":
         raise click.UsageError("--judge recorded needs an event log, which replay reads.")

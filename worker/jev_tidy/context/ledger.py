@@ -53,14 +53,18 @@ class Ledger:
     def hidden_tokens(self) -> int:
         return self.held.freed_tokens if self.held else 0
 
+    @property
+    def is_pending(self) -> bool:
+        return self.held is not None and self.held.until == "commit"
+
     def append(self, entry: Entry) -> None:
         if entry.type == "message" and entry.message:
             self._note_message(entry.id, entry.message)
         elif entry.type == "compaction":
             self.held, self.hidden_tokens_at_response = None, 0
         elif held := _data(entry, Held, HELD_TYPE):
-            committed = not held.edits and self.held and self.held.until == "commit"
-            self.hidden_tokens_at_response *= not committed
+            if self.is_pending and not held.edits:
+                self.hidden_tokens_at_response = 0
             self.held = held if held.edits else None
         elif record := record_of(entry):
             self.recorded_id = self.newest_id
@@ -83,7 +87,7 @@ class Ledger:
         ledger = Ledger()
         vars(ledger).update({name: copy.copy(value) for name, value in vars(self).items()})
         for record in records:
-            ledger.append(Entry("custom", custom_type=record.custom_type, data=record.data))
+            ledger.append(as_entry(record))
         return ledger
 
     def _note_message(self, entry_id: str, message: Message) -> None:
@@ -100,6 +104,10 @@ class Ledger:
             if words := own_words(message):
                 later = [prompt for prompt in self.prompts[1:] if prompt != words][-_MOST_PROMPTS:]
                 self.prompts = [*self.prompts[:1], *later, words]
+
+
+def as_entry(record: Custom) -> Entry:
+    return Entry("custom", custom_type=record.custom_type, data=record.data)
 
 
 def record_of(entry: Entry) -> Record | None:

@@ -18,7 +18,7 @@ _OVERHEAD_BYTES = 300
 """The envelope and the model's name."""
 _SHORTEST_CHARS = 16
 """Below this a string says nothing."""
-_SHORTEST_KEY_CHARS = 8
+SHORTEST_KEY_CHARS = 8
 """A shorter key is a placeholder, and would match ordinary words."""
 _SUBJECT = re.compile(r"`subject(?=[`.\[])")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -156,7 +156,7 @@ def make_item(key: str, subject: Subject) -> Item:
 
 
 def without_key(text: str, key: str | None) -> str:
-    return text.replace(key, MARK) if key and len(key) >= _SHORTEST_KEY_CHARS else text
+    return text.replace(key, MARK) if key and len(key) >= SHORTEST_KEY_CHARS else text
 
 
 def map_strings(value: Any, change: Callable[[str], str], depth_left: int = MAX_DEPTH) -> Any:

@@ -1,6 +1,7 @@
 """A live session's story, drawn from the entries that are still in the context."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import text_of
@@ -39,8 +40,13 @@ def story_of(state: State, usage: float | None) -> Story:
     # This worker's own passes have more to show than their records. An undone one is left out.
     known = {(result.before, result.after): result for result in state.passes if result.outcome == "applied"}
     originals = Projection([Slot.of(slot.entry) for slot in view.slots])
+    involved: defaultdict[int, list[Pair]] = defaultdict(list)
+    for pair in originals.pairs:
+        involved[pair.call_position].append(pair)
+        involved[pair.result_position].append(pair)
     recorded = [
-        known.get((each.record.before, each.record.after)) or _rebuilt(view, originals, each, turns[each.position])
+        known.get((each.record.before, each.record.after))
+        or _rebuilt(view, originals, involved, each, turns[each.position])
         for each in recorded_passes(view)
     ]
     pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
@@ -71,14 +77,12 @@ def _ahead(state: State, view: Projection) -> list[Pass]:
     return [coming] if sent else []
 
 
-def _rebuilt(view: Projection, originals: Projection, standing: Standing, turn: int) -> Pass:
+def _rebuilt(
+    view: Projection, originals: Projection, involved: Mapping[int, list[Pair]], standing: Standing, turn: int
+) -> Pass:
     """A record holds what was cut, but neither what was kept nor the requests."""
     record = standing.record
     questions = PRESETS[record.preset].questions if record.preset in PRESETS else {}
-    involved: defaultdict[int, list[Pair]] = defaultdict(list)
-    for pair in originals.pairs:
-        involved[pair.call_position].append(pair)
-        involved[pair.result_position].append(pair)
     decisions = []
     for item in record.items:
         if (position := view.positions.get(item.id)) is not None:

@@ -2,8 +2,7 @@
 
 import os
 
-_SHORTEST_SECRET = 8
-"""Masking a shorter value would hit ordinary words."""
+from jev_tidy.jev.fitting import SHORTEST_KEY_CHARS
 
 
 def private_opener(path: str, flags: int) -> int:
@@ -12,4 +11,4 @@ def private_opener(path: str, flags: int) -> int:
 
 def secrets_in_environment() -> list[str]:
     values = (value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "JEV_TIDY_KEY")))
-    return [value for value in values if len(value) >= _SHORTEST_SECRET]
+    return [value for value in values if len(value) >= SHORTEST_KEY_CHARS]

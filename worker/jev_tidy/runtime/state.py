@@ -58,12 +58,12 @@ class State:
     def held(self) -> Held | None:
         """The plan that the host applies to outgoing requests."""
         held = self.ledger.held
-        return held if held and (held.until == "commit" or self.filters_requests) else None
+        return held if held and (self.is_pending or self.filters_requests) else None
 
     @property
     def is_pending(self) -> bool:
         """Whether a command's edits wait for the next turn. No pass runs meanwhile."""
-        return self.ledger.held is not None and self.ledger.held.until == "commit"
+        return self.ledger.is_pending
 
     @property
     def filters_requests(self) -> bool:
@@ -83,7 +83,10 @@ class State:
     def view(self, drafts: Sequence[Entry] = (), brief: bool = False) -> Projection:
         """What the model would be sent now. A held plan that no longer fits the session is not applied."""
         view = self.branch.project_shown() if brief and not (drafts or self.is_pending) else self.branch.project(drafts)
-        return view.edited(self.held.edits) if self.held and _fits(view, self.held) else view
+        try:
+            return validated(view, self.held.edits) if self.held else view
+        except InvalidPlan:
+            return view
 
     def scope(self, options: Options, keep_recent_tokens: int | None) -> Scope:
         ledger = self.ledger
@@ -94,14 +97,6 @@ class State:
         candidates = self.preset.candidates(view, self.scope(options, self.model.keep_recent_tokens))
         needed_tokens = math.ceil(view.tokens * (1 - self.model.line / load)) if load else 0
         return Case(view, candidates, options, self.model.recall, max(0, needed_tokens))
-
-
-def _fits(view: Projection, held: Held) -> bool:
-    try:
-        validated(view, held.edits)
-    except InvalidPlan:
-        return False
-    return True
 
 
 def _override_file(path: str | bool | None) -> tuple[object, list[str]]:

@@ -2,14 +2,13 @@
 
 import msgspec
 
-from jev_tidy.context.ledger import mark_of
+from jev_tidy.context.ledger import as_entry, mark_of
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring
 from jev_tidy.runtime.delivery import RELEASE, Response, holding, marking, told
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Restore
-from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
 
 
@@ -40,9 +39,7 @@ def _pending_undo(state: State) -> Held | None:
 
 def _not_yet_undone(state: State) -> list[Standing]:
     pending = _pending_undo(state)
-    entries = (
-        [Entry("custom", custom_type=each.custom_type, data=each.data) for each in pending.records] if pending else []
-    )
+    entries = map(as_entry, pending.records if pending else ())
     undone = {record_id for entry in entries if (mark := mark_of(entry)) for record_id in mark.undone_ids}
     return [standing for standing in committed_passes(state.view()) if standing.id not in undone]
 
