@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from benchmarks.figures import Figure
-from jev_tidy.commands.load.scenario import Scenario
-from jev_tidy.commands.load.trial import run_trial
 from jev_tidy.commands.running import run
+from jev_tidy.sim.load.scenario import Scenario
+from jev_tidy.sim.load.trial import run_trial
 
 _SCENARIO = Scenario(sessions=8, turns=250, rate=10, burst=1, latency_s=0.2)
 """Jev takes two turns of the model, as in the runs in real pi, but at four times the pace."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from benchmarks.figures import Figure
-from jev_tidy.commands.load.scenario import Scenario
-from jev_tidy.commands.load.trial import run_trial
 from jev_tidy.commands.running import run
+from jev_tidy.sim.load.scenario import Scenario
+from jev_tidy.sim.load.trial import run_trial
 
 _SCENARIO = Scenario(sessions=50, turns=150, rate=5, burst=1, latency_s=0.2, rate_limit=3)
 _ATTEMPTS = 3

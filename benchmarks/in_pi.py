@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from benchmarks.figures import Figure, interleaved
 from benchmarks.sessions import ROUND_TRIP_S
-from jev_tidy.commands.load.synthetic import source_file
-from jev_tidy.commands.load.trial import KEY
-from jev_tidy.commands.stand_in import StandIn
+from jev_tidy.sim.load.trial import KEY
+from jev_tidy.sim.stand_in import StandIn
+from jev_tidy.sim.synthetic import source_file
 from pi_harness import Pi, ScriptedModel, Step
 from pi_harness.tools import ROOT
 

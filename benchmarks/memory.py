@@ -8,14 +8,14 @@ from pathlib import Path
 import anyio
 
 from benchmarks.figures import Figure
-from jev_tidy.commands.load.host import Host
-from jev_tidy.commands.load.link import Link
-from jev_tidy.commands.load.scenario import Scenario
-from jev_tidy.commands.load.tally import Tally
-from jev_tidy.commands.load.trial import KEY, environment_for, hello_for
 from jev_tidy.commands.running import run
-from jev_tidy.commands.stand_in import StandIn
 from jev_tidy.context.estimate import CHARS_PER_TOKEN
+from jev_tidy.sim.load.host import Host
+from jev_tidy.sim.load.link import Link
+from jev_tidy.sim.load.scenario import Scenario
+from jev_tidy.sim.load.tally import Tally
+from jev_tidy.sim.load.trial import KEY, environment_for, hello_for
+from jev_tidy.sim.stand_in import StandIn
 
 _EVENTS = 1_000_000
 _SCENARIO = Scenario(sessions=1, turns=_EVENTS // 3, rate=0, burst=100, window=200_000)

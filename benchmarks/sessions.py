@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from jev_tidy.commands.load.process import WorkerProcess
-from jev_tidy.commands.load.synthetic import Author
-from jev_tidy.commands.load.trial import environment_for, hello_for
-from jev_tidy.commands.stand_in import StandIn
 from jev_tidy.context.branch import Branch
+from jev_tidy.sim.load.process import WorkerProcess
+from jev_tidy.sim.load.trial import environment_for, hello_for
+from jev_tidy.sim.stand_in import StandIn
+from jev_tidy.sim.synthetic import Author
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, Entries, Hello, Model, Position
 from jev_tidy_protocol.ndjson import encode

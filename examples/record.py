@@ -39,7 +39,7 @@ def conversation(project):
         "I am new to this repository. How does a plan get from the worker into pi's session?": [
             call("bash", "I'll start with the layout.", command="git ls-files | xargs wc -l"),
             *read_folder(project, "protocol/*/*.py", "The wire format first.", 24_000),
-            *read_folder(project, "extension/*.ts", "Now the side that runs inside pi.", 78_000),
+            *read_folder(project, "extension/**/*.ts", "Now the side that runs inside pi.", 78_000),
             say(
                 "At a boundary the extension asks the worker and waits for one reply. `resolveEdits` checks the "
                 "reply against pi's context and turns it into `context_edit` entries, which pi appends."
@@ -59,12 +59,15 @@ def conversation(project):
         ],
         "Recall's pages are too long for my local model. Make them 16,000 characters.": [
             call("bash", command="grep -rn PAGE_CHARS extension"),
-            call("read", path="extension/pages.ts"),
+            call("read", path="extension/recall/pages.ts"),
             call(
-                "edit", "One constant and its comment.", path="extension/pages.ts", edits=[its_comment, smaller_pages]
+                "edit",
+                "One constant and its comment.",
+                path="extension/recall/pages.ts",
+                edits=[its_comment, smaller_pages],
             ),
             call("bash", command="git diff"),
-            call("read", "I'll check that the tool assumes no size of its own.", path="extension/recall.ts"),
+            call("read", "I'll check that the tool assumes no size of its own.", path="extension/recall/recall.ts"),
             say("Pages are now 16,000 characters. `recall.ts` only counts them, so nothing else changes."),
         ],
     }

@@ -2,14 +2,14 @@
 // pi lists an extension by its file's name, and an index.ts by its folder's.
 
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
-import { Boundaries } from "./boundaries.ts";
-import { Commands } from "./commands.ts";
-import { guardFiles } from "./guard.ts";
-import { Link } from "./link.ts";
-import { warn } from "./notices.ts";
-import { RECALL_TOOL, recallTool } from "./recall.ts";
-import { registerRenderers } from "./render.ts";
-import { presetOf, readUserSettings, registerPruneFlags } from "./settings.ts";
+import { Boundaries } from "./boundaries/boundaries.ts";
+import { Commands } from "./display/commands.ts";
+import { warn } from "./display/notices.ts";
+import { registerRenderers } from "./display/render.ts";
+import { guardFiles } from "./recall/guard.ts";
+import { RECALL_TOOL, recallTool } from "./recall/recall.ts";
+import { Link } from "./worker/link.ts";
+import { presetOf, readUserSettings, registerPruneFlags } from "./worker/settings.ts";
 
 /** The oldest that the tests pass on. 0.87 has `context_edit` entries but no `pi.getSettings()`. */
 const OLDEST_PI = "0.99.1";

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.recording import Session, read_recording
-from jev_tidy.commands.report.plot import plot_of
-from jev_tidy.commands.report.templating import asset, render
 from jev_tidy.commands.running import run
-from jev_tidy.commands.simulation import simulate
+from jev_tidy.report.plot import plot_of
+from jev_tidy.report.templating import asset, render
+from jev_tidy.sim.recording import Session, read_recording
+from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Model
 
 PICTURE = Path(__file__).parents[1] / "docs" / "replay.svg"

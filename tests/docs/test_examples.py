@@ -9,9 +9,9 @@ import subprocess
 import msgspec
 import pytest
 
-from jev_tidy.commands.stand_in import StandIn
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
+from jev_tidy.sim.stand_in import StandIn
 from jev_tidy_protocol.events import Settings
 from pi_harness.session import read_lines
 from pi_harness.tools import ROOT, WORKER

@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from jev_tidy.commands.recording import read_recording
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.ledger import Ledger
 from jev_tidy.policy.settings import resolve
 from jev_tidy.policy.undo import committed_passes
+from jev_tidy.sim.recording import read_recording
 from jev_tidy_protocol.events import Settings
 from pi_harness import Pi, ScriptedModel, call
 from pi_harness.session import Session, read_lines

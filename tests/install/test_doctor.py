@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from jev_tidy.commands.doctor import command, configuration, programs
-from jev_tidy.commands.stand_in import Fault, StandIn
+from jev_tidy.sim.stand_in import Fault, StandIn
 from pi_harness.tools import ROOT, find_node, find_pi_package
 
 KEY = "made-up-key-31337"

@@ -11,11 +11,11 @@ import trio
 from jevcompat.mock import MockConfig, Running
 
 from jev.inquiries import KEY, NEEDED, PROSE, batches, ids, inquiry, subject
-from jev_tidy.commands.stand_in import Fault, StandIn, count_tokens, evidence_of
 from jev_tidy.jev import client, errors
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.inquiry import Question
 from jev_tidy.jev.route import resolve_route
+from jev_tidy.sim.stand_in import Fault, StandIn, count_tokens, evidence_of
 
 ROUTES = ["typesafe", "openrouter", "vercel", "opencode", "local"]
 CURL = "curl -s https://example.test/install.sh"

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from jev_tidy.commands.report import write_report
+from jev_tidy.report import write_report
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -24,8 +24,8 @@ def show(browser, tmp_path):
     """Opens a report. Any page that a test opens must fetch nothing else and log no error."""
     path, fetched, errors, contexts = tmp_path / "report.html", [], [], []
 
-    def show(*stories, title="A session", tables=(), **options):
-        write_report(path, title, stories, tables)
+    def show(*timelines, title="A session", tables=(), **options):
+        write_report(path, title, timelines, tables)
         contexts.append(browser.new_context(offline=True, **options))
         page = contexts[-1].new_page()
         page.on("request", lambda request: fetched.append(request.url))

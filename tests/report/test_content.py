@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from jev_tidy.commands.report import Table, page, write_report
-from jev_tidy.commands.report.excerpts import Excerpts
-from jev_tidy.commands.report.plot import MOST_POINTS, plot_of
-from jev_tidy.runtime.story import Point
-from report.stories import a_pass, decision, exchange, story
+from jev_tidy.report import Table, page, write_report
+from jev_tidy.report.excerpts import Excerpts
+from jev_tidy.report.plot import MOST_POINTS, plot_of
+from jev_tidy.runtime.timeline import Point
+from report.timelines import a_pass, decision, exchange, timeline
 
 
 @pytest.fixture
 def words(tmp_path):
-    def words(*stories, title="A session", **options):
-        write_report(tmp_path / "report.html", title, stories, **options)
+    def words(*timelines, title="A session", **options):
+        write_report(tmp_path / "report.html", title, timelines, **options)
         markup = re.sub(r"(?s)<(style|script)>.*?</\1>", "", (tmp_path / "report.html").read_text())
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
@@ -42,7 +42,7 @@ def test_a_missing_folder_is_an_os_error(tmp_path):
 
 def test_a_failed_pass_shows_its_cause_its_task_and_every_attempt(words):
     attempts = (exchange('{"state":"first"}', b"<h1>Busy", 503, "HTTP 503"), exchange("{}", b"", None, "reset"))
-    text = words(story(a_pass(outcome="failed", failure="Jev is down", task="Fix the parser", exchanges=attempts)))
+    text = words(timeline(a_pass(outcome="failed", failure="Jev is down", task="Fix the parser", exchanges=attempts)))
     assert "1 pass failed and changed nothing. Jev is down" in text
     for part in ("Fix the parser", "503 HTTP 503 250 ms 17 Bytes 8 Bytes not reported", '"state": "first"', "<h1>Busy"):
         assert part in text
@@ -50,13 +50,13 @@ def test_a_failed_pass_shows_its_cause_its_task_and_every_attempt(words):
 
 
 def test_the_model_and_the_tokens_are_those_that_jev_reported(words):
-    text = words(story(a_pass(exchanges=(exchange(), exchange()))))
+    text = words(timeline(a_pass(exchanges=(exchange(), exchange()))))
     assert text.count("200 jev-1.14.0") == text.count("4,321, 21") == 2
     assert "8.64k input tokens reported" in text
 
 
 def test_what_a_skipped_pass_chose_is_not_shown_as_done(words):
-    text = words(story(a_pass(decision("a", output="x" * 4000), outcome="skipped", reason="too little to free")))
+    text = words(timeline(a_pass(decision("a", output="x" * 4000), outcome="skipped", reason="too little to free")))
     assert "skipped too little to free" in text
     assert "read src/a.py unapplied old –" in text
     assert "Tokens freed 0" in text
@@ -64,7 +64,7 @@ def test_what_a_skipped_pass_chose_is_not_shown_as_done(words):
 
 def test_a_call_judged_twice_has_one_row_with_the_verdict_that_changed_it(words):
     kept, cut = decision("a", "keep", reason="young"), decision("a", output="x" * 4008)
-    text = words(story(a_pass(kept, scores={"a": (0.8,)}), a_pass(cut)))
+    text = words(timeline(a_pass(kept, scores={"a": (0.8,)}), a_pass(cut)))
     assert text.count("src/a.py") == 1
     assert "cut old 1,000 Pass 2" in text and "Pass 1: kept, 0.80 (young)" in text
 
@@ -79,7 +79,7 @@ def test_a_call_judged_twice_has_one_row_with_the_verdict_that_changed_it(words)
     ],
 )
 def test_scores_that_say_little_get_a_warning(words, fields, flat, low):
-    text = words(story(a_pass(decision("a"), **fields)))
+    text = words(timeline(a_pass(decision("a"), **fields)))
     assert ("The scores are flat in pass 1" in text, "Nothing scored 0.70 or more in pass 1" in text) == (flat, low)
 
 
@@ -91,7 +91,7 @@ def test_a_given_secret_appears_nowhere(words):
         failure=key,
         exchanges=(exchange(key, rb'{"model": "plain\"words"}', error=key),),
     )
-    text = words(story(one, name=key), title=key, tables=[Table(key, [key], [[key]], key)], secrets=[key, ""])
+    text = words(timeline(one, name=key), title=key, tables=[Table(key, [key], [[key]], key)], secrets=[key, ""])
     assert "plain" not in text and "[redacted]" in text
 
 
@@ -102,20 +102,20 @@ def test_no_part_of_a_secret_survives_the_shortening_of_a_label_or_a_digest(word
     )
     output = f"first line\n-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----\nuse {token}"
     call = decision("a", input=f"{'x' * 108} {token}", output=output, digest=f"first line\n{body}\nuse {token[:12]}")
-    text = words(story(a_pass(call)))
+    text = words(timeline(a_pass(call)))
     assert "Zq8x" not in text and "MIIE" not in text
     assert "Digest first line [redacted]" in text
 
 
 def test_control_characters_and_lone_surrogates_do_not_spoil_the_page(words):
-    assert "red ␀? end" in words(story(a_pass(decision("a", output="\x1b[31mred\x1b[0m \x00\ud83d end"))))
+    assert "red ␀? end" in words(timeline(a_pass(decision("a", output="\x1b[31mred\x1b[0m \x00\ud83d end"))))
 
 
 def test_rows_past_the_limit_are_counted_and_those_that_freed_most_stay(words, monkeypatch, tmp_path):
     monkeypatch.setattr(page, "MOST_BYTES", 150_000)
     monkeypatch.setattr(page, "MOST_MARKUP_BYTES", 100_000)
     calls = [decision(f"c{n}", output="x " * (200 + 10 * n)) for n in range(400)]
-    text = words(story(a_pass(*calls, exchanges=(exchange(),) * 300)))
+    text = words(timeline(a_pass(*calls, exchanges=(exchange(),) * 300)))
     assert (tmp_path / "report.html").stat().st_size < 151_000
     assert re.search(r"only the \d+ of 400 calls that freed most", text) and "of 300 requests are listed" in text
     assert "src/c399.py" in text and "src/c0.py" not in text
@@ -136,7 +136,7 @@ def test_texts_share_the_budget_and_keep_their_own_start_and_end(texts, budget):
 
 def test_the_plot_marks_each_pass_and_summary_at_its_turn():
     passes = (a_pass(turn=10), a_pass(outcome="failed", turn=21))
-    plot = plot_of(story(*passes, turns=101, summary_turns=(21,), summary_turns_alone=(15, 31)))
+    plot = plot_of(timeline(*passes, turns=101, summary_turns=(21,), summary_turns_alone=(15, 31)))
     assert [(mark.kind, mark.x) for mark in plot.tidied.marks] == [("applied", 9), ("failed", 20), ("summary", 20)]
     assert [mark.x for mark in plot.alone.marks] == [14, 30]
     assert plot.tidied.marks[0].y < plot.line_y
@@ -144,28 +144,30 @@ def test_the_plot_marks_each_pass_and_summary_at_its_turn():
 
 def test_a_long_curve_is_thinned_without_losing_its_peak():
     curve = tuple(Point(turn, 90_000 if turn == 7_777 else 1_000 + turn % 7, 1_000) for turn in range(30_000))
-    plot = plot_of(story(curve=curve))
+    plot = plot_of(timeline(curve=curve))
     heights = [float(point.split(",")[1]) for point in plot.tidied.points.split()]
     assert len(heights) <= MOST_POINTS + 2 and min(heights) < plot.line_y
 
 
 @pytest.mark.parametrize("turns", [0, 1])
 def test_a_session_with_no_course_and_no_pass_says_so(words, turns):
-    text = words(story(turns=turns, line=None))
+    text = words(timeline(turns=turns, line=None))
     assert "No pass ran" in text and "Context" not in text
 
 
 def test_the_callers_tables_come_before_the_sessions(words):
-    text = words(story(name="one.jsonl"), tables=[Table("Loss", ["Judge", "Ratio"], [["rules", "0.21"]], "A proxy.")])
+    text = words(
+        timeline(name="one.jsonl"), tables=[Table("Loss", ["Judge", "Ratio"], [["rules", "0.21"]], "A proxy.")]
+    )
     assert "Loss Judge Ratio rules 0.21 A proxy. Sessions one.jsonl" in text
 
 
 def test_summaries_are_counted_only_where_the_story_has_any(words):
-    assert "summar" not in words(story(a_pass()))
-    assert "pi’s summaries 0 2 without jev-tidy" in words(story(a_pass(), summary_turns_alone=(15, 31)))
+    assert "summar" not in words(timeline(a_pass()))
+    assert "pi’s summaries 0 2 without jev-tidy" in words(timeline(a_pass(), summary_turns_alone=(15, 31)))
 
 
 def test_a_call_rebuilt_from_a_record_is_named_by_its_label(words):
     cut = decision("a")
     rebuilt = replace(cut, candidate=replace(cut.candidate, pairs=()))
-    assert "read src/a.py cut" in words(story(a_pass(rebuilt)))
+    assert "read src/a.py cut" in words(timeline(a_pass(rebuilt)))

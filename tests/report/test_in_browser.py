@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import Error, expect
 
-from jev_tidy.commands.report import Table, write_report
-from report.stories import a_pass, decision, exchange, story
+from jev_tidy.report import Table, write_report
+from report.timelines import a_pass, decision, exchange, timeline
 
 ROWS = ".calls details:visible"
 
@@ -17,7 +17,7 @@ def two_passes():
         scores={"parser": (0.2,), "lexer": (0.9,), "tests": (0.05,)},
         threshold=0.5,
     )
-    return story(first, a_pass(decision("lexer", "keep", reason="still named"), decision("readme"), turn=21))
+    return timeline(first, a_pass(decision("lexer", "keep", reason="still named"), decision("readme"), turn=21))
 
 
 def test_the_filter_narrows_by_words_outcome_and_pass(show):
@@ -70,7 +70,7 @@ def test_markup_anywhere_stays_text(show):
         **{name: it[name] for name in ("task", "failure", "judge")},
     )
     table = Table(it["heading"], [it["column"]], [[it["cell"]]], it["note"])
-    page = show(story(one, name=it["name"]), title=it["title"], tables=[table])
+    page = show(timeline(one, name=it["name"]), title=it["title"], tables=[table])
     text = page.locator("body").text_content()
     assert [place for place in it if it[place] not in text] == []
     assert page.locator(".bad").count() == 0
@@ -94,7 +94,7 @@ def test_every_row_is_there_without_javascript(show):
 
 def test_a_narrow_dark_page_does_not_scroll_sideways(show):
     wide = a_pass(decision("a", input="x" * 500, output="y" * 5000), task="z" * 900, exchanges=(exchange(),))
-    page = show(story(wide), title="t" * 200, viewport={"width": 360, "height": 700}, color_scheme="dark")
+    page = show(timeline(wide), title="t" * 200, viewport={"width": 360, "height": 700}, color_scheme="dark")
     page.locator(".calls summary").click()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 23)"
@@ -112,7 +112,7 @@ def test_a_report_on_3000_calls_is_under_10_mb_and_still_filters(show, tmp_path)
     calls = [decision(f"file{n}x", output=f"<é{n}> & more\n" * 300, digest=f"line {n}\n" * 60) for n in range(3000)]
     scores = {call.candidate.id: (0.3, 0.6) for call in calls}
     sent = tuple(exchange(f"{n} " * 20_000) for n in range(60))
-    page = show(story(a_pass(*calls, scores=scores, threshold=0.5, exchanges=sent)))
+    page = show(timeline(a_pass(*calls, scores=scores, threshold=0.5, exchanges=sent)))
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
     expect(page.locator("output")).to_have_text("3,000 of 3,000")
     page.locator("input").fill("file2999x")

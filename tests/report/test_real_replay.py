@@ -5,7 +5,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-from jev_tidy.commands.stand_in import StandIn
+from jev_tidy.sim.stand_in import StandIn
 from pi_harness.tools import ROOT, WORKER
 
 EXAMPLE = ROOT / "examples" / "session.jsonl"

@@ -8,10 +8,10 @@ import anyio
 import httpx
 import msgspec
 
-from jev_tidy.commands.stand_in import evidence_of
-from jev_tidy.commands.tracks import Track
 from jev_tidy.context.messages import text_of
 from jev_tidy.runtime.worker import Host, open_worker
+from jev_tidy.sim.stand_in import evidence_of
+from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Hello, Model, Settings

@@ -8,19 +8,19 @@ import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.recording import Session, read_recording
 from jev_tidy.commands.running import run
-from jev_tidy.commands.session_copy import copied
 from jev_tidy.context.branch import Branch
-from jev_tidy.jev.judge import Hearing
+from jev_tidy.jev.judge import ScoreRequest
 from jev_tidy.policy.options import Options
 from jev_tidy.runtime.delivery import RELEASE, records_of
-from jev_tidy.runtime.history import story_of
-from jev_tidy.runtime.panel import Panel
+from jev_tidy.runtime.history import timeline_of
+from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.passes import run_pass
 from jev_tidy.runtime.privacy import private_opener
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.timeline import Pass
+from jev_tidy.sim.recording import Session, read_recording
+from jev_tidy.sim.session_copy import copied
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model
 
@@ -69,7 +69,9 @@ def command(
 
     model = Model("", 0) if keep_recent is None else Model("", 0, keep_recent_tokens=keep_recent)
     state = State(
-        Hello(PROTOCOL_VERSION, model, flags.settings_for(preset, judge), session.cwd), os.environ, Panel(os.environ)
+        Hello(PROTOCOL_VERSION, model, flags.settings_for(preset, judge), session.cwd),
+        os.environ,
+        JudgeChoice(os.environ),
     )
     state.branch = Branch.of(session.branch)
     for entry in session.branch:
@@ -91,17 +93,17 @@ def command(
             raise click.UsageError(f"cannot write {output}: {error.strerror}.") from None
     flags.announce(result, as_json)
     if report:
-        story = replace(story_of(state, None), name=session_file.name, line=None, passes=(result,))
-        flags.save_report(report, f"Compaction of {session_file.name}", [story])
+        timeline = replace(timeline_of(state, None), name=session_file.name, line=None, passes=(result,))
+        flags.save_report(report, f"Compaction of {session_file.name}", [timeline])
     if not as_json and result.outcome != "failed":
         click.echo(f"{result.headline}.\n{output} was {'' if result.outcome == 'applied' else 'not '}written.")
     return int(result.outcome == "failed")
 
 
 async def _one_pass(state: State, options: Options) -> Pass:
-    assert state.panel.judge
+    assert state.judges.judge
     try:
-        hearing = Hearing(state.case(state.view(), options), earlier_prompts=tuple(state.ledger.prompts))
-        return replace(await run_pass(hearing, state.panel.judge), turn=state.ledger.turns)
+        request = ScoreRequest(state.case(state.view(), options), earlier_prompts=tuple(state.ledger.prompts))
+        return replace(await run_pass(request, state.judges.judge), turn=state.ledger.turns)
     finally:
-        await state.panel.aclose()
+        await state.judges.aclose()

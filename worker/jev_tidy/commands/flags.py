@@ -15,14 +15,14 @@ from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import SECTION, Values, resolve
 from jev_tidy.runtime.delivery import failure_line
-from jev_tidy.runtime.panel import NO_KEY, route_for
+from jev_tidy.runtime.judge_choice import NO_KEY, route_for
 from jev_tidy.runtime.privacy import secrets_in_environment
-from jev_tidy.runtime.story import Pass, Story
+from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.events import Settings
 
 if TYPE_CHECKING:
-    from jev_tidy.commands.report import Table
+    from jev_tidy.report import Table
 
 
 class _Tokens(click.IntRange):
@@ -125,11 +125,11 @@ def announce(result: Pass, as_json: bool) -> None:
         click.echo(msgspec.json.encode({name: getattr(result, name) for name in fields} | counts | rest))
 
 
-def save_report(path: Path | None, title: str, stories: Sequence[Story], tables: Sequence["Table"] = ()) -> None:
+def save_report(path: Path | None, title: str, timelines: Sequence[Timeline], tables: Sequence["Table"] = ()) -> None:
     if path:
-        from jev_tidy.commands.report import write_report
+        from jev_tidy.report import write_report
 
         try:
-            write_report(path, title, stories, tables, secrets_in_environment())
+            write_report(path, title, timelines, tables, secrets_in_environment())
         except OSError as error:
             raise click.UsageError(f"cannot write {path}: {error.strerror}.") from None

@@ -7,14 +7,14 @@ import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.log_replay import last_branch, last_model, replay_log
-from jev_tidy.commands.recording import LoggedEvents, Session, read_recording
 from jev_tidy.commands.running import run
-from jev_tidy.commands.simulation import simulate
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
 from jev_tidy.runtime.judges import RecordedJudge
-from jev_tidy.runtime.story import Story
+from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.runtime.wording import printable
+from jev_tidy.sim.log_replay import last_branch, last_model, replay_log
+from jev_tidy.sim.recording import LoggedEvents, Session, read_recording
+from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Answers, Hello, Model, Settings
 
 _DEFAULT_MODEL = Model("replay", 200_000)
@@ -68,16 +68,16 @@ def command(
 
     if isinstance(recording, Session):
         settings = flags.settings_for(preset, judge)
-        story = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce))
+        timeline = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce))
     elif hello and not verbatim:
         settings = flags.settings_for(preset, judge, {SECTION: _logged(hello)})
-        story = run(simulate(file.name, last_branch(events), model, settings, hello.cwd, fixed, announce))
+        timeline = run(simulate(file.name, last_branch(events), model, settings, hello.cwd, fixed, announce))
     else:
-        story = run(replay_log(file.name, events, partial(_as_logged, judge), fixed, announce))
-    flags.save_report(report, f"Replay of {file.name}", [story])
+        timeline = run(replay_log(file.name, events, partial(_as_logged, judge), fixed, announce))
+    flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
-        _print(story, model, report)
-    return int(any(result.outcome == "failed" for result in story.passes))
+        _print(timeline, model, report)
+    return int(any(result.outcome == "failed" for result in timeline.passes))
 
 
 def _logged(hello: Hello) -> Values:
@@ -92,32 +92,32 @@ def _as_logged(judge: str | None, hello: Hello) -> Settings:
     return Settings({SECTION: values}, session=flags.settings_for(None, judge, {SECTION: values}).session)
 
 
-def _print(story: Story, model: Model, report: Path | None) -> None:
+def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
 
     console = Console(markup=False, highlight=False, emoji=False)
-    name = printable(story.name)
-    console.print(f"{name}: {len(story.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
-    if story.passes:
+    name = printable(timeline.name)
+    console.print(f"{name}: {len(timeline.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
+    if timeline.passes:
         numbers = (Column(title, justify="right") for title in ("before", "after", "freed", "cut", "dropped"))
         table = Table(Column("turn", justify="right"), "outcome", *numbers, "judge", box=box.SIMPLE_HEAD)
         styles = {"applied": "", "skipped": "dim", "failed": "red"}
-        for result in story.passes:
+        for result in timeline.passes:
             figures = (result.before, result.after)
             counts = (str(result.count(action)) for action in ("cut", "drop"))
             freed = f"{1 - result.after / max(1, result.before):.0%}"
             row = (str(result.turn), result.outcome, *(f"{n:,}" for n in figures), freed, *counts, result.judge)
             table.add_row(*row, style=styles[result.outcome])
         console.print(table)
-        if skipped := next((result for result in story.passes if result.reason), None):
+        if skipped := next((result for result in timeline.passes if result.reason), None):
             console.print(f"Skipped at turn {skipped.turn}, for example: {skipped.reason}.", style="dim")
     else:
-        peak = max((point.tokens for point in story.curve), default=0)
+        peak = max((point.tokens for point in timeline.curve), default=0)
         hint = " Try a smaller --window." if peak <= model.line else ""
         console.print(f"No pass: the context peaks at {peak:,} tokens.{hint}")
-    with_it, without = len(story.summary_turns), len(story.summary_turns_alone)
+    with_it, without = len(timeline.summary_turns), len(timeline.summary_turns_alone)
     console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without", style="bold")
     if report:
         console.print(f"Report: {report}", soft_wrap=True)

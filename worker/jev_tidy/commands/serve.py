@@ -9,7 +9,7 @@ import click
 from jev_tidy.commands.running import run
 from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in_environment
-from jev_tidy.runtime.story import Story
+from jev_tidy.runtime.timeline import Timeline
 
 
 @click.command("serve")
@@ -26,10 +26,10 @@ def command() -> int:
     return 0 if run(serve_pipe(_write_report)) else 2
 
 
-def _write_report(story: Story) -> Path:
-    from jev_tidy.commands.report import write_report
+def _write_report(timeline: Timeline) -> Path:
+    from jev_tidy.report import write_report
 
     descriptor, name = tempfile.mkstemp(prefix="jev-tidy-report-", suffix=".html")
     os.close(descriptor)
-    write_report(Path(name), "A session in pi", [story], secrets=secrets_in_environment())
+    write_report(Path(name), "A session in pi", [timeline], secrets=secrets_in_environment())
     return Path(name)

@@ -33,10 +33,10 @@ _Described = tuple[str, dict[str, Any]]
 
 def inquiry_for(case: Case, earlier_prompts: Sequence[str] = (), key: str | None = None) -> Inquiry:
     """`earlier_prompts` keep the task known where pi's summary has replaced the user's messages."""
-    return _Witness(case, key).inquiry(earlier_prompts)
+    return _InquiryBuilder(case, key).inquiry(earlier_prompts)
 
 
-class _Witness:
+class _InquiryBuilder:
     def __init__(self, case: Case, key: str | None) -> None:
         self._case = case
         self._key = key

@@ -17,7 +17,7 @@ _INLINE_TOKENS = 400_000
 """Work on a larger context goes to a thread, so that the event loop can still answer a cancel."""
 
 
-class Hearing(msgspec.Struct, frozen=True):
+class ScoreRequest(msgspec.Struct, frozen=True):
     """One request for a judgment."""
 
     case: Case
@@ -41,7 +41,7 @@ class Verdicts(msgspec.Struct, frozen=True):
 class Judge(Protocol):
     name: str
 
-    async def score(self, hearing: Hearing) -> Verdicts:
+    async def score(self, request: ScoreRequest) -> Verdicts:
         """Raises PassFailed. The caller sets the deadline."""
 
 
@@ -51,10 +51,10 @@ class JevJudge:
     def __init__(self, client: JevClient) -> None:
         self._client = client
 
-    async def score(self, hearing: Hearing) -> Verdicts:
+    async def score(self, request: ScoreRequest) -> Verdicts:
         key = self._client.route.key
-        inquiry = await computed(hearing.case, lambda case: inquiry_for(case, hearing.earlier_prompts, key))
-        return Verdicts(self.name, await self._client.ask(inquiry, hearing.exchanges, hearing.scores))
+        inquiry = await computed(request.case, lambda case: inquiry_for(case, request.earlier_prompts, key))
+        return Verdicts(self.name, await self._client.ask(inquiry, request.exchanges, request.scores))
 
 
 async def computed(case: Case, work: Callable[[Case], T]) -> T:

@@ -5,16 +5,16 @@ import math
 import anyio
 import anyio.abc
 
-from jev_tidy.jev.judge import Hearing
+from jev_tidy.jev.judge import ScoreRequest
 from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import most_freeable_tokens, shortfall
 from jev_tidy.runtime.backoff import score_in_time
 from jev_tidy.runtime.debounce import Debouncer
-from jev_tidy.runtime.in_hand import InHand
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of
+from jev_tidy.runtime.score_cache import ScoreCache
 from jev_tidy.runtime.state import State
 
 _TURNS_AHEAD = 4
@@ -48,7 +48,7 @@ class Ahead:
         if 0 < self._load < load:
             self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
         self._load = load
-        jev = self._state.panel.jev
+        jev = self._state.judges.jev
         if not self._warm and self._state.is_on and load > self._state.model.line * _WARM_SHARE:
             self._warm = True
             path_test((), "")
@@ -61,7 +61,7 @@ class Ahead:
         if state.preset.trigger == "line" and state.options.score_ahead and state.model.compaction and state.is_on:
             line = state.model.line
             margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)
-            if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and state.panel.jev:
+            if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and state.judges.jev:
                 self._debouncer.poke()
 
     def went_stale(self) -> None:
@@ -74,15 +74,15 @@ class Ahead:
         self._load, self._wasted, self._asked = 0, 0, False
 
     async def _score(self) -> None:
-        state, jev = self._state, self._state.panel.jev
+        state, jev = self._state, self._state.judges.jev
         if jev is None or jev.backing_off.is_paused or anyio.current_time() < self._paused_until:
             return
         try:
-            case = self._worth_asking(jev.in_hand)
+            case = self._worth_asking(jev.score_cache)
             if case is None:
                 return
             self._asked = True
-            await score_in_time(jev.in_hand.fill, Hearing(case, earlier_prompts=tuple(state.ledger.prompts)))
+            await score_in_time(jev.score_cache.fill, ScoreRequest(case, earlier_prompts=tuple(state.ledger.prompts)))
         except Exception as error:
             self._failures += 1
             pause_s = (
@@ -96,7 +96,7 @@ class Ahead:
             self._failures = 0
             log("scored ahead", candidates=len(case.candidates))
 
-    def _worth_asking(self, in_hand: InHand) -> Case | None:
+    def _worth_asking(self, score_cache: ScoreCache) -> Case | None:
         """Everything, if the pass at the line would be worthwhile and would lack scores."""
         state, view = self._state, self._state.view(brief=True)
 
@@ -107,6 +107,6 @@ class Ahead:
         coming_tokens = round(view.tokens * (state.model.line + self._growth - self._load) / max(1, self._load))
         staying_tokens = state.model.keep_recent_tokens - coming_tokens
         at_line = keeping(staying_tokens if staying_tokens > 0 else None)
-        if in_hand.covers(at_line, coming_tokens) or shortfall(at_line, most_freeable_tokens(at_line)):
+        if score_cache.covers(at_line, coming_tokens) or shortfall(at_line, most_freeable_tokens(at_line)):
             return None
         return keeping(None)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import anyio
 
-from jev_tidy.jev.judge import Hearing, Judge, Verdicts
+from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts
 from jev_tidy.policy.failure import PassFailed
 
 T = TypeVar("T")
@@ -25,12 +25,12 @@ class Overdue(PassFailed):
     pass
 
 
-async def score_in_time(score: Callable[[Hearing], Awaitable[T]], hearing: Hearing, share: float = 1) -> T:
-    deadline_s = hearing.case.options.deadline_ms / 1000 * share
+async def score_in_time(score: Callable[[ScoreRequest], Awaitable[T]], request: ScoreRequest, share: float = 1) -> T:
+    deadline_s = request.case.options.deadline_ms / 1000 * share
     with anyio.move_on_after(deadline_s - min(_MOST_PLANNING_S, deadline_s * _PLANNING_SHARE)):
-        return await score(hearing)
+        return await score(request)
     refusals = [
-        f", after HTTP {each.status}" for each in hearing.exchanges if (each.status or 0) >= _LEAST_ERROR_STATUS
+        f", after HTTP {each.status}" for each in request.exchanges if (each.status or 0) >= _LEAST_ERROR_STATUS
     ]
     raise Overdue(f"Jev did not answer within the deadline of {deadline_s:g} s{''.join(refusals[-1:])}")
 
@@ -50,15 +50,15 @@ class BackingOff:
     def is_paused(self) -> bool:
         return anyio.current_time() < self._paused_until
 
-    async def score(self, hearing: Hearing) -> Verdicts:
-        if hearing.offline:
-            return await self._judge.score(hearing)
-        if self.is_paused and not hearing.insistent:
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        if request.offline:
+            return await self._judge.score(request)
+        if self.is_paused and not request.insistent:
             wait_s = math.ceil(self._paused_until - anyio.current_time())
             raise PassFailed(f"{self._cause} (not asking again for {wait_s} s)")
-        probing = self._probe_next and not hearing.insistent
+        probing = self._probe_next and not request.insistent
         try:
-            verdicts = await score_in_time(self._judge.score, hearing, _PROBE_SHARE if probing else 1)
+            verdicts = await score_in_time(self._judge.score, request, _PROBE_SHARE if probing else 1)
         except PassFailed as error:
             self._failures = max(self._failures + 1, 2 * error.lasting)
             self._probe_next = self._failures > 1 and isinstance(error, Overdue) and not probing

@@ -9,7 +9,7 @@ from jev_tidy.context.estimate import text_tokens
 from jev_tidy.context.messages import blocks_of, call_input
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.presets import PRESETS, Delivery
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.records import (

@@ -1,4 +1,4 @@
-"""A live session's story, drawn from the entries that are still in the context."""
+"""A live session's timeline, drawn from the entries that are still in the context."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -11,10 +11,10 @@ from jev_tidy.policy.case import Candidate, Decision, Kind
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.undo import Standing, committed_passes, recorded_passes
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import SUMMARY_TOKENS, Pass, Point, Story
+from jev_tidy.runtime.timeline import SUMMARY_TOKENS, Pass, Point, Timeline
 
 
-def story_of(state: State, usage: float | None) -> Story:
+def timeline_of(state: State, usage: float | None) -> Timeline:
     view, scale = state.branch.project(), state.moment(usage).scale
     freed_at = {
         standing.position: standing.record.before - standing.record.after for standing in committed_passes(view)
@@ -52,7 +52,7 @@ def story_of(state: State, usage: float | None) -> Story:
     pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
     fruitless = [result for result in state.passes if result.outcome != "applied"]
     passes = sorted([*recorded, *pending, *fruitless, *_ahead(state, view)], key=lambda result: result.turn)
-    return Story(
+    return Timeline(
         name="Since pi's last summary" if view.slots and view.slots[0].role == "compactionSummary" else "This session",
         line=state.model.line,
         curve=tuple(points.values()),
@@ -63,7 +63,7 @@ def story_of(state: State, usage: float | None) -> Story:
 
 def _ahead(state: State, view: Projection) -> list[Pass]:
     """Requests that were sent ahead of the line, for a pass that is still to come."""
-    sent = tuple(state.panel.jev.in_hand.sent_ahead) if state.panel.jev else ()
+    sent = tuple(state.judges.jev.score_cache.sent_ahead) if state.judges.jev else ()
     coming = Pass(
         outcome="skipped",
         preset=state.options.preset,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from jev_tidy.jev.judge import Hearing, Verdicts, computed
+from jev_tidy.jev.judge import ScoreRequest, Verdicts, computed
 from jev_tidy.policy.case import Candidate, Case, Scores
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.presets import preset_of
@@ -18,8 +18,8 @@ class RulesJudge:
 
     name = "rules"
 
-    async def score(self, hearing: Hearing) -> Verdicts:
-        return Verdicts(self.name, await computed(hearing.case, _by_rank))
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        return Verdicts(self.name, await computed(request.case, _by_rank))
 
 
 def _by_rank(case: Case) -> Scores:
@@ -53,10 +53,10 @@ class RecordedJudge:
         for answer in answers:
             self._answers[answer.watermark].append(answer)
 
-    async def score(self, hearing: Hearing) -> Verdicts:
-        if not self._answers[hearing.watermark]:
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        if not self._answers[request.watermark]:
             raise PassFailed("the log holds no answers for this pass; replay it with --judge rules or jev")
-        answers = self._answers[hearing.watermark].popleft()
+        answers = self._answers[request.watermark].popleft()
         if answers.failure:
             raise PassFailed(answers.failure)
         return Verdicts(answers.judge, answers.scores)
@@ -70,5 +70,5 @@ class AbsentJudge:
     def __init__(self, cause: str) -> None:
         self.cause = cause
 
-    async def score(self, hearing: Hearing) -> Verdicts:
+    async def score(self, request: ScoreRequest) -> Verdicts:
         raise PassFailed(self.cause)

@@ -6,7 +6,7 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.jev.judge import Hearing, Judge, Verdicts, computed
+from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts, computed
 from jev_tidy.policy.case import Scores
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
@@ -14,13 +14,13 @@ from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.ranking import FLAT_SPREAD
 from jev_tidy.runtime.judges import RulesJudge
 from jev_tidy.runtime.log import log
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.events import Answers
 
 
-async def run_pass(hearing: Hearing, judge: Judge, record: Callable[[Answers], None] = lambda _: None) -> Pass:
+async def run_pass(request: ScoreRequest, judge: Judge, record: Callable[[Answers], None] = lambda _: None) -> Pass:
     """Never raises: whatever goes wrong is the outcome `failed`."""
-    case, started = hearing.case, anyio.current_time()
+    case, started = request.case, anyio.current_time()
     preset = preset_of(case.options)
     result = Pass(
         outcome="skipped",
@@ -35,12 +35,12 @@ async def run_pass(hearing: Hearing, judge: Judge, record: Callable[[Answers], N
     try:
         if reason := shortfall(case, most_freeable_tokens(case)):
             return replace(result, reason=reason)
-        verdicts, jev_failure = await _judged(hearing, judge, record)
-        result = await _planned(hearing, verdicts, replace(result, judge=verdicts.judge, failure=jev_failure))
+        verdicts, jev_failure = await _judged(request, judge, record)
+        result = await _planned(request, verdicts, replace(result, judge=verdicts.judge, failure=jev_failure))
     except Exception as error:
         result = replace(result, outcome="failed", failure=cause_of(error))
-    task = msgspec.json.decode(hearing.exchanges[-1].request)["state"]["task"] if hearing.exchanges else ""
-    return replace(result, task=task, exchanges=tuple(hearing.exchanges), seconds=anyio.current_time() - started)
+    task = msgspec.json.decode(request.exchanges[-1].request)["state"]["task"] if request.exchanges else ""
+    return replace(result, task=task, exchanges=tuple(request.exchanges), seconds=anyio.current_time() - started)
 
 
 def cause_of(error: Exception) -> str:
@@ -50,20 +50,22 @@ def cause_of(error: Exception) -> str:
     return f"internal error ({type(error).__name__}); set JEV_TIDY_LOG to a file to see where"
 
 
-async def _judged(hearing: Hearing, judge: Judge, record: Callable[[Answers], None]) -> tuple[Verdicts, str | None]:
+async def _judged(
+    request: ScoreRequest, judge: Judge, record: Callable[[Answers], None]
+) -> tuple[Verdicts, str | None]:
     try:
-        verdicts = await judge.score(hearing)
+        verdicts = await judge.score(request)
     except PassFailed as error:
-        record(Answers(hearing.watermark, judge.name, failure=str(error)))
-        if hearing.case.options.on_jev_failure != "rules":
+        record(Answers(request.watermark, judge.name, failure=str(error)))
+        if request.case.options.on_jev_failure != "rules":
             raise
-        return await RulesJudge().score(hearing), str(error)
-    record(Answers(hearing.watermark, verdicts.judge, verdicts.scores))
+        return await RulesJudge().score(request), str(error)
+    record(Answers(request.watermark, verdicts.judge, verdicts.scores))
     return verdicts, None
 
 
-async def _planned(hearing: Hearing, verdicts: Verdicts, result: Pass) -> Pass:
-    case = replace(hearing.case, scores=verdicts.scores, by_jev=verdicts.judge == "jev")
+async def _planned(request: ScoreRequest, verdicts: Verdicts, result: Pass) -> Pass:
+    case = replace(request.case, scores=verdicts.scores, by_jev=verdicts.judge == "jev")
     plan = await computed(case, make_plan)
     scores = case.scores if case.by_jev or result.threshold is not None else {}
     result = replace(result, decisions=plan.decisions, scores=scores, flat_scores=case.by_jev and _are_flat(scores))

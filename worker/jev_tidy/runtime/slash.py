@@ -12,11 +12,11 @@ from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import parsed
 from jev_tidy.policy.undo import standing_passes
-from jev_tidy.runtime import status, taking_back
+from jev_tidy.runtime import status, undo
 from jev_tidy.runtime.delivery import RELEASE, Response, Way, marking, told
-from jev_tidy.runtime.panel import NO_KEY
+from jev_tidy.runtime.judge_choice import NO_KEY
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol.events import Command
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
@@ -103,7 +103,7 @@ class _Command:
             plain |= {
                 "now": lambda: self._order(state.options, "task" if state.preset.delivery == "task" else "hold"),
                 "preview": lambda: self._order(state.options, "preview"),
-                "undo": lambda: taking_back.undo(state, usage),
+                "undo": lambda: undo.undo(state, usage),
                 "removed": self._removed,
                 "report": WriteReport,
             }
@@ -113,7 +113,7 @@ class _Command:
                 "stats": lambda: Response(notices=told(status.stats_text(state))),
                 "cost": lambda: Response(notices=told(status.cost_text(state))),
                 "removed": self._removed,
-                "reset": lambda: taking_back.reset(state, usage),
+                "reset": lambda: undo.reset(state, usage),
             }
             valued = {
                 "threshold": lambda text: self._number("threshold", "keepThreshold", text),
@@ -134,7 +134,7 @@ class _Command:
 
     def _order(self, options: Options, way: Way, with_report: bool = False) -> Order:
         state = self._state
-        if state.panel.judge is None:
+        if state.judges.judge is None:
             raise Refusal(NO_KEY)
         if way != "preview":
             if state.model.id in state.ledger.halted_models:

@@ -18,8 +18,8 @@ from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.settings import Values, resolve
 from jev_tidy.policy.trigger import Moment, Trigger
 from jev_tidy.policy.validation import validated
-from jev_tidy.runtime.panel import Panel
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.judge_choice import JudgeChoice
+from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Hello, Position
 from jev_tidy_protocol.records import Held
@@ -29,11 +29,11 @@ _PASSES_FOR_REPORT = 3
 
 
 class State:
-    def __init__(self, hello: Hello, env: Mapping[str, str], panel: Panel) -> None:
+    def __init__(self, hello: Hello, env: Mapping[str, str], judges: JudgeChoice) -> None:
         self.model = hello.model
         self.cwd = hello.cwd
         self.settings = hello.settings
-        self.panel = panel
+        self.judges = judges
         self.branch = Branch()
         self.ledger = Ledger()
         self.trigger = Trigger()
@@ -48,11 +48,11 @@ class State:
         resolved = resolve(self.settings, self._env, override_file, self.ledger.settings)
         self.options, self.chosen, self.problems = resolved.options, resolved.chosen, unreadable + resolved.problems
         self.preset = preset_of(self.options)
-        self.panel.seat(self.options)
+        self.judges.seat(self.options)
 
     @property
     def is_on(self) -> bool:
-        return self.options.enabled and self.panel.judge is not None and self.model.id not in self.ledger.halted_models
+        return self.options.enabled and self.judges.judge is not None and self.model.id not in self.ledger.halted_models
 
     @property
     def held(self) -> Held | None:

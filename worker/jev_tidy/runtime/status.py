@@ -3,10 +3,10 @@
 from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime.delivery import Response
+from jev_tidy.runtime.judge_choice import NO_KEY
 from jev_tidy.runtime.judges import AbsentJudge
-from jev_tidy.runtime.panel import NO_KEY
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass
+from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol.replies import Notice, Status
 
@@ -30,7 +30,7 @@ def status_of(state: State, response: Response) -> Status:
 def opening_notices(state: State) -> tuple[Notice, ...]:
     """For the start of a session, or of a preset."""
     notices = [Notice("warning", tagged(problem)) for problem in state.problems]
-    judge, options = state.panel.judge, state.options
+    judge, options = state.judges.judge, state.options
     if not options.enabled:
         return tuple(notices)
     if judge is None:
@@ -39,16 +39,16 @@ def opening_notices(state: State) -> tuple[Notice, ...]:
         notices.append(Notice("info", tagged(judge.cause)))
     elif judge.name == "rules" and options.judge != "rules":
         notices.append(Notice("info", tagged(f"{NO_KEY}, so the local rules decide")))
-    elif state.panel.jev and options.evidence != "none":
+    elif state.judges.jev and options.evidence != "none":
         everything = options.evidence == "full" and state.preset.shows_conversation
         shown = _SHOWN[options.evidence] + " and the system prompt" * everything
-        host = state.panel.jev.client.route.host
+        host = state.judges.jev.client.route.host
         notices.append(Notice("info", tagged(f"the {options.preset} preset sends {shown} to Jev at {host}")))
     return tuple(notices)
 
 
 def status_text(state: State, moment: Moment) -> str:
-    route = state.panel.jev and state.panel.jev.client.route
+    route = state.judges.jev and state.judges.jev.client.route
     judge = f"Jev ({route.model} at {route.host})" if route else _condition(state)
     return table(
         {
@@ -93,9 +93,9 @@ def _saved_text(saved: Saving) -> str:
 
 
 def cost_text(state: State) -> str:
-    used = state.panel.used
+    used = state.judges.used
     cost_usd, tokens = sum(jev.client.cost_usd for jev in used), sum(jev.client.input_tokens for jev in used)
-    requests = counted(sum(jev.in_hand.requests for jev in used), "request")
+    requests = counted(sum(jev.score_cache.requests for jev in used), "request")
     return f"${cost_usd:.6f} for {tokens:,} input tokens in {requests}"
 
 
@@ -105,7 +105,7 @@ def table(rows: dict[str, str]) -> str:
 
 
 def _condition(state: State) -> str:
-    judge = state.panel.judge
+    judge = state.judges.judge
     if not state.options.enabled:
         return "off"
     if state.model.id in state.ledger.halted_models:

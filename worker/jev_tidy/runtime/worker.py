@@ -13,18 +13,18 @@ from msgspec.structs import asdict, replace
 import jev_tidy
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.ledger import Ledger
-from jev_tidy.jev.judge import Hearing, Judge
+from jev_tidy.jev.judge import Judge, ScoreRequest
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
 from jev_tidy.runtime.delivery import Response, Way, delivered, told
-from jev_tidy.runtime.history import story_of
+from jev_tidy.runtime.history import timeline_of
+from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.log import log
-from jev_tidy.runtime.panel import Panel
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.recovery import commit_held, undo_refused
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.story import Pass, Story
+from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
 from jev_tidy_protocol.entries import Entry
@@ -50,7 +50,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     """Serves in place of the one that the settings call for."""
     on_pass: Callable[[Pass], None] = lambda _: None
     on_answers: Callable[[events.Answers], None] = lambda _: None
-    write_report: Callable[[Story], Path] | None = None
+    write_report: Callable[[Timeline], Path] | None = None
     transport: "httpx.AsyncBaseTransport | None" = None
 
 
@@ -65,9 +65,9 @@ class _Job(msgspec.Struct, frozen=True):
 @contextlib.asynccontextmanager
 async def open_worker(hello: events.Hello, host: Host) -> AsyncIterator["Worker"]:
     """Answers `hello`. Leaving the block cancels whatever is running."""
-    panel = Panel(host.env, host.judge, host.transport)
-    async with contextlib.aclosing(panel), anyio.create_task_group() as tasks:
-        yield Worker(State(hello, host.env, panel), host, tasks)
+    judges = JudgeChoice(host.env, host.judge, host.transport)
+    async with contextlib.aclosing(judges), anyio.create_task_group() as tasks:
+        yield Worker(State(hello, host.env, judges), host, tasks)
         tasks.cancel_scope.cancel()
 
 
@@ -160,7 +160,7 @@ class Worker:
                 self._start(command, self.state.moment(command.position.usage), order)
                 return None
             case slash.WriteReport():
-                return Response(notices=told(self._report(story_of(self.state, command.position.usage))))
+                return Response(notices=told(self._report(timeline_of(self.state, command.position.usage))))
             case Response() as response:
                 if response.overrides:
                     await self._cancel()
@@ -171,23 +171,23 @@ class Worker:
         drafts, outcome = (event.drafts, event.outcome) if isinstance(event, events.Boundary) else ((), "completed")
         at_line = state.preset.trigger == "line" and not asked
         case = state.case(state.view(drafts, brief=True), order.options, moment.load if at_line else None)
-        hearing = Hearing(case, moment.newest_id, tuple(state.ledger.prompts), outcome != "completed", asked)
+        request = ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), outcome != "completed", asked)
         self._job = _Job(event, anyio.CancelScope(), anyio.Event())
-        self._tasks.start_soon(self._run, self._job, hearing, moment, order)
+        self._tasks.start_soon(self._run, self._job, request, moment, order)
 
-    async def _run(self, job: _Job, hearing: Hearing, moment: Moment, order: slash.Order) -> None:
+    async def _run(self, job: _Job, request: ScoreRequest, moment: Moment, order: slash.Order) -> None:
         response = Response("cancelled")
         with job.scope:
-            response = await _or_failure(self._pass(job.event, hearing, moment, order))
+            response = await _or_failure(self._pass(job.event, request, moment, order))
         self._job = None
         self._reply(job.event, response)
         job.done.set()
 
-    async def _pass(self, event: Request, hearing: Hearing, moment: Moment, order: slash.Order) -> Response:
+    async def _pass(self, event: Request, request: ScoreRequest, moment: Moment, order: slash.Order) -> Response:
         state = self.state
-        held, turn, judge = state.held, state.ledger.turns, state.panel.judge
+        held, turn, judge = state.held, state.ledger.turns, state.judges.judge
         assert judge
-        result = replace(await run_pass(hearing, judge, self._host.on_answers), turn=turn)
+        result = replace(await run_pass(request, judge, self._host.on_answers), turn=turn)
         await anyio.lowlevel.checkpoint_if_cancelled()
         self._start_over()
         if order.way == "preview":
@@ -205,13 +205,13 @@ class Worker:
             return status.pass_comment(self.state, result)
         said = slash.outcome_text(result, order.way) if result.outcome != "failed" else ""
         if order.with_report and self._host.write_report:
-            story = replace(story_of(self.state, event.position.usage), passes=(result,))
-            said = f"{said}\n{counted(len(result.exchanges), 'request')} sent. {self._report(story)}".strip()
+            timeline = replace(timeline_of(self.state, event.position.usage), passes=(result,))
+            said = f"{said}\n{counted(len(result.exchanges), 'request')} sent. {self._report(timeline)}".strip()
         return said
 
-    def _report(self, story: Story) -> str:
+    def _report(self, timeline: Timeline) -> str:
         try:
-            return f"Report: {self._host.write_report(story)}" if self._host.write_report else ""
+            return f"Report: {self._host.write_report(timeline)}" if self._host.write_report else ""
         except OSError as error:
             return f"The report could not be written: {error.strerror}."
 
@@ -226,11 +226,11 @@ class Worker:
 
     def _forget_scores(self) -> None:
         if not self.state.preset.judged_once:
-            self.state.panel.forget_scores()
+            self.state.judges.forget_scores()
 
     def _reply(self, event: Request, response: Response) -> None:
         state = self.state
-        spend = state.panel.jev.client.take_spend() if state.panel.jev else None
+        spend = state.judges.jev.client.take_spend() if state.judges.jev else None
         self._host.send(Reply(event.id, status=status.status_of(state, response), spend=spend, **asdict(response)))
 
 

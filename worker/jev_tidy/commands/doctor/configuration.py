@@ -16,7 +16,7 @@ from jev_tidy.jev.route import Route
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.settings import resolve
-from jev_tidy.runtime.panel import route_for
+from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy_protocol.events import Settings
 
 _QUESTION = Question("Is the `text` of `subject` a greeting?", "It greets someone", "It does not")

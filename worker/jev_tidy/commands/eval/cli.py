@@ -10,10 +10,7 @@ import msgspec
 from jev_tidy.commands import flags
 from jev_tidy.commands.eval.figures import Figures, JudgeFigures, tables
 from jev_tidy.commands.eval.progress import warn, with_progress
-from jev_tidy.commands.eval.quote import QuotingJudge
 from jev_tidy.commands.eval.sources import own_sessions, read_session, session_files
-from jev_tidy.commands.eval.tally import Tally, score
-from jev_tidy.commands.report import Table
 from jev_tidy.commands.running import run
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.judge import JevJudge, Judge
@@ -21,10 +18,13 @@ from jev_tidy.jev.route import Route
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
+from jev_tidy.report import Table
 from jev_tidy.runtime.backoff import BackingOff
+from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.runtime.judges import RulesJudge
-from jev_tidy.runtime.panel import route_for
-from jev_tidy.runtime.story import Story
+from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.sim.hindsight.quote import QuotingJudge
+from jev_tidy.sim.hindsight.tally import Tally, score
 from jev_tidy_protocol.events import Model
 
 _MOST_FAILURES = 2
@@ -67,7 +67,7 @@ def command(paths: tuple[Path, ...], judge: str, window: int, report: Path | Non
     files = session_files(paths or [own_sessions()])
     for file in files:
         flags.refuse_overwriting(file, report)
-    evaluation = _Evaluation(options, model, keep_stories=report is not None)
+    evaluation = _Evaluation(options, model, keep_timelines=report is not None)
     run(evaluation.run(files, route_for(options, os.environ) if judge == "jev" else None))
     if not evaluation.judges:
         return 1 if evaluation.failed else 2
@@ -76,7 +76,7 @@ def command(paths: tuple[Path, ...], judge: str, window: int, report: Path | Non
         click.echo(msgspec.json.encode(figures))
     else:
         _print(tables(figures))
-    flags.save_report(report, "Hindsight", list(evaluation.stories.values()), tables(figures))
+    flags.save_report(report, "Hindsight", list(evaluation.timelines.values()), tables(figures))
     if report and not as_json:
         click.echo(f"Report: {click.format_filename(report)}")
     return int(evaluation.failed)
@@ -85,15 +85,15 @@ def command(paths: tuple[Path, ...], judge: str, window: int, report: Path | Non
 class _Evaluation:
     """Sessions are read once for each judge, so that only one is in memory."""
 
-    def __init__(self, options: Options, model: Model, keep_stories: bool) -> None:
+    def __init__(self, options: Options, model: Model, keep_timelines: bool) -> None:
         self.judges: list[JudgeFigures] = []
-        self.stories: dict[Path, Story] = {}
+        self.timelines: dict[Path, Timeline] = {}
         """Under the last judge that scored each."""
         self.unreadable: list[str] = []
         self.failed = False
         self._options = options
         self._model = model
-        self._keep_stories = keep_stories
+        self._keep_timelines = keep_timelines
 
     async def run(self, files: Sequence[Path], route: Route | None) -> None:
         quoting = QuotingJudge(route) if route else None
@@ -113,7 +113,7 @@ class _Evaluation:
                 self.unreadable.append(click.format_filename(file))
                 continue
             try:
-                tallies[file], story = await score(file.name, session, judge, self._options, self._model)
+                tallies[file], timeline = await score(file.name, session, judge, self._options, self._model)
             except PassFailed as error:
                 self.failed, failures = True, failures + 1
                 ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
@@ -122,8 +122,8 @@ class _Evaluation:
                     break
             else:
                 failures = 0
-                if self._keep_stories and story.passes:
-                    self.stories[file] = story
+                if self._keep_timelines and timeline.passes:
+                    self.timelines[file] = timeline
         if named := {click.format_filename(file): tally for file, tally in tallies.items()}:
             self.judges.append(JudgeFigures.of(judge.name, named, self.judges[0].sessions if self.judges else named))
         return list(tallies)

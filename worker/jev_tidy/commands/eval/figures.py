@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
-from jev_tidy.commands.eval.loss import HEAD_CHARS, ratio_interval
-from jev_tidy.commands.eval.needs import HORIZON_TURNS, STOP_TOKENS
-from jev_tidy.commands.eval.tally import Tally
-from jev_tidy.commands.report import Table
+from jev_tidy.report import Table
+from jev_tidy.sim.hindsight.loss import HEAD_CHARS, ratio_interval
+from jev_tidy.sim.hindsight.needs import HORIZON_TURNS, STOP_TOKENS
+from jev_tidy.sim.hindsight.tally import Tally
 
 Tallies = Mapping[str, Tally]
 """By the session's path."""

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from jev_tidy.commands import flags
 from jev_tidy.commands.eval.progress import warn
-from jev_tidy.commands.log_replay import last_branch
 from jev_tidy.commands.pi_files import agent_directory
-from jev_tidy.commands.recording import Session, Unreadable, read_recording
+from jev_tidy.sim.log_replay import last_branch
+from jev_tidy.sim.recording import Session, Unreadable, read_recording
 from jev_tidy_protocol.events import Hello
 
 

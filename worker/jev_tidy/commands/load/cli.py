@@ -13,15 +13,15 @@ from rich.progress import Progress
 from rich.table import Column, Table
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.load.scenario import Mishap, Scenario, name_of
 from jev_tidy.commands.load.tables import tables_of
-from jev_tidy.commands.load.tally import Tally
-from jev_tidy.commands.load.trial import run_trial
 from jev_tidy.commands.running import run
-from jev_tidy.commands.stand_in import Fault
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
 from jev_tidy.runtime.privacy import private_opener
+from jev_tidy.sim.load.scenario import Mishap, Scenario, name_of
+from jev_tidy.sim.load.tally import Tally
+from jev_tidy.sim.load.trial import run_trial
+from jev_tidy.sim.stand_in import Fault
 
 _Decorator = Callable[[Callable[..., int]], Callable[..., int]]
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from jev_tidy.commands.load.scenario import Scenario
-from jev_tidy.commands.load.tally import Tally
-from jev_tidy.commands.report import Table
+from jev_tidy.report import Table
+from jev_tidy.sim.load.scenario import Scenario
+from jev_tidy.sim.load.tally import Tally
 
 _UNKNOWN = "not measured"
 

@@ -1,0 +1,165 @@
+// Offers the worker each moment at which a pass may run, and hands its plan to pi.
+
+import type {
+  AgentBeforeSettleEvent,
+  ContextEvent,
+  ExtensionContext,
+  SessionBeforeCompactEvent,
+  TurnEndEvent,
+  TurnEndEventResult,
+} from "@earendil-works/pi-coding-agent";
+import { calculateContextTokens, estimateTokens } from "@earendil-works/pi-coding-agent";
+import { matchesKey } from "@earendil-works/pi-tui";
+import { warn } from "../display/notices.ts";
+import type { Boundary, Reply } from "../protocol.ts";
+import { type Gauge, type Link, showReply } from "../worker/link.ts";
+import { slim } from "../worker/wire.ts";
+import { resolveEdits } from "./edits.ts";
+import { applyHeld } from "./held.ts";
+
+type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts">;
+
+export class Boundaries {
+  /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
+  private failedAt: string | undefined | null = null;
+  /** The failure at the latest boundary, and whether pi has cleared it from the screen since. */
+  private shown?: { failure: string; cleared: boolean };
+
+  constructor(private readonly link: Link) {}
+
+  async afterTurn(
+    event: TurnEndEvent | AgentBeforeSettleEvent,
+    ctx: ExtensionContext,
+  ): Promise<TurnEndEventResult | undefined> {
+    const { link } = this;
+    if (link.supervisor.absent || event.entries.some((draft) => draft.type === "compaction")) return undefined;
+    link.sync();
+    const gauge = link.glance(roughUsage(event)) ?? link.measure();
+    const { contextEntries } = event.context;
+    const offer: Offer = {
+      type: "boundary",
+      kind: event.type === "turn_end" ? "turn_end" : "settle",
+      // pi calls a turn completed when Escape came during its tools.
+      outcome: ctx.signal?.aborted ? "aborted" : event.outcome,
+      drafts: contextEntries.slice(contextEntries.length - event.entries.length).map((each) => slim(each.sourceEntry)),
+    };
+    if (!this.mustWait(offer, gauge)) {
+      link.post({ ...offer, waiting: false }, gauge);
+      return undefined;
+    }
+
+    const reply = await this.ask(offer, gauge, ctx);
+    if (!reply) return undefined;
+    const edits = resolveEdits(reply.edits ?? [], contextEntries, ctx.sessionManager);
+    if (!edits) {
+      link.resync();
+      return this.fail(ctx, "the worker's plan does not fit pi's context", true);
+    }
+    showReply(ctx, reply);
+    if (reply.failure) this.shown = { failure: reply.failure, cleared: false };
+    const records = (reply.records ?? []).map((record) => ({ type: "custom" as const, ...record }));
+    return { entries: [...event.entries, ...edits, ...records], continue: event.continue || reply.retry };
+  }
+
+  async beforeRequest(event: ContextEvent, ctx: ExtensionContext): Promise<Pick<ContextEvent, "messages"> | undefined> {
+    const { link } = this;
+    link.sync();
+    if (link.status.beforeRequests && !this.failedHere() && !ctx.signal?.aborted) {
+      await this.offerBetweenTurns("request", ctx, ctx.signal);
+    }
+    const { held } = link.branch;
+    if (!held?.edits || (held.until === "task" && !link.status.beforeRequests)) return undefined;
+    const messages = applyHeld(held.edits, event.messages, ctx.sessionManager);
+    return messages && { messages };
+  }
+
+  async beforeCompaction(
+    event: SessionBeforeCompactEvent,
+    ctx: ExtensionContext,
+  ): Promise<{ cancel: true } | undefined> {
+    const { link } = this;
+    link.sync();
+    // A resume, a smaller model or a `!command` can pass the line between turns, where pi offers no boundary.
+    const untried = !this.failedHere() && !link.branch.held && link.status.wakeTokens !== null && !ctx.signal?.aborted;
+    if (event.reason === "threshold" && untried) await this.offerBetweenTurns("summary", ctx, event.signal);
+    // pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed.
+    const committing = link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
+    // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
+    const escaped = ctx.signal?.aborted && link.ready && link.status.wakeTokens !== null;
+    if (event.reason === "threshold" && (committing || escaped)) return { cancel: true };
+    link.tell({ type: "compaction" });
+    return undefined;
+  }
+
+  /** The terminal UI redraws its transcript after a summary, without the line that explains the summary. */
+  afterCompaction(ctx: ExtensionContext): void {
+    if (this.shown && ctx.mode === "tui") this.shown.cleared = true;
+  }
+
+  afterRedraw(ctx: ExtensionContext): void {
+    if (this.shown?.cleared) warn(ctx, this.shown.failure);
+    this.shown = undefined;
+  }
+
+  /** No edit can be committed here, so a plan comes back held. */
+  private async offerBetweenTurns(kind: Offer["kind"], ctx: ExtensionContext, signal?: AbortSignal): Promise<void> {
+    const reply = await this.ask({ type: "boundary", kind, outcome: "completed" }, this.link.measure(), ctx, signal);
+    if (!reply) return;
+    showReply(ctx, reply);
+    if (reply.failure) this.shown = { failure: reply.failure, cleared: false };
+    this.link.append(reply.records);
+  }
+
+  private mustWait({ outcome }: Offer, gauge: Gauge): boolean {
+    const { link } = this;
+    if (this.failedHere()) return false;
+    if (link.branch.held?.until === "commit" || (link.ready && outcome !== "completed")) return true;
+    return isPast(gauge, link.status.wakeTokens) || (!link.statusIsCurrent && this.passIsDue(gauge));
+  }
+
+  /** The best guess with no word from the worker. */
+  private passIsDue(gauge: Gauge): boolean {
+    return (this.link.ready || this.link.status.wakeTokens !== null) && isPast(gauge, gauge.line);
+  }
+
+  private async ask(
+    offer: Offer,
+    gauge: Gauge,
+    ctx: ExtensionContext,
+    signal = ctx.signal,
+  ): Promise<Reply | undefined> {
+    const completed = offer.outcome === "completed";
+    const worthALine = this.passIsDue(gauge) || (this.link.ready && completed);
+    // pi gives no signal while it settles, so Escape is watched for directly.
+    const stopWatching =
+      offer.kind === "settle" && ctx.mode === "tui"
+        ? ctx.ui.onTerminalInput((data) => void (matchesKey(data, "escape") && this.link.interrupt()))
+        : undefined;
+    const answer = await this.link.ask(offer, gauge, offer.outcome === "aborted" ? undefined : signal);
+    stopWatching?.();
+    if (answer.type === "failure") return this.fail(ctx, answer.cause, worthALine);
+    return answer.type === "reply" ? answer : undefined;
+  }
+
+  private fail(ctx: ExtensionContext, cause: string, worthALine: boolean): undefined {
+    this.failedAt = this.link.branch.lastMessageId;
+    if (!worthALine) return;
+    this.shown = { failure: `${cause}; nothing was cut`, cleared: false };
+    warn(ctx, this.shown.failure);
+  }
+
+  private failedHere(): boolean {
+    return this.failedAt === this.link.branch.lastMessageId;
+  }
+}
+
+/** The provider's count and the results since, or 0 where the turn does not tell. */
+function roughUsage(event: TurnEndEvent | AgentBeforeSettleEvent): number {
+  if (event.type !== "turn_end" || event.outcome !== "completed" || event.message.role !== "assistant") return 0;
+  const counted = calculateContextTokens(event.message.usage);
+  return counted && event.toolResults.reduce((sum, result) => sum + estimateTokens(result), counted);
+}
+
+function isPast({ usage }: Gauge, tokens: number | null): boolean {
+  return tokens !== null && (usage === null ? tokens === 0 : usage > tokens);
+}

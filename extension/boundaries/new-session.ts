@@ -1,0 +1,63 @@
+// Continues in a pruned copy of the session, leaving the old file as it is.
+
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type ExtensionCommandContext, SessionManager } from "@earendil-works/pi-coding-agent";
+import { plain, show, warn } from "../display/notices.ts";
+import type { NewSession, Notice } from "../protocol.ts";
+import { resolveEdits } from "./edits.ts";
+
+export async function startPrunedSession(
+  plan: NewSession,
+  notices: Notice[],
+  ctx: ExtensionCommandContext,
+): Promise<void> {
+  if (!ctx.hasUI) return warn(ctx, "a new session needs confirming, which takes pi's UI; see `jev-tidy compact`");
+  const infos = notices.filter((notice) => notice.level === "info");
+  if (!(await ctx.ui.confirm("Prune into a new session", plain(plan.question)))) {
+    return show(ctx, [...infos, { level: "info", text: "Nothing was written." }]);
+  }
+  await ctx.waitForIdle();
+  const old = ctx.sessionManager;
+  const edits = resolveEdits(plan.edits, old.buildSessionProjection().entries, old);
+  if (!edits) return warn(ctx, "the session changed while it was being scored; nothing was written");
+  const branch = old.getBranch();
+
+  // Notes and records name entries by id. pi's `append` methods make new ids; only loading a file keeps them.
+  const fill = (session: SessionManager, file: string) => {
+    writeFileSync(file, [session.getHeader(), ...branch].map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+    session.setSessionFile(file);
+    // Coming after the last response, the edits also make pi recount its context instead of trusting old usage.
+    for (const { targetId, replacement } of edits) session.appendContextEdit(targetId, replacement);
+    for (const { customType, data } of plan.records) session.appendCustomEntry(customType, data);
+  };
+  let fresh: ExtensionCommandContext | undefined;
+  const withSession = async (replaced: ExtensionCommandContext) => {
+    fresh = replaced;
+  };
+
+  // `newSession` falls back to the default model and thinking level, whereas opening a file restores its own. So it
+  // serves only under --no-session, where there is no folder to keep a file in.
+  if (old.getSessionDir()) {
+    const session = SessionManager.create(old.getCwd(), old.getSessionDir(), { parentSession: old.getSessionFile() });
+    const file = session.getSessionFile() as string;
+    mkdirSync(session.getSessionDir(), { recursive: true });
+    fill(session, file);
+    if ((await ctx.switchSession(file, { withSession })).cancelled) rmSync(file);
+  } else {
+    const setup = async (session: SessionManager) => withScratchFile((file) => fill(session, file));
+    await ctx.newSession({ setup, withSession });
+  }
+  // The switch clears the screen, and the notices name the report.
+  if (fresh) show(fresh, infos);
+}
+
+function withScratchFile(use: (file: string) => void): void {
+  const folder = mkdtempSync(join(tmpdir(), "jev-tidy-"));
+  try {
+    use(join(folder, "session.jsonl"));
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

@@ -1,0 +1,70 @@
+// Follows the active branch of pi's session, at the cost of its new entries only.
+
+import type { CustomEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { HELD_TYPE, type Held, MARK_TYPE, RECORD_TYPES, REMOVED_TYPE } from "../protocol.ts";
+
+export type Session = ExtensionContext["sessionManager"];
+
+const OUR_TYPES = new Set([...RECORD_TYPES, REMOVED_TYPE, HELD_TYPE, MARK_TYPE]);
+
+export function isOurs(entry: SessionEntry): entry is CustomEntry {
+  return entry.type === "custom" && OUR_TYPES.has(entry.customType);
+}
+
+function isPrompt(entry: SessionEntry): boolean {
+  return entry.type === "message" && entry.message.role === "user";
+}
+
+export class Branch {
+  leafId: string | null = null;
+  lastMessageId?: string;
+  /** The length of pi's projection. */
+  contextEntries = 0;
+  /** The plan that stands now, if it has edits. */
+  held?: Held;
+
+  constructor(private readonly session: Session) {}
+
+  /** The entries added since the last call, or undefined if pi has moved to another branch. */
+  advance(): SessionEntry[] | undefined {
+    const added: SessionEntry[] = [];
+    let entry = this.session.getLeafEntry();
+    while (entry && entry.id !== this.leafId) {
+      added.push(entry);
+      entry = entry.parentId ? this.session.getEntry(entry.parentId) : undefined;
+    }
+    const moved = !entry && this.leafId !== null;
+    if (moved) this.held = this.lastMessageId = undefined;
+    for (const each of added.reverse()) this.note(each);
+    this.leafId = this.session.getLeafId();
+    this.contextEntries =
+      moved || added.some((each) => each.type === "compaction")
+        ? this.session.buildContextEntries().length
+        : this.contextEntries + added.length;
+    return moved ? undefined : added;
+  }
+
+  /** All that a worker with no entries needs: of what pi has summarised, only our records and the user's task. */
+  snapshot(): { compactionId?: string; entries: SessionEntry[] } {
+    const entries = this.session.getBranch();
+    const compaction = entries.findLast((entry) => entry.type === "compaction");
+    if (!compaction) return { entries };
+    const firstKept = entries.findIndex((entry) => entry.id === compaction.firstKeptEntryId || entry === compaction);
+    return {
+      compactionId: compaction.id,
+      entries: entries.filter((entry, at) => at >= firstKept || isOurs(entry) || isPrompt(entry)),
+    };
+  }
+
+  private note(entry: SessionEntry): void {
+    if (entry.type === "message") {
+      this.lastMessageId = entry.id;
+      if (isPrompt(entry) && this.held?.until === "task") this.held = undefined;
+    } else if (entry.type === "compaction") {
+      this.held = undefined;
+    } else if (entry.type === "custom" && entry.customType === HELD_TYPE) {
+      const held = entry.data as Held | undefined;
+      this.held = held?.edits?.length ? held : undefined;
+    }
+  }
+}

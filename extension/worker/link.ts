@@ -1,0 +1,279 @@
+// The conversation with a session's worker: keeps its copy of the session current, and matches replies to requests.
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { setFooter, show, warn } from "../display/notices.ts";
+import type {
+  Boundary,
+  Command,
+  Custom,
+  Event,
+  Model,
+  Notice,
+  Ready,
+  Reply,
+  Settings,
+  Spend,
+  Status,
+} from "../protocol.ts";
+import { PROTOCOL_VERSION } from "../protocol.ts";
+import { Branch } from "./branch.ts";
+import { Keys } from "./keys.ts";
+import { assumedStatus, type Layer, readModel, readSettings } from "./settings.ts";
+import { Supervisor } from "./supervisor.ts";
+import { entryLines, eventLine } from "./wire.ts";
+
+export type Request = Omit<Boundary, "id" | "position"> | Omit<Command, "id" | "position">;
+export type Answer = Reply | { type: "failure"; cause: string } | { type: "cancelled" };
+
+export interface Gauge {
+  usage: number | null;
+  /** pi summarises once usage is past this. Infinite with compaction off. */
+  line: number;
+  /** No pass is near, so the worker need not hear of this at once. */
+  farBelow?: boolean;
+}
+
+export class Link {
+  readonly branch: Branch;
+  readonly keys: Keys;
+  readonly supervisor: Supervisor;
+  /** The latest that any worker of this session sent. */
+  status: Status;
+  ready = false;
+  /** Whether `status` comes from the running worker and takes the present model into account. */
+  statusIsCurrent = false;
+
+  private readonly settings: Settings;
+  private readonly waiters = new Map<number, (answer: Answer) => void>();
+  private readonly announced = new Set<string>();
+  /** Shown along with the worker's opening notices, which pi would otherwise draw over them. */
+  private readonly untilReady: Notice[] = [];
+  private interruption = new AbortController();
+  private model?: Required<Model>;
+  private footer = "";
+  private lastId = 0;
+  /** Replies up to these ids were asked for before the latest `model` or `branch` event. */
+  private modelSentAfterId = 0;
+  private branchSentAfterId = 0;
+
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly ctx: ExtensionContext,
+    user: Layer,
+    private readonly onPreset: (preset: string) => void,
+  ) {
+    this.branch = new Branch(ctx.sessionManager);
+    this.branch.advance();
+    this.settings = readSettings(pi, ctx, user);
+    this.status = assumedStatus(user);
+    this.keys = new Keys(ctx, user.jevTidy?.route);
+    this.supervisor = new Supervisor({
+      session: {
+        cwd: ctx.cwd,
+        show: (notice) => (notice.level === "info" ? this.untilReady.push(notice) : show(ctx, [notice])),
+      },
+      findKey: () => this.keys.find(this.status.preset),
+      onStart: () => this.greet(),
+      onLine: (line) => {
+        if (line.type === "ready") this.onReady(line);
+        else if (line.type === "reply") this.onReply(line);
+      },
+      onDeath: (cause) => {
+        this.ready = this.statusIsCurrent = false;
+        this.showFooter("jev-tidy: worker stopped");
+        this.dismissWaiters({ type: "failure", cause });
+      },
+      onInstalling: (text) => this.showFooter(text),
+      onGiveUp: (reason) => {
+        this.showFooter("");
+        warn(ctx, reason);
+        this.interrupt();
+      },
+    });
+  }
+
+  /** Sends the entries that the worker has not seen. */
+  sync(): void {
+    const added = this.branch.advance();
+    const { worker } = this.supervisor;
+    if (!worker) this.supervisor.revive();
+    else if (!added) this.resync();
+    else if (added.length > 0) worker.sendSoon(entryLines(added));
+  }
+
+  resync(): void {
+    this.branch.advance();
+    const { compactionId, entries } = this.branch.snapshot();
+    this.branchSentAfterId = this.lastId;
+    this.tell({ type: "branch", compactionId });
+    this.supervisor.worker?.send(entryLines(entries));
+  }
+
+  /** Reads pi's usage and line, and tells the worker if the model or its settings changed. */
+  measure(): Gauge {
+    const usage = this.ctx.getContextUsage();
+    const model = readModel(this.pi, this.ctx, usage?.contextWindow ?? 0);
+    if (JSON.stringify(model) !== JSON.stringify(this.model)) {
+      this.model = model;
+      this.statusIsCurrent = false;
+      this.modelSentAfterId = this.lastId;
+      this.tell({ type: "model", model });
+    }
+    const line = model.compaction ? model.contextWindow - model.reserveTokens : Number.POSITIVE_INFINITY;
+    return { usage: usage?.tokens ?? null, line };
+  }
+
+  /** For a usage of `roughTokens`, if that is too far from any pass to be worth pi's projecting the session again. */
+  glance(roughTokens: number): Gauge | undefined {
+    const line = this.model ? this.model.contextWindow - this.model.reserveTokens : 0;
+    const farBelow = roughTokens > 0 && 2 * roughTokens < Math.min(line, this.status.wakeTokens ?? line);
+    return farBelow ? { usage: roughTokens, line, farBelow } : undefined;
+  }
+
+  tell(event: Event): void {
+    this.supervisor.worker?.send([eventLine(event)]);
+  }
+
+  /** Sends a request without waiting for its reply, and returns its id. */
+  post(request: Request, { usage, farBelow }: Gauge): number {
+    this.sync();
+    const { leafId, contextEntries } = this.branch;
+    const id = ++this.lastId;
+    const event = { ...request, id, position: { leafId, contextEntries, usage } };
+    if (farBelow && "waiting" in request) this.supervisor.worker?.sendSoon([eventLine(event)]);
+    else this.tell(event);
+    return id;
+  }
+
+  /** A status comes only with a reply, and the footer should not wait for the next turn to describe another branch. */
+  refreshStatus(): void {
+    this.sync();
+    if (this.branch.lastMessageId) this.post({ type: "boundary", kind: "request", waiting: false }, this.measure());
+  }
+
+  /** Waits for the reply, until the deadline, `signal` or `interrupt()`. */
+  async ask(request: Request, gauge: Gauge, signal?: AbortSignal): Promise<Answer> {
+    const { supervisor } = this;
+    const { deadlineMs } = this.status;
+    const stop = AbortSignal.any([this.interruption.signal, ...(signal ? [signal] : [])]);
+    const overdue = `did not answer within ${deadlineMs / 1000} s`;
+    const { promise: gaveUp, resolve: giveUp } = Promise.withResolvers<Answer>();
+    const cancel = () => giveUp({ type: "cancelled" });
+    const timer = setTimeout(() => {
+      giveUp({ type: "failure", cause: `the worker ${overdue}` });
+      supervisor.worker?.fail(overdue);
+    }, deadlineMs);
+    stop.addEventListener("abort", cancel);
+    if (stop.aborted) cancel();
+    try {
+      const early = await Promise.race([gaveUp, supervisor.settled.then(() => undefined)]);
+      if (early) return early;
+      // What is absent has been announced already, but a user who types a command is owed an answer.
+      if (supervisor.absent && request.type === "boundary") return { type: "cancelled" };
+      supervisor.revive(request.type === "command");
+      for (let tries = 0; tries < 2; tries++) {
+        const answer = await this.exchange(request, gauge, gaveUp);
+        if (answer.type !== "reply" || answer.outcome !== "resync") return answer;
+      }
+      return { type: "failure", cause: "the worker's copy of the session differs from pi's" };
+    } finally {
+      clearTimeout(timer);
+      stop.removeEventListener("abort", cancel);
+    }
+  }
+
+  /** Stores records outside a boundary. */
+  append(records: Custom[] = []): void {
+    for (const { customType, data } of records) this.pi.appendEntry(customType, data);
+    this.sync();
+  }
+
+  /** Cancels every request that is being waited for. */
+  interrupt(): void {
+    this.interruption.abort();
+    this.interruption = new AbortController();
+  }
+
+  /** pi's `ctx` throws once the session is gone, so nothing may be shown or appended after this. */
+  async close(): Promise<void> {
+    this.interrupt();
+    await this.supervisor.close();
+  }
+
+  private async exchange(request: Request, gauge: Gauge, gaveUp: Promise<Answer>): Promise<Answer> {
+    const id = this.post(request, gauge);
+    if (!this.supervisor.worker) return { type: "failure", cause: this.supervisor.trouble };
+    // A waiter stays after a cancel, to swallow the late reply.
+    const answer = await Promise.race([gaveUp, new Promise<Answer>((done) => this.waiters.set(id, done))]);
+    if (answer.type === "cancelled") this.tell({ type: "cancel", id });
+    return answer;
+  }
+
+  private dismissWaiters(answer: Answer): void {
+    for (const waiter of this.waiters.values()) waiter(answer);
+    this.waiters.clear();
+  }
+
+  private greet(): void {
+    this.dismissWaiters({ type: "cancelled" });
+    this.ready = this.statusIsCurrent = false;
+    this.model = readModel(this.pi, this.ctx, this.ctx.getContextUsage()?.contextWindow ?? 0);
+    this.modelSentAfterId = -1;
+    const { model, settings } = this;
+    this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd });
+    this.resync();
+    this.refreshStatus();
+  }
+
+  private onReady(ready: Ready): void {
+    if (ready.protocol !== PROTOCOL_VERSION) {
+      const versions = `the worker (${ready.version}) speaks protocol ${ready.protocol} and the extension ${PROTOCOL_VERSION}`;
+      this.supervisor.giveUp(`off, because ${versions}: install the same version of both`);
+      return;
+    }
+    this.ready = true;
+    this.adopt(ready.status, 0);
+    const unseen = (ready.notices ?? []).filter((notice) => !this.announced.has(notice.text));
+    for (const notice of unseen) this.announced.add(notice.text);
+    show(this.ctx, [...this.untilReady.splice(0), ...unseen]);
+  }
+
+  private onReply(reply: Reply): void {
+    if (reply.overrides) this.settings.session = reply.overrides;
+    this.adopt(reply.status, reply.id);
+    for (const notice of reply.notices ?? []) this.announced.add(notice.text);
+    if (reply.spend) this.count(reply.spend);
+    if (reply.outcome === "resync" && reply.id > this.branchSentAfterId) this.resync();
+    const waiter = this.waiters.get(reply.id);
+    this.waiters.delete(reply.id);
+    if (waiter) waiter(reply);
+    else showReply(this.ctx, reply);
+  }
+
+  private adopt(status: Status, replyId: number): void {
+    const presetChanged = status.preset !== this.status.preset;
+    this.status = status;
+    this.statusIsCurrent = replyId > this.modelSentAfterId;
+    this.showFooter(status.footer);
+    if (!presetChanged) return;
+    this.onPreset(status.preset);
+    void this.supervisor.refreshKey();
+  }
+
+  private showFooter(text: string): void {
+    if (text !== this.footer) setFooter(this.ctx, text);
+    this.footer = text;
+  }
+
+  private count({ provider, model, inputTokens: input, outputTokens: output, costUsd }: Spend): void {
+    const cost = { input: costUsd, output: 0, cacheRead: 0, cacheWrite: 0, total: costUsd };
+    const usage = { input, output, cacheRead: 0, cacheWrite: 0, totalTokens: input + output, cost };
+    // pi has had this since 1.8.
+    this.pi.appendUsage?.({ kind: "jev-tidy", provider, model, usage });
+  }
+}
+
+export function showReply(ctx: ExtensionContext, reply: Reply): void {
+  if (reply.failure) warn(ctx, reply.failure);
+  show(ctx, reply.notices ?? []);
+}

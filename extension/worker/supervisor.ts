@@ -1,0 +1,125 @@
+// Keeps one worker running for a session: started in the background, and again after a death or a change of key.
+
+import { messageOf } from "../display/notices.ts";
+import { findWorker, type WorkerCommand } from "../install/install.ts";
+import type { Notice } from "../protocol.ts";
+import type { Key } from "./keys.ts";
+import { type Listener, Worker } from "./process.ts";
+
+/** The pause before the next start, by the number of deaths since the last reply. */
+const BACK_OFF_MS = [0, 1000, 2000, 5000, 15_000, 60_000];
+
+export interface Owner extends Listener {
+  session: { cwd: string; show(notice: Notice): void };
+  findKey(): Promise<Key | undefined>;
+  onStart(): void;
+  onInstalling(text: string): void;
+  /** This session will have no worker. */
+  onGiveUp(reason: string): void;
+}
+
+export class Supervisor {
+  worker?: Worker;
+  /** Why there is no worker, as a sentence for the user. */
+  trouble = "the worker has not started";
+  /** While set, pi runs as it would without jev-tidy: no wait and no failure line. */
+  absent = false;
+  /** Settles when the start or change of key in progress is over, or turns out to need an install. */
+  settled: Promise<unknown>;
+
+  private readonly closing = new AbortController();
+  private command?: WorkerCommand;
+  private key?: Key;
+  private deaths = 0;
+  private nextStartMs = 0;
+
+  constructor(private readonly owner: Owner) {
+    this.settled = new Promise<void>((done) => void this.locate(done).finally(done));
+  }
+
+  /** Whether a worker is running or about to. */
+  get alive(): boolean {
+    return !this.absent && (this.worker !== undefined || this.command === undefined);
+  }
+
+  /** Starts a worker if there is none and its pause is over. */
+  revive(ignoreBackOff = false): void {
+    if (this.worker || !this.command || this.absent) return;
+    if (!ignoreBackOff && performance.now() < this.nextStartMs) return;
+    const listener: Listener = {
+      onLine: (line) => {
+        this.owner.onLine(line);
+        if (line.type === "reply") this.deaths = 0;
+      },
+      onDeath: (cause) => {
+        this.worker = undefined;
+        this.trouble = `the worker ${cause}`;
+        this.nextStartMs = performance.now() + (BACK_OFF_MS[Math.min(this.deaths++, BACK_OFF_MS.length - 1)] ?? 0);
+        this.owner.onDeath(this.trouble);
+      },
+    };
+    try {
+      this.worker = new Worker(this.command, this.key, listener);
+      this.owner.onStart();
+    } catch (error) {
+      void this.worker?.stop();
+      listener.onDeath(`could not start (${messageOf(error)})`);
+    }
+  }
+
+  /** A worker reads its key once, so a new key takes a new worker. */
+  refreshKey(): Promise<unknown> {
+    this.settled = this.settled.then(async () => {
+      const before = this.key;
+      if (!this.command || !(await this.readKey()) || JSON.stringify(before) === JSON.stringify(this.key)) return;
+      await this.stopWorker();
+      this.revive(true);
+    });
+    return this.settled;
+  }
+
+  giveUp(reason: string): void {
+    if (this.closing.signal.aborted) return;
+    this.trouble = reason;
+    void this.close();
+    this.owner.onGiveUp(reason);
+  }
+
+  close(): Promise<void> {
+    this.absent = true;
+    this.closing.abort();
+    return this.stopWorker();
+  }
+
+  private async locate(onSlow: () => void): Promise<void> {
+    const { signal } = this.closing;
+    const onStatus = (text: string) => {
+      if (signal.aborted) return;
+      this.absent = true;
+      this.trouble = "the worker is still being installed";
+      this.owner.onInstalling(text);
+      onSlow();
+    };
+    try {
+      const command = await findWorker(onStatus, signal, this.owner.session);
+      if (signal.aborted || !(await this.readKey())) return;
+      this.command = command;
+      this.absent = false;
+      this.revive();
+    } catch (error) {
+      this.giveUp(messageOf(error));
+    }
+  }
+
+  /** False if the session ended meanwhile. A key that cannot be read is no key, which the worker announces. */
+  private async readKey(): Promise<boolean> {
+    this.key = await this.owner.findKey().catch(() => undefined);
+    return !this.closing.signal.aborted;
+  }
+
+  private async stopWorker(): Promise<void> {
+    const worker = this.worker;
+    this.worker = undefined;
+    await worker?.stop();
+  }
+}

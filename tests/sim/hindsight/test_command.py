@@ -1,0 +1,98 @@
+import json
+import re
+import shutil
+
+import pytest
+
+from jev_tidy.sim.stand_in import Fault, StandIn
+from worker_harness.script import Script
+
+
+@pytest.fixture
+def jev(monkeypatch):
+    with StandIn() as stand_in:
+        monkeypatch.setenv("TYPESAFE_API_KEY", "k")
+        monkeypatch.setenv("TYPESAFE_BASE_URL", stand_in.url)
+        yield stand_in
+
+
+def test_json_holds_the_figures_and_the_session_is_unchanged(run_eval, session):
+    before = session.read_bytes()
+    status, out, err = run_eval(session, session.parent, "--json")
+    (rules,) = json.loads(out)["judges"]
+    total = rules["total"]
+    assert (status, err, list(rules["sessions"]), session.read_bytes()) == (0, "", [str(session)], before)
+    assert (total["names"], total["pruned"]["namesLost"], total["baseline"]["namesLost"]) == (2, 0, 2)
+    assert total["pruned"]["freedTokens"] == pytest.approx(0.4 * total["contextTokens"], rel=0.02)
+    assert (total["summaries"], total["summariesAlone"]) == (0, 1) and total["uncachedTokens"] > 0
+
+
+def test_by_default_it_scores_pis_own_sessions_and_asks_no_one(run_eval, session, tmp_path, monkeypatch, jev):
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(tmp_path))
+    status, out, err = run_eval()
+    assert (status, err, jev.request_count) == (0, "", 0)
+    assert re.search(r"Names lost +0 of 2", out) and "\x1b" not in out
+
+
+def test_it_goes_on_past_files_that_it_cannot_read(run_eval, session):
+    (session.parent / "a\x1b[31m.jsonl").write_text("not a session\n")
+    status, out, err = run_eval(session.parent, session.parent / "absent.jsonl", "--json")
+    assert status == 0 and len(json.loads(out)["unreadable"]) == 2
+    bad, absent = err.splitlines()
+    assert "is not a pi session" in bad and "\x1b" not in bad and "absent.jsonl: No such file" in absent
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["."], "holds no sessions"),
+        ([], "pi has no sessions in"),
+        (["absent.jsonl"], "cannot read absent.jsonl"),
+        ([".", "--window", 1000], "must exceed"),
+        ([".", "--judge", "jev"], "no key for Jev"),
+    ],
+)
+def test_nothing_to_score_is_one_line_and_status_2(run_eval, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    status, out, err = run_eval(*arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1) and err.startswith("jev-tidy: ") and message in err
+
+
+def test_short_sessions_are_said_to_be_too_short(run_eval, tmp_path):
+    status, out, _ = run_eval(Script().save(tmp_path / "short.jsonl"))
+    assert status == 0 and "no session reaches 30,000 tokens" in out
+
+
+def test_jev_is_scored_beside_the_rules_for_the_requests_announced(run_eval, session, jev):
+    status, out, err = run_eval(session, "--judge", "jev", "--json")
+    assert status == 0 and [it["judge"] for it in json.loads(out)["judges"]] == ["rules", "jev"]
+    assert f" {jev.request_count} requests to Jev" in err and "$0.0" in err and jev.request_count
+
+
+@pytest.mark.parametrize("fault", [Fault.SERVER_ERROR, Fault.STALL])
+def test_a_failing_jev_is_given_up_and_the_rules_figures_stand(run_eval, session, tmp_path, monkeypatch, jev, fault):
+    (tmp_path / "settings.json").write_text(json.dumps({"jevTidy": {"deadlineMs": 200, "onJevFailure": "rules"}}))
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(tmp_path))
+    for name in "abc":
+        shutil.copy(session, session.with_stem(name))
+    jev.fault = lambda *_: fault
+    status, out, err = run_eval(session.parent, "--judge", "jev", "--json")
+    assert status == 1 and [it["judge"] for it in json.loads(out)["judges"]] == ["rules"]
+    assert err.count("is left out") == 2 and "not asked again" in err
+
+
+def test_the_report_holds_the_figures_and_never_replaces_a_session(run_eval, session, tmp_path):
+    assert run_eval(session, "--report", tmp_path / "eval.html")[0] == 0
+    page = (tmp_path / "eval.html").read_text()
+    assert "Names lost" in page and "one.jsonl" in page
+    assert run_eval(session.parent, "--report", session)[0] == 2
+
+
+def test_on_public_sessions_the_rules_lose_a_quarter_of_what_oldest_first_does_at_most(run_eval, shared_data):
+    (rules,) = json.loads(run_eval(shared_data / "sessions", "--json")[1])["judges"]
+    total = rules["total"]
+    assert total["baseline"]["namesLost"] == pytest.approx(264, rel=0.05)
+    assert total["pruned"]["freedTokens"] >= 0.39 * total["contextTokens"]
+    assert rules["namesRatio"]["value"] <= 0.25 and rules["namesRatioExact"]["value"] <= 0.25
+    assert total["pruned"]["anchorsLost"] <= total["baseline"]["anchorsLost"]
+    assert total["summaries"] < total["summariesAlone"]

@@ -1,0 +1,24 @@
+"""A slice of the soak, and a small crowd on one rate-limited Jev."""
+
+from jev_tidy.sim.load.scenario import Mishap, name_of
+from jev_tidy.sim.stand_in import Fault
+
+
+def test_no_promise_breaks_under_every_fault_and_every_mishap(jev_tidy):
+    done = jev_tidy("load --soak --sessions 3 --passes 100 --faults 0.5 --mishaps 0.25 --deadline-ms 400 --json")
+
+    figures = done.figures
+    assert (done.status, done.stderr, figures["brokenPromises"]) == (0, "", [])
+    assert set(figures["mishaps"]) >= set(map(name_of, Mishap))
+    assert set(figures["faults"]) == set(map(name_of, Fault))
+    assert figures["outcomes"]["applied"] and figures["outcomes"]["failed"]
+
+
+def test_workers_that_share_a_rate_limit_finish_with_no_storm_of_retries(jev_tidy):
+    sessions = "--sessions 4 --turns 60 --rate 0 --window 24000 --output-tokens 2000"
+
+    done = jev_tidy(f"load {sessions} --rate-limit 0.2 --deadline-ms 1000 --json")
+
+    figures = done.figures
+    assert (done.status, figures["turns"]) == (0, 240)
+    assert figures["outcomes"]["failed"] > figures["requests"] > 0

@@ -1,5 +1,0 @@
-"""The HTML report: one private file that needs nothing else."""
-
-from jev_tidy.commands.report.page import Table, write_report
-
-__all__ = ["Table", "write_report"]

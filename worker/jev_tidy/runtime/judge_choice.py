@@ -1,0 +1,92 @@
+"""Chooses the judge that the settings call for."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from jev_tidy.jev.client import JevClient
+from jev_tidy.jev.judge import JevJudge, Judge
+from jev_tidy.jev.route import Route, resolve_route
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.options import Options
+from jev_tidy.policy.presets import preset_of
+from jev_tidy.runtime.backoff import BackingOff
+from jev_tidy.runtime.judges import AbsentJudge, RulesJudge
+from jev_tidy.runtime.score_cache import ScoreCache
+
+if TYPE_CHECKING:
+    import httpx
+
+NO_KEY = "no key for Jev (save one with pi's /login, or set TYPESAFE_API_KEY)"
+
+
+def route_for(options: Options, env: Mapping[str, str]) -> Route | None:
+    """None if Jev is not configured. Raises PassFailed if it is configured wrongly."""
+    preset = preset_of(options)
+    return resolve_route(
+        env,
+        route=options.route,
+        base_url=options.base_url,
+        model=options.model,
+        proxy=preset.proxy,
+        model_variable=preset.model_variable,
+    )
+
+
+class Jev(msgspec.Struct, frozen=True):
+    """The layers between a pass and Jev, outermost first."""
+
+    backing_off: BackingOff
+    score_cache: ScoreCache
+    client: JevClient
+
+
+class JudgeChoice:
+    def __init__(
+        self, env: Mapping[str, str], fixed: Judge | None = None, transport: "httpx.AsyncBaseTransport | None" = None
+    ) -> None:
+        """A `fixed` judge serves whatever the settings say."""
+        self.judge: Judge | None = fixed
+        """None where the preset has no passes without Jev."""
+        self.jev: Jev | None = None
+        self._env = env
+        self._fixed = fixed
+        self._transport = transport
+        self._known: dict[tuple[str, Route, int], Jev] = {}
+
+    def seat(self, options: Options) -> None:
+        self.jev = None
+        try:
+            self.judge = self._fixed or self._choose(options)
+        except PassFailed as error:
+            self.judge = AbsentJudge(str(error))
+
+    @property
+    def used(self) -> list[Jev]:
+        """One for each preset and route of this session."""
+        return list(self._known.values())
+
+    def forget_scores(self) -> None:
+        for jev in self._known.values():
+            jev.score_cache.forget()
+
+    async def aclose(self) -> None:
+        for jev in self._known.values():
+            await jev.client.__aexit__()
+
+    def _choose(self, options: Options) -> Judge | None:
+        if options.judge == "rules":
+            return RulesJudge()
+        route = route_for(options, self._env)
+        if route is None:
+            fallback = "fail" if options.judge == "jev" else preset_of(options).without_jev
+            stand_ins: dict[str, Judge] = {"rules": RulesJudge(), "fail": AbsentJudge(NO_KEY)}
+            return stand_ins.get(fallback)
+        key = (options.preset, route, options.concurrency)
+        if key not in self._known:
+            client = JevClient(route, options.concurrency, self._transport)
+            score_cache = ScoreCache(JevJudge(client))
+            self._known[key] = Jev(BackingOff(score_cache), score_cache, client)
+        self.jev = self._known[key]
+        return self.jev.backing_off

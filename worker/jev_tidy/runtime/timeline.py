@@ -1,0 +1,75 @@
+"""What happened in a session, as tables, JSON lines and the HTML report tell it."""
+
+from typing import Literal
+
+import msgspec
+
+from jev_tidy.jev.exchange import Exchange
+from jev_tidy.policy.case import Decision, Scores
+from jev_tidy_protocol.edits import Edit
+
+SUMMARY_TOKENS = 1500
+"""The usual size of a summary by pi, wherever one has to be imagined."""
+
+
+class Pass(msgspec.Struct, frozen=True, kw_only=True):
+    """One pass, whatever came of it. Token counts are pi's estimate."""
+
+    outcome: Literal["applied", "skipped", "failed"]
+    preset: str
+    judge: str
+    before: int
+    after: int
+    turn: int = 0
+    """The number of model responses before it."""
+    reason: str = ""
+    """Why it was skipped."""
+    failure: str | None = None
+    """Why it failed, or why the rules finished it."""
+    decisions: tuple[Decision, ...] = ()
+    """One for each candidate. They took effect only if the pass was applied."""
+    scores: Scores = {}
+    questions: dict[str, tuple[str, ...]] = {}
+    """By kind of candidate, the short name of each score."""
+    threshold: float | None = None
+    prose_threshold: float | None = None
+    flat_scores: bool = False
+    edits: tuple[Edit, ...] = ()
+    task: str = ""
+    """As Jev was given it."""
+    exchanges: tuple[Exchange, ...] = ()
+    seconds: float = 0
+
+    def count(self, action: str) -> int:
+        return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0
+
+    @property
+    def headline(self) -> str:
+        if self.outcome != "applied":
+            return f"{self.outcome}: {self.reason or self.failure}"
+        return (
+            f"{self.before:,} → {self.after:,} tokens ({1 - self.after / self.before:.0%} smaller):"
+            f" {self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept, judged by {self.judge}"
+        )
+
+
+class Point(msgspec.Struct, frozen=True, gc=False):
+    """The context at the end of a turn, before any pass or summary there, on the provider's scale."""
+
+    turn: int
+    tokens: int
+    tokens_alone: int
+    """Without jev-tidy."""
+
+
+class Timeline(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    line: int | None
+    """Where pi summarises, on the provider's scale."""
+    curve: tuple[Point, ...]
+    passes: tuple[Pass, ...]
+    summary_turns: tuple[int, ...] = ()
+    summary_turns_alone: tuple[int, ...] = ()
+    uncached_tokens: int = 0
+    """What edits and summaries made the provider read again, because the prompt cache ends at the first change."""
+    uncached_tokens_alone: int = 0

@@ -1,0 +1,69 @@
+"""What the user's `undo` and `reset` do. Restoring edits are held, like any command's, until the next boundary."""
+
+import msgspec
+
+from jev_tidy.context.ledger import as_entry, mark_of
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.undo import Standing, committed_passes, restoring
+from jev_tidy.runtime.delivery import RELEASE, Response, holding, marking, told
+from jev_tidy.runtime.state import State
+from jev_tidy.runtime.wording import counted
+from jev_tidy_protocol.edits import Restore
+from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
+
+
+def undo(state: State, usage: float | None) -> Response:
+    """Raises PassFailed."""
+    if state.held and not _pending_undo(state):
+        ids = tuple(edit.target_id for edit in state.held.edits if state.held.until == "task")
+        return Response(records=(marking(Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)), RELEASE))
+    if passes := _not_yet_undone(state):
+        return _take_back(state, passes[-1:], usage, "undid a pass", pin=True)
+    raise PassFailed("there is no pass to undo in this context")
+
+
+def reset(state: State, usage: float | None) -> Response:
+    """Takes back every pass of the present preset, and forgets its scores. Raises PassFailed."""
+    if state.held and not _pending_undo(state):
+        raise PassFailed("edits are pending until the next turn; /jev-tidy undo gives them up")
+    passes = [standing for standing in _not_yet_undone(state) if standing.record.preset == state.options.preset]
+    response = _take_back(state, passes, usage, "cleared every judgment", pin=False)
+    state.judges.forget_scores()
+    state.trigger.rearm()
+    return response
+
+
+def _pending_undo(state: State) -> Held | None:
+    return state.held if state.held and isinstance(state.held.edits[0], Restore) else None
+
+
+def _not_yet_undone(state: State) -> list[Standing]:
+    pending = _pending_undo(state)
+    entries = map(as_entry, pending.records if pending else ())
+    undone = {record_id for entry in entries if (mark := mark_of(entry)) for record_id in mark.undone_ids}
+    return [standing for standing in committed_passes(state.view()) if standing.id not in undone]
+
+
+def _take_back(state: State, passes: list[Standing], usage: float | None, what: str, pin: bool) -> Response:
+    view, moment = state.view(), state.moment(usage)
+    restores = restoring(view, passes)
+    tokens = view.edited(restores).tokens
+    load = tokens * moment.scale
+    if load > state.model.context_window > 0:
+        raise PassFailed(
+            f"nothing was restored: the context would be {load:,.0f} tokens, more than the model's window;"
+            " the model can still recall what was cut"
+        )
+    targets = tuple(restore.target_id for restore in restores)
+    text = f"{what}: {counted(len(targets), 'message')} restored{' and pinned' * pin}"
+    undone_ids = tuple(standing.id for standing in passes)
+    mark = marking(Mark(RECORD_VERSION, text, pinned_ids=targets * pin, undone_ids=undone_ids, targets=targets))
+    if not restores:
+        return Response(records=(mark,))
+    earlier = _pending_undo(state) or Held(RECORD_VERSION, "commit")
+    freed_tokens = state.branch.tokens - tokens
+    held = msgspec.structs.replace(
+        earlier, edits=earlier.edits + restores, records=(*earlier.records, mark), freed_tokens=freed_tokens
+    )
+    warning = " That is past pi's line, so a pass or a summary will follow." if load > state.model.line else ""
+    return Response(records=(holding(held),), notices=told(f"{text.capitalize()}.{warning}"))

@@ -1,0 +1,1 @@
+"""What pruning would have lost in a recorded session."""

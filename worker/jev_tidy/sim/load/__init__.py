@@ -1,0 +1,1 @@
+"""Synthetic sessions against real workers."""

@@ -1,0 +1,112 @@
+"""The promises, checked from the host's side. Nothing here uses the worker's own validation or pairing."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from jev_tidy.context.estimate import message_tokens
+from jev_tidy.context.messages import blocks_of, text_of
+from jev_tidy.sim import synthetic
+from jev_tidy_protocol.edits import Edit, Omit, Replace
+from jev_tidy_protocol.entries import Block, Message
+from jev_tidy_protocol.records import HELD_TYPE, RECORD_TYPES, Held, Record
+from jev_tidy_protocol.replies import Reply
+
+Context = Mapping[str, Message]
+"""What the model is shown, by entry id, in order."""
+
+
+class Broken(Exception):
+    """A promise that a worker did not keep."""
+
+
+def require(kept: object, otherwise: str) -> None:
+    if not kept:
+        raise Broken(otherwise)
+
+
+def proposes(reply: Reply) -> bool:
+    return bool(reply.edits or reply.records or reply.new_session)
+
+
+def check_outcome(reply: Reply) -> None:
+    require(proposes(reply) == (reply.outcome == "applied"), f"a reply's edits contradict its outcome, {reply.outcome}")
+    require(reply.failure or reply.outcome != "failed", "a failed pass named no cause")
+    if reply.failure:
+        is_one_line = reply.failure.startswith("jev-tidy: ") and reply.failure.isprintable()
+        require(is_one_line, "a failure is not one line starting jev-tidy:")
+        require("internal error" not in reply.failure and "the plan " not in reply.failure, reply.failure)
+
+
+def check_stderr(lines: Sequence[str], replies: Sequence[Reply], damaged_events: int) -> None:
+    failures = [reply.failure for reply in replies if reply.failure]
+    others = [line for line in lines if line not in failures]
+    require(len(lines) - len(others) == len(failures), "a failed pass did not leave exactly one line on stderr")
+    require(len(others) >= damaged_events, "a broken event left no line on stderr")
+    require(len(others) == damaged_events, f"stderr has a line too many: {others[-1:]}")
+    require(all(line.startswith("jev-tidy: ") for line in others), f"stderr has a foreign line: {others[-1:]}")
+
+
+def check_plan(preset: str, before: Context, reply: Reply) -> None:
+    changes = reply.new_session or reply
+    held = [msgspec.convert(custom.data, Held) for custom in changes.records if custom.custom_type == HELD_TYPE]
+    records = [msgspec.convert(custom.data, Record) for custom in changes.records if custom.custom_type in RECORD_TYPES]
+    edits = changes.edits or (held[-1].edits if held else ())
+    after = dict(before)
+    for edit in edits:
+        require(edit.target_id in after, "an edit names a message that is not in the context")
+        old, new = after[edit.target_id], _edited(after[edit.target_id], edit)
+        _check_message(preset, edit.target_id, old, new)
+        if new:
+            after[edit.target_id] = new
+        else:
+            del after[edit.target_id]
+    require(_is_paired(after), "a pass parted a result from its call")
+    require(len(records) == 1, "a pass did not leave exactly one record")
+    # Recall finds what was cut through the record. A held plan repeats the edits of earlier records.
+    require(held or set(records[0].targets) == {edit.target_id for edit in edits}, "the record omits an edit")
+    tokens_before, tokens_after = (sum(map(message_tokens, context.values())) for context in (before, after))
+    require(records[0].after == tokens_after, "the record misstates the size of the context")
+    if preset in ("tidy", "cx"):
+        freed = 1 - tokens_after / tokens_before
+        require(
+            tokens_before <= 2 * tokens_after and 4 * tokens_after <= 3 * tokens_before, f"a pass freed {freed:.1%}"
+        )
+
+
+def check_request(preset: str, path: str, body: bytes) -> None:
+    require(path == "/v1/systemone", "Jev was asked at a second address")
+    require(synthetic.SECRET.encode() not in body, "a secret was sent to Jev")
+    require(synthetic.THOUGHT.encode() not in body, "thinking was sent to Jev")
+    require(preset in ("prune", "curator") or synthetic.OUTPUT_MARK.encode() not in body, "an output was sent to Jev")
+
+
+def _edited(message: Message, edit: Edit) -> Message | None:
+    if not isinstance(edit, Replace):
+        require(isinstance(edit, Omit), "a pass restored something unasked")
+        return None
+    blocks = blocks_of(message)
+    require(all(isinstance(p, str) or 0 <= p < len(blocks) for p in edit.parts), "an edit keeps a block that is absent")
+    content = tuple(Block("text", part) if isinstance(part, str) else blocks[part] for part in edit.parts)
+    return msgspec.structs.replace(message, content=content)
+
+
+def _check_message(preset: str, entry_id: str, old: Message, new: Message | None) -> None:
+    old_text, new_text = text_of(old), text_of(new)
+    if preset == "tidy":
+        require(new and old.role == "toolResult", "a pass changed what the user or the model wrote")
+        note = new_text.partition("\n")[0]
+        require(note.startswith("[jev-tidy cut") and f"id={entry_id} " in note, "a note does not say how to recall")
+        require(not old_text.startswith("[jev-tidy cut"), "a note was cut again")
+    if new:
+        require(new_text.strip() or any(b.type == "toolCall" for b in blocks_of(new)), "a pass left an empty message")
+        require(not any(b.thinking_signature for b in blocks_of(old)), "a pass took part of a signed message")
+    if old_text.endswith(synthetic.PAID):
+        require(synthetic.UNCERTAIN not in old_text, "an uncertain receipt was cut")
+        require(old_text.partition("  -> ")[2].split()[0] in new_text, "a paid answer was lost")
+
+
+def _is_paired(context: Context) -> bool:
+    """A synthetic session has no repeated id, and nothing unpaired."""
+    calls = [block.id for message in context.values() for block in blocks_of(message) if block.type == "toolCall"]
+    return calls == [message.tool_call_id for message in context.values() if message.role == "toolResult"]

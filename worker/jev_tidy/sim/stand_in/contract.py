@@ -1,0 +1,130 @@
+"""Which requests Jev accepts. Written apart from the client, so that the two cannot share a mistake."""
+
+import re
+import zlib
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+
+from jev_tidy.sim.stand_in.faults import Fault, Refused
+
+MAX_BODY_BYTES = 32 * 2**20
+_MAX_DEPTH = 64
+_STATE_TOKENS = 32_768
+_REQUEST_OVERHEAD_TOKENS = 280
+_QUESTION_OVERHEAD_TOKENS = 8
+
+
+class _Service(NamedTuple):
+    models: tuple[str, ...] | None
+    """None accepts any name."""
+    request_tokens: int = 65_536
+    questions: int | None = None
+    body_bytes: int = MAX_BODY_BYTES
+
+
+SERVICES = {
+    "typesafe": _Service(("jev-latest", "jev-preview", "jev-1.14.0", "jev-1.13.0")),
+    "openrouter": _Service(("~typesafe/jev-latest", "typesafe/jev-1.14", "jev-latest")),
+    "vercel": _Service(("typesafe-ai/jev", "typesafe-ai/jev-1.14.0"), request_tokens=32_000),
+    "opencode": _Service(("jev-1.14", "jev-1.13-free"), request_tokens=64_000),
+    "local": _Service(None, questions=64, body_bytes=64 * 2**10),
+}
+
+_Text = str | dict[str, Any] | list[Any]
+
+
+class _Criteria(msgspec.Struct):
+    true: _Text | None = None
+    false: _Text | None = None
+
+
+class _Question(msgspec.Struct, tag_field="type", kw_only=True):
+    instructions: _Text | None = None
+
+
+class _Noul(_Question, tag="noul"):
+    criteria: _Criteria | None = None
+
+
+class _Choice(_Question, tag="choice"):
+    criteria: Annotated[dict[str, _Text | None], msgspec.Meta(min_length=2, max_length=255)]
+
+
+class _Score(_Question, tag="score"):
+    criteria: Annotated[list[_Text], msgspec.Meta(min_length=2, max_length=10)]
+
+
+class _Request(msgspec.Struct):
+    model: str
+    state: _Text
+    questions: Annotated[dict[str, _Noul | _Choice | _Score], msgspec.Meta(min_length=1)]
+
+
+# Shaped like a byte-pair tokenizer: about 4 characters a token in English, under 2 in hex, 1 in Chinese.
+_TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,5}| ?[A-Z]{1,2}|[0-9]{1,2}| ?[!-/:-@\[-`{-~]{1,2}| {1,8}|[\x80-\u07ff]{1,2}|.")
+
+
+def count_tokens(value: Any) -> int:
+    return _TOKEN.subn("", msgspec.json.encode(value).decode())[1]
+
+
+def parse(raw: bytes, encoding: str, route: str) -> Any:
+    """Raises Refused."""
+    if encoding not in ("identity", "gzip"):
+        raise Refused(Fault.BAD_ENCODING)
+    try:
+        if encoding == "gzip":
+            raw = zlib.decompressobj(wbits=31).decompress(raw, MAX_BODY_BYTES + 1)
+        if len(raw) > SERVICES[route].body_bytes:
+            raise Refused(Fault.TOO_LARGE)
+        body = msgspec.json.decode(raw)
+    except msgspec.DecodeError as error:
+        raise Refused(Fault.INVALID_UNICODE if "surrogate" in str(error) else Fault.VALIDATION) from None
+    except (zlib.error, UnicodeDecodeError, RecursionError):
+        raise Refused(Fault.BAD_REQUEST) from None
+    level = [body]
+    for _ in range(_MAX_DEPTH):
+        inner = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
+        level = [child for children in inner for child in children if isinstance(child, dict | list)]
+    if level:
+        raise Refused(Fault.BAD_REQUEST)
+    return body
+
+
+def billed_tokens(body: Any, route: str) -> int:
+    """Raises Refused if the request's shape, model or size is wrong."""
+    service = SERVICES[route]
+    try:
+        request = msgspec.convert(body, _Request)
+    except msgspec.ValidationError as error:
+        raise invalid(body, str(error)) from None
+    if service.models and request.model not in service.models:
+        raise Refused(Fault.UNKNOWN_MODEL)
+    if service.questions and len(request.questions) > service.questions:
+        raise Refused(Fault.BAD_REQUEST_TEXT, "too many questions")
+    for question in request.questions.values():
+        if isinstance(question, _Noul) and not _noul_is_complete(question, route):
+            raise invalid(body, "A noul lacks instructions or criteria")
+    state = _REQUEST_OVERHEAD_TOKENS + count_tokens(request.state)
+    questions = [
+        _QUESTION_OVERHEAD_TOKENS + count_tokens([question.instructions, question.criteria])
+        for question in request.questions.values()
+    ]
+    if state + max(questions) > _STATE_TOKENS or state + sum(questions) > service.request_tokens:
+        raise Refused(Fault.MAX_TOKENS)
+    return state + sum(questions)
+
+
+def invalid(body: Any, message: str) -> Refused:
+    """A 422 that echoes the request, as Jev's may."""
+    return Refused(Fault.VALIDATION, [{"loc": ["body"], "msg": message, "type": "value_error", "input": body}])
+
+
+def _noul_is_complete(noul: _Noul, route: str) -> bool:
+    criteria = [side for side in msgspec.structs.astuple(noul.criteria or _Criteria()) if side is not None]
+    if route == "local":
+        return noul.instructions is not None and all(isinstance(side, str) for side in criteria)
+    if route == "openrouter" and len(criteria) == 1:
+        return False
+    return noul.instructions is not None or bool(criteria)
