@@ -369,3 +369,7 @@ export const RECORD_TYPES = ["jev-tidy", "cx-jev-tidy"];
 export const REMOVED_TYPE = "jev-tidy-removed";
 export const HELD_TYPE = "jev-tidy-held";
 export const MARK_TYPE = "jev-tidy-mark";
+export const FOLD_OPENING = "[jev-tidy fold";
+export const QUOTE = "|";
+export const GAP_PATTERN = "\\[\u2026(?: [^\\]\\n]{1,400})?\\]";
+export const NOTE_PATTERN = "(?:\\[jev-tidy cut |\\[cx-jev-tidy cut |\\[cx-jev-tidy dropped |\\[jev-tidy fold)[^\\n]{0,400}";

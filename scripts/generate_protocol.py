@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from jev_tidy_protocol import PROTOCOL_VERSION, events, records, replies
+from jev_tidy_protocol import PROTOCOL_VERSION, events, marks, records, replies
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -24,6 +24,10 @@ CONSTANTS = {
     "REMOVED_TYPE": records.REMOVED_TYPE,
     "HELD_TYPE": records.HELD_TYPE,
     "MARK_TYPE": records.MARK_TYPE,
+    "FOLD_OPENING": marks.FOLD_OPENING,
+    "QUOTE": marks.QUOTE,
+    "GAP_PATTERN": marks.GAP_PATTERN,
+    "NOTE_PATTERN": marks.NOTE_PATTERN,
 }
 
 

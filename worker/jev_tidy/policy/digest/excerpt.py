@@ -3,6 +3,7 @@
 import re
 
 from jev_tidy.context.estimate import char_count
+from jev_tidy_protocol.marks import gap_mark
 
 _LONG_LINE_CHARS = range(200, 1001)
 """A line is offered in pieces if it is past this range, or within it and would fill most of a digest."""
@@ -20,12 +21,12 @@ class Excerpt:
         self._rows: list[int] | range = range(len(self.lines))
         self._file_lines = file_lines
         longest = min(max(len(text) // 5, _LONG_LINE_CHARS[0]), _LONG_LINE_CHARS[-1])
-        widest_gap = f"[… {file_lines.stop}-{file_lines.stop}]" if file_lines else "[…]"
+        widest_gap = gap_mark(f"{file_lines.stop}-{file_lines.stop}" if file_lines else "")
         if max(map(len, self.lines)) > longest:
             pieces = [_PIECE.findall(line) if len(line) > longest else [line] for line in self.lines]
             self.lines = [piece for line in pieces for piece in line]
             self._rows = [row for row, line in enumerate(pieces) for _ in line]
-            widest_gap = max(widest_gap, f"[… {char_count(text)} chars]", key=len)
+            widest_gap = max(widest_gap, gap_mark(f"{char_count(text)} chars"), key=len)
         self.sizes = list(map(len if text.isascii() else char_count, self.lines))
         self.gap_chars = len(widest_gap) + 1
         self.kept = bytearray(len(self.lines))
@@ -98,8 +99,8 @@ class Excerpt:
 
     def _gap(self, start: int, stop: int, unit: str) -> str:
         if self._continues(start) or self._continues(stop):
-            return f"[… {char_count(self._text(start, stop))} chars]"
+            return gap_mark(f"{char_count(self._text(start, stop))} chars")
         numbers = (self._file_lines or range(0))[self._rows[start] : self._rows[stop - 1] + 1]
         if len(numbers) > 1:
-            return f"[… {unit}{numbers[0]}-{numbers[-1]}]"
-        return f"[… {unit.replace('s', '')}{numbers[0]}]" if numbers else "[…]"
+            return gap_mark(f"{unit}{numbers[0]}-{numbers[-1]}")
+        return gap_mark(f"{unit.replace('s', '')}{numbers[0]}" if numbers else "")
