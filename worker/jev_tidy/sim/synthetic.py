@@ -1,8 +1,4 @@
-"""Seeded sessions in the shape of real ones.
-
-The shape is that of twelve public pi sessions: of 1,495 calls 56% were bash, 21% edits, 20% reads and 3% writes, their
-sizes were close to log-normal, and a third of the responses were signed.
-"""
+"""Seeded sessions like a coding agent's: mostly shell commands, edits and reads, of log-normal sizes, some signed."""
 
 import itertools
 import math
