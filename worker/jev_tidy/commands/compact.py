@@ -13,10 +13,10 @@ from jev_tidy.context.branch import Branch
 from jev_tidy.jev.judge import ScoreRequest
 from jev_tidy.policy.options import Options
 from jev_tidy.runtime.delivery import RELEASE, records_of
+from jev_tidy.runtime.files import write_whole
 from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.passes import run_pass
-from jev_tidy.runtime.privacy import private_opener
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.sim.recording import Session, read_recording
@@ -87,8 +87,7 @@ def command(
         edits = held.edits + result.edits if held else result.edits
         lines = b"".join(copied(session, session_file, edits, (*held.records, RELEASE, *records) if held else records))
         try:
-            with open(output, "wb", opener=private_opener) as file:
-                file.write(lines)
+            write_whole(output, lines)
         except OSError as error:
             raise click.UsageError(f"cannot write {output}: {error.strerror}.") from None
     flags.announce(result, as_json)

@@ -1,6 +1,5 @@
 """`jev-tidy serve`: the worker that the pi extension starts."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -27,9 +26,10 @@ def command() -> int:
 
 
 def _write_report(timeline: Timeline) -> Path:
+    import secrets
+
     from jev_tidy.report import write_report
 
-    descriptor, name = tempfile.mkstemp(prefix="jev-tidy-report-", suffix=".html")
-    os.close(descriptor)
-    write_report(Path(name), "A session in pi", [timeline], secrets=secrets_in_environment())
-    return Path(name)
+    path = Path(tempfile.gettempdir(), f"jev-tidy-report-{secrets.token_hex(8)}.html")
+    write_report(path, "A session in pi", [timeline], secrets=secrets_in_environment())
+    return path

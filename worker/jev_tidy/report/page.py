@@ -11,7 +11,7 @@ from jev_tidy import __version__
 from jev_tidy.report.chapter import Chapter, chapter_of
 from jev_tidy.report.excerpts import Excerpts, fair_share
 from jev_tidy.report.templating import asset, render
-from jev_tidy.runtime.privacy import private_opener
+from jev_tidy.runtime.files import write_whole
 from jev_tidy.runtime.timeline import Timeline
 
 MOST_BYTES = 9_000_000
@@ -67,7 +67,7 @@ def write_report(
             break
         most_rows = int(most_rows * 0.9 * MOST_MARKUP_BYTES / markup_bytes)
     excerpts.share(MOST_BYTES - markup_bytes)
-    _write_privately(path, page(chapters))
+    write_whole(path, page(chapters))
 
 
 def _longest_list(timeline: Timeline) -> int:
@@ -77,10 +77,3 @@ def _longest_list(timeline: Timeline) -> int:
 
 def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
-
-
-def _write_privately(path: Path, content: bytes) -> None:
-    with open(path, "wb", opener=private_opener) as file:
-        if path.is_file():
-            path.chmod(0o600)
-        file.write(content)
