@@ -29,6 +29,15 @@ export interface Model {
   keepRecentTokens?: number;
   compaction?: boolean;
   recall?: boolean;
+  userCompaction?: UserCompaction | null;
+}
+/**
+ * pi's compaction settings for a model as the user's global file alone gives them.
+ */
+export interface UserCompaction {
+  enabled: boolean;
+  reserveTokens: number;
+  keepRecentTokens: number;
 }
 /**
  * Settings as the user wrote them; the worker checks them. A later layer wins, but `project` can only narrow.
@@ -40,6 +49,7 @@ export interface Settings {
     [k: string]: string | boolean;
   };
   session?: {};
+  unreadable?: string;
 }
 /**
  * The model or its settings changed.

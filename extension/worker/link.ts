@@ -18,7 +18,7 @@ import type {
 import { PROTOCOL_VERSION } from "../protocol.ts";
 import { Branch } from "./branch.ts";
 import { Keys } from "./keys.ts";
-import { assumedStatus, type Layer, readModel, readSettings } from "./settings.ts";
+import { assumedStatus, type Layer, modelReader, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
 import { entryLines, eventLine } from "./wire.ts";
 
@@ -44,6 +44,7 @@ export class Link {
   statusIsCurrent = false;
 
   private readonly settings: Settings;
+  private readonly readModel: ReturnType<typeof modelReader>;
   private readonly waiters = new Map<number, (answer: Answer) => void>();
   private readonly announced = new Set<string>();
   /** Shown along with the worker's opening notices, which pi would otherwise draw over them. */
@@ -65,6 +66,7 @@ export class Link {
     this.branch = new Branch(ctx.sessionManager);
     this.branch.advance();
     this.settings = readSettings(pi, ctx, user);
+    this.readModel = modelReader(pi, ctx);
     this.status = assumedStatus(user);
     this.keys = new Keys(ctx, user.jevTidy?.route);
     this.supervisor = new Supervisor({
@@ -112,7 +114,7 @@ export class Link {
   /** Reads pi's usage and line, and tells the worker if the model or its settings changed. */
   measure(): Gauge {
     const usage = this.ctx.getContextUsage();
-    const model = readModel(this.pi, this.ctx, usage?.contextWindow ?? 0);
+    const model = this.readModel(usage?.contextWindow ?? 0);
     if (JSON.stringify(model) !== JSON.stringify(this.model)) {
       this.model = model;
       this.statusIsCurrent = false;
@@ -217,7 +219,7 @@ export class Link {
   private greet(): void {
     this.dismissWaiters({ type: "cancelled" });
     this.ready = this.statusIsCurrent = false;
-    this.model = readModel(this.pi, this.ctx, this.ctx.getContextUsage()?.contextWindow ?? 0);
+    this.model = this.readModel(this.ctx.getContextUsage()?.contextWindow ?? 0);
     this.modelSentAfterId = -1;
     const { model, settings } = this;
     this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd });

@@ -9,6 +9,8 @@ import { RECALL_TOOL } from "../recall/recall.ts";
 export interface Layer {
   jevTidy?: { preset?: unknown; route?: unknown; enabled?: unknown; deadlineMs?: unknown } | null;
   jevCompact?: unknown;
+  /** Why the file gave nothing. */
+  unreadable?: string;
 }
 
 const DEFAULT_DEADLINE_MS = 15_000;
@@ -21,14 +23,25 @@ const PRUNE_FLAGS = {
   "jev-prune-config": { type: "string", description: "Read Jev pruning settings from this JSON file" },
 } as const;
 
-function ours(settings: object): Layer {
-  const { jevTidy, jevCompact } = settings as Layer;
-  return { jevTidy, jevCompact };
+/** A misspelt `jevTidy` goes along, for the worker to name. */
+const OUR_MEMBER = /^jev.?(tidy|compact)$/i;
+
+/** pi reads a broken file as an empty one, which would drop the user's limits on Jev without a word. */
+function ours(manager: SettingsManager, scope: "global" | "project"): Layer {
+  const settings = scope === "global" ? manager.getGlobalSettings() : manager.getProjectSettings();
+  if (Array.isArray(settings) || manager.drainErrors().some((error) => error.scope === scope)) {
+    return { unreadable: `pi's ${scope} settings.json cannot be read as a JSON object; correct it and run /reload` };
+  }
+  return Object.fromEntries(Object.entries(settings).filter(([name]) => OUR_MEMBER.test(name)));
+}
+
+function settingsFiles(ctx: ExtensionContext): SettingsManager {
+  return SettingsManager.create(ctx.cwd, undefined, { projectTrusted: ctx.isProjectTrusted() });
 }
 
 /** `pi.getSettings()` will not do: it has the project's settings merged in. */
 export function readUserSettings(): Layer {
-  return ours(SettingsManager.create(process.cwd(), undefined, { projectTrusted: false }).getGlobalSettings());
+  return ours(SettingsManager.create(process.cwd(), undefined, { projectTrusted: false }), "global");
 }
 
 export function presetOf(user: Layer): string {
@@ -46,20 +59,35 @@ export function readSettings(pi: ExtensionAPI, ctx: ExtensionContext, user: Laye
     // The worker runs in another folder, so the one flag that is a path goes as an absolute one.
     if (value) flags[name] = value === true ? value : resolve(value);
   }
-  const manager = SettingsManager.create(ctx.cwd, undefined, { projectTrusted: ctx.isProjectTrusted() });
-  return { user, project: ours(manager.getProjectSettings()), flags };
+  const project = ours(settingsFiles(ctx), "project");
+  return { user, project, flags, unreadable: user.unreadable ?? project.unreadable };
 }
 
-export function readModel(pi: ExtensionAPI, ctx: ExtensionContext, contextWindow: number): Required<Model> {
-  const manager = SettingsManager.inMemory({ compaction: pi.getSettings().compaction });
-  const { enabled, reserveTokens, keepRecentTokens } = manager.getCompactionSettings(ctx.model);
-  return {
-    id: ctx.model ? `${ctx.model.provider}/${ctx.model.id}` : "",
-    contextWindow,
-    reserveTokens,
-    keepRecentTokens,
-    compaction: enabled && contextWindow > 0,
-    recall: pi.getActiveTools().includes(RECALL_TOOL),
+/** Reads the settings files once, since the model is asked for at every turn. */
+export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWindow: number) => Required<Model> {
+  const files = settingsFiles(ctx);
+  const users = "compaction" in files.getProjectSettings() ? files.getGlobalSettings() : undefined;
+  const compactionIn = ({ compaction }: ReturnType<ExtensionAPI["getSettings"]>) =>
+    SettingsManager.inMemory({ compaction }).getCompactionSettings(ctx.model);
+  const userCompaction = () => {
+    try {
+      return users ? compactionIn(users) : null;
+    } catch {
+      // The project's values hide a bad one of the user's, whose line is then unknown.
+      return { ...compactionIn({}), enabled: false };
+    }
+  };
+  return (contextWindow) => {
+    const { enabled, reserveTokens, keepRecentTokens } = compactionIn(pi.getSettings());
+    return {
+      id: ctx.model ? `${ctx.model.provider}/${ctx.model.id}` : "",
+      contextWindow,
+      reserveTokens,
+      keepRecentTokens,
+      compaction: enabled && contextWindow > 0,
+      recall: pi.getActiveTools().includes(RECALL_TOOL),
+      userCompaction: userCompaction(),
+    };
   };
 }
 

@@ -6,6 +6,14 @@ from jev_tidy_protocol.base import Wire
 from jev_tidy_protocol.entries import Entry
 
 
+class UserCompaction(Wire, frozen=True):
+    """pi's compaction settings for a model as the user's global file alone gives them."""
+
+    enabled: bool
+    reserve_tokens: int
+    keep_recent_tokens: int
+
+
 class Model(Wire, frozen=True):
     """The model in use, with pi's compaction settings for it (`modelOverrides` applied)."""
 
@@ -16,6 +24,8 @@ class Model(Wire, frozen=True):
     compaction: bool = True
     recall: bool = True
     """Whether the model can call `tidy_recall`."""
+    user_compaction: UserCompaction | None = None
+    """Given where a project has compaction settings, which must not make Jev be asked sooner or shown more."""
 
     @property
     def line(self) -> int:
@@ -34,6 +44,8 @@ class Settings(Wire, frozen=True):
     """pi's command-line flags by name, such as `jev-prune`."""
     session: dict[str, Any] = {}
     """The `overrides` of the latest reply that had any, so that a new worker keeps what commands have set."""
+    unreadable: str = ""
+    """Names a settings file that could not be read. Nothing is then sent to Jev."""
 
 
 class Hello(Wire, frozen=True, tag="hello"):

@@ -2,13 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, get_args
 
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.policy.options import Evidence, Options
+from jev_tidy.policy.narrowing import PROJECT_MAY_SET, may_change
+from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS, Preset, preset_of
 from jev_tidy_protocol.events import Settings
 
@@ -16,8 +17,8 @@ SECTION = "jevTidy"
 ADDRESS_KEYS = ("route", "baseUrl", "model")
 """Only the user's global settings say where Jev is."""
 
-_HOLDING_BACK = ("preserve_recent_messages", "pressure_threshold", "min_tokens", "frequency")
-"""Lowering one of these shows Jev outputs that it would not have seen."""
+_GUARDS = (*ADDRESS_KEYS, "judge", "enabled", "preset", "evidence", "scoreAhead", "pinPaths")
+"""The default of each may send what the user meant to hold back, so a mistake in one stops all requests."""
 
 Values = dict[str, Any]
 _PLAIN = {"float": "a number", "int": "a whole number", "bool": "true or false", "str": "text", "array": "a list"}
@@ -29,6 +30,8 @@ class Resolved(msgspec.Struct, frozen=True):
     chosen: Values
     """What was set, as opposed to left at its default."""
     problems: list[str]
+    withheld: str = ""
+    """The one of `problems` that leaves the user's wishes in doubt. While there is one, nothing may be sent to Jev."""
 
 
 def resolve(
@@ -45,14 +48,14 @@ def resolve(
         values = layers.narrowed(values, section)
     values = quietly.narrowed(values, SECTION)
     if preset.section and override_file is not None:
-        from_file = layers.checked(override_file, "--jev-prune-config: ", preset)
+        from_file = layers.checked(override_file, "--jev-prune-config: ", preset, _GUARDS)
         values |= {key: value for key, value in from_file.items() if key not in (*ADDRESS_KEYS, "preset")}
     if preset.command and settings.flags.get(preset.command):
         values["enabled"] = True
     if preset.command and settings.flags.get(f"no-{preset.command}"):
         values["enabled"] = False
     values |= layers.checked(settings.session, "", preset)
-    return Resolved(_options(values), values, list(dict.fromkeys(layers.problems)))
+    return Resolved(_options(values), values, list(dict.fromkeys(layers.problems)), layers.withheld)
 
 
 def parsed(key: str, value: object, preset: Preset, strict: bool = True) -> Any:
@@ -76,39 +79,47 @@ def _options(values: Values) -> Options:
     return msgspec.convert(PRESETS[values["preset"]].defaults | values, Options)
 
 
-def _widens(before: Options, after: Options) -> bool:
-    """Whether Jev would be asked elsewhere, asked where it was not, or shown more."""
+def _may_switch(own: Values, wanted: Values) -> bool:
+    """Between presets: only to the default or to one that waits to be asked, and only if it sends no outputs."""
+    before, after = _options(own), _options(wanted)
     old, new = preset_of(before), preset_of(after)
-    levels = get_args(Evidence)
-    more_outputs = (
-        after.preset != before.preset
-        or not set(after.pin_paths) >= set(before.pin_paths)
-        or any(getattr(after, name) < getattr(before, name) for name in _HOLDING_BACK)
-    )
-    return (
-        (old.proxy, before.route, before.base_url, before.model)
-        != (new.proxy, after.route, after.base_url, after.model)
-        or after.enabled > before.enabled
-        or (before.judge == "rules" and after.judge != "rules")
-        or (old.trigger == "manual" and new.trigger != "manual")
-        or levels.index(after.evidence) > levels.index(before.evidence)
-        or after.score_assistant_text > before.score_assistant_text
-        or (after.evidence != "none" and more_outputs)
-    )
+    asks_less = new.trigger == "manual" or (after.preset == Options().preset and old.trigger != "manual")
+    # A preset's own pins guard the outputs that it sends. The user's must hold under any preset.
+    before = replace(before, preset=after.preset, pin_paths=own.get("pinPaths", ()))
+    narrows = all(may_change(key, _value(before, key), _value(after, key)) for key in _FIELDS)
+    return asks_less and narrows and old.proxy == new.proxy and after.evidence == "none"
+
+
+def _value(options: Options, key: str) -> Any:
+    return getattr(options, _FIELDS[key].name)
+
+
+def _meant(key: str, value: object) -> str:
+    """The setting that a key stands for, even if it is misspelt or only its value tells."""
+    names = {name.lower(): name for name in _FIELDS}
+    if similar := difflib.get_close_matches(key.lower(), names, 1, 0.75):
+        return names[similar[0]]
+    return "judge" if value == "rules" else "route" if str(value).startswith(("http://", "https://")) else key
 
 
 class _Layers:
     def __init__(self, settings: Settings, env: Mapping[str, str]) -> None:
         self.problems: list[str] = []
+        self.withheld = ""
         self._settings = settings
         self._env = env
+        if settings.unreadable:
+            self._note(settings.unreadable, True)
+        for name in (*settings.user, *settings.project):
+            if name != SECTION and re.fullmatch("jev.?tidy", name, re.IGNORECASE):
+                self._note(f"setting {name} is ignored: did you mean {SECTION}?", True)
 
     def preset_name(self, chosen: str | None = None) -> str:
         tidy = PRESETS["tidy"]
         typed = self.checked(self._settings.session, "", tidy).get("preset")
-        name: str = typed or chosen or self._section(self._settings.user, SECTION, "", tidy).get("preset", "tidy")
-        wanted = None if typed else self._section(self._settings.project, SECTION, "the project's ", tidy).get("preset")
-        if wanted and _widens(_options(self.own(name)), _options(self.own(wanted))):
+        name: str = typed or chosen or self._users(SECTION, tidy).get("preset", "tidy")
+        wanted = None if typed else self._projects(SECTION, tidy).get("preset")
+        if wanted and wanted != name and not _may_switch(self.own(name), self.own(wanted)):
             self._refuse(SECTION, "preset")
             return name
         return wanted or name
@@ -118,43 +129,50 @@ class _Layers:
         preset = PRESETS[name]
         values: Values = {}
         for section in filter(None, (preset.section, SECTION)):
-            values |= self._section(self._settings.user, section, "", preset)
+            values |= self._users(section, preset)
         for variable, key in preset.variables.items():
             if text := self._env.get(variable, "").strip():
                 try:
                     values[key] = parsed(key, text, preset, strict=False)
                 except ValueError as error:
-                    self.problems.append(f"{variable} is ignored: {error}")
+                    self._note(f"{variable} is ignored: {error}", key in _GUARDS)
         return values | {"preset": name}
 
     def narrowed(self, values: Values, section: str) -> Values:
-        project = self._section(self._settings.project, section, "the project's ", PRESETS[values["preset"]])
+        project = self._projects(section, PRESETS[values["preset"]])
         project.pop("preset", None)
         for key, value in project.items():
-            before = _options(values)
-            trial = values | {
-                key: tuple(dict.fromkeys(before.pin_paths + value))[:1000] if key == "pinPaths" else value
-            }
-            if _widens(before, _options(trial)):
-                self._refuse(section, key)
+            old = _value(_options(values), key)
+            new = tuple(dict.fromkeys(old + value))[:1000] if isinstance(old, tuple) else value
+            if may_change(key, old, new):
+                values = values | {key: new}
             else:
-                values = trial
+                self._refuse(section, key)
         return values
 
-    def checked(self, layer: object, where: str, preset: Preset) -> Values:
+    def checked(self, layer: object, where: str, preset: Preset, guards: Collection[str] = ()) -> Values:
         if not isinstance(layer, dict):
-            self.problems.append(f"{where.rstrip('.: ')} is ignored: expected an object")
+            self._note(f"{where.rstrip('.: ')} is ignored: expected an object", bool(guards))
             return {}
         values = {}
         for key, value in layer.items():
             try:
                 values[key] = parsed(key, value, preset)
             except ValueError as error:
-                self.problems.append(f"{where}{key[:60]} is ignored: {error}")
+                self._note(f"{where}{key[:60]} is ignored: {error}", _meant(key[:60], value) in guards)
         return values
 
-    def _section(self, file: Values, section: str, whose: str, preset: Preset) -> Values:
-        return self.checked(file.get(section, {}), f"{whose}setting {section}.", preset)
+    def _users(self, section: str, preset: Preset) -> Values:
+        return self.checked(self._settings.user.get(section, {}), f"setting {section}.", preset, _GUARDS)
+
+    def _projects(self, section: str, preset: Preset) -> Values:
+        layer, guards = self._settings.project.get(section, {}), PROJECT_MAY_SET.keys() & _GUARDS
+        return self.checked(layer, f"the project's setting {section}.", preset, guards)
+
+    def _note(self, problem: str, withholds: bool) -> None:
+        self.problems.append(problem)
+        if withholds:
+            self.withheld = self.withheld or problem
 
     def _refuse(self, section: str, key: str) -> None:
         self.problems.append(

@@ -16,6 +16,7 @@ from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of
 from jev_tidy.runtime.score_cache import ScoreCache
 from jev_tidy.runtime.state import State
+from jev_tidy.runtime.user_limits import user_line, user_recent_tokens
 
 _TURNS_AHEAD = 4
 """Jev may take the time of two or three turns of a fast model."""
@@ -60,8 +61,9 @@ class Ahead:
         state = self._state
         if state.preset.trigger == "line" and state.options.score_ahead and state.model.compaction and state.is_on:
             line = state.model.line
+            may_ask = state.judges.jev and line >= user_line(state.model)
             margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)
-            if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and state.judges.jev:
+            if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and may_ask:
                 self._debouncer.poke()
 
     def went_stale(self) -> None:
@@ -105,7 +107,7 @@ class Ahead:
 
         # Some of what is recent now will be old at the line. Waiting until it is would leave no time to ask.
         coming_tokens = round(view.tokens * (state.model.line + self._growth - self._load) / max(1, self._load))
-        staying_tokens = state.model.keep_recent_tokens - coming_tokens
+        staying_tokens = user_recent_tokens(state.model) - coming_tokens
         at_line = keeping(staying_tokens if staying_tokens > 0 else None)
         if score_cache.covers(at_line, coming_tokens) or shortfall(at_line, most_freeable_tokens(at_line)):
             return None

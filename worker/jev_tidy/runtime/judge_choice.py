@@ -14,11 +14,19 @@ from jev_tidy.policy.presets import preset_of
 from jev_tidy.runtime.backoff import BackingOff
 from jev_tidy.runtime.judges import AbsentJudge, RulesJudge
 from jev_tidy.runtime.score_cache import ScoreCache
+from jev_tidy.runtime.user_limits import within_user_limits
+from jev_tidy_protocol.events import Model
 
 if TYPE_CHECKING:
     import httpx
 
 NO_KEY = "no key for Jev (save one with pi's /login, or set TYPESAFE_API_KEY)"
+WITHHELD_VARIABLE = "JEV_TIDY_WITHHELD"
+"""Set, to the reason, by a host that could not tell which key and address the user chose."""
+
+
+def nothing_sent(reason: str) -> str:
+    return f"nothing is sent to Jev: {reason}"
 
 
 def route_for(options: Options, env: Mapping[str, str]) -> Route | None:
@@ -50,17 +58,26 @@ class JudgeChoice:
         self.judge: Judge | None = fixed
         """None where the preset has no passes without Jev."""
         self.jev: Jev | None = None
+        self.withheld = ""
+        """Why nothing is sent to Jev, though the settings do not choose the rules."""
         self._env = env
         self._fixed = fixed
         self._transport = transport
         self._known: dict[tuple[str, Route, int], Jev] = {}
 
-    def seat(self, options: Options) -> None:
+    def seat(self, options: Options, withheld: str = "") -> None:
         self.jev = None
+        self.withheld = "" if options.judge == "rules" else withheld or self._env.get(WITHHELD_VARIABLE, "")
         try:
             self.judge = self._fixed or self._choose(options)
         except PassFailed as error:
             self.judge = AbsentJudge(str(error))
+
+    def for_pass(self, options: Options, model: Model, load: float | None) -> Judge | None:
+        """`load` is None for a pass that the user asked for."""
+        if self.jev and model.user_compaction and preset_of(options).trigger == "line":
+            return within_user_limits(self.jev.backing_off, model, load)
+        return self.judge
 
     @property
     def used(self) -> list[Jev]:
@@ -78,10 +95,11 @@ class JudgeChoice:
     def _choose(self, options: Options) -> Judge | None:
         if options.judge == "rules":
             return RulesJudge()
-        route = route_for(options, self._env)
+        route = None if self.withheld else route_for(options, self._env)
         if route is None:
             fallback = "fail" if options.judge == "jev" else preset_of(options).without_jev
-            stand_ins: dict[str, Judge] = {"rules": RulesJudge(), "fail": AbsentJudge(NO_KEY)}
+            cause = nothing_sent(self.withheld) if self.withheld else NO_KEY
+            stand_ins: dict[str, Judge] = {"rules": RulesJudge(), "fail": AbsentJudge(cause)}
             return stand_ins.get(fallback)
         key = (options.preset, route, options.concurrency)
         if key not in self._known:

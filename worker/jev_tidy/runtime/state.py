@@ -48,7 +48,7 @@ class State:
         resolved = resolve(self.settings, self._env, override_file, self.ledger.settings)
         self.options, self.chosen, self.problems = resolved.options, resolved.chosen, unreadable + resolved.problems
         self.preset = preset_of(self.options)
-        self.judges.seat(self.options)
+        self.judges.seat(self.options, next(iter(unreadable), resolved.withheld))
 
     @property
     def is_on(self) -> bool:

@@ -3,7 +3,7 @@
 from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime.delivery import Response
-from jev_tidy.runtime.judge_choice import NO_KEY
+from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
 from jev_tidy.runtime.judges import AbsentJudge
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
@@ -29,8 +29,10 @@ def status_of(state: State, response: Response) -> Status:
 
 def opening_notices(state: State) -> tuple[Notice, ...]:
     """For the start of a session, or of a preset."""
-    notices = [Notice("warning", tagged(problem)) for problem in state.problems]
-    judge, options = state.judges.judge, state.options
+    judge, options, withheld = state.judges.judge, state.options, state.judges.withheld
+    notices = [Notice("warning", tagged(problem)) for problem in state.problems if problem != withheld]
+    if withheld:
+        return (*notices, Notice("warning", tagged(nothing_sent(withheld))))
     if not options.enabled:
         return tuple(notices)
     if judge is None:
@@ -55,6 +57,7 @@ def status_text(state: State, moment: Moment) -> str:
             "Preset": f"{state.options.preset}, {'on' if state.is_on else _condition(state)}",
             "Judge": judge if route or state.is_on else "none",
             "Key": route.key_source if route else "none",
+            "Not sent": state.judges.withheld,
             "Context": _distance(state, moment),
             "Next pass": _next_pass(state),
             "Last pass": state.passes[-1].headline if state.passes else "none since pi started",

@@ -185,7 +185,8 @@ class Worker:
 
     async def _pass(self, event: Request, request: ScoreRequest, moment: Moment, order: slash.Order) -> Response:
         state = self.state
-        held, turn, judge = state.held, state.ledger.turns, state.judges.judge
+        held, turn = state.held, state.ledger.turns
+        judge = state.judges.for_pass(state.options, state.model, None if request.insistent else moment.load)
         assert judge
         result = replace(await run_pass(request, judge, self._host.on_answers), turn=turn)
         await anyio.lowlevel.checkpoint_if_cancelled()

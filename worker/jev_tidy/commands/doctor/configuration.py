@@ -44,7 +44,7 @@ def check(env: Mapping[str, str]) -> Iterator[Finding]:
 
 def _check_settings(agent_folder: Path, env: Mapping[str, str]) -> Generator[Finding, None, Options]:
     files = agent_folder / "settings.json", Path(".pi", "settings.json").absolute()
-    resolved = resolve(Settings(*map(read_object, files)), env)
+    resolved = resolve(Settings(read_object(files[0]), read_object(files[1])), env)
     options = resolved.options
     for problem in resolved.problems:
         file = files[problem.startswith("the project's")]
