@@ -55,6 +55,10 @@ class Script:
         self.assistant(*before, call(name, **arguments))
         return self.result(content, name=name)
 
+    def edit(self, target, content):
+        """As another extension would make it."""
+        return self.add("context_edit", targetId=target, replacement=content and {"content": text_blocks(content)})
+
     def reads(self, count, tokens=3000):
         first = len(self.raw)
         return [self.tool("read", output(n, tokens), path=f"src/file{n}.py") for n in range(first, first + count)]

@@ -8,7 +8,7 @@ from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry, Message
-from jev_tidy_protocol.records import RECORD_TYPES
+from jev_tidy_protocol.records import MARK_TYPE, RECORD_TYPES
 
 
 class Branch:
@@ -58,6 +58,8 @@ class Branch:
                 slot = _inert(slot)
         elif entry.type == "context_edit" and entry.target_id in self._positions:
             self._edit(entry)
+        elif entry.custom_type in (*RECORD_TYPES, MARK_TYPE):
+            self._claim(entry.data)
         self._add(slot)
 
     def project(self, drafts: Iterable[Entry] = ()) -> Projection:
@@ -96,6 +98,13 @@ class Branch:
         (self._shown.add if after.message else self._shown.discard)(position)
         if before.role != "system":
             self._spoken_tokens += after.tokens - before.tokens
+
+    def _claim(self, record: object) -> None:
+        """Read loosely, so that a later release's records also say whose the edits are."""
+        targets = record.get("targets") if isinstance(record, dict) and not record.get("held") else None
+        for target_id in targets if isinstance(targets, list | tuple) else ():
+            if (position := self._positions.get(str(target_id))) is not None:
+                self._slots[position] = self._slots[position].claiming()
 
     def _compact(self, compaction: Entry) -> None:
         kept = self._slots[self._positions.get(compaction.first_kept_entry_id or "", len(self._slots)) :]

@@ -10,7 +10,7 @@ from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import blocks_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.edits import Edit
-from jev_tidy_protocol.entries import Block, Entry, Message
+from jev_tidy_protocol.entries import Block, Message
 
 
 class Pair(msgspec.Struct, frozen=True, gc=False):
@@ -64,5 +64,5 @@ class Projection:
         for edit in edits:
             position = self.positions[edit.target_id]
             slot = slots[position]
-            slots[position] = slot.after(Entry("context_edit", target_id=slot.id, replacement=slot.replacement(edit)))
+            slots[position] = slot.after(slot.entry_for(edit)).claiming()
         return Projection(slots, self.system)

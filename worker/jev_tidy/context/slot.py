@@ -7,13 +7,15 @@ import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import blocks_of
+from jev_tidy.context.messages import blocks_of, text_of
 from jev_tidy_protocol.edits import Edit, Omit, Replace, Restore
 from jev_tidy_protocol.entries import Block, Entry, Message, Replacement
+from jev_tidy_protocol.marks import CUT_OPENING, CX_CUT_OPENING
 
 T = TypeVar("T")
 
 _EDITABLE_ROLES = ("user", "assistant", "toolResult", "custom")
+_OPENINGS = (CUT_OPENING, CX_CUT_OPENING)
 
 
 class Slot(msgspec.Struct, frozen=True, gc=False):
@@ -25,6 +27,8 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
     tokens: int
     edits: tuple[Entry, ...] = ()
     """The `context_edit` entries that target this one, oldest first."""
+    claimed: tuple[int, ...] = ()
+    """The indexes in `edits` of those that a record of jev-tidy names."""
 
     @classmethod
     def of(cls, entry: Entry) -> "Slot":
@@ -40,12 +44,40 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
         """Empty where the model sees nothing."""
         return self.message.role if self.message else ""
 
+    @property
+    def foreign_edits(self) -> list[Entry]:
+        """Those that pi or another extension made. The first edit with a note is ours even if its record is lost."""
+        noted = next((at for at, edit in enumerate(self.edits) if _has_note(self._under(edit))), None)
+        return [edit for at, edit in enumerate(self.edits) if at not in self.claimed and at != noted]
+
+    @property
+    def source(self) -> Message | None:
+        """The message without jev-tidy's edits, but with those of others. None if someone else removed it."""
+        foreign = self.edits and self.foreign_edits
+        return self._under(foreign[-1]) if foreign else self.original
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether an edit by jev-tidy has shortened or removed it, and has not been undone."""
+        return bool(self.edits) and (_has_note(self.message) or blocks_of(self.message) != blocks_of(self.source))
+
     def after(self, edit: Entry) -> "Slot":
         """This slot once a `context_edit` entry is applied."""
-        message = self.original if edit.replacement else None
-        if message and edit.replacement and message.role in _EDITABLE_ROLES:
-            message = replace(message, content=edit.replacement.content)
-        return Slot(self.entry, self.original, message, message_tokens(message), (*self.edits, edit))
+        message = self._under(edit)
+        return replace(self, message=message, tokens=message_tokens(message), edits=(*self.edits, edit))
+
+    def claiming(self) -> "Slot":
+        """This slot once a record names it. A record follows its edits, so it means the latest that is unclaimed."""
+        unclaimed = [at for at in range(len(self.edits)) if at not in self.claimed]
+        return replace(self, claimed=(*self.claimed, *unclaimed[-1:]))
+
+    def entry_for(self, edit: Edit) -> Entry:
+        return Entry("context_edit", target_id=self.id, replacement=self.replacement(edit))
+
+    def _under(self, edit: Entry) -> Message | None:
+        if self.original and edit.replacement and self.original.role in _EDITABLE_ROLES:
+            return replace(self.original, content=edit.replacement.content)
+        return self.original if edit.replacement else None
 
     def replacement(self, edit: Edit) -> Replacement | None:
         """What a host writes into the `context_edit` entry for one of the worker's edits."""
@@ -57,6 +89,12 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
             case Restore():
                 own = Replacement((self.original and self.original.content) or ())
                 return next((earlier.replacement for earlier in self.edits if earlier.id == edit.source_id), own)
+
+
+def _has_note(message: Message | None) -> bool:
+    """A note is the first line or the last."""
+    text = text_of(message)
+    return text.startswith(_OPENINGS) or text.startswith(_OPENINGS, text.rfind("\n") + 1)
 
 
 def new_content(edit: Replace, shown: Sequence[T], text_block: Callable[[str], T]) -> list[T]:

@@ -13,7 +13,7 @@ from jev_tidy.context.estimate import char_count, text_tokens
 from jev_tidy.context.messages import blocks_of, call_input, call_paths, first_line, is_signed, own_words, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.policy.case import Candidate
-from jev_tidy.policy.notes import RECALL_TOOL, is_cut
+from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.receipts import read_receipt
 from jev_tidy_protocol.records import RECORD_TYPES
@@ -110,7 +110,7 @@ def _calls(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, .
         if pair.result_position >= end or pair.call_position == view.spoken[0] or result.id in scope.pinned_ids:
             continue
         just_recalled = pair.call.name == RECALL_TOOL and pair.result_position > last_pass
-        if just_recalled or is_cut(text_of(result.message)) or any(map(is_pinned, call_paths(pair.call))):
+        if just_recalled or result.is_cut or any(map(is_pinned, call_paths(pair.call))):
             continue
         receipt = read_receipt(text_of(result.original))
         if receipt is None or receipt.files:

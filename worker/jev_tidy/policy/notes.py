@@ -7,12 +7,6 @@ from jev_tidy_protocol.entries import Block
 from jev_tidy_protocol.marks import CUT_OPENING, CX_CUT_OPENING, CX_DROP_OPENING
 
 RECALL_TOOL = "tidy_recall"
-_OPENINGS = (CUT_OPENING, CX_CUT_OPENING)
-
-
-def is_cut(text: str) -> bool:
-    """A note is the first line under `tidy` and the last under the other presets."""
-    return text.startswith(_OPENINGS) or text.startswith(_OPENINGS, text.rfind("\n") + 1)
 
 
 def cut_note(call: Candidate, kept_chars: int, recall: bool) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from jev_tidy.context.apply import apply_plan
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, provider_tokens
@@ -56,13 +57,7 @@ class Track:
 
     def commit(self, edits: Iterable[Edit], records: Iterable[Custom]) -> list[Entry]:
         """Appends a reply as a host would, and returns the new entries."""
-        entries = []
-        for edit in edits:
-            replacement = self.branch.slot(edit.target_id).replacement(edit)
-            entries.append(self._add("context_edit", target_id=edit.target_id, replacement=replacement))
-        for record in records:
-            entries.append(self._add("custom", custom_type=record.custom_type, data=msgspec.to_builtins(record.data)))
-        return entries
+        return apply_plan(self.branch, edits, records, self._ids)
 
     def break_cache(self, edits: Sequence[Edit], freed_tokens: int = 0) -> None:
         """Before `edits` are made, or after a hold on them ends: all from the first edited message on is read again."""

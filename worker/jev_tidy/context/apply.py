@@ -1,0 +1,24 @@
+"""Applies a plan to a session, as a host does."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from jev_tidy.context.branch import Branch
+from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.records import Custom
+
+
+def apply_plan(branch: Branch, edits: Iterable[Edit], records: Iterable[Custom], ids: Iterator[str]) -> list[Entry]:
+    """Appends the edits and then the records to `branch`, under the next of `ids`. Returns the new entries."""
+
+    def appended(entry: Entry) -> Entry:
+        branch.append(entry := replace(entry, id=next(ids), parent_id=branch.leaf_id))
+        return entry
+
+    entries = [appended(branch.slot(edit.target_id).entry_for(edit)) for edit in edits]
+    return entries + [
+        appended(Entry("custom", custom_type=r.custom_type, data=msgspec.to_builtins(r.data))) for r in records
+    ]
