@@ -15,6 +15,7 @@ from jev_tidy.policy.case import Candidate, Case
 from jev_tidy.policy.digest.mentions import Mentions
 from jev_tidy.policy.digest.names import COINED, spaced, weight
 from jev_tidy.policy.digest.source import READ_TOOL, files_shown, is_whole_read
+from jev_tidy_protocol.entries import Block
 
 FLAT_SPREAD = 0.1
 """Scores this close together say nothing: identical requests to Jev drift by up to 0.06."""
@@ -125,22 +126,30 @@ def _overtaken(view: Projection) -> dict[str, str]:
     """By result id, why a later call has made it out of date."""
     reasons = {}
     replaced: dict[str, str] = {}
-    passed = set()
+    passed: set[str] = set()
     for pair in reversed(view.pairs):
         tool, paths = pair.call.name, [posixpath.normpath(path) for path in call_paths(pair.call)]
-        command = pair.call.arguments.get("command") if isinstance(pair.call.arguments, dict) else None
-        attempt = (tool, as_json(command or paths or pair.call.arguments))
+        aims = _aims(pair.call, paths)
         if pair.result.message and pair.result.message.is_error:
-            if attempt in passed:
+            if aims <= passed:
                 reasons[pair.result.id] = "failure since fixed"
             continue
-        passed.add(attempt)
+        passed |= aims
         for path in paths if len(paths) == 1 else ():
             if tool == READ_TOOL and path in replaced:
                 reasons[pair.result.id] = replaced[path]
             elif tool == "write" or is_whole_read(pair):
                 replaced[path] = "file since rewritten" if tool == "write" else "file since read again"
     return reasons
+
+
+def _aims(call: Block, paths: list[str]) -> set[str]:
+    """What a call tries to do, less what a second try corrects: an edit's old text, a timeout, a range of lines."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
+    edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
+    aims = [edit["newText"] for edit in edits if isinstance(edit, dict) and "newText" in edit]
+    whole = arguments.get("command") or (call.name in (READ_TOOL, "write") and paths) or sorted(arguments.items())
+    return {as_json((call.name, paths, aim)) for aim in aims or [whole]}
 
 
 def _repeated_shares(view: Projection) -> dict[str, float]:
