@@ -59,3 +59,9 @@ def test_anything_else_is_uncertain(output):
 @pytest.mark.parametrize("output", ["", COST, path_line("fresh"), "name: tea\ncost: 3", '{"paths": []}'])
 def test_an_output_without_the_whole_receipt_is_an_ordinary_one(output):
     assert read_receipt(output) is None
+
+
+@pytest.mark.parametrize("row", ["tea  green  12", "src/a.py  120  lines", "tests/a.py  failed  3s", "milk  fresh"])
+@pytest.mark.parametrize("cost", ["cost: 12", "cost: $3.50\nmore  rows"])
+def test_a_table_with_a_cost_is_no_receipt(row, cost):
+    assert read_receipt(f"{row}\n{cost}") is None

@@ -5,6 +5,10 @@ import re
 import msgspec
 
 _LANDED = ("fresh", "cached", "stale_served")
+_NOT_LANDED = ("priced", "failed", "not_landed", "sent, outcome unknown")
+_PLAIN_WORDS = ("fresh", "cached", "failed")
+"""Outcomes that any table might hold."""
+_SETTLEMENT = re.compile(r"cost: [a-z_]+ .*\$\d")
 _SKIPPED = ("cost: ", "channel: ", "meter: ", "header: ")
 _PATH_LINE = re.compile(r"\S+  (\S.*)")
 
@@ -46,10 +50,19 @@ def _read_lines(output: str) -> Receipt | None:
     lines = [line.rstrip() for line in output.split("\n") if line.strip()]
     answers = [_answer(line) for line in lines if not line.startswith(_SKIPPED)]
     end = max((at for at, line in enumerate(lines) if line.startswith("cost: ")), default=0)
-    if not any(_answer(line)[0] for line in lines[:end] if not line.startswith(_SKIPPED)):
+    if not any(_is_path_line(line, lines[end]) for line in lines[:end] if not line.startswith(_SKIPPED)):
         return None
     # What follows the receipt, such as the shell's exit status, is a line that cannot be read.
     return _receipt(answers) if end == len(lines) - 1 else Receipt()
+
+
+def _is_path_line(line: str, cost_line: str) -> bool:
+    """Columns and a cost are not enough: the outcome, the file or the settlement must be in a receipt's own words."""
+    outcome, file = _answer(line)
+    is_known, is_path = outcome in _LANDED + _NOT_LANDED, "/" in line.partition("  ")[0]
+    if is_known and (file or outcome not in _PLAIN_WORDS or (is_path and cost_line[len("cost: ") :][:1].isalpha())):
+        return True
+    return bool(outcome and (is_known or is_path or file) and _SETTLEMENT.match(cost_line))
 
 
 def _answer(line: str) -> tuple[str, str]:
