@@ -7,6 +7,8 @@ from jev_tidy_protocol.entries import Block, Message
 
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "file", "paths")
 _MAIN_ARGUMENTS = ("command", "pattern", "query", "url", *_PATH_ARGUMENTS)
+_FIELD_NAMES = ("reasoning_content", "reasoning", "reasoning_text")
+"""In place of a signature, pi notes which field a provider's unsigned thinking came in."""
 _SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
 
 
@@ -37,7 +39,10 @@ def own_words(message: Message | None) -> str:
 
 def is_signed(message: Message | None) -> bool:
     """Providers refuse a signed message that comes back with a part missing."""
-    return any(b.thinking_signature or b.thought_signature or b.text_signature for b in blocks_of(message))
+    return any(
+        b.thought_signature or b.text_signature or (b.thinking_signature and b.thinking_signature not in _FIELD_NAMES)
+        for b in blocks_of(message)
+    )
 
 
 def call_paths(call: Block) -> list[str]:
