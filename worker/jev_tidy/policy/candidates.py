@@ -40,6 +40,8 @@ class Scope(msgspec.Struct, frozen=True):
     cwd: str = ""
     pinned_ids: frozenset[str] = frozenset()
     pinned_paths: tuple[str, ...] = ()
+    home: str = ""
+    """What `~` stands for."""
 
 
 def old_outputs(view: Projection, scope: Scope) -> list[Candidate]:
@@ -102,7 +104,7 @@ def _newest_messages(view: Projection, scope: Scope) -> int:
 
 
 def _calls(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, ...] = ()) -> list[Candidate]:
-    is_pinned = path_test((*always_pinned, *scope.options.pin_paths, *scope.pinned_paths), scope.cwd)
+    is_pinned = path_test((*always_pinned, *scope.options.pin_paths, *scope.pinned_paths), scope.cwd, scope.home)
     last_pass = max((at for at, slot in enumerate(view.slots) if slot.entry.custom_type in RECORD_TYPES), default=-1)
     found = []
     for pair in view.pairs:
@@ -127,23 +129,28 @@ def label_of(pair: Pair) -> str:
     return f"{pair.call.name} {first_line(call_input(pair.call))}"
 
 
-def path_test(patterns: tuple[str, ...], cwd: str) -> Callable[[str], bool]:
-    """A pattern may be absolute or relative to the project, and so may the path.
+def path_test(patterns: tuple[str, ...], cwd: str, home: str = "") -> Callable[[str], bool]:
+    """A pattern may be absolute, under `~` or relative to the project, and so may the path.
 
     It also stands for itself, since `app/[id]/page.tsx` is a common name, and for all that is in it if it is a folder.
     """
     from wcmatch import glob
 
     tidied = [posixpath.normpath(pattern) for pattern in patterns]
-    forms = {
-        f"{form}{inside}" for each in tidied for form in (each, glob.escape(each, unix=True)) for inside in ("", "/**")
-    }
+    home = home.replace("\\", "/").rstrip("/")
+    globs = [_expanded(each, glob.escape(home, unix=True)) for each in tidied]
+    literals = [glob.escape(_expanded(each, home), unix=True) for each in tidied]
+    forms = {f"{form}{inside}" for form in (*globs, *literals) for inside in ("", "/**")}
     matcher = glob.compile(sorted(forms), flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX, limit=0)
     root = posixpath.join("/", cwd.replace("\\", "/"), "")
 
     @cache
     def is_pinned(path: str) -> bool:
-        absolute = posixpath.normpath(posixpath.join(root, path.replace("\\", "/").removeprefix("@")))
+        absolute = posixpath.normpath(posixpath.join(root, _expanded(path.replace("\\", "/").removeprefix("@"), home)))
         return any(matcher.match(form) for form in (path, absolute, absolute.removeprefix(root), absolute[1:]))
 
     return is_pinned
+
+
+def _expanded(path: str, home: str) -> str:
+    return home + path[1:] if home and path.partition("/")[0] == "~" else path

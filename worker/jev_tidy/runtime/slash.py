@@ -198,7 +198,7 @@ class _Command:
             parsed("pinPaths", [path], state.preset)
         except ValueError as error:
             raise Refusal(f"pin is ignored: {error}") from None
-        is_pinned = path_test((path,), state.cwd)
+        is_pinned = path_test((path,), state.cwd, state.home)
         calls = sum(pair.result.id == what or any(map(is_pinned, call_paths(pair.call))) for pair in state.view().pairs)
         text = f"pinned {what}, which matches {counted(calls, 'call')} so far"
         mark = Mark(RECORD_VERSION, text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id))

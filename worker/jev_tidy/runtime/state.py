@@ -1,6 +1,7 @@
 """Everything that the worker knows about its session."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,6 +33,7 @@ class State:
     def __init__(self, hello: Hello, env: Mapping[str, str], judges: JudgeChoice) -> None:
         self.model = hello.model
         self.cwd = hello.cwd
+        self.home = env.get("HOME") or os.path.expanduser("~")  # noqa: PTH111  Path.home() can raise.
         self.settings = hello.settings
         self.judges = judges
         self.branch = Branch()
@@ -90,7 +92,8 @@ class State:
 
     def scope(self, options: Options, keep_recent_tokens: int | None) -> Scope:
         ledger = self.ledger
-        return Scope(options, keep_recent_tokens, self.cwd, frozenset(ledger.pinned_ids), tuple(ledger.pinned_paths))
+        pins = frozenset(ledger.pinned_ids), tuple(ledger.pinned_paths)
+        return Scope(options, keep_recent_tokens, self.cwd, *pins, self.home)
 
     def case(self, view: Projection, options: Options, load: float | None = None) -> Case:
         """With a `load`, the pass must bring it back under the line."""
