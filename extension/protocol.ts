@@ -161,6 +161,7 @@ export interface Boundary {
   outcome?: "aborted" | "completed" | "error";
   drafts?: Entry[];
   waiting?: boolean;
+  overflow?: boolean;
 }
 /**
  * Where the host's session stands. If the worker's copy differs, it replies `resync`.

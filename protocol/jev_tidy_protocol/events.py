@@ -101,6 +101,8 @@ class Boundary(Wire, frozen=True, tag="boundary"):
     """What earlier handlers propose at this boundary, as pi previews it."""
     waiting: bool = True
     """False if the host has gone on without waiting: the reply then proposes nothing."""
+    overflow: bool = False
+    """The turn's error is a context overflow, by pi's own test."""
 
     @property
     def can_commit(self) -> bool:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from jev_tidy.commands import flags
 from jev_tidy.commands.running import run
 from jev_tidy.context.branch import Branch
+from jev_tidy.context.hold import RELEASE
 from jev_tidy.jev.judge import ScoreRequest
 from jev_tidy.policy.options import Options
-from jev_tidy.runtime.delivery import RELEASE, records_of
+from jev_tidy.runtime.delivery import records_of
 from jev_tidy.runtime.files import write_whole
 from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.judge_choice import JudgeChoice

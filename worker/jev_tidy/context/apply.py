@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.branch import Branch
+from jev_tidy.context.records import as_entry
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.records import Custom
@@ -19,6 +19,4 @@ def apply_plan(branch: Branch, edits: Iterable[Edit], records: Iterable[Custom],
         return entry
 
     entries = [appended(branch.slot(edit.target_id).entry_for(edit)) for edit in edits]
-    return entries + [
-        appended(Entry("custom", custom_type=r.custom_type, data=msgspec.to_builtins(r.data))) for r in records
-    ]
+    return entries + [appended(as_entry(record)) for record in records]

@@ -2,16 +2,15 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
-from jev_tidy.context.estimate import provider_tokens
+from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import own_words
+from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy_protocol.entries import Entry, Message
-from jev_tidy_protocol.records import HELD_TYPE, MARK_TYPE, RECORD_TYPES, Custom, Held, Mark, Record
-
-T = TypeVar("T")
+from jev_tidy_protocol.records import Custom, Mark, Record
 
 _MOST_PROMPTS = 16
 """Distinct ones, so a run of "continue" and "ok" cannot push the task out."""
@@ -39,9 +38,9 @@ class Ledger:
         """Of the user's latest message."""
         self.prompts: list[str] = []
         """The user's first words, then the latest."""
-        self.held: Held | None = None
-        self.hidden_tokens_at_response = 0
-        """What a held plan kept out of the request that the provider last counted."""
+        self.hold = Hold()
+        self.unreadable: list[str] = []
+        """Why, for each of jev-tidy's entries that this release cannot read."""
         self.saved = Saving()
         self._savings: dict[str, Saving] = {}
         self.pinned_ids: set[str] = set()
@@ -51,26 +50,23 @@ class Ledger:
 
     @property
     def hidden_tokens(self) -> int:
-        return self.held.freed_tokens if self.held else 0
+        return self.hold.hidden_tokens
 
     @property
-    def is_pending(self) -> bool:
-        return self.held is not None and self.held.until == "commit"
+    def hidden_tokens_at_response(self) -> int:
+        return self.hold.counted_tokens
 
     def append(self, entry: Entry) -> None:
+        self.hold = self.hold.after(entry)
         if entry.type == "message" and entry.message:
             self._note_message(entry.id, entry.message)
-        elif entry.type == "compaction":
-            self.held, self.hidden_tokens_at_response = None, 0
-        elif held := _data(entry, Held, HELD_TYPE):
-            if self.is_pending and not held.edits:
-                self.hidden_tokens_at_response = 0
-            self.held = held if held.edits else None
-        elif record := record_of(entry):
+        elif cause := why_unreadable(entry):
+            self.unreadable.append(f"the session's record {entry.id} is ignored: {cause}")
+        elif record := stored(entry, Record):
             self.recorded_id = self.newest_id
             self._savings[entry.id] = Saving(record.before - record.after, len(record.items), len(record.targets))
             self.saved += self._savings[entry.id]
-        elif mark := mark_of(entry):
+        elif mark := stored(entry, Mark):
             self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned}
             self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]
             self.settings |= mark.settings
@@ -95,34 +91,8 @@ class Ledger:
             self.newest_id = entry_id
         if message.role == "assistant":
             self.turns += 1
-            if provider_tokens(message):
-                self.hidden_tokens_at_response = self.hidden_tokens
         elif message.role == "user":
             self.task_id = entry_id
-            if self.held and self.held.until == "task":
-                self.held = None
             if words := own_words(message):
                 later = [prompt for prompt in self.prompts[1:] if prompt != words][-_MOST_PROMPTS:]
                 self.prompts = [*self.prompts[:1], *later, words]
-
-
-def as_entry(record: Custom) -> Entry:
-    return Entry("custom", custom_type=record.custom_type, data=record.data)
-
-
-def record_of(entry: Entry) -> Record | None:
-    return _data(entry, Record, *RECORD_TYPES)
-
-
-def mark_of(entry: Entry) -> Mark | None:
-    return _data(entry, Mark, MARK_TYPE)
-
-
-def _data(entry: Entry, shape: type[T], *custom_types: str) -> T | None:
-    """None also for the records that the original cx-jev-tidy package wrote, which name no edits."""
-    if entry.type != "custom" or entry.custom_type not in custom_types:
-        return None
-    try:
-        return msgspec.convert(entry.data, shape)
-    except msgspec.ValidationError:
-        return None

@@ -37,6 +37,13 @@ def own_words(message: Message | None) -> str:
     return text
 
 
+def is_answer(message: Message) -> bool:
+    """Whether it shows that the provider accepted the request. Some providers report no usage, so that cannot tell."""
+    if message.role != "assistant" or message.stop_reason == "error":
+        return False
+    return message.stop_reason != "aborted" or bool(message.content)
+
+
 def is_signed(message: Message | None) -> bool:
     """Providers refuse a signed message that comes back with a part missing."""
     return any(

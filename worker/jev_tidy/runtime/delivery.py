@@ -1,11 +1,13 @@
 """How the outcome of a pass reaches the host: as edits, as a held plan or as a new session."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import text_tokens
+from jev_tidy.context.hold import holding
 from jev_tidy.context.messages import blocks_of, call_input
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.presets import PRESETS, Delivery
@@ -13,7 +15,6 @@ from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.records import (
-    HELD_TYPE,
     MARK_TYPE,
     RECORD_VERSION,
     REMOVED_TYPE,
@@ -29,8 +30,6 @@ from jev_tidy_protocol.replies import NewSession, Notice, Outcome
 Way = Delivery | Literal["hold", "preview"]
 """A command cannot commit edits, so it has the host `hold` them until the next boundary."""
 
-RELEASE = Custom(HELD_TYPE, Held(RECORD_VERSION, "commit"))
-"""Ends whatever is held."""
 _REMOVED_CHARS = 20_000
 """Of a removed unit's text, shown in the transcript. All of it is still in the session."""
 
@@ -48,15 +47,17 @@ class Response(msgspec.Struct, frozen=True):
     overrides: dict[str, Any] | None = None
 
 
-def delivered(result: Pass, way: Way, held: Held | None) -> Response:
+def delivered(result: Pass, way: Way, held: Held | None, still_wanted: Callable[[Held], Held]) -> Response:
     """`held` is the hold for this task that the pass was planned on top of."""
     response = Response(result.outcome, failure=failure_line(result))
     if result.outcome != "applied":
         return response
-    records, edits, freed_tokens = records_of(result, way == "task"), result.edits, result.before - result.after
+    records = records_of(result, way == "task")
+    plan = still_wanted(Held(RECORD_VERSION, "commit", result.edits, records, result.before - result.after))
+    records, edits, freed_tokens = plan.records, plan.edits, plan.freed_tokens
     match way:
         case "commit":
-            return replace(response, edits=result.edits, records=records)
+            return replace(response, edits=edits, records=records)
         case "hold":
             return replace(response, records=(holding(Held(RECORD_VERSION, "commit", edits, records, freed_tokens)),))
         case "task":
@@ -82,10 +83,6 @@ def failure_line(result: Pass) -> str | None:
 
 def told(text: str) -> tuple[Notice, ...]:
     return (Notice("info", text),) if text else ()
-
-
-def holding(held: Held) -> Custom:
-    return Custom(HELD_TYPE, held)
 
 
 def marking(mark: Mark) -> Custom:

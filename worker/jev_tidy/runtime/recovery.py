@@ -1,47 +1,39 @@
 """What a boundary does instead of a pass: commit a held plan, or take back edits that the provider refuses."""
 
+from functools import reduce
+
+from jev_tidy.context.hold import RELEASE, Hold
 from jev_tidy.policy.failure import InvalidPlan
-from jev_tidy.policy.undo import refused_response, restoring, unproven_passes
-from jev_tidy.policy.validation import validated
-from jev_tidy.runtime.delivery import RELEASE, Response, marking
+from jev_tidy.policy.refusal import remedy_for
+from jev_tidy.runtime.delivery import Response, marking, told
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import tagged
-from jev_tidy_protocol.edits import Omit
 from jev_tidy_protocol.events import Boundary
-from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Notice
 
 
 def commit_held(state: State, boundary: Boundary) -> Response | None:
-    held = state.held
-    if not (held and state.is_pending and boundary.can_commit):
+    if not (state.held and state.is_pending):
         return None
+    moment = state.moment(boundary.position.usage)
+    if boundary.kind == "summary" and (moment.load or moment.tokens) > state.model.line:
+        return Response(records=(RELEASE,), notices=told("The pending edits are not enough, so pi summarises."))
+    if not boundary.can_commit:
+        return None
+    view, hold = state.branch.project(boundary.drafts), reduce(Hold.after, boundary.drafts, state.ledger.hold)
     try:
-        validated(state.branch.project(boundary.drafts), held.edits)
+        plan = state.still_wanted(state.held, view, hold.overtaken_ids)
     except InvalidPlan as error:
         return Response("failed", records=(RELEASE,), failure=tagged(f"the pending edits were given up: {error}"))
-    return Response("applied", held.edits, (*held.records, RELEASE))
+    return Response("applied" if plan.edits else "idle", plan.edits, (*plan.records, RELEASE))
 
 
 def undo_refused(state: State, boundary: Boundary) -> Response | None:
-    """Some routes bind thinking to the whole prefix, and then answer 400 to every request after an edit."""
-    if boundary.kind != "settle" or boundary.outcome != "error" or state.model.id in state.ledger.halted_models:
+    if boundary.kind != "settle" or boundary.outcome != "error" or boundary.overflow or state.is_halted:
         return None
-    view = state.branch.project(boundary.drafts)
-    refusal, passes = refused_response(view), unproven_passes(view)
-    filtered = state.held and state.held.freed_tokens != state.ledger.hidden_tokens_at_response
-    if not refusal or not (passes or filtered):
+    hold = state.ledger.hold if state.held else Hold()
+    remedy = remedy_for(state.branch.project(boundary.drafts), hold, state.model.id)
+    if not remedy:
         return None
-    restores = restoring(view, passes)
-    text = f"{state.model.id} refused the edited context; the edits are undone, and passes stop until /jev-tidy on"
-    mark = Mark(
-        RECORD_VERSION,
-        text,
-        undone_ids=tuple(standing.id for standing in passes),
-        targets=(*(restore.target_id for restore in restores), refusal.id),
-        halted_model=state.model.id,
-    )
-    records = (marking(mark), RELEASE) if filtered else (marking(mark),)
-    return Response(
-        "idle", (*restores, Omit(refusal.id)), records, notices=(Notice("warning", tagged(text)),), retry=True
-    )
+    records = (marking(remedy.mark), RELEASE) if hold.plan and remedy.mark.halted_model else (marking(remedy.mark),)
+    return Response("idle", remedy.edits, records, notices=(Notice("warning", tagged(remedy.mark.text)),), retry=True)

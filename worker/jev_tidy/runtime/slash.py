@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 from msgspec.structs import replace
 
+from jev_tidy.context.hold import RELEASE, holding
 from jev_tidy.context.messages import call_paths
 from jev_tidy.policy.candidates import label_of, path_test
 from jev_tidy.policy.failure import PassFailed
@@ -13,7 +14,7 @@ from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import parsed
 from jev_tidy.policy.undo import standing_passes
 from jev_tidy.runtime import status, undo
-from jev_tidy.runtime.delivery import RELEASE, Response, Way, marking, told
+from jev_tidy.runtime.delivery import Response, Way, marking, told
 from jev_tidy.runtime.judge_choice import NO_KEY
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
@@ -199,9 +200,15 @@ class _Command:
         except ValueError as error:
             raise Refusal(f"pin is ignored: {error}") from None
         is_pinned = path_test((path,), state.cwd, state.home)
-        calls = sum(pair.result.id == what or any(map(is_pinned, call_paths(pair.call))) for pair in state.view().pairs)
+        view = state.branch.project()
+        calls = sum(pair.result.id == what or any(map(is_pinned, call_paths(pair.call))) for pair in view.pairs)
         text = f"pinned {what}, which matches {counted(calls, 'call')} so far"
         mark = Mark(RECORD_VERSION, text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id))
+        if (
+            state.held
+            and (plan := state.still_wanted(state.held, view, state.ledger.hold.overtaken_ids, path)) != state.held
+        ):
+            return Response(records=(marking(mark), holding(plan)))
         return Response(records=(marking(mark),))
 
     def _unpin(self, what: str) -> Response:

@@ -3,15 +3,19 @@
 import math
 import os
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
 import msgspec
 
 from jev_tidy.context.branch import Branch
+from jev_tidy.context.hold import Hold, narrowed, sparing
 from jev_tidy.context.ledger import Ledger
+from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
-from jev_tidy.policy.candidates import Scope
+from jev_tidy.policy.candidates import Scope, path_test
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.options import Options
@@ -21,6 +25,7 @@ from jev_tidy.policy.trigger import Moment, Trigger
 from jev_tidy.policy.validation import validated
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.timeline import Pass
+from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Hello, Position
 from jev_tidy_protocol.records import Held
@@ -54,18 +59,26 @@ class State:
 
     @property
     def is_on(self) -> bool:
-        return self.options.enabled and self.judges.judge is not None and self.model.id not in self.ledger.halted_models
+        return self.options.enabled and self.judges.judge is not None and not self.is_halted
+
+    @property
+    def is_halted(self) -> bool:
+        return self.model.id in self.ledger.halted_models
 
     @property
     def held(self) -> Held | None:
         """The plan that the host applies to outgoing requests."""
-        held = self.ledger.held
-        return held if held and (self.is_pending or self.filters_requests) else None
+        hold = self.ledger.hold
+        if not (hold.plan and (hold.is_pending or self.filters_requests)):
+            return None
+        with suppress(LookupError):
+            return narrowed(hold.plan, self.branch.project(), hold.overtaken_ids) if hold.overtaken_ids else hold.plan
+        return hold.plan
 
     @property
     def is_pending(self) -> bool:
         """Whether a command's edits wait for the next turn. No pass runs meanwhile."""
-        return self.ledger.is_pending
+        return self.ledger.hold.is_pending
 
     @property
     def filters_requests(self) -> bool:
@@ -85,10 +98,21 @@ class State:
     def view(self, drafts: Sequence[Entry] = (), brief: bool = False) -> Projection:
         """What the model would be sent now. A held plan that no longer fits the session is not applied."""
         view = self.branch.project_shown() if brief and not (drafts or self.is_pending) else self.branch.project(drafts)
+        hold = reduce(Hold.after, drafts, self.ledger.hold)
         try:
-            return validated(view, self.held.edits) if self.held else view
+            return validated(view, sparing(view, self.held.edits, hold.overtaken_ids)) if self.held else view
         except InvalidPlan:
             return view
+
+    def still_wanted(self, plan: Held, view: Projection, overtaken_ids: Set[str], pin: str = "") -> Held:
+        """The plan less what has been pinned, or edited by someone else, since it was made. Raises InvalidPlan."""
+        paths = (*self.options.pin_paths, *self.ledger.pinned_paths, *filter(None, [pin]))
+        is_pinned = path_test(paths, self.cwd, self.home)
+        pinned = {pair.result.id for pair in view.pairs if any(map(is_pinned, call_paths(pair.call)))}
+        restored = {edit.target_id for edit in plan.edits if isinstance(edit, Restore)}
+        spared = (pinned | self.ledger.pinned_ids | {pin}) - restored | overtaken_ids
+        validated(view, sparing(view, plan.edits, spared))
+        return narrowed(plan, view, spared)
 
     def scope(self, options: Options, keep_recent_tokens: int | None) -> Scope:
         ledger = self.ledger

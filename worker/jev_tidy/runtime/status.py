@@ -16,7 +16,7 @@ _SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
 def status_of(state: State, response: Response) -> Status:
     """As it will be once the host has appended the records of `response`."""
     ledger = state.ledger.after(response.records)
-    pending = ledger.is_pending
+    pending = ledger.hold.is_pending
     wake_tokens = {"line": state.model.line, "cadence": 0}.get(state.preset.trigger) if state.is_on else None
     name = "jev-tidy" if state.options.preset == "tidy" else f"jev-tidy {state.options.preset}"
     freed_tokens = _freed_tokens(state, ledger)

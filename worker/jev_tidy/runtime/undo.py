@@ -2,10 +2,11 @@
 
 import msgspec
 
-from jev_tidy.context.ledger import as_entry, mark_of
+from jev_tidy.context.hold import RELEASE, holding
+from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring
-from jev_tidy.runtime.delivery import RELEASE, Response, holding, marking, told
+from jev_tidy.runtime.delivery import Response, marking, told
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Restore
@@ -17,7 +18,11 @@ def undo(state: State, usage: float | None) -> Response:
     if state.held and not _pending_undo(state):
         ids = tuple(edit.target_id for edit in state.held.edits if state.held.until == "task")
         return Response(records=(marking(Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)), RELEASE))
-    if passes := _not_yet_undone(state):
+    passes = _not_yet_undone(state)
+    for slot in state.view().slots[passes[-1].position if passes else 0 :]:
+        if cause := why_unreadable(slot.entry):
+            raise PassFailed(f"nothing was restored, as record {slot.id} cannot be read: {cause}")
+    if passes:
         return _take_back(state, passes[-1:], usage, "undid a pass", pin=True)
     raise PassFailed("there is no pass to undo in this context")
 
@@ -34,19 +39,19 @@ def reset(state: State, usage: float | None) -> Response:
 
 
 def _pending_undo(state: State) -> Held | None:
-    return state.held if state.held and isinstance(state.held.edits[0], Restore) else None
+    return state.held if state.held and all(isinstance(edit, Restore) for edit in state.held.edits) else None
 
 
 def _not_yet_undone(state: State) -> list[Standing]:
     pending = _pending_undo(state)
     entries = map(as_entry, pending.records if pending else ())
-    undone = {record_id for entry in entries if (mark := mark_of(entry)) for record_id in mark.undone_ids}
+    undone = {record_id for entry in entries if (mark := stored(entry, Mark)) for record_id in mark.undone_ids}
     return [standing for standing in committed_passes(state.view()) if standing.id not in undone]
 
 
 def _take_back(state: State, passes: list[Standing], usage: float | None, what: str, pin: bool) -> Response:
     view, moment = state.view(), state.moment(usage)
-    restores = restoring(view, passes)
+    restores = restoring(view, [standing.position for standing in passes])
     tokens = view.edited(restores).tokens
     load = tokens * moment.scale
     if load > state.model.context_window > 0:
@@ -61,6 +66,7 @@ def _take_back(state: State, passes: list[Standing], usage: float | None, what: 
     if not restores:
         return Response(records=(mark,))
     earlier = _pending_undo(state) or Held(RECORD_VERSION, "commit")
+    earlier = state.still_wanted(earlier, state.branch.project(), state.ledger.hold.overtaken_ids)
     freed_tokens = state.branch.tokens - tokens
     held = msgspec.structs.replace(
         earlier, edits=earlier.edits + restores, records=(*earlier.records, mark), freed_tokens=freed_tokens

@@ -14,7 +14,7 @@ import jev_tidy
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.ledger import Ledger
 from jev_tidy.jev.judge import Judge, ScoreRequest
-from jev_tidy.policy.trigger import Moment
+from jev_tidy.policy.trigger import Moment, Trigger
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
 from jev_tidy.runtime.delivery import Response, Way, delivered, told
@@ -28,8 +28,8 @@ from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.records import MARK_TYPE
-from jev_tidy_protocol.replies import Ready, Reply
+from jev_tidy_protocol.records import MARK_TYPE, Held
+from jev_tidy_protocol.replies import Notice, Ready, Reply
 
 if TYPE_CHECKING:
     import httpx
@@ -77,6 +77,8 @@ class Worker:
         self._host = host
         self._tasks = tasks
         self._job: _Job | None = None
+        self._left: tuple[str | None, Trigger] = (None, state.trigger)
+        self._is_warned = False
         self._ahead = Ahead(state, tasks)
         host.send(
             Ready(
@@ -101,6 +103,10 @@ class Worker:
                 await self._answer(event, self._on_command)
             case events.BranchChange():
                 await self._cancel()
+                # A resync sends the same branch again, and a pass that changed nothing is not to be repeated there.
+                fruitless = not self.state.passes or self.state.passes[-1].outcome != "applied"
+                self._left = (self.state.branch.leaf_id if fruitless else None, self.state.trigger)
+                self.state.trigger = Trigger()
                 self.state.branch, self.state.ledger = Branch(event.compaction_id), Ledger()
                 self.state.passes.clear()
                 self.state.override({})
@@ -125,6 +131,8 @@ class Worker:
             return
         state.branch.append(entry)
         state.ledger.append(entry)
+        if entry.id == self._left[0]:
+            state.trigger = self._left[1]
         if entry.custom_type == MARK_TYPE:
             state.override({})
         if entry.type == "compaction":
@@ -185,7 +193,7 @@ class Worker:
 
     async def _pass(self, event: Request, request: ScoreRequest, moment: Moment, order: slash.Order) -> Response:
         state = self.state
-        held, turn = state.held, state.ledger.turns
+        turn = state.ledger.turns
         judge = state.judges.for_pass(state.options, state.model, None if request.insistent else moment.load)
         assert judge
         result = replace(await run_pass(request, judge, self._host.on_answers), turn=turn)
@@ -199,7 +207,20 @@ class Worker:
             state.passes.append(result)
             self._host.on_pass(result)
         log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
-        return replace(delivered(result, order.way, held), notices=told(self._comment(event, result, order)))
+
+        def still_wanted(plan: Held) -> Held:
+            if state.branch.leaf_id == event.position.leaf_id:
+                return plan
+            view, seen = state.view(event.drafts if isinstance(event, events.Boundary) else ()), request.case.view
+            changed = {
+                s.id
+                for s in seen.slots
+                if s.id in view.positions and view.slots[view.positions[s.id]].message != s.message
+            }
+            return state.still_wanted(plan, view, changed)
+
+        response = delivered(result, order.way, state.held, still_wanted)
+        return replace(response, notices=told(self._comment(event, result, order)))
 
     def _comment(self, event: Request, result: Pass, order: slash.Order) -> str:
         if isinstance(event, events.Boundary):
@@ -231,6 +252,9 @@ class Worker:
 
     def _reply(self, event: Request, response: Response) -> None:
         state = self.state
+        if state.ledger.unreadable and not self._is_warned:
+            self._is_warned, warning = True, Notice("warning", tagged(state.ledger.unreadable[0]))
+            response = replace(response, notices=(*response.notices, warning))
         spend = state.judges.jev.client.take_spend() if state.judges.jev else None
         self._host.send(Reply(event.id, status=status.status_of(state, response), spend=spend, **asdict(response)))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from jev_tidy.context.ledger import mark_of, record_of
+from jev_tidy.context.records import stored
 from jev_tidy.jev.judge import Judge
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.worker import Host, Worker, open_worker
@@ -15,6 +15,7 @@ from jev_tidy.sim.tracks import Gauge, Track
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Boundary, Command, Entries, Hello, Model, Position, Settings
+from jev_tidy_protocol.records import Mark, Record
 from jev_tidy_protocol.replies import Ready, Reply
 
 
@@ -58,7 +59,7 @@ async def simulate(
 
 def steps(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool, Message | None]]:
     """Each entry, whether it is replayed, and the response whose turn it ends, if it ends one."""
-    ours = {target for e in entries if (data := record_of(e) or mark_of(e)) for target in data.targets}
+    ours = {target for e in entries if (data := stored(e, Record) or stored(e, Mark)) for target in data.targets}
     spoken = [entry.message for entry in entries if entry.type == "message" and entry.message]
     next_roles = (message.role for message in itertools.islice(spoken, 1, None))
     response = None

@@ -1,0 +1,75 @@
+"""What to do when a provider refuses an edited context. Some routes bind thinking to all that precedes it."""
+
+import re
+
+import msgspec
+
+from jev_tidy.context.hold import Hold
+from jev_tidy.context.messages import blocks_of, is_answer
+from jev_tidy.context.projection import Projection
+from jev_tidy.context.records import stored
+from jev_tidy.policy.undo import committed_passes, restoring
+from jev_tidy_protocol.edits import Edit, Omit, Replace
+from jev_tidy_protocol.records import RECORD_VERSION, Mark
+
+_INVALID_REQUEST = re.compile(
+    r"(?<![\d.,])400(?![.,]?\d)|invalid_request_error|INVALID_ARGUMENT|Validation ?(Exc|error)"
+)
+_OTHER_CAUSE = re.compile(
+    r"too (long|large)|too many tokens|(context|prompt|input).{0,12}(length|window|size)|token (count|limit)"
+    r"|(reduce the|max(imum)?) length|exceed|credit|billing|quota|usage limit|api.?key|^\W*(?!400)[45]\d\d\b",
+    re.IGNORECASE,
+)
+"""Wide enough for the overflows that pi knows, since a host need not say which are."""
+_ABOUT_THINKING = re.compile("thinking|signature", re.IGNORECASE)
+_ACCEPTS_STRIPPING = "vercel-ai-gateway/"
+
+
+class Remedy(msgspec.Struct, frozen=True):
+    """Edits after which the request is worth sending again."""
+
+    edits: tuple[Edit, ...]
+    mark: Mark
+
+
+def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
+    """None unless the last message refuses the request as invalid, and no answer has come since jev-tidy's edits."""
+    last = view.slots[view.spoken[-1]] if view.spoken else None
+    error = last.message.error_message if last and last.message and last.message.stop_reason == "error" else None
+    if not (last and error and _INVALID_REQUEST.search(error)) or _OTHER_CAUSE.search(error):
+        return None
+    answered = next((at for at in reversed(view.spoken) if (said := view.slots[at].message) and is_answer(said)), -1)
+    passes = [standing for standing in committed_passes(view) if standing.position > answered]
+    is_filtered = hold.plan is not None and not hold.is_applied
+    if not (passes or is_filtered):
+        return None
+    if model_id.startswith(_ACCEPTS_STRIPPING) and _ABOUT_THINKING.search(error) and not is_filtered:
+        edited = [view.positions.get(target_id, 0) for standing in passes for target_id in standing.record.targets]
+        if strips := _without_thinking(view, min(edited, default=0)):
+            text = f"{model_id} refused thinking from before the pass, so that thinking is left out"
+            return Remedy((*strips, Omit(last.id)), Mark(RECORD_VERSION, text, targets=_targets(strips)))
+    marks = ((at, stored(view.slots[at].entry, Mark)) for at in range(answered + 1, len(view.slots)))
+    stripped = [at for at, mark in marks if mark and mark.targets and not mark.undone_ids]
+    edits: tuple[Edit, ...] = (
+        *restoring(view, [*(standing.position for standing in passes), *stripped]),
+        Omit(last.id),
+    )
+    text = f"{model_id} refused the edited context; the edits are undone, and passes stop until /jev-tidy on"
+    undone_ids = tuple(standing.id for standing in passes)
+    return Remedy(
+        edits, Mark(RECORD_VERSION, text, undone_ids=undone_ids, targets=_targets(edits), halted_model=model_id)
+    )
+
+
+def _without_thinking(view: Projection, start: int) -> tuple[Edit, ...]:
+    edits: list[Edit] = []
+    for slot in view.slots[start : view.spoken[-1]]:
+        blocks = blocks_of(slot.message)
+        rest = tuple(at for at, block in enumerate(blocks) if block.type != "thinking")
+        if len(rest) < len(blocks):
+            edits.append(Replace(slot.id, rest) if rest else Omit(slot.id))
+    return tuple(edits)
+
+
+def _targets(edits: tuple[Edit, ...]) -> tuple[str, ...]:
+    return tuple(edit.target_id for edit in edits)
