@@ -1,9 +1,11 @@
 // Offers the worker each moment at which a pass may run, and hands its plan to pi.
 
+import { isContextOverflow } from "@earendil-works/pi-ai";
 import type {
   AgentBeforeSettleEvent,
   ContextEvent,
   ExtensionContext,
+  ProjectedSessionEntry,
   SessionBeforeCompactEvent,
   TurnEndEvent,
   TurnEndEventResult,
@@ -17,7 +19,12 @@ import { slim } from "../worker/wire.ts";
 import { resolveEdits } from "./edits.ts";
 import { applyHeld } from "./held.ts";
 
-type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts">;
+type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts" | "overflow">;
+
+/** Time for a pass by the local rules. One that takes longer is left for the next prompt. */
+const AFTER_ESCAPE_MS = 750;
+/** A worker that has not answered the last cancel may have stopped. */
+const BEHIND_MS = 100;
 
 export class Boundaries {
   /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
@@ -41,6 +48,7 @@ export class Boundaries {
       kind: event.type === "turn_end" ? "turn_end" : "settle",
       // pi calls a turn completed when Escape came during its tools.
       outcome: ctx.signal?.aborted ? "aborted" : event.outcome,
+      overflow: event.outcome === "error" && endsInOverflow(contextEntries),
       drafts: contextEntries.slice(contextEntries.length - event.entries.length).map((each) => slim(each.sourceEntry)),
     };
     if (!this.mustWait(offer, gauge)) {
@@ -67,9 +75,9 @@ export class Boundaries {
     if (link.status.beforeRequests && !this.failedHere() && !ctx.signal?.aborted) {
       await this.offerBetweenTurns("request", ctx, ctx.signal);
     }
-    const { held } = link.branch;
+    const { held, overtaken } = link.branch;
     if (!held?.edits || (held.until === "task" && !link.status.beforeRequests)) return undefined;
-    const messages = applyHeld(held.edits, event.messages, ctx.sessionManager);
+    const messages = applyHeld(held.edits, overtaken, event.messages, ctx.sessionManager);
     return messages && { messages };
   }
 
@@ -80,10 +88,13 @@ export class Boundaries {
     const { link } = this;
     link.sync();
     // A resume, a smaller model or a `!command` can pass the line between turns, where pi offers no boundary.
-    const untried = !this.failedHere() && !link.branch.held && link.status.wakeTokens !== null && !ctx.signal?.aborted;
-    if (event.reason === "threshold" && untried) await this.offerBetweenTurns("summary", ctx, event.signal);
+    // The worker also gives up a pending plan there that is no longer enough.
+    const isPending = () => link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
+    const untried = !this.failedHere() && !link.branch.held && link.status.wakeTokens !== null;
+    if (event.reason === "threshold" && (untried || isPending()) && !ctx.signal?.aborted)
+      await this.offerBetweenTurns("summary", ctx, event.signal);
     // pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed.
-    const committing = link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
+    const committing = isPending();
     // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
     const escaped = ctx.signal?.aborted && link.ready && link.status.wakeTokens !== null;
     if (event.reason === "threshold" && (committing || escaped)) return { cancel: true };
@@ -113,7 +124,7 @@ export class Boundaries {
   private mustWait({ outcome }: Offer, gauge: Gauge): boolean {
     const { link } = this;
     if (this.failedHere()) return false;
-    if (link.branch.held?.until === "commit" || (link.ready && outcome !== "completed")) return true;
+    if (link.branch.held?.until === "commit" || (link.ready && outcome === "error")) return true;
     return isPast(gauge, link.status.wakeTokens) || (!link.statusIsCurrent && this.passIsDue(gauge));
   }
 
@@ -135,7 +146,10 @@ export class Boundaries {
       offer.kind === "settle" && ctx.mode === "tui"
         ? ctx.ui.onTerminalInput((data) => void (matchesKey(data, "escape") && this.link.interrupt()))
         : undefined;
-    const answer = await this.link.ask(offer, gauge, offer.outcome === "aborted" ? undefined : signal);
+    const { isBehind } = this.link;
+    const escaped = offer.outcome === "aborted" || (offer.kind === "settle" && isBehind);
+    const stop = escaped ? AbortSignal.timeout(isBehind ? BEHIND_MS : AFTER_ESCAPE_MS) : signal;
+    const answer = await this.link.ask(offer, gauge, stop);
     stopWatching?.();
     if (answer.type === "failure") return this.fail(ctx, answer.cause, worthALine);
     return answer.type === "reply" ? answer : undefined;
@@ -158,6 +172,11 @@ function roughUsage(event: TurnEndEvent | AgentBeforeSettleEvent): number {
   if (event.type !== "turn_end" || event.outcome !== "completed" || event.message.role !== "assistant") return 0;
   const counted = calculateContextTokens(event.message.usage);
   return counted && event.toolResults.reduce((sum, result) => sum + estimateTokens(result), counted);
+}
+
+function endsInOverflow(context: ProjectedSessionEntry[]): boolean {
+  const last = context.findLast(({ messages }) => messages.length > 0)?.messages.at(-1);
+  return last?.role === "assistant" && isContextOverflow(last);
 }
 
 function isPast({ usage }: Gauge, tokens: number | null): boolean {

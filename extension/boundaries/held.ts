@@ -1,15 +1,24 @@
 // Applies a held plan to one outgoing request, leaving the session as it is.
 
-import { type ContextEvent, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
+import {
+  type ContextEvent,
+  type ProjectedSessionEntry,
+  sessionEntryToContextMessages,
+} from "@earendil-works/pi-coding-agent";
 import type { Session } from "../worker/branch.ts";
 import { type Edit, resolveEdits } from "./edits.ts";
 
 type Message = ContextEvent["messages"][number];
 
 /** Undefined if any of the plan cannot be applied, since a part of it could separate a result from its call. */
-export function applyHeld(edits: Edit[], messages: Message[], session: Session): Message[] | undefined {
+export function applyHeld(
+  edits: Edit[],
+  overtaken: Set<string>,
+  messages: Message[],
+  session: Session,
+): Message[] | undefined {
   const { entries } = session.buildSessionProjection();
-  const drafts = resolveEdits(edits, entries, session);
+  const drafts = resolveEdits(sparing(edits, overtaken, entries), entries, session);
   if (!drafts) return undefined;
   const replacements = new Map(drafts.map((draft) => [draft.targetId, draft.replacement]));
 
@@ -31,6 +40,20 @@ export function applyHeld(edits: Edit[], messages: Message[], session: Session):
     if (replacement) previous.push({ ...message, content: structuredClone(replacement.content) } as Message);
   }
   return [...front, ...slots.flat()];
+}
+
+/** The edits that leave `ids` alone. Where the model's message is edited, its results share its fate. */
+function sparing(edits: Edit[], ids: Set<string>, entries: ProjectedSessionEntry[]): Edit[] {
+  const targets = new Set(edits.map((edit) => edit.targetId));
+  const owners = new Map<string, string>();
+  let owner = "";
+  for (const { sourceEntry: entry } of entries) {
+    const role = entry.type === "message" && entry.message.role;
+    if (role === "assistant") owner = entry.id;
+    else if (role === "toolResult" && targets.has(owner)) owners.set(entry.id, owner);
+  }
+  const spared = new Set([...ids].filter((id) => targets.has(id)).map((id) => owners.get(id) ?? id));
+  return edits.filter(({ targetId }) => !spared.has(owners.get(targetId) ?? targetId));
 }
 
 function likeness(message: Message): string {

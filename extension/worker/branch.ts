@@ -1,7 +1,7 @@
 // Follows the active branch of pi's session, at the cost of its new entries only.
 
 import type { CustomEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { HELD_TYPE, type Held, MARK_TYPE, RECORD_TYPES, REMOVED_TYPE } from "../protocol.ts";
+import { HELD_TYPE, type Held, MARK_TYPE, RECORD_TYPES, RECORD_VERSION, REMOVED_TYPE } from "../protocol.ts";
 
 export type Session = ExtensionContext["sessionManager"];
 
@@ -22,6 +22,8 @@ export class Branch {
   contextEntries = 0;
   /** The plan that stands now, if it has edits. */
   held?: Held;
+  /** The entries that have been edited since that plan was stored. */
+  readonly overtaken = new Set<string>();
 
   constructor(private readonly session: Session) {}
 
@@ -64,7 +66,10 @@ export class Branch {
       this.held = undefined;
     } else if (entry.type === "custom" && entry.customType === HELD_TYPE) {
       const held = entry.data as Held | undefined;
-      this.held = held?.edits?.length ? held : undefined;
+      this.held = held?.version === RECORD_VERSION && held.edits?.length ? held : undefined;
+      this.overtaken.clear();
+    } else if (entry.type === "context_edit" && this.held) {
+      this.overtaken.add(entry.targetId);
     }
   }
 }

@@ -94,6 +94,11 @@ export class Link {
     });
   }
 
+  /** Whether the worker still owes the reply to an earlier request. */
+  get isBehind(): boolean {
+    return this.waiters.size > 0;
+  }
+
   /** Sends the entries that the worker has not seen. */
   sync(): void {
     const added = this.branch.advance();
