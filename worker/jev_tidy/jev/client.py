@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import sys
 from typing import TYPE_CHECKING, Self
 
 import anyio
@@ -124,8 +123,6 @@ class JevClient:
             return self._connection
 
     def _connect(self) -> "Connection":
-        # Where it can, httpx loads its own command line, with rich and Pygments: 5 MB and half of its import time.
-        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         from jev_tidy.jev.connection import Connection
 
         return Connection(self.route, self._transport)
