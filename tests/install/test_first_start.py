@@ -35,6 +35,8 @@ def test_a_git_url_and_short_sessions_lead_to_a_pass_with_pip_even_after_an_inte
     npm = shutil.which("npm", path=find_node().parent) or shutil.which("npm")
     machine.add(git=shutil.which("git"), npm=npm)
     machine.pi("install", git_url)
+    [manifest] = machine.home.glob("**/jev-tidy/package.json")
+    assert not list(manifest.parent.glob("node_modules/*/")), "pi supplies the peers"
     sprung = lay_traps(machine)
 
     first = machine.run("Hello.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -32,6 +33,13 @@ def assert_it_runs_the_main_job(session, tmp_path, env):
     assert 'data-outcome="cut"' in (tmp_path / "report.html").read_text()
     [schema] = (tmp_path / "venv").glob("lib/*/site-packages/jev_tidy_protocol/schema.json")
     assert json.loads(schema.read_text())
+
+
+def test_what_the_extension_imports_from_pi_is_declared_as_its_peers(repository):
+    source = "".join(path.read_text() for path in repository.glob("extension/**/*.ts"))
+    imported = set(re.findall(r'from "(?!\.|node:)([^"]+)";', source))
+    manifest = json.loads((repository / "package.json").read_text())
+    assert manifest["peerDependencies"] == dict.fromkeys(imported, "*") and "dependencies" not in manifest
 
 
 def test_the_wheel_runs_the_main_job_and_the_sdist_builds_the_same_wheel(repository, tmp_path, env):
