@@ -9,6 +9,7 @@ from typing import cast
 
 import anyio
 import httpx
+from socksio import SOCKSError
 
 from jev_tidy import __version__
 from jev_tidy.jev import errors
@@ -16,18 +17,16 @@ from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.fitting import without_key
 from jev_tidy.jev.responses import Answers, read_answers, read_error, retry_after_s
 from jev_tidy.jev.route import Route
+from jev_tidy.jev.transport import transport_to
 
 MAX_RESPONSE_BYTES = 2**20
 """A thousand answers take about 50 KB, and an error that echoes a full request about 300 KB."""
-_KEEP_ALIVE_S = 30
-"""As in TypeSafe's SDK."""
 
 
 class Connection:
     def __init__(self, route: Route, transport: httpx.AsyncBaseTransport | None) -> None:
         """Blocks while it loads certificates. Raises Misconfigured."""
         self._route = route
-        limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_S)
         headers = {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
         headers["User-Agent"] = f"jev-tidy/{__version__}"
         if route.key:
@@ -35,14 +34,12 @@ class Connection:
         try:
             # httpx would put a URL's credentials in the key's place.
             self._url = httpx.URL(route.public_url if route.key else route.url)
-            if transport is None and route.is_loopback:
-                # Given a transport, httpx ignores the environment's proxies. Plain HTTP needs no certificates.
-                transport = httpx.AsyncHTTPTransport(verify=self._url.scheme == "https", limits=limits)
-            self._http = httpx.AsyncClient(headers=headers, timeout=route.silence_s, limits=limits, transport=transport)
+            transport = transport or transport_to(self._url, direct=route.is_loopback)
+            self._http = httpx.AsyncClient(headers=headers, timeout=route.silence_s, transport=transport)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             raise errors.Misconfigured(
                 f"a connection to Jev cannot be set up ({type(error).__name__}); "
-                "check its address, HTTPS_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE"
+                "check its address, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"
             ) from None
 
     async def aclose(self) -> None:
@@ -59,7 +56,7 @@ class Connection:
                 async with self._http.stream("POST", self._url, content=body, headers=headers) as response:
                     status = response.status_code
                     await _receive(response, received)
-            except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, SOCKSError) as error:
                 raise self._unreachable(error) from None
             if status != 200:
                 failure = read_error(self._route, status, bytes(received))
@@ -85,11 +82,19 @@ class Connection:
         where = f"Jev at {self._route.host}"
         if isinstance(error, httpx.TimeoutException):
             return errors.Unreachable(f"{where} timed out: it was silent for {self._route.silence_s:g} s")
-        if isinstance(error, ssl.SSLError) or "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return errors.Unreachable(f"TLS to {where} failed; for a private certificate, set SSL_CERT_FILE")
-        if isinstance(error, httpx.ConnectError | httpx.ProxyError):
+        if _is_tls(error):
+            hint = "for a private certificate, set NODE_EXTRA_CA_CERTS or SSL_CERT_FILE"
+            return errors.Unreachable(f"TLS to {where} failed; {hint}")
+        if isinstance(error, httpx.ConnectError | httpx.ProxyError | SOCKSError):
             return errors.Unreachable(f"cannot connect to {where}; check the network, the address and any proxy")
         return errors.Unreachable(f"the connection to {where} broke ({type(error).__name__})")
+
+
+def _is_tls(error: BaseException | None) -> bool:
+    """trio, httpcore and httpx each wrap the error, and trio's has no message."""
+    if error is None or isinstance(error, ssl.SSLEOFError | ssl.SSLSyscallError | ssl.SSLWantReadError):
+        return False  # The line was cut, which no certificate would mend.
+    return isinstance(error, ssl.SSLError) or _is_tls(error.__cause__ or error.__context__)
 
 
 async def _receive(response: httpx.Response, received: bytearray) -> None:
