@@ -8,7 +8,7 @@ from jev_tidy.commands import flags
 from jev_tidy.commands.running import run
 from jev_tidy.report.plot import plot_of
 from jev_tidy.report.templating import asset, render
-from jev_tidy.sim.recording import Session, read_recording
+from jev_tidy.sim.recording import Session
 from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Model
 
@@ -20,7 +20,7 @@ PICTURE = Path(__file__).parents[1] / "docs" / "replay.svg"
 @click.option("--window", default=64_000, show_default=True)
 @click.option("--output", type=click.Path(path_type=Path), default=PICTURE)
 def main(file: Path, window: int, output: Path) -> None:
-    session = read_recording(file, flags.warn)
+    session = flags.read(file)
     if not isinstance(session, Session):
         raise click.UsageError("FILE must be a pi session file.")
     settings = flags.settings_for(None, "rules", user={})

@@ -53,7 +53,7 @@ async def test_a_pin_set_during_or_after_now_holds(preset, by_id, during, autoju
         await pi.worker.handle(
             Command(901, "jev-tidy", f"pin {first if by_id else 'src/file1.py'}", pi.track.position(None))
         )
-        await pi._forward(pi.track.commit((), pi.replies[-1].records))
+        await pi.commit(pi.replies[-1])
         if during:
             await pi.finish(900)
         assert pi.shown(first) == whole

@@ -1,7 +1,6 @@
 """pi's side and Jev's side of a worker, with no pipe and no socket."""
 
 import contextlib
-import itertools
 import json
 
 import anyio
@@ -9,12 +8,13 @@ import httpx
 import msgspec
 
 from jev_tidy.context.messages import text_of
-from jev_tidy.runtime.worker import Host, open_worker
+from jev_tidy.sim.in_process import connected
+from jev_tidy.sim.pi import Pi
 from jev_tidy.sim.stand_in import evidence_of
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Hello, Model, Settings
+from jev_tidy_protocol.events import Boundary, Command, Hello, Model, Settings
 from jev_tidy_protocol.replies import Reply
 from worker_harness.script import Script
 
@@ -57,22 +57,20 @@ class FakeJev:
         return httpx.Response(self.status, json={"answers": answers, "usage": {"input_tokens": 1000}})
 
 
-class Pi:
-    """Sends whatever was added to `script` before each event, and commits replies as the extension does."""
+class ScriptedPi(Pi):
+    """Sends whatever was added to `script` before each event. The test chooses the boundaries."""
 
-    def __init__(self, worker, replies, script):
-        self.worker, self.replies, self.script = worker, replies, script
-        self.ready = replies.pop()
-        self.track = Track()
+    def __init__(self, connection, model, script):
+        super().__init__(connection, model, Track())
+        self.worker, self.replies, self.script = connection.worker, connection.lines, script
+        self.ready = self.replies.pop()
         self.scale = 1
-        self._ids = itertools.count(1)
         self._sent = 0
-        self.entries = []
 
     @property
     def view(self):
         """What the model would be sent."""
-        return self.worker.state.view()
+        return self.track.shown()
 
     def shown(self, entry_id):
         message = self.view.slots[self.view.positions[entry_id]].message
@@ -81,17 +79,11 @@ class Pi:
     async def sync(self):
         fresh = msgspec.convert(self.script.raw[self._sent :], list[Entry])
         self._sent = len(self.script.raw)
-        for entry in fresh:
-            self.track.branch.append(entry)
-        await self._forward(fresh)
-
-    async def resync(self):
-        await self.worker.handle(BranchChange())
-        await self.worker.handle(Entries(tuple(self.entries)))
+        await self.append(*fresh)
 
     async def start(self, kind="turn_end", usage=..., **fields):
         await self.sync()
-        event = Boundary(next(self._ids), kind, self._position(usage), **fields)
+        event = Boundary(next(self.ids), kind, self._position(usage), **fields)
         await self.worker.handle(event)
         return event.id
 
@@ -101,20 +93,14 @@ class Pi:
     async def command(self, line):
         await self.sync()
         name, _, args = line.removeprefix("/").partition(" ")
-        event = Command(next(self._ids), name, args, self._position(...))
+        event = Command(next(self.ids), name, args, self._position(...))
         await self.worker.handle(event)
         return await self.finish(event.id)
 
     async def finish(self, event_id):
-        await self.worker.idle()
-        (reply,) = [reply for reply in self.replies if reply.id == event_id]
-        reply = msgspec.json.decode(msgspec.json.encode(reply), type=Reply)
-        await self._forward(self.track.commit(reply.edits, reply.records))
+        reply = msgspec.json.decode(msgspec.json.encode(await self._connection.reply_to(event_id)), type=Reply)
+        await self.commit(reply)
         return reply
-
-    async def _forward(self, entries):
-        self.entries += entries
-        await self.worker.handle(Entries(tuple(entries)))
 
     def _position(self, usage):
         return self.track.position(self.track.branch.tokens * self.scale if usage is ... else usage)
@@ -122,16 +108,10 @@ class Pi:
 
 @contextlib.asynccontextmanager
 async def hosted(script=None, jev=None, *, model=MODEL, env=None, project=None, flags=None, host=None, **settings):
-    replies = []
-    surroundings = Host(
-        send=replies.append,
-        env=(KEYED if jev else {}) | (env or {}),
-        transport=httpx.MockTransport(jev or _never),
-        **host or {},
-    )
-    layers = Settings({"jevTidy": settings}, project or {}, flags or {})
-    async with open_worker(Hello(PROTOCOL_VERSION, model, layers, "/project"), surroundings) as worker:
-        yield Pi(worker, replies, script or Script())
+    hello = Hello(PROTOCOL_VERSION, model, Settings({"jevTidy": settings}, project or {}, flags or {}), "/project")
+    env, transport = (KEYED if jev else {}) | (env or {}), httpx.MockTransport(jev or _never)
+    async with connected(hello, env=env, transport=transport, **host or {}) as connection:
+        yield ScriptedPi(connection, model, script or Script())
 
 
 def _never(request):

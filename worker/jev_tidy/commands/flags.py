@@ -1,8 +1,9 @@
 """The flags, settings and output that the commands for people share."""
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from jev_tidy.runtime.judge_choice import NO_KEY, route_for
 from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import tagged
+from jev_tidy.sim.recording import LoggedEvents, Session, Unreadable, read_recording
 from jev_tidy_protocol.events import Settings
 
 if TYPE_CHECKING:
@@ -129,7 +131,20 @@ def save_report(path: Path | None, title: str, timelines: Sequence[Timeline], ta
     if path:
         from jev_tidy.report import write_report
 
-        try:
+        with writing(path):
             write_report(path, title, timelines, tables, secrets_in_environment())
-        except OSError as error:
-            raise click.UsageError(f"cannot write {path}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise click.UsageError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def read(path: Path, keep_lines: bool = False) -> Session | LoggedEvents:
+    try:
+        return read_recording(path, warn, keep_lines)
+    except Unreadable as error:
+        raise click.UsageError(str(error)) from None

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from jev_tidy.commands import flags
 from jev_tidy.commands.running import run
-from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
-from jev_tidy.runtime.judges import RecordedJudge
 from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.runtime.wording import printable
-from jev_tidy.sim.log_replay import last_branch, last_model, replay_log
-from jev_tidy.sim.recording import LoggedEvents, Session, read_recording
+from jev_tidy.sim.log_choice import replay_events
+from jev_tidy.sim.log_replay import last_model
+from jev_tidy.sim.recording import LoggedEvents, Session
 from jev_tidy.sim.simulation import simulate
-from jev_tidy_protocol.events import Answers, Hello, Model, Settings
+from jev_tidy_protocol.events import Model
 
 _DEFAULT_MODEL = Model("replay", 200_000)
 
@@ -50,7 +49,7 @@ def command(
       jev-tidy replay events.ndjson --judge recorded --json
     """
     flags.refuse_overwriting(file, report)
-    recording = read_recording(file, flags.warn)
+    recording = flags.read(file)
     events = recording.events if isinstance(recording, LoggedEvents) else []
     recorded_model = last_model(events) if events else _DEFAULT_MODEL
     geometry = {"context_window": window, "reserve_tokens": reserve, "keep_recent_tokens": keep_recent}
@@ -59,37 +58,18 @@ def command(
         raise click.UsageError(f"--window ({model.context_window}) must exceed --reserve ({model.reserve_tokens}).")
     if judge == "recorded" and not events:
         raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
-    answers = [event for event in events if isinstance(event, Answers)]
-    hello = next((event for event in reversed(events) if isinstance(event, Hello)), None)
-    verbatim = hello and model == recorded_model and preset in (None, _logged(hello).get("preset", "tidy"))
-    judge = judge or ("recorded" if answers and verbatim else None)
-    fixed = RecordedJudge(answers) if judge == "recorded" else None
     announce = partial(flags.announce, as_json=as_json)
 
     if isinstance(recording, Session):
         settings = flags.settings_for(preset, judge)
         timeline = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce))
-    elif hello and not verbatim:
-        settings = flags.settings_for(preset, judge, {SECTION: _logged(hello)})
-        timeline = run(simulate(file.name, last_branch(events), model, settings, hello.cwd, fixed, announce))
     else:
-        timeline = run(replay_log(file.name, events, partial(_as_logged, judge), fixed, announce))
+        own = flags.global_settings()
+        timeline = run(replay_events(file.name, recording, model, preset, judge, own, flags.settings_for, announce))
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
         _print(timeline, model, report)
     return int(any(result.outcome == "failed" for result in timeline.passes))
-
-
-def _logged(hello: Hello) -> Values:
-    """A log may come from anyone, so only the user's own settings say where Jev is."""
-    logged, own = hello.settings.user.get(SECTION), flags.global_settings().get(SECTION)
-    kept = {key: value for key, value in logged.items() if key not in ADDRESS_KEYS} if isinstance(logged, dict) else {}
-    return kept | ({key: own[key] for key in ADDRESS_KEYS if key in own} if isinstance(own, dict) else {})
-
-
-def _as_logged(judge: str | None, hello: Hello) -> Settings:
-    values = _logged(hello)
-    return Settings({SECTION: values}, session=flags.settings_for(None, judge, {SECTION: values}).session)
 
 
 def _print(timeline: Timeline, model: Model, report: Path | None) -> None:

@@ -8,7 +8,7 @@ import click
 from jev_tidy.commands.running import run
 from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in_environment
-from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.runtime.timeline import LiveTimeline
 
 
 @click.command("serve")
@@ -25,11 +25,12 @@ def command() -> int:
     return 0 if run(serve_pipe(_write_report)) else 2
 
 
-def _write_report(timeline: Timeline) -> Path:
+def _write_report(timeline: LiveTimeline) -> Path:
     import secrets
 
     from jev_tidy.report import write_report
+    from jev_tidy.sim.chart import with_curve
 
     path = Path(tempfile.gettempdir(), f"jev-tidy-report-{secrets.token_hex(8)}.html")
-    write_report(path, "A session in pi", [timeline], secrets=secrets_in_environment())
+    write_report(path, "A session in pi", [with_curve(timeline)], secrets=secrets_in_environment())
     return path

@@ -1,42 +1,23 @@
-"""A live session's timeline, drawn from the entries that are still in the context."""
+"""A live session's passes, found in the entries that are still in the context."""
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import accumulate
 
-from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.case import Candidate, Decision, Kind
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.policy.undo import Standing, committed_passes, recorded_passes
+from jev_tidy.policy.undo import Standing, recorded_passes
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import SUMMARY_TOKENS, Pass, Point, Timeline
+from jev_tidy.runtime.timeline import LiveTimeline, Pass
 
 
-def timeline_of(state: State, usage: float | None) -> Timeline:
-    view, scale = state.branch.project(), state.moment(usage).scale
-    freed_at = {
-        standing.position: standing.record.before - standing.record.after for standing in committed_passes(view)
-    }
-    turn = state.ledger.turns - sum(
-        slot.original is not None and slot.original.role == "assistant" for slot in view.slots
-    )
-    tokens = alone_tokens = message_tokens(view.system)
-    summarised_tokens = tokens + SUMMARY_TOKENS + state.model.keep_recent_tokens
-    points, turns, summary_turns = {}, [], []
-    for position, slot in enumerate(view.slots):
-        tokens -= freed_at.get(position, 0)
-        if slot.original and slot.original.role != "system":
-            if slot.original.role == "assistant":
-                if alone_tokens > max(state.model.line / scale, summarised_tokens) and state.model.compaction:
-                    summary_turns.append(turn)
-                    alone_tokens = summarised_tokens
-                turn += 1
-            added_tokens = message_tokens(slot.original)
-            tokens, alone_tokens = tokens + added_tokens, alone_tokens + added_tokens
-            points[turn] = Point(turn, round(max(0, tokens) * scale), round(alone_tokens * scale))
-        turns.append(turn)
+def timeline_of(state: State, usage: float | None) -> LiveTimeline:
+    view = state.branch.project()
+    responses = [slot.original is not None and slot.original.role == "assistant" for slot in view.slots]
+    turns = list(accumulate(responses, initial=state.ledger.turns - sum(responses)))
     # This worker's own passes have more to show than their records. An undone one is left out.
     known = {(result.before, result.after): result for result in state.passes if result.outcome == "applied"}
     originals = Projection([Slot.of(slot.entry) for slot in view.slots])
@@ -52,12 +33,14 @@ def timeline_of(state: State, usage: float | None) -> Timeline:
     pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
     fruitless = [result for result in state.passes if result.outcome != "applied"]
     passes = sorted([*recorded, *pending, *fruitless, *_ahead(state, view)], key=lambda result: result.turn)
-    return Timeline(
+    return LiveTimeline(
         name="Since pi's last summary" if view.slots and view.slots[0].role == "compactionSummary" else "This session",
         line=state.model.line,
-        curve=tuple(points.values()),
         passes=tuple(passes),
-        summary_turns_alone=tuple(summary_turns),
+        entries=tuple(slot.entry for slot in view.slots if slot.original or slot.entry.type != "compaction"),
+        earlier_turns=turns[0],
+        model=state.model,
+        scale=state.moment(usage).scale,
     )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from jev_tidy.runtime.event_log import EventLog
 from jev_tidy.runtime.privacy import secrets_in_environment
-from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.runtime.timeline import LiveTimeline
 from jev_tidy.runtime.wording import tagged
 from jev_tidy.runtime.worker import Host, Worker, open_worker
 from jev_tidy_protocol import PROTOCOL_VERSION
@@ -24,7 +24,7 @@ _PARENT_CHECK_S = 0.1
 Lines = AsyncIterator[tuple[Event, bytes]]
 
 
-async def serve_pipe(write_report: Callable[[Timeline], Path]) -> bool:
+async def serve_pipe(write_report: Callable[[LiveTimeline], Path]) -> bool:
     """False if the host speaks another version of the protocol."""
     pipe = _Pipe()
     host = Host(

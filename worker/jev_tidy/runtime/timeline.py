@@ -7,9 +7,8 @@ import msgspec
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.policy.case import Decision, Scores
 from jev_tidy_protocol.edits import Edit
-
-SUMMARY_TOKENS = 1500
-"""The usual size of a summary by pi, wherever one has to be imagined."""
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.events import Model
 
 
 class Pass(msgspec.Struct, frozen=True, kw_only=True):
@@ -66,10 +65,20 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     line: int | None
     """Where pi summarises, on the provider's scale."""
-    curve: tuple[Point, ...]
+    curve: tuple[Point, ...] = ()
     passes: tuple[Pass, ...]
     summary_turns: tuple[int, ...] = ()
     summary_turns_alone: tuple[int, ...] = ()
     uncached_tokens: int = 0
     """What edits and summaries made the provider read again, because the prompt cache ends at the first change."""
     uncached_tokens_alone: int = 0
+
+
+class LiveTimeline(Timeline, frozen=True, kw_only=True):
+    """A running worker's passes, with what it takes to draw the curve."""
+
+    entries: tuple[Entry, ...]
+    """Those still in the context, a summary first."""
+    earlier_turns: int
+    model: Model
+    scale: float

@@ -24,7 +24,7 @@ from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.recovery import commit_held, undo_refused
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.runtime.timeline import LiveTimeline, Pass
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
 from jev_tidy_protocol.entries import Entry
@@ -50,7 +50,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     """Serves in place of the one that the settings call for."""
     on_pass: Callable[[Pass], None] = lambda _: None
     on_answers: Callable[[events.Answers], None] = lambda _: None
-    write_report: Callable[[Timeline], Path] | None = None
+    write_report: Callable[[LiveTimeline], Path] | None = None
     transport: "httpx.AsyncBaseTransport | None" = None
 
 
@@ -231,7 +231,7 @@ class Worker:
             said = f"{said}\n{counted(len(result.exchanges), 'request')} sent. {self._report(timeline)}".strip()
         return said
 
-    def _report(self, timeline: Timeline) -> str:
+    def _report(self, timeline: LiveTimeline) -> str:
         try:
             return f"Report: {self._host.write_report(timeline)}" if self._host.write_report else ""
         except OSError as error:

@@ -9,9 +9,9 @@ from jev_tidy.context.session_file import active_branch
 from jev_tidy.jev.judge import Judge
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.runtime.timeline import Pass, Timeline
-from jev_tidy.runtime.worker import Host, open_worker
 from jev_tidy.sim.chart import Chart
-from jev_tidy.sim.simulation import steps
+from jev_tidy.sim.in_process import connected
+from jev_tidy.sim.tracks import RecordedGauge
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import (
     Boundary,
@@ -35,22 +35,20 @@ async def replay_log(
     on_pass: Callable[[Pass], None],
 ) -> Timeline:
     passes: list[Pass] = []
-
-    def note(result: Pass) -> None:
-        passes.append(result)
-        on_pass(result)
-
-    host = Host(send=lambda _: None, env=_without_preset_variables(), live=False, judge=judge, on_pass=note)
+    env, model = _without_preset_variables(), last_model(events)
     for hello, rest in _by_worker(events):
         cancelled = {event.id for event in rest if isinstance(event, Cancel)}
-        async with open_worker(replace(hello, settings=settings_for(hello)), host) as worker:
+        greeting = replace(hello, settings=settings_for(hello))
+        async with connected(greeting, on_pass, env=env, live=False, judge=judge) as connection:
             for event in rest:
                 if isinstance(event, Boundary) and event.id in cancelled:
-                    await worker.handle(replace(event, waiting=False))
+                    await connection.tell(replace(event, waiting=False))
                 elif not (isinstance(event, Command) and event.id in cancelled):
-                    await worker.handle(event)
-                    await worker.idle()
-    return _as_recorded(name, events, passes)
+                    await connection.tell(event)
+                    await connection.worker.idle()
+        passes += connection.passes
+    chart = Chart(model, RecordedGauge()).follow(last_branch(events))
+    return chart.drawn_on(Timeline(name=name, line=model.line, passes=tuple(passes)))
 
 
 def last_model(events: Sequence[Event]) -> Model:
@@ -85,14 +83,3 @@ def _without_preset_variables() -> dict[str, str]:
     """The log's settings already hold what these were when it was recorded."""
     variables = {name for preset in PRESETS.values() for name in preset.variables}
     return {name: value for name, value in os.environ.items() if name not in variables}
-
-
-def _as_recorded(name: str, events: Sequence[Event], passes: Sequence[Pass]) -> Timeline:
-    chart, summary_turns = Chart(last_model(events)), []
-    for entry, is_replayed, ends in steps(last_branch(events)):
-        chart.append(entry, is_replayed)
-        if entry.type == "compaction":
-            summary_turns.append(chart.turns)
-        if ends:
-            chart.end_turn(chart.gauge.usage(chart.gauge.recorded.tokens))
-    return chart.timeline(name, passes, summary_turns)

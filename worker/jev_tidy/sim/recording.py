@@ -1,10 +1,11 @@
 """Reads an event log, a pi session file or a pi JSON stream, told apart by content."""
 
+import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-import click
 import msgspec
 
 from jev_tidy.context.session_file import active_branch, migrated, numbered
@@ -19,7 +20,7 @@ _STREAM_TYPES = {"agent_start", "agent_end", "turn_start", "turn_end", "message_
 _MOST_NAMED_LINES = 5
 
 
-class Unreadable(click.UsageError):
+class Unreadable(Exception):
     """One sentence that names the file and what is wrong with it."""
 
 
@@ -56,8 +57,8 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
     reader = _Reader(keep_lines)
     broken = []
     try:
-        with click.open_file(path, "rb") as file:
-            for number, line in _lines(file):  # type: ignore[arg-type]
+        with contextlib.nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            for number, line in _lines(file):
                 try:
                     reader.take(line)
                 except BadLine as error:

@@ -1,4 +1,4 @@
-"""The command line of `jev-tidy eval`, and its run over the sessions."""
+"""The flags and output of `jev-tidy eval`."""
 
 import os
 from collections.abc import Sequence
@@ -8,27 +8,17 @@ import click
 import msgspec
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.eval.figures import Figures, JudgeFigures, tables
 from jev_tidy.commands.eval.progress import warn, with_progress
-from jev_tidy.commands.eval.sources import own_sessions, read_session, session_files
+from jev_tidy.commands.eval.tables import tables
+from jev_tidy.commands.pi_files import agent_directory
 from jev_tidy.commands.running import run
-from jev_tidy.jev.client import JevClient
-from jev_tidy.jev.judge import JevJudge, Judge
-from jev_tidy.jev.route import Route
-from jev_tidy.policy.failure import PassFailed
-from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
 from jev_tidy.report import Table
-from jev_tidy.runtime.backoff import BackingOff
 from jev_tidy.runtime.judge_choice import route_for
-from jev_tidy.runtime.judges import RulesJudge
-from jev_tidy.runtime.timeline import Timeline
-from jev_tidy.sim.hindsight.quote import QuotingJudge
-from jev_tidy.sim.hindsight.tally import Tally, score
+from jev_tidy.sim.hindsight.evaluation import Evaluation, session_files
+from jev_tidy.sim.hindsight.figures import Figures
 from jev_tidy_protocol.events import Model
 
-_MOST_FAILURES = 2
-"""In a row. By then the fault is not in one session."""
 _JSON_VERSION = 1
 
 
@@ -62,12 +52,12 @@ def command(paths: tuple[Path, ...], judge: str, window: int, report: Path | Non
     if model.line <= 0:
         raise click.UsageError(f"--window ({window}) must exceed pi's reserve ({model.reserve_tokens}).")
     options = resolve(flags.settings_for("tidy", judge), os.environ).options
-    if not paths and not own_sessions().is_dir():
-        raise click.UsageError(f"pi has no sessions in {own_sessions()}; name a session file or a folder.")
-    files = session_files(paths or [own_sessions()])
+    if not paths and not _own_sessions().is_dir():
+        raise click.UsageError(f"pi has no sessions in {_own_sessions()}; name a session file or a folder.")
+    files = session_files(paths or [_own_sessions()], warn)
     for file in files:
         flags.refuse_overwriting(file, report)
-    evaluation = _Evaluation(options, model, keep_timelines=report is not None)
+    evaluation = Evaluation(options, model, report is not None, warn, with_progress)
     run(evaluation.run(files, route_for(options, os.environ) if judge == "jev" else None))
     if not evaluation.judges:
         return 1 if evaluation.failed else 2
@@ -82,51 +72,10 @@ def command(paths: tuple[Path, ...], judge: str, window: int, report: Path | Non
     return int(evaluation.failed)
 
 
-class _Evaluation:
-    """Sessions are read once for each judge, so that only one is in memory."""
-
-    def __init__(self, options: Options, model: Model, keep_timelines: bool) -> None:
-        self.judges: list[JudgeFigures] = []
-        self.timelines: dict[Path, Timeline] = {}
-        """Under the last judge that scored each."""
-        self.unreadable: list[str] = []
-        self.failed = False
-        self._options = options
-        self._model = model
-        self._keep_timelines = keep_timelines
-
-    async def run(self, files: Sequence[Path], route: Route | None) -> None:
-        quoting = QuotingJudge(route) if route else None
-        scored = await self._score(files, quoting or RulesJudge())
-        if route and quoting and scored:
-            warn(quoting.quote())
-            async with JevClient(route, self._options.concurrency) as client:
-                await self._score(scored, BackingOff(JevJudge(client)))
-
-    async def _score(self, files: Sequence[Path], judge: Judge) -> list[Path]:
-        """Returns the files that were scored."""
-        tallies: dict[Path, Tally] = {}
-        failures = 0
-        for file in with_progress(files, f"Scoring with {judge.name}"):
-            session = read_session(file, again=bool(self.judges))
-            if session is None:
-                self.unreadable.append(click.format_filename(file))
-                continue
-            try:
-                tallies[file], timeline = await score(file.name, session, judge, self._options, self._model)
-            except PassFailed as error:
-                self.failed, failures = True, failures + 1
-                ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
-                warn(f"{file} is left out{ending}: {error}")
-                if ending:
-                    break
-            else:
-                failures = 0
-                if self._keep_timelines and timeline.passes:
-                    self.timelines[file] = timeline
-        if named := {click.format_filename(file): tally for file, tally in tallies.items()}:
-            self.judges.append(JudgeFigures.of(judge.name, named, self.judges[0].sessions if self.judges else named))
-        return list(tallies)
+def _own_sessions() -> Path:
+    """Where pi keeps them."""
+    chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or flags.global_settings().get("sessionDir")
+    return Path(chosen).expanduser() if chosen and isinstance(chosen, str) else agent_directory() / "sessions"
 
 
 def _print(figures: Sequence[Table]) -> None:

@@ -1,29 +1,29 @@
-"""Plays one synthetic session to a worker, as pi and the extension would."""
+"""Plays one synthetic session to a worker's process, with mishaps on the way."""
 
 import random
 from collections.abc import Iterable
 
 import anyio
 
-from jev_tidy.context.branch import Branch
-from jev_tidy.context.ledger import Ledger
-from jev_tidy.policy.presets import PRESETS
 from jev_tidy.sim.load import mishaps
 from jev_tidy.sim.load.link import Link
 from jev_tidy.sim.load.promises import check_plan, proposes, require
 from jev_tidy.sim.load.scenario import Mishap, Scenario, dealt, name_of
 from jev_tidy.sim.load.tally import Tally
+from jev_tidy.sim.pi import Pi
 from jev_tidy.sim.synthetic import Author
 from jev_tidy.sim.tracks import Track
-from jev_tidy_protocol.entries import Entry, Message
-from jev_tidy_protocol.events import Boundary, BranchChange, Cancel, Command, Entries, Hello, Position
-from jev_tidy_protocol.replies import Reply
+from jev_tidy_protocol.entries import Message
+from jev_tidy_protocol.events import Boundary, Cancel, Command, Event, Hello
+from jev_tidy_protocol.replies import Reply, Status
 
 _PASS_S = 0.02
 """About what a small pass takes besides Jev's latency."""
 
 
 class Host:
+    """pi's `Connection`, which checks every reply."""
+
     def __init__(self, scenario: Scenario, number: int, hello: Hello, link: Link, tally: Tally) -> None:
         self.turn = 0
         self.waits_s: list[float] = []
@@ -34,12 +34,13 @@ class Host:
         self._author = Author(f"{scenario.seed}/{number}", scenario.output_tokens)
         self._mishaps = dealt(f"{scenario.seed}/{number}/mishaps", scenario.mishap_share, scenario.mishaps)
         self._random = random.Random(f"{scenario.seed}/{number}/details")
-        self._track = Track()
-        self._ledger = Ledger()
-        self._entries: list[Entry] = []
-        """The branch, from the first entry that the latest summary kept."""
+        self._pi = Pi(self, hello.model, Track())
         self._turn_start = 0
         self._failures = 0
+
+    @property
+    def status(self) -> Status:
+        return self._link.status
 
     async def start(self, full_disk: bool = False) -> None:
         await self._link.start(full_disk)
@@ -59,29 +60,23 @@ class Host:
         await self._link.finish()
 
     async def _play_turn(self) -> None:
-        link, model, preset = self._link, self._hello.model, PRESETS[self._scenario.preset]
-        self._turn_start = len(self._entries)
+        pi, summaries = self._pi, self._pi.track.summary_turns
+        self._turn_start = len(pi.entries)
         if prompt := self._author.prompt():
-            self._say(prompt)
-        if link.status.before_requests:
-            counted_tokens = self._track.branch.tokens - self._ledger.hidden_tokens_at_response
-            await self._ask(Boundary(next(link.ids), "request", self._track.position(counted_tokens)))
-        for message in self._author.turn(self._usage):
-            self._say(message)
-        wake_tokens = link.status.wake_tokens
-        if wake_tokens is not None and self._usage > wake_tokens:
-            await self._ask(Boundary(next(link.ids), "turn_end", self._position))
-        else:
-            link.tell(Boundary(next(link.ids), "turn_end", self._position, waiting=False))
-        if self._usage > model.line and preset.trigger == "manual" and preset.command:
-            await self._ask(Command(next(link.ids), preset.command, "", self._position))
-        if self._usage > model.line and (summary := self._track.summarise(model, self.turn)):
-            self._tally.summaries += 1
-            ids = [entry.id for entry in self._entries]
-            del self._entries[: ids.index(summary[0].first_kept_entry_id or "")]
-            self._announce(summary)
+            await self._say(prompt)
+        await pi.before_request()
+        for message in self._author.turn(pi.track.usage):
+            await self._say(message)
+        await pi.end_turn(self.turn)
+        self._tally.summaries += summaries[-1:] == [self.turn]
 
-    async def _ask(self, request: Boundary | Command) -> None:
+    async def _say(self, message: Message) -> None:
+        await self._pi.append(self._author.entry(message, self._pi.track.branch.leaf_id))
+
+    async def tell(self, event: Event) -> None:
+        self._link.tell(event)
+
+    async def ask(self, request: Boundary | Command) -> Reply | None:
         scenario, link, started = self._scenario, self._link, anyio.current_time()
         mishap = next(self._mishaps)
         link.tell(request)
@@ -90,23 +85,22 @@ class Host:
             self.waits_s.append(anyio.current_time() - started)
         reply = next((reply for reply in replies if reply.id == request.id), None)
         if mishap is Mishap.CUT_SHORT and reply and reply.outcome == "resync":
-            self._resync()
+            await self._pi.resync()
             link.tell(request)
             (reply,) = replies = await link.flush()
         self._expect_nothing(other for other in replies if other is not reply)
         if reply is None:
-            return
+            return None
         if proposes(reply):
-            shown = {slot.id: slot.message for slot in self._track.branch.project().slots if slot.message}
+            shown = {slot.id: slot.message for slot in self._pi.track.branch.project().slots if slot.message}
             check_plan(scenario.preset, shown, reply)
-            changes = reply.new_session or reply
-            self._announce(self._track.commit(changes.edits, changes.records))
         else:
             self._expect_nothing([reply])
         if reply.outcome in ("applied", "failed"):
             self._failures = self._failures + 1 if reply.outcome == "failed" else 0
         if scenario.mishap_share and self._failures > 1:  # The worker would now leave Jev alone for half a minute.
             await self._greet()
+        return reply
 
     async def _suffer(self, mishap: Mishap, request: Boundary | Command) -> list[Reply]:
         link = self._link
@@ -119,14 +113,14 @@ class Host:
             case Mishap.CUT_SHORT:
                 return await mishaps.cut_short(link, self._random)
             case Mishap.DEAF_READER:
-                return await mishaps.deaf_reader(link, request.position)
+                return await mishaps.deaf_reader(link, request.position, self._pi.ids)
             case Mishap.CANCEL:
                 await self._reach_mid_pass()
                 link.tell(Cancel(request.id))
                 return await link.flush()
             case Mishap.BRANCH_CHANGE:
                 await self._reach_mid_pass()
-                self._take_turn_back()
+                await self._pi.go_back(self._turn_start)
                 self._expect_nothing(reply for reply in await link.flush() if reply.id != request.id)
             case Mishap.KILL_PI:
                 await self._reach_mid_pass()
@@ -141,43 +135,13 @@ class Host:
         await self._link.send(self._link.take_queue())
         await anyio.sleep(self._random.uniform(0, self._scenario.latency_s + _PASS_S))
 
-    def _take_turn_back(self) -> None:
-        del self._entries[self._turn_start :]
-        self._track.branch, self._ledger = Branch.of(self._entries), Ledger()
-        for entry in self._entries:
-            self._ledger.append(entry)
-        self._resync()
-
     async def _greet(self) -> None:
         self._link.queue.clear()
         await self._link.greet(self._hello)
         self._failures = 0
-        self._resync()
-
-    def _resync(self) -> None:
-        self._link.tell(BranchChange(next((e.id for e in reversed(self._entries) if e.type == "compaction"), None)))
-        self._link.tell(Entries(tuple(self._entries)))
-
-    def _say(self, message: Message) -> None:
-        entry = self._author.entry(message, self._track.branch.leaf_id)
-        self._track.branch.append(entry)
-        self._announce([entry])
-
-    def _announce(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            self._ledger.append(entry)
-        self._entries += entries
-        self._link.tell(Entries(tuple(entries)))
+        await self._pi.resync()
 
     def _expect_nothing(self, replies: Iterable[Reply]) -> None:
         for reply in replies:
             require(not proposes(reply), "a reply that pi did not wait for proposed edits")
             require(reply.outcome != "resync", "the worker lost track of the session")
-
-    @property
-    def _usage(self) -> int:
-        return self._track.branch.tokens - self._ledger.hidden_tokens
-
-    @property
-    def _position(self) -> Position:
-        return self._track.position(self._usage)

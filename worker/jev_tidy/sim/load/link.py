@@ -1,7 +1,6 @@
 """The conversation with one session's worker: every request gets one reply, in time, and stderr matches."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -34,7 +33,6 @@ class Link:
 
     def __init__(self, env: Mapping[str, str], folder: Path, tally: Tally, with_parent: bool) -> None:
         self.queue: list[Line] = []
-        self.ids = itertools.count(1)
         self.damaged_events = 0
         """How many of those queued the worker must complain about."""
         self._owed: list[int] = []

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections.abc import Iterator
 
 import anyio
 
@@ -48,9 +49,9 @@ async def cut_short(link: Link, source: random.Random) -> list[Reply]:
     return await link.flush()
 
 
-async def deaf_reader(link: Link, position: Position) -> list[Reply]:
+async def deaf_reader(link: Link, position: Position, ids: Iterator[int]) -> list[Reply]:
     """While nobody reads its replies, a worker must stop taking events rather than queue them."""
-    for request_id in itertools.islice(link.ids, _FLOOD_EVENTS):
+    for request_id in itertools.islice(ids, _FLOOD_EVENTS):
         event = Boundary(request_id, "request", position, waiting=False)
         link.queue.append(Line(_FLOOD_PADDING + encode(event), request_id))
     taken = anyio.Event()

@@ -1,0 +1,105 @@
+"""Scores many sessions, by the rules and then by Jev."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from jev_tidy.jev.client import JevClient
+from jev_tidy.jev.judge import JevJudge, Judge
+from jev_tidy.jev.route import Route
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.options import Options
+from jev_tidy.runtime.backoff import BackingOff
+from jev_tidy.runtime.judges import RulesJudge
+from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.sim.hindsight.figures import JudgeFigures
+from jev_tidy.sim.hindsight.quote import QuotingJudge
+from jev_tidy.sim.hindsight.tally import Tally, score
+from jev_tidy.sim.log_replay import last_branch
+from jev_tidy.sim.recording import Session, Unreadable, read_recording
+from jev_tidy_protocol.events import Hello, Model
+
+_MOST_FAILURES = 2
+"""In a row. By then the fault is not in one session."""
+
+Warn = Callable[[str], None]
+Progress = Callable[[Sequence[Path], str], Iterable[Path]]
+"""Goes through the files under a title."""
+
+
+class Evaluation:
+    """Sessions are read once for each judge, so that only one is in memory."""
+
+    def __init__(self, options: Options, model: Model, keep_timelines: bool, warn: Warn, progress: Progress) -> None:
+        self.judges: list[JudgeFigures] = []
+        self.timelines: dict[Path, Timeline] = {}
+        """Under the last judge that scored each."""
+        self.unreadable: list[str] = []
+        self.failed = False
+        self._options = options
+        self._model = model
+        self._keep_timelines = keep_timelines
+        self._warn = warn
+        self._progress = progress
+
+    async def run(self, files: Sequence[Path], route: Route | None) -> None:
+        quoting = QuotingJudge(route) if route else None
+        scored = await self._score(files, quoting or RulesJudge())
+        if route and quoting and scored:
+            self._warn(quoting.quote())
+            async with JevClient(route, self._options.concurrency) as client:
+                await self._score(scored, BackingOff(JevJudge(client)))
+
+    async def _score(self, files: Sequence[Path], judge: Judge) -> list[Path]:
+        """Returns the files that were scored."""
+        tallies: dict[Path, Tally] = {}
+        failures = 0
+        for file in self._progress(files, f"Scoring with {judge.name}"):
+            session = self._read(file)
+            if session is None:
+                self.unreadable.append(_name_of(file))
+                continue
+            try:
+                tallies[file], timeline = await score(file.name, session, judge, self._options, self._model)
+            except PassFailed as error:
+                self.failed, failures = True, failures + 1
+                ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
+                self._warn(f"{file} is left out{ending}: {error}")
+                if ending:
+                    break
+            else:
+                failures = 0
+                if self._keep_timelines and timeline.passes:
+                    self.timelines[file] = timeline
+        if named := {_name_of(file): tally for file, tally in tallies.items()}:
+            self.judges.append(JudgeFigures.of(judge.name, named, self.judges[0].sessions if self.judges else named))
+        return list(tallies)
+
+    def _read(self, path: Path) -> Session | None:
+        """None, with a warning, for a file that cannot be read. Broken lines are named the first time only."""
+        try:
+            recording = read_recording(path, (lambda _: None) if self.judges else self._warn)
+        except Unreadable as error:
+            self._warn(str(error))
+            return None
+        if isinstance(recording, Session):
+            return recording
+        cwd = next((event.cwd for event in recording.events if isinstance(event, Hello)), "")
+        return Session(last_branch(recording.events), cwd, None, [])
+
+
+def session_files(paths: Sequence[Path], warn: Warn) -> list[Path]:
+    """Each file once, however many of `paths` lead to it."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        files = sorted(file for file in path.rglob("*.jsonl") if not file.is_dir()) if path.is_dir() else [path]
+        if not files:
+            warn(f"{path} holds no sessions (*.jsonl).")
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def _name_of(path: Path) -> str:
+    """JSON cannot hold a name that is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
