@@ -1,13 +1,17 @@
-// Finds the key for Jev among those that the worker cannot see. It reaches the worker by environment only.
+// Finds the key, headers and address that pi has for Jev's provider. They reach the worker by environment only.
 
-import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, join } from "node:path";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 
-export interface Key {
-  value: string;
-  source: string;
+export interface Access {
+  key?: string;
+  source?: string;
+  /** As in pi's models.json, where it ends in the API's version. */
+  baseUrl?: string;
+  headers?: Record<string, string>;
+  /** Why nothing may be sent. */
+  withheld?: string;
 }
 
 /** pi's provider for each route. Any other route is a URL, which gets no key. */
@@ -18,57 +22,49 @@ const PROVIDERS = new Map([
   ["opencode", "opencode"],
 ]);
 
-const CURATOR_FILE = ".pi/curator-jev.json";
-const KEY_FORM = /^[!-~]+$/;
+/** pi's own messages are never passed on: they can quote a key, or the command that gives it. */
+export async function findAccess({ modelRegistry }: ExtensionContext, route: unknown = "typesafe"): Promise<Access> {
+  const provider = PROVIDERS.get(String(route));
+  if (!provider) return {};
+  // pi goes on without a broken file, and so with the public address or another key.
+  if (!readObject(join(getAgentDir(), "auth.json"))) return broken("auth.json");
+  const error = modelRegistry.getError() ?? "";
+  if (/^[\w ]+ models\.json/.test(error) || error.includes(`Provider "${provider}"`)) return broken("models.json");
 
-export class Keys {
-  private typed?: string;
-
-  constructor(
-    private readonly ctx: ExtensionContext,
-    private readonly route: unknown = "typesafe",
-  ) {}
-
-  /** Undefined leaves the worker to its own variables. */
-  async find(preset: string): Promise<Key | undefined> {
-    const provider = PROVIDERS.get(String(this.route));
-    if (preset === "curator" && provider === "typesafe") {
-      if (this.typed) return { value: this.typed, source: "set-key" };
-      if (process.env.TYPESAFE_API_KEY?.trim()) return undefined;
-      const saved = readCuratorKey();
-      if (saved) return { value: saved, source: `~/${CURATOR_FILE}` };
-    }
-    const registry = this.ctx.modelRegistry;
-    if (!provider || registry.getProviderAuthStatus(provider).source !== "stored") return undefined;
-    const value = await registry.getApiKeyForProvider(provider);
-    return value ? { value, source: "pi's /login" } : undefined;
+  const found = await modelRegistry.getProviderAuth(provider).catch(() => null);
+  const { source, label } = modelRegistry.getProviderAuthStatus(provider);
+  if (found === null || (!found && source === "stored")) {
+    return { withheld: `pi cannot get the key or a header for ${provider}; check the variable or command it names` };
   }
+  const jev = modelRegistry.getModelsOfType("classifier", provider).find(({ api }) => api === "typesafe-system-one");
+  const headers = Object.entries(found?.auth.headers ?? {}).filter((each): each is [string, string] => !!each[1]);
+  return {
+    key: found?.auth.apiKey,
+    source: source === "stored" ? "pi's /login" : source === "runtime" ? "--api-key" : (label ?? "pi's models.json"),
+    baseUrl: found?.auth.baseUrl ?? jev?.baseUrl,
+    headers: Object.fromEntries(headers),
+  };
+}
 
-  /** Returns what to tell the user. */
-  set(key: string): string {
-    if (!KEY_FORM.test(key)) throw new Error("set-key takes one key: printable ASCII with no spaces");
-    const file = join(homedir(), CURATOR_FILE);
-    mkdirSync(dirname(file), { recursive: true });
-    // A file that exists keeps its mode through a write, so it is emptied and closed to others before the key goes in.
-    writeFileSync(file, "", { mode: 0o600 });
-    chmodSync(file, 0o600);
-    writeFileSync(file, `${JSON.stringify({ apiKey: key })}\n`);
-    this.typed = key;
-    return `The key is saved in ~/${CURATOR_FILE}.`;
-  }
+export function variablesFor({ key, source, baseUrl, headers, withheld }: Access): NodeJS.ProcessEnv {
+  return {
+    ...(key && { JEV_TIDY_KEY: key, JEV_TIDY_KEY_SOURCE: source }),
+    JEV_TIDY_PROVIDER_URL: baseUrl,
+    JEV_TIDY_HEADERS: JSON.stringify(headers),
+    JEV_TIDY_WITHHELD: withheld,
+  };
+}
 
-  clear(): string {
-    rmSync(join(homedir(), CURATOR_FILE), { force: true });
-    this.typed = undefined;
-    return `The key is removed from this session and from ~/${CURATOR_FILE}.`;
+/** Empty where there is no file, and undefined where it is broken. A parser's message would quote a key. */
+export function readObject(path: string): Record<string, unknown> | undefined {
+  try {
+    const content = JSON.parse(readFileSync(path, "utf8").trim() || "{}");
+    return content?.constructor === Object ? content : undefined;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ENOENT" ? {} : undefined;
   }
 }
 
-function readCuratorKey(): string | undefined {
-  try {
-    return JSON.parse(readFileSync(join(homedir(), CURATOR_FILE), "utf8").trim()).apiKey.trim();
-  } catch {
-    // A parser's message would quote the key. With none, the worker's own notice says so.
-    return undefined;
-  }
+function broken(file: string): Access {
+  return { withheld: `pi's ${file} cannot be read or has a mistake; correct it and restart pi` };
 }

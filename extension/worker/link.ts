@@ -2,6 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { setFooter, show, warn } from "../display/notices.ts";
+import { CuratorKey } from "../presets/curator.ts";
 import type {
   Boundary,
   Command,
@@ -17,7 +18,7 @@ import type {
 } from "../protocol.ts";
 import { PROTOCOL_VERSION } from "../protocol.ts";
 import { Branch } from "./branch.ts";
-import { Keys } from "./keys.ts";
+import { findAccess } from "./keys.ts";
 import { assumedStatus, type Layer, modelReader, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
 import { entryLines, eventLine } from "./wire.ts";
@@ -35,7 +36,7 @@ export interface Gauge {
 
 export class Link {
   readonly branch: Branch;
-  readonly keys: Keys;
+  readonly keys: CuratorKey;
   readonly supervisor: Supervisor;
   /** The latest that any worker of this session sent. */
   status: Status;
@@ -68,13 +69,13 @@ export class Link {
     this.settings = readSettings(pi, ctx, user);
     this.readModel = modelReader(pi, ctx);
     this.status = assumedStatus(user);
-    this.keys = new Keys(ctx, user.jevTidy?.route);
+    this.keys = new CuratorKey(user);
     this.supervisor = new Supervisor({
       session: {
         cwd: ctx.cwd,
         show: (notice) => (notice.level === "info" ? this.untilReady.push(notice) : show(ctx, [notice])),
       },
-      findKey: () => this.keys.find(this.status.preset),
+      findAccess: async () => this.keys.over(await findAccess(ctx, user.jevTidy?.route), this.status.preset),
       onStart: () => this.greet(),
       onLine: (line) => {
         if (line.type === "ready") this.onReady(line);

@@ -6,7 +6,7 @@ import { parse, resolve } from "node:path";
 import { messageOf } from "../display/notices.ts";
 import type { WorkerCommand } from "../install/install.ts";
 import type { WorkerLine } from "../protocol.ts";
-import type { Key } from "./keys.ts";
+import { type Access, variablesFor } from "./keys.ts";
 import { eventLine } from "./wire.ts";
 
 /** About a thousand turns: a worker that far behind has stopped reading. */
@@ -39,10 +39,10 @@ export class Worker {
 
   constructor(
     { command, args }: WorkerCommand,
-    key: Key | undefined,
+    private readonly access: Access,
     private listener: Listener | undefined,
   ) {
-    this.env = environment(key);
+    this.env = environment(access);
     const cwd = parse(process.execPath).root;
     const child = spawn(command, [...args, "serve"], { cwd, env: this.env, detached: OWN_GROUP, windowsHide: true });
     this.child = child;
@@ -139,8 +139,9 @@ export class Worker {
 
   private describeExit(code: number | null): string {
     let lastLine = this.stderrTail.trim().split("\n").at(-1) ?? "";
-    for (const [name, value] of Object.entries(this.env)) {
-      if (name.endsWith("_KEY") && value?.trim()) lastLine = lastLine.replaceAll(value.trim(), "[key]");
+    const keys = Object.entries(this.env).map(([name, value]) => (name.endsWith("_KEY") ? value : ""));
+    for (const value of [...keys, ...Object.values(this.access.headers ?? {})]) {
+      if (value?.trim()) lastLine = lastLine.replaceAll(value.trim(), "[key]");
     }
     lastLine = lastLine.replace(/^jev-tidy: /, "").slice(0, CAUSE_CHARS);
     return `exited with status ${code}${lastLine && ` (${lastLine})`}`;
@@ -148,8 +149,8 @@ export class Worker {
 }
 
 /** With the root as its folder and these variables, Python has no way to import from the user's project. */
-function environment(key: Key | undefined): NodeJS.ProcessEnv {
+function environment(access: Access): NodeJS.ProcessEnv {
   const env: NodeJS.ProcessEnv = { ...process.env, PYTHONSAFEPATH: "1", PYTHONPATH: undefined, PYTHONHOME: undefined };
   for (const name of ["JEV_TIDY_RECORD", "JEV_TIDY_LOG"]) env[name] &&= resolve(env[name]);
-  return key ? { ...env, JEV_TIDY_KEY: key.value, JEV_TIDY_KEY_SOURCE: key.source } : env;
+  return { ...env, ...variablesFor(access) };
 }

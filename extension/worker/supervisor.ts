@@ -3,7 +3,7 @@
 import { messageOf } from "../display/notices.ts";
 import { findWorker, type WorkerCommand } from "../install/install.ts";
 import type { Notice } from "../protocol.ts";
-import type { Key } from "./keys.ts";
+import type { Access } from "./keys.ts";
 import { type Listener, Worker } from "./process.ts";
 
 /** The pause before the next start, by the number of deaths since the last reply. */
@@ -11,7 +11,7 @@ const BACK_OFF_MS = [0, 1000, 2000, 5000, 15_000, 60_000];
 
 export interface Owner extends Listener {
   session: { cwd: string; show(notice: Notice): void };
-  findKey(): Promise<Key | undefined>;
+  findAccess(): Promise<Access>;
   onStart(): void;
   onInstalling(text: string): void;
   /** This session will have no worker. */
@@ -29,7 +29,7 @@ export class Supervisor {
 
   private readonly closing = new AbortController();
   private command?: WorkerCommand;
-  private key?: Key;
+  private access: Access = {};
   private deaths = 0;
   private nextStartMs = 0;
 
@@ -59,7 +59,7 @@ export class Supervisor {
       },
     };
     try {
-      this.worker = new Worker(this.command, this.key, listener);
+      this.worker = new Worker(this.command, this.access, listener);
       this.owner.onStart();
     } catch (error) {
       void this.worker?.stop();
@@ -67,11 +67,11 @@ export class Supervisor {
     }
   }
 
-  /** A worker reads its key once, so a new key takes a new worker. */
+  /** A worker reads its key and address once, so a change takes a new worker. */
   refreshKey(): Promise<unknown> {
     this.settled = this.settled.then(async () => {
-      const before = this.key;
-      if (!this.command || !(await this.readKey()) || JSON.stringify(before) === JSON.stringify(this.key)) return;
+      const before = this.access;
+      if (!this.command || !(await this.readAccess()) || JSON.stringify(before) === JSON.stringify(this.access)) return;
       await this.stopWorker();
       this.revive(true);
     });
@@ -102,7 +102,7 @@ export class Supervisor {
     };
     try {
       const command = await findWorker(onStatus, signal, this.owner.session);
-      if (signal.aborted || !(await this.readKey())) return;
+      if (signal.aborted || !(await this.readAccess())) return;
       this.command = command;
       this.absent = false;
       this.revive();
@@ -111,9 +111,9 @@ export class Supervisor {
     }
   }
 
-  /** False if the session ended meanwhile. A key that cannot be read is no key, which the worker announces. */
-  private async readKey(): Promise<boolean> {
-    this.key = await this.owner.findKey().catch(() => undefined);
+  /** False if the session ended meanwhile. */
+  private async readAccess(): Promise<boolean> {
+    this.access = await this.owner.findAccess().catch(() => ({ withheld: "pi's keys cannot be read" }));
     return !this.closing.signal.aborted;
   }
 

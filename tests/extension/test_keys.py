@@ -3,7 +3,9 @@
 import json
 import stat
 
-from extension.scenes import converse
+import pytest
+
+from extension.scenes import READS_TO_CROSS, converse, next_request, notes_in
 from jev_tidy.sim.stand_in import StandIn
 
 
@@ -82,3 +84,97 @@ def test_the_curator_takes_a_typed_key_then_the_variable_then_its_file(pi, jev):
         rpc.command("/jev-context-curator clear-key")
         assert key_in_use(rpc, 6) == set()
     assert not saved.exists()
+
+
+def rewrite(pi, name, change):
+    """Changes one of pi's files after the harness has written it."""
+    command, path = pi.command, pi.agent_dir / name
+
+    def rewriting(*args):
+        line = command(*args)
+        path.write_text(change(path.read_text() if path.exists() else ""))
+        return line
+
+    pi.command = rewriting
+
+
+def add_provider(pi, **providers):
+    rewrite(pi, "models.json", lambda text: json.dumps({"providers": json.loads(text)["providers"] | providers}))
+
+
+@pytest.mark.parametrize("name", ["settings.json", "auth.json"])
+def test_a_broken_file_of_pis_stops_all_requests_with_one_line(pi, jev, name):
+    rewrite(pi, name, lambda text: text + "}")
+    with pi.rpc("--model", "scripted/one") as rpc:
+        if name == "settings.json":
+            converse(rpc, pi, 14)
+        status = rpc.command("/jev-tidy status")
+        rpc.command("/jev-tidy preview")
+    assert jev.requests == []
+    assert "Jev (" not in status
+    (line,) = [line for line in rpc.stderr.splitlines() if line.startswith("jev-tidy:")]
+    assert "nothing is sent" in line and name in line
+
+
+def test_a_models_file_that_pi_rejects_stops_all_requests(pi, jev):
+    add_provider(pi, typesafe={"baseUrl": 5})
+    with pi.rpc() as rpc:
+        assert "Jev (" not in rpc.command("/jev-tidy status")
+    assert "nothing is sent to Jev: pi's models.json" in rpc.stderr
+
+
+@pytest.mark.parametrize("route", ["typesafe", "openrouter"])
+def test_key_headers_and_address_come_together_from_pi(pi, jev, route):
+    secret = "quietharbour"
+    pi.settings["jevTidy"] = {"route": route}
+    # Whatever is not for loopback ends at the stand-in, which is no proxy.
+    pi.env |= {"GATE": secret, "HTTPS_PROXY": jev.url, "JEV_TIDY_RECORD": str(pi.folder / "events.ndjson")}
+    pi.env["NO_PROXY"] = "127.0.0.1"
+    with StandIn("gateway-key-4821", route=route) as gateway:
+        add_provider(
+            pi, **{route: {"baseUrl": f"{gateway.url}/v1", "apiKey": gateway.key, "headers": {"X-Gate": "$GATE"}}}
+        )
+        if route == "openrouter":
+            gateway.key = "oauth-key-7730"
+            login = {"type": "oauth", "access": gateway.key, "refresh": "", "expires": 2**53 - 1}
+            (pi.agent_dir / "auth.json").write_text(json.dumps({route: login}))
+        with pi.rpc() as rpc:
+            converse(rpc, pi, 8, prompt=f"Read the parts, {secret} and {gateway.key}.")
+            rpc.command("/jev-tidy preview")
+    assert jev.request_count == 0
+    assert {(each.headers["authorization"], each.headers["x-gate"]) for each in gateway.requests} == {
+        (f"Bearer {gateway.key}", secret)
+    }
+    log = (pi.folder / "events.ndjson").read_text()
+    assert ("Read the parts" in log, secret in log, gateway.key in log) == (True, False, False)
+
+
+def test_a_projects_earlier_line_brings_a_pass_by_the_rules(pi, jev):
+    pi.window = 200_000
+    (pi.project / ".pi").mkdir()
+    (pi.project / ".pi/settings.json").write_text(json.dumps({"compaction": {"reserveTokens": 136_000 + 16_384}}))
+    with pi.rpc("--approve") as rpc:
+        converse(rpc, pi, READS_TO_CROSS)
+        assert notes_in(next_request(rpc, pi))
+    assert jev.requests == []
+
+
+def test_the_curators_file_keeps_its_other_fields_and_a_local_judge_means_no_request(pi, jev):
+    pi.settings["jevTidy"] = {"preset": "curator", "frequency": 1, "minTokens": 0}
+    saved, others = pi.home / ".pi/curator-jev.json", {"mode": "semif", "semif": {"port": 1}}
+    saved.write_text("\ufeff" + json.dumps(others))
+    with pi.rpc() as rpc:
+        rpc.command("/jev-context-curator set-key typed-key-51c9a3")
+        assert json.loads(saved.read_text()) == others | {"apiKey": "typed-key-51c9a3"}
+        assert stat.S_IMODE(saved.stat().st_mode) == 0o600
+        converse(rpc, pi, 3)
+        assert jev.requests == []
+        rpc.command("/jev-context-curator clear-key")
+        assert json.loads(saved.read_text()) == others
+
+        saved.write_text(broken := '{"mode": "semif",')
+        for verb in ("set-key another-key", "clear-key"):
+            assert "left as it is" in rpc.command(f"/jev-context-curator {verb}")
+        converse(rpc, pi, 2, first=3)
+    assert (jev.requests, saved.read_text()) == ([], broken)
+    assert rpc.stderr.count("semif") == 1

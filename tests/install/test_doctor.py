@@ -146,3 +146,28 @@ def test_a_pi_too_old_for_the_extension_fails(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     [finding] = programs.check_pi()
     assert finding.verdict == "FAIL" and finding.text.startswith(f"0.85.1 is older than {oldest}; run npm install")
+
+
+def test_a_gateway_is_checked_with_its_own_key_and_headers(agent, jev):
+    with StandIn(KEY) as gateway:
+        provider = {"baseUrl": f"{gateway.url}/v1", "apiKey": "$MINE", "headers": {"X-Team": "a$$${TEAM}"}}
+        write(agent / "models.json", f'// mine\n{{"providers": {json.dumps({"typesafe": provider})},\n}}')
+        *_, key, last = findings(MINE=KEY, TEAM="b", TYPESAFE_API_KEY="another")
+    assert (key, last[:6], jev.request_count) == ("ok Key from pi's models.json", "ok Jev", 0)
+    assert gateway.requests[0].headers["x-team"] == "a$b"
+
+
+def test_openrouters_oauth_login_is_a_key(agent):
+    with StandIn(KEY, route="openrouter") as gateway:
+        write(agent / "settings.json", {"jevTidy": {"route": "openrouter", "baseUrl": gateway.url}})
+        write(agent / "auth.json", {"openrouter": {"type": "oauth", "access": KEY, "refresh": "", "expires": 2**53}})
+        assert findings()[-1].startswith("ok Jev")
+
+
+def test_jev_is_not_asked_while_the_users_wishes_are_in_doubt_or_for_a_local_judge(agent, jev):
+    write(agent / "settings.json", {"jevTidy": {"judge": "rule"}})
+    assert "nothing is sent" in findings(TYPESAFE_API_KEY=KEY)[-1]
+    write(agent / "settings.json", {"jevTidy": {"preset": "curator"}})
+    write(agent.parent / "curator-jev.json", {"apiKey": KEY, "mode": "semif"})
+    assert "semif" in findings()[-1]
+    assert jev.request_count == 0

@@ -86,3 +86,31 @@ def test_loopback_is_known_in_each_spelling():
     near = ["localhost", "LOCALHOST.", "a.localhost", "127.0.0.2", "127.1", "[::1]", "[::ffff:127.0.0.1]", "0.0.0.0"]
     far = ["example.test", "127.example.test", "localhost.test", "192.0.2.1"]
     assert [host for host in near + far if Route("", f"http://me@{host}:1/", "").is_loopback] == near
+
+
+GATEWAY = {"JEV_TIDY_PROVIDER_URL": "https://gateway.test/jev/", "JEV_TIDY_HEADERS": '{"X-Team": "blue"}'}
+
+
+@pytest.mark.parametrize("name", HOSTED)
+def test_a_provider_that_pi_has_at_a_gateway_is_asked_there(name):
+    route = resolve_route(GATEWAY | {"JEV_TIDY_KEY": KEY, "TYPESAFE_BASE_URL": "https://other.test"}, route=name)
+    assert (route.url, route.headers) == ("https://gateway.test/jev/systemone", (("X-Team", "blue"),))
+    assert "blue" not in repr(route)
+
+
+def test_a_gateways_headers_go_to_no_other_address():
+    for route in (
+        resolve_route(GATEWAY | KEYED, base_url="https://other.test"),
+        resolve_route(GATEWAY | KEYED | {"TYPESAFE_BASE_URL": "https://other.test"}),
+        resolve_route(GATEWAY, route="https://other.test"),
+    ):
+        assert (route.host, route.headers) == ("other.test", ())
+
+
+@pytest.mark.parametrize(
+    "bad", [{"JEV_TIDY_PROVIDER_URL": "hidden.test"}, {"JEV_TIDY_HEADERS": '{"A": "hidden\\r\\nB: c"}'}]
+)
+def test_a_bad_gateway_is_refused_and_not_quoted(bad):
+    with pytest.raises(Misconfigured, match=r"models\.json") as raised:
+        resolve_route(KEYED | bad)
+    assert "hidden" not in str(raised.value)

@@ -1,11 +1,15 @@
 """Layers of settings, and what a project may change."""
 
+import anyio
 import pytest
+from msgspec.structs import replace
 
+from jev_tidy.policy.narrowing import PROJECT_MAY_SET
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
-from jev_tidy_protocol.events import Settings
-from worker_harness import hosted
+from jev_tidy_protocol.events import Settings, UserCompaction
+from worker_harness import FakeJev, Script, hosted
+from worker_harness.host import MODEL
 
 
 def resolved(user=None, project=None, env=None, **layers):
@@ -60,12 +64,20 @@ def test_a_section_that_is_no_object_and_a_bad_variable_are_named():
         ({"preset": "compact"}, {"scoreAssistantText": True}),
         ({"judge": "rules"}, {"judge": "jev"}),
         ({"enabled": False}, {"enabled": True}),
+        ({"evidence": "none"}, {"preset": "curator"}),
+        ({"scoreAhead": False}, {"scoreAhead": True}),
+        ({"preset": "compact"}, {"textMinChars": 0}),
+        ({"preset": "compact"}, {"preserveRecentMessages": 0}),
+        ({"maxStateTokens": 2000}, {"maxStateTokens": 3000}),
+        ({"maxRequestTokens": 2000}, {"maxRequestTokens": None}),
+        ({}, {"minReductionRatio": 0}),
     ],
 )
 def test_a_project_can_neither_redirect_jev_nor_show_it_more(user, project):
     result = resolved(user, project)
     assert result.options == resolved(user).options
     assert [next(iter(project)) in problem for problem in result.problems] == [True]
+    assert resolve(Settings({"jevTidy": user}), {}, stored=project).options == result.options
 
 
 @pytest.mark.parametrize(
@@ -75,6 +87,8 @@ def test_a_project_can_neither_redirect_jev_nor_show_it_more(user, project):
         ({"preset": "prune"}, {"preset": "tidy"}),
         ({}, {"judge": "rules"}),
         ({}, {"enabled": False}),
+        ({}, {"scoreAhead": False, "maxStateTokens": 2000, "textMinChars": 900}),
+        ({"preset": "curator"}, {"preset": "tidy"}),
         ({}, {"preset": "compact", "target": 0.3}),
     ],
 )
@@ -109,3 +123,78 @@ async def test_prunes_override_file_is_read_or_named(tmp_path, content, threshol
     async with hosted(preset="prune", flags={"jev-prune-config": str(path)}) as pi:
         assert pi.worker.state.options.keep_threshold == threshold
     assert sum("--jev-prune-config" in notice.text for notice in pi.ready.notices) == (threshold == 0.2)
+
+
+def test_a_setting_that_is_not_listed_is_global_only(monkeypatch):
+    assert resolved({}, {"debug": True}).options.debug
+    monkeypatch.delitem(PROJECT_MAY_SET, "debug")
+    assert not resolved({}, {"debug": True}).options.debug
+
+
+def test_a_project_cannot_shed_the_users_limits_by_leaving_their_preset():
+    for limit in ({"judge": "rules"}, {"pinPaths": ["a"]}, {"scoreAhead": False}):
+        user = {"jevTidy": {"preset": "prune"}, "jevCompact": limit}
+        assert resolve(Settings(user, {"jevTidy": {"preset": "tidy"}}), {}).options.preset == "prune"
+
+
+def long_script():
+    script = Script()
+    script.reads(18)
+    return script
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"judge": "rule"},
+        {"Judge": "rules"},
+        {"scorer": "rules"},
+        {"route": "localhost:11434"},
+        {"rout": "vercel"},
+        {"baseUrl": 5},
+        {"baseURL": "http://127.0.0.1:9"},
+        {"endpoint": "http://127.0.0.1:9"},
+        {"enabled": "false"},
+        {"preset": "compcat"},
+        {"pinPaths": "secret.md"},
+        {"project": {"jevTidy": {"judge": "Rules"}}},
+        {"project": {"jevTidy": "rules"}},
+        {"project": {"jev-tidy": {"judge": "rules"}}},
+    ],
+    ids=str,
+)
+async def test_a_mistake_in_a_setting_that_holds_data_back_stops_all_requests_with_one_line(mistake):
+    jev = FakeJev()
+    async with hosted(long_script(), jev, **mistake) as pi:
+        reply = await pi.boundary()
+    assert jev.bodies == []
+    assert reply.edits
+    assert ["nothing is sent to Jev" in notice.text for notice in pi.ready.notices] == [True]
+
+
+async def test_a_mistake_in_another_setting_does_not():
+    jev = FakeJev()
+    async with hosted(long_script(), jev, concurrency=0, deadlineMS=100) as pi:
+        await pi.boundary()
+    assert jev.bodies
+
+
+@pytest.mark.parametrize("users", [UserCompaction(True, 1000, 8000), UserCompaction(False, 16_384, 8000)])
+async def test_short_of_the_users_own_line_a_pass_goes_by_the_rules_and_nothing_is_scored_ahead(users, autojump_clock):
+    jev = FakeJev()
+    async with hosted(long_script(), jev, model=replace(MODEL, user_compaction=users)) as pi:
+        await pi.boundary(usage=MODEL.line - 100)
+        await anyio.sleep(60)
+        reply = await pi.boundary(usage=MODEL.line + 100)
+        assert (jev.bodies, bool(reply.edits)) == ([], True)
+
+
+async def test_a_projects_shorter_recent_window_shows_jev_no_more():
+    async def asked(**fields):
+        jev = FakeJev()
+        async with hosted(long_script(), jev, model=replace(MODEL, **fields), scoreAhead=False) as pi:
+            assert (await pi.boundary()).edits
+        return jev.asked
+
+    guarded = await asked(keep_recent_tokens=1, user_compaction=UserCompaction(True, 16_384, 20_000))
+    assert guarded == await asked(keep_recent_tokens=20_000) != await asked(keep_recent_tokens=1)

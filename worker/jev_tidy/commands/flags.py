@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from jev_tidy.commands.pi_files import BadPiFile, agent_directory, read_object, saved_key
+from jev_tidy.commands.curator_file import curator_variables
+from jev_tidy.commands.pi_files import BadPiFile, agent_directory, provider_variables, read_object
+from jev_tidy.jev.route import WITHHELD_VARIABLE
 from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.narrowing import may_change
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.policy.settings import SECTION, Values, resolve
+from jev_tidy.policy.settings import SECTION, Resolved, Values, resolve
 from jev_tidy.runtime.delivery import failure_line
-from jev_tidy.runtime.judge_choice import NO_KEY, route_for
+from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent, route_for
 from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import tagged
@@ -65,42 +68,63 @@ def warn(text: str) -> None:
 
 
 def global_settings() -> Values:
-    try:
-        return read_object(agent_directory() / "settings.json")
-    except BadPiFile as error:
-        warn(f"the settings are ignored: {error}")
-        return {}
+    """Empty if the file is broken, which `settings_for` reports."""
+    return _global_layer().user
 
 
-def _adopt_saved_key(options: Options) -> None:
-    """By the environment, as the extension hands it to a worker. A key that pi gets from a command is left alone."""
+def _global_layer() -> Settings:
     try:
-        key, source = saved_key(options, os.environ)
+        return Settings(read_object(agent_directory() / "settings.json"))
     except BadPiFile as error:
-        warn(f"the saved key is ignored: {error}")
-        return
-    if key and not key.startswith("!"):
-        os.environ.update(JEV_TIDY_KEY=key, JEV_TIDY_KEY_SOURCE=source)
+        return Settings(unreadable=str(error))
+
+
+def _adopt_access(options: Options) -> str:
+    """By the environment, as the extension hands it to a worker. Returns any reason to send nothing."""
+    try:
+        variables = provider_variables(options.route, os.environ) | curator_variables(options, os.environ)
+    except BadPiFile as error:
+        return str(error)
+    if withheld := variables.get(WITHHELD_VARIABLE):
+        return withheld
+    os.environ.update(variables)
+    return ""
 
 
 def settings_for(preset_name: str | None, judge_name: str | None, user: Values | None = None) -> Settings:
-    """The global settings (or `user`) under the flags. A typed command runs even where sessions have jev-tidy off."""
+    """The global settings under the flags. A typed command runs even where sessions have jev-tidy off.
+
+    `user` is an event log's settings. They take the place of the global ones, but not for what Jev is shown.
+    """
     session: Values = {"enabled": True} | ({"preset": preset_name} if preset_name else {})
-    user = global_settings() if user is None else user
-    resolved = resolve(Settings(user, session=session), os.environ)
+    own = resolve(msgspec.structs.replace(_global_layer(), session=session), os.environ)
+    resolved = own if user is None else resolve(Settings(user, session=session), os.environ)
+    chosen = judge_name or ("rules" if own.options.judge == "rules" else resolved.options.judge)
+    withheld = (own.withheld or _adopt_access(resolved.options)) if chosen in ("auto", "jev") else ""
     for problem in resolved.problems:
-        warn(problem)
-    chosen = judge_name or resolved.options.judge
-    if chosen in ("auto", "jev"):
-        _adopt_saved_key(resolved.options)
+        if problem != withheld:
+            warn(problem)
+    if withheld and chosen == "jev":
+        raise click.UsageError(nothing_sent(withheld))
+    if withheld:
+        warn(nothing_sent(withheld))
+    elif chosen in ("auto", "jev"):
         try:
             route = route_for(resolved.options, os.environ)
         except PassFailed as error:
             raise click.UsageError(str(error)) from None
         if route is None and chosen == "jev":
             raise click.UsageError(NO_KEY)
-        chosen = "jev" if route else "rules"
-    return Settings({SECTION: resolved.chosen}, session={"judge": "rules" if chosen == "recorded" else chosen})
+        if route:
+            return Settings({SECTION: resolved.chosen}, session={"judge": "jev"} | _shown_at_most(own, resolved))
+    return Settings({SECTION: resolved.chosen}, session={"judge": "rules"})
+
+
+def _shown_at_most(own: Resolved, logged: Resolved) -> Values:
+    if may_change("evidence", own.options.evidence, logged.options.evidence):
+        return {}
+    warn(f"the log's evidence is ignored: your settings show Jev {own.options.evidence}")
+    return {"evidence": own.options.evidence}
 
 
 def refuse_overwriting(source: Path, *outputs: Path | None) -> None:

@@ -31,6 +31,7 @@ class Connection:
         headers["User-Agent"] = f"jev-tidy/{__version__}"
         if route.key:
             headers["Authorization"] = f"Bearer {route.key}"
+        headers = {name.lower(): value for name, value in (*headers.items(), *route.headers)}
         try:
             # httpx would put a URL's credentials in the key's place.
             self._url = httpx.URL(route.public_url if route.key else route.url)

@@ -1,6 +1,7 @@
 """Where Jev is asked, with which key and under which limits. Pure."""
 
 import ipaddress
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,18 @@ from urllib.parse import urlsplit
 
 from jev_tidy.jev.errors import Misconfigured
 
-_PATH = "/v1/systemone"
+# How a host hands over what pi has for the route's provider.
+KEY_VARIABLE = "JEV_TIDY_KEY"
+KEY_SOURCE_VARIABLE = "JEV_TIDY_KEY_SOURCE"
+URL_VARIABLE = "JEV_TIDY_PROVIDER_URL"
+"""As in pi's models.json, where it ends in the API's version."""
+HEADERS_VARIABLE = "JEV_TIDY_HEADERS"
+"""A JSON object."""
+WITHHELD_VARIABLE = "JEV_TIDY_WITHHELD"
+"""Why nothing may be sent."""
+
+_VERSION, _ENDPOINT = "/v1", "/systemone"
+_PATH = _VERSION + _ENDPOINT
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,8 @@ class Route:
     """US dollars for a million input tokens. Output is free."""
     silence_s: float = 10
     """How long a connection may be silent before the attempt is given up, as in TypeSafe's SDK."""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """The provider's, from pi. They may hold credentials."""
 
     @property
     def host(self) -> str:
@@ -115,17 +129,47 @@ def resolve_route(
     model = env.get(model_variable or "") or (model or "").strip() or sdk_model or found.model
     if not _is_token(model):
         raise Misconfigured("the name of Jev's model must be printable ASCII without spaces")
+    url = _checked_base(base or found.url, base_source) + _PATH
+    if found is not _LOCAL and found is not _COMCHATX:
+        # The user's setting comes first, and the SDK's two variables go together.
+        is_settled = bool(base_url or (base and found.key_source == _HOSTED[route].key_source))
+        url, headers = _as_in_pi(env, url, found.url, is_settled)
+        found = replace(found, headers=headers)
     return replace(
         found,
-        url=_checked_base(base or found.url, base_source) + _PATH,
+        url=url,
         model=model,
         price=0 if model.endswith("-free") else found.price,
     )
 
 
+def _as_in_pi(
+    env: Mapping[str, str], url: str, public: str, is_settled: bool
+) -> tuple[str, tuple[tuple[str, str], ...]]:
+    """A provider that pi has at a gateway is asked there, and the gateway's headers go nowhere else."""
+    gateway = env.get(URL_VARIABLE, "").rstrip("/")
+    if gateway and gateway != public + _VERSION:
+        at_gateway = _checked_base(gateway, "the baseUrl in pi's models.json") + _ENDPOINT
+        if is_settled and url != at_gateway:
+            return url, ()
+        url = at_gateway
+    return url, provider_headers(env)
+
+
+def provider_headers(env: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    """Raises Misconfigured."""
+    try:
+        headers = tuple((name, value.strip()) for name, value in json.loads(env.get(HEADERS_VARIABLE) or "{}").items())
+    except (ValueError, AttributeError):
+        raise Misconfigured(f"{HEADERS_VARIABLE} must be a JSON object of texts") from None
+    if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+\n[ -~]*", "\n".join(header), re.ASCII) for header in headers):
+        raise Misconfigured("the headers in pi's models.json must be printable ASCII, with no space in a name")
+    return headers
+
+
 def _with_key(route: Route, env: Mapping[str, str]) -> Route | None:
-    if key := env.get("JEV_TIDY_KEY"):
-        source = env.get("JEV_TIDY_KEY_SOURCE", "JEV_TIDY_KEY")
+    if key := env.get(KEY_VARIABLE):
+        source = env.get(KEY_SOURCE_VARIABLE, KEY_VARIABLE)
     elif key := env.get(route.key_source):
         source = route.key_source
     else:

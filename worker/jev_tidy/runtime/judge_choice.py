@@ -7,7 +7,7 @@ import msgspec
 
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.judge import JevJudge, Judge
-from jev_tidy.jev.route import Route, resolve_route
+from jev_tidy.jev.route import WITHHELD_VARIABLE, Route, resolve_route
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     import httpx
 
 NO_KEY = "no key for Jev (save one with pi's /login, or set TYPESAFE_API_KEY)"
-WITHHELD_VARIABLE = "JEV_TIDY_WITHHELD"
-"""Set, to the reason, by a host that could not tell which key and address the user chose."""
 
 
 def nothing_sent(reason: str) -> str:

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import anyio
 
+from jev_tidy.commands.curator_file import curator_variables
 from jev_tidy.commands.doctor.finding import Finding
-from jev_tidy.commands.pi_files import BadPiFile, agent_directory, read_object, saved_key
+from jev_tidy.commands.pi_files import BadPiFile, agent_directory, provider_variables, read_object
 from jev_tidy.commands.running import run
 from jev_tidy.jev import errors
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.inquiry import Inquiry, Question, Subject
-from jev_tidy.jev.route import Route
+from jev_tidy.jev.route import KEY_VARIABLE, WITHHELD_VARIABLE, Route
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
-from jev_tidy.policy.settings import resolve
-from jev_tidy.runtime.judge_choice import route_for
+from jev_tidy.policy.settings import Resolved, resolve
+from jev_tidy.runtime.judge_choice import nothing_sent, route_for
 from jev_tidy_protocol.events import Settings
 
 _QUESTION = Question("Is the `text` of `subject` a greeting?", "It greets someone", "It does not")
@@ -26,10 +27,11 @@ _INQUIRY = Inquiry({}, {}, (Subject("check", "a check", {"text": "Hello"}, (_QUE
 def check(env: Mapping[str, str]) -> Iterator[Finding]:
     agent_folder = agent_directory()
     try:
-        options = yield from _check_settings(agent_folder, env)
+        resolved = yield from _check_settings(agent_folder, env)
     except BadPiFile as error:
-        yield Finding("FAIL", "Settings", str(error))
+        yield Finding("FAIL", "Settings", nothing_sent(str(error)))
         return
+    options = resolved.options
     if options.judge == "rules":
         yield Finding("ok", "Key", "not needed: the settings choose the rules as judge, so Jev is never asked")
         return
@@ -38,11 +40,13 @@ def check(env: Mapping[str, str]) -> Iterator[Finding]:
     except (BadPiFile, errors.Misconfigured) as error:
         yield Finding("FAIL", "Key", str(error))
         return
-    if route:
+    if route and resolved.withheld:
+        yield Finding("note", "Jev", nothing_sent("correct the settings first"))
+    elif route:
         yield run(_check_jev(route, options.deadline_ms / 1000))
 
 
-def _check_settings(agent_folder: Path, env: Mapping[str, str]) -> Generator[Finding, None, Options]:
+def _check_settings(agent_folder: Path, env: Mapping[str, str]) -> Generator[Finding, None, Resolved]:
     files = agent_folder / "settings.json", Path(".pi", "settings.json").absolute()
     resolved = resolve(Settings(read_object(files[0]), read_object(files[1])), env)
     options = resolved.options
@@ -55,18 +59,19 @@ def _check_settings(agent_folder: Path, env: Mapping[str, str]) -> Generator[Fin
         yield Finding("note", "Settings", f"preset {options.preset}, but off: set enabled to true to turn it on")
     elif not resolved.problems:
         yield Finding("ok", "Settings", f"preset {options.preset}, judge {options.judge}, evidence {options.evidence}")
-    return options
+    return resolved
 
 
 def _check_key(options: Options, env: Mapping[str, str]) -> Generator[Finding, None, Route | None]:
-    saved, source = saved_key(options, env)
-    if saved.startswith("!"):
+    variables = provider_variables(options.route, env) | curator_variables(options, env)
+    if withheld := variables.get(WITHHELD_VARIABLE):
+        yield Finding("note", "Key", nothing_sent(withheld))
+        return None
+    route = route_for(options, {**env, **variables})
+    if variables.get(KEY_VARIABLE) == "":
         yield Finding("note", "Key", "pi gets it from a command, which this check does not run")
-        route = route_for(options, env)
-    else:
-        route = route_for(options, {**env, "JEV_TIDY_KEY": saved, "JEV_TIDY_KEY_SOURCE": source} if saved else env)
-        if not route:
-            yield _no_key(options)
+    elif not route:
+        yield _no_key(options)
     if route:
         yield Finding("ok", "Key", f"from {route.key_source}" if route.key else "none is sent to a local server")
     return route

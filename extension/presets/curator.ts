@@ -1,0 +1,74 @@
+// The curator preset's own key, in a file that it shares with pi-jev-context-curator.
+
+import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { type Access, readObject } from "../worker/keys.ts";
+import type { Layer } from "../worker/settings.ts";
+
+const FILE = ".pi/curator-jev.json";
+const BROKEN = `~/${FILE} cannot be read as a JSON object; correct or remove it`;
+const LOCAL_JUDGE = `~/${FILE} chooses a local judge (mode "semif")`;
+const KEY_FORM = /^[!-~]+$/;
+
+export class CuratorKey {
+  private typed?: string;
+
+  constructor(private readonly user: Layer) {}
+
+  /** Puts this key in the place of pi's: a typed one, then the variable, then the file's. */
+  over(access: Access, preset: string): Access {
+    const { preset: usersPreset, route = "typesafe" } = this.user.jevTidy ?? {};
+    // A project that picks another preset does not undo the choice of a local judge.
+    if (preset !== "curator" && usersPreset !== "curator") return access;
+    const saved = readObject(join(homedir(), FILE));
+    if (!saved) return { withheld: BROKEN };
+    if (choosesLocalJudge(saved)) return { withheld: LOCAL_JUDGE };
+    if (preset !== "curator" || route !== "typesafe") return access;
+    const keys = { "set-key": this.typed, TYPESAFE_API_KEY: process.env.TYPESAFE_API_KEY, [`~/${FILE}`]: saved.apiKey };
+    for (const [source, key] of Object.entries(keys)) {
+      if (typeof key === "string" && key.trim()) return { ...access, key: key.trim(), source };
+    }
+    return access;
+  }
+
+  /** Returns what to tell the user. */
+  set(key: string): string {
+    if (!KEY_FORM.test(key)) throw new Error("set-key takes one key: printable ASCII with no spaces");
+    const saved = saveKey(key);
+    this.typed = key;
+    return `The key is saved in ~/${FILE}.${choosesLocalJudge(saved) ? ` Nothing is sent: ${LOCAL_JUDGE}.` : ""}`;
+  }
+
+  clear(): string {
+    this.typed = undefined;
+    saveKey(undefined);
+    return `The key is removed from this session and from ~/${FILE}.`;
+  }
+}
+
+function choosesLocalJudge({ mode }: Record<string, unknown>): boolean {
+  return String(mode).trim().toLowerCase() === "semif";
+}
+
+/** Keeps the other fields, and returns them. The file is replaced in one step, so a failed write loses nothing. */
+function saveKey(apiKey: string | undefined): Record<string, unknown> {
+  const path = join(homedir(), FILE);
+  const saved = readObject(path);
+  if (!saved) throw new Error(`${BROKEN}. It is left as it is.`);
+  const text = JSON.stringify({ ...saved, apiKey }, null, 2);
+  const file = existsSync(path) ? realpathSync(path) : path;
+  const draft = `${file}.${process.pid}.tmp`;
+  if (text === "{}") {
+    rmSync(file, { force: true });
+    return saved;
+  }
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(draft, `${text}\n`, { mode: 0o600, flag: "wx" });
+    renameSync(draft, file);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  return saved;
+}

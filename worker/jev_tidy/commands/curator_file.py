@@ -1,0 +1,23 @@
+"""The curator preset's own key, in a file that it shares with pi-jev-context-curator."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from jev_tidy.commands.pi_files import read_object
+from jev_tidy.jev.route import KEY_SOURCE_VARIABLE, KEY_VARIABLE, WITHHELD_VARIABLE
+from jev_tidy.policy.options import Options
+
+_FILE = "~/.pi/curator-jev.json"
+
+
+def curator_variables(options: Options, env: Mapping[str, str]) -> dict[str, str]:
+    """They take the place of pi's. Raises BadPiFile."""
+    if options.preset != "curator":
+        return {}
+    saved = read_object(Path(_FILE).expanduser())
+    if str(saved.get("mode")).strip().lower() == "semif":
+        return {WITHHELD_VARIABLE: f'{_FILE} chooses a local judge (mode "semif")'}
+    for source, key in {"TYPESAFE_API_KEY": env.get("TYPESAFE_API_KEY"), _FILE: saved.get("apiKey")}.items():
+        if options.route == "typesafe" and isinstance(key, str) and key.strip():
+            return {KEY_VARIABLE: key, KEY_SOURCE_VARIABLE: source}
+    return {}
