@@ -40,6 +40,7 @@ class _InquiryBuilder:
     def __init__(self, case: Case, key: str | None) -> None:
         self._case = case
         self._key = key
+        self._around: dict[int, str] = {}
         self._level = case.options.evidence
 
     def inquiry(self, earlier_prompts: Sequence[str]) -> Inquiry:
@@ -75,13 +76,19 @@ class _InquiryBuilder:
         calls = [self._call(pair) for pair in candidate.pairs]
         if candidate.kind == "call":
             label, evidence = calls[0]
-            evidence["said_before"] = self._shown(own_words(own), _WORDS_AROUND)
+            evidence["said_before"] = self._words_around(own)
         else:
             words = self._shown(own_words(own), _EXCERPT)
             label = calls[0][0] if calls else f"{own.role}: {first_line(words, 80)}"
             evidence = {own.role: words, "calls": [call for _, call in calls]}
-        evidence["said_after"] = self._shown(own_words(following), _WORDS_AROUND)
+        evidence["said_after"] = self._words_around(following)
         return label, {name: value for name, value in evidence.items() if value}
+
+    def _words_around(self, message: Message | None) -> str:
+        """Once for all calls of a message, or the time would be their number times its length."""
+        if id(message) not in self._around:
+            self._around[id(message)] = self._shown(own_words(message), _WORDS_AROUND)
+        return self._around[id(message)]
 
     def _call(self, pair: Pair) -> _Described:
         call, result = self._redacted(pair.call), pair.result.message

@@ -7,6 +7,7 @@ from typing import TypeVar
 import anyio
 
 from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts
+from jev_tidy.jev.local_time import local_s
 from jev_tidy.policy.failure import PassFailed
 
 T = TypeVar("T")
@@ -14,6 +15,8 @@ T = TypeVar("T")
 _PLANNING_SHARE = 0.1
 _MOST_PLANNING_S = 1.0
 """The judge's time ends this much before the deadline, so that the reply reaches the host in time."""
+_MOST_LOCAL_SHARE = 0.4
+"""Of the deadline. If more went on work here, Jev has not had a fair chance."""
 _LEAST_ERROR_STATUS = 400
 _FIRST_PAUSE_S = 30
 _LONGEST_PAUSE_S = 600
@@ -27,12 +30,18 @@ class Overdue(PassFailed):
 
 async def score_in_time(score: Callable[[ScoreRequest], Awaitable[T]], request: ScoreRequest, share: float = 1) -> T:
     deadline_s = request.case.options.deadline_ms / 1000 * share
+    local_before_s = local_s()
     with anyio.move_on_after(deadline_s - min(_MOST_PLANNING_S, deadline_s * _PLANNING_SHARE)):
         return await score(request)
+    here_s = local_s() - local_before_s
+    preparing = f"preparing the request on this machine took {round(here_s, 2):g} s"
+    if here_s > deadline_s * _MOST_LOCAL_SHARE:
+        raise PassFailed(f"{preparing}, too long for the deadline of {deadline_s:g} s")
+    aside = f" ({preparing})" if here_s > deadline_s * _PLANNING_SHARE else ""
     refusals = [
         f", after HTTP {each.status}" for each in request.exchanges if (each.status or 0) >= _LEAST_ERROR_STATUS
     ]
-    raise Overdue(f"Jev did not answer within the deadline of {deadline_s:g} s{''.join(refusals[-1:])}")
+    raise Overdue(f"Jev did not answer within the deadline of {deadline_s:g} s{''.join(refusals[-1:])}{aside}")
 
 
 class BackingOff:
