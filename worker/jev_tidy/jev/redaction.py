@@ -4,10 +4,14 @@ Time is linear: in every pattern, a repeat is bounded, or cannot run past the ne
 """
 
 import re
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from jev_tidy.jev.arguments import password_arguments
+from jev_tidy.jev.random_words import long_random_words, random_words
 from jev_tidy.jev.secret_names import Secrecy, is_secret, looks_random, secrecy
+from jev_tidy.jev.vendors import vendors_keys
 
 MARK = "[redacted]"
 MAX_DEPTH = 48
@@ -15,6 +19,8 @@ MAX_DEPTH = 48
 TOO_DEEP = "[nested too deeply]"
 _GLANCE_CHARS = 200
 """A value is judged by its start."""
+_PATHS = ("path", "file_path", "cwd")
+_SURE = (Secrecy.SURE, Secrecy.UNLESS_A_SETTING)
 
 
 def _literal(value: str) -> bool:
@@ -51,6 +57,7 @@ _RULES = (
         ("private key",),
         r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?=.{0,100}?[A-Za-z0-9+/]{12})((?:[^-]++|-(?!----))++)",
     ),
+    # Formats that detect-secrets lacks, or knows at one length only.
     _Rule(("eyj",), r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{4,}+\.[\w.-]*+)"),
     _Rule(
         ("sk-", "sk_", "rk_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "xapp-", "whsec_"),
@@ -79,8 +86,14 @@ _RULES = (
     ),
     _Rule(("curl",), rf"\s(?:-b|--cookie)[ =]{_ARGUMENT}", lambda value: "=" in value),
     _Rule(("mysql", "mariadb"), rf"(?:mysql|mariadb)[^\n|;&]{{0,200}}? -p{_ARGUMENT}"),
-    _Rule(("sshpass", " login "), rf"(?:sshpass| login(?= )[^\n|;&]{{0,200}}?) -p ?{_ARGUMENT}"),
-    _Rule(("redis-cli",), rf"redis-cli[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
+    _Rule(
+        ("identified", "password"),
+        r"(?i)(?:identified (?:with \w{1,40} )?(?:by|as) {1,4}(?:password )?|password(?:\(| for \S{1,80} ?= ?| ?= ?N))"
+        r"""(?:\\?'((?:[^'\n\\]++|''|\\[^'\n])++)|\\?"([^"\n\\]++))""",
+    ),
+    _Rule(("identified by",), r"""IDENTIFIED BY (?!PASSWORD|RANDOM)([^\s;"'\\]++)"""),
+    _Rule(("sqlplus", "expdp", "impdp"), r"""(?:sqlplus|expdp|impdp)(?: -\w{1,9}){0,3} \w{1,40}/([^\s@]++)"""),
+    _Rule(("config",), rf"(?i)config(?:ure)? (?:set )?[\w.:/-]{{0,80}}(?:password|secret|token|_key) {_ARGUMENT}"),
     _Rule(("pass",), rf"(?i)\b(?:my|our) (?:\w{{1,20}} )?pass(?:word|phrase){_IS}{_PHRASE}", _not_prose),
     _Rule(("pass",), rf"""(?i)pass(?:word|phrase)(?:{_IS}| )(?:"([^"\s]{{4,99}})"|'([^'\s]{{4,99}})')"""),
     _Rule(("passw", "passp"), rf"(?i)pass(?:word|wort|phrase)(?:{_IS}| ){_PHRASE}", _not_a_word),
@@ -117,9 +130,13 @@ _CODE = re.compile(
 
 
 def redact(text: str) -> str:
+    return _masked(text, _secrets(text))
+
+
+def _masked(text: str, spans: Iterable[tuple[int, int]]) -> str:
     pieces = []
     done = 0
-    for start, end in sorted(_secrets(text)):
+    for start, end in sorted(spans):
         if start >= done:
             pieces += [text[done:start], MARK]
         done = max(done, end)
@@ -127,28 +144,42 @@ def redact(text: str) -> str:
 
 
 def redact_json(value: Any) -> Any:
-    """Redacts every string, and whatever stands under a name such as "password"."""
+    """For a call's input. Beyond `redact`, random words go, and whatever stands under a name such as "password"."""
     return _redact_json(value, Secrecy.NONE, MAX_DEPTH)
 
 
-def _redact_json(value: Any, level: Secrecy, depth_left: int) -> Any:
+def _redact_json(value: Any, level: Secrecy, depth_left: int, name: str = "") -> Any:
     if isinstance(value, str):
-        return MARK if is_secret(level, value[:_GLANCE_CHARS]) else redact(value)
+        if is_secret(level, value[:_GLANCE_CHARS]):
+            return MARK
+        return _masked(value, [*_secrets(value), *(() if name in _PATHS else random_words(value, name))])
     if not isinstance(value, dict | list | tuple):
-        return MARK if level is Secrecy.SURE and type(value) in (int, float) else value
+        return MARK if level in _SURE and type(value) in (int, float) and is_secret(level, str(value)) else value
     if not depth_left:
         return TOO_DEEP
     if not isinstance(value, dict):
-        return [_redact_json(item, level, depth_left - 1) for item in value]
+        if value and all(isinstance(item, str) for item in value):
+            value = _without_password_arguments(value)
+        return [_redact_json(item, level, depth_left - 1, name) for item in value]
     redacted = {}
     for key, item in value.items():
-        name = str(value.get("name", value.get("key")) if key == "value" else key)
-        inner = level if level is Secrecy.SURE else secrecy(name[-_GLANCE_CHARS:])
-        redacted[redact(str(key))] = _redact_json(item, inner, depth_left - 1)
+        name = str(value.get("name", value.get("key")) if key == "value" else key)[-_GLANCE_CHARS:]
+        inner = level if level in _SURE else secrecy(name)
+        redacted[redact(str(key))] = _redact_json(item, inner, depth_left - 1, name)
     return redacted
 
 
+def _without_password_arguments(words: Sequence[str]) -> list[str]:
+    """Some tools take a command as a list of its words."""
+    command = shlex.join(words)
+    passwords = {command[start:end] for start, end in password_arguments(command)}
+    return [MARK if word in passwords else word for word in words]
+
+
 def _secrets(text: str) -> Iterator[tuple[int, int]]:
+    yield from password_arguments(text)
+    yield from long_random_words(text)
+    yield from vendors_keys(text)
     lower = text.lower()
     cues = set(filter(lower.__contains__, _CUES))
     if not cues:

@@ -13,6 +13,8 @@ class Secrecy(enum.Enum):
     """`key`, `session_id`: a secret if the value looks random."""
     LIKELY = enum.auto()
     """`token`, `auth`: a secret unless the value is a plain word, as in a lexer."""
+    UNLESS_A_SETTING = enum.auto()
+    """`GITHUB_TOKEN`, but also `PASSWORD_MIN_LEN`: a secret unless the value is a small number, true or false."""
     SURE = enum.auto()
 
 
@@ -29,6 +31,8 @@ _HARMLESS = re.compile(
     r"_(file|path|dir|url|uri|name|type|hash|sha|count|length|env|header)$|(cache|public|sort|primary|foreign)_key$"
     r"|^(has|is|get|use|needs|requires?)_|(^|_)no_"
 )
+_MEASURE = re.compile(r"_per_|^(max|min|num|avg)_(?!(password|secret)$)|_(len|size|ttl|timeout|seconds|ms|days|limit)$")
+_SETTING = re.compile(r"(?i)-?\d{1,3}(_\d{3})*|-?\d*\.\d+(e-?\d+)?|\de-?\d+|true|false|none|null")
 _PLACEHOLDER = re.compile(
     r"\$(\{.*|\(.*|[A-Z_][A-Z_0-9]*|[a-z_]+)|\{.*\}|<[^>]*>|%\w+%?|\*+|\.\.\.|\[redacted\].*|", re.DOTALL
 )
@@ -41,8 +45,12 @@ def secrecy(name: str) -> Secrecy:
     words = "_".join(_WORD.findall(name)).lower()
     if _HARMLESS.search(words):
         return Secrecy.NONE
-    if _SURE.search(words) or (name.isupper() and _SURE_IN_CAPITALS.search(words)):
+    if _MEASURE.search(words):
+        return Secrecy.MAYBE
+    if _SURE.search(words):
         return Secrecy.SURE
+    if name.isupper() and _SURE_IN_CAPITALS.search(words):
+        return Secrecy.UNLESS_A_SETTING
     if _LIKELY.search(words):
         return Secrecy.LIKELY
     return Secrecy.MAYBE if _MAYBE.search(words) else Secrecy.NONE
@@ -52,6 +60,10 @@ def is_secret(level: Secrecy, value: str) -> bool:
     if level is Secrecy.NONE or _PLACEHOLDER.fullmatch(value):
         return False
     if level is Secrecy.SURE:
+        return True
+    if _SETTING.fullmatch(value):
+        return False
+    if level is Secrecy.UNLESS_A_SETTING:
         return True
     if _PATH_OR_URL.match(value):
         return False
