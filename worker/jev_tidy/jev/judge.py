@@ -1,11 +1,12 @@
 """The Judge seam, with Jev behind it."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import anyio
 import msgspec
 
+from jev_tidy import released_names
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.exchange import Exchange
@@ -63,3 +64,7 @@ async def computed(case: Case, work: Callable[[Case], T]) -> T:
     if case.view.tokens <= _INLINE_TOKENS:
         return work(case)
     return await anyio.to_thread.run_sync(work, case, abandon_on_cancel=True)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = released_names(__name__)
