@@ -49,6 +49,13 @@ def test_a_command_runs_in_a_clone(command, tmp_path):
     assert all((tmp_path / name).exists() for name in re.findall(r"(?:-o|--report) (\S+)", command))
 
 
+def test_the_python_example_prints_its_passes_and_writes_its_report(tmp_path, monkeypatch, capsys):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    exec(next(block for block in blocks("python") if "simulate(" in block), {})
+    assert "smaller" in capsys.readouterr().out and (tmp_path / "example.html").stat().st_size
+
+
 def test_every_settings_example_is_accepted():
     examples = [json.loads(block) for block in blocks("json") if "jevTidy" in block]
     assert examples

@@ -10,7 +10,7 @@ from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import own_words
 from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy_protocol.entries import Entry, Message
-from jev_tidy_protocol.records import Custom, Mark, Record
+from jev_tidy_protocol.records import Custom, Held, Mark, Record
 
 _MOST_PROMPTS = 16
 """Distinct ones, so a run of "continue" and "ok" cannot push the task out."""
@@ -47,6 +47,10 @@ class Ledger:
         self.pinned_paths: list[str] = []
         self.halted_models: set[str] = set()
         self.settings: dict[str, Any] = {}
+
+    @property
+    def held(self) -> Held | None:
+        return self.hold.plan
 
     @property
     def hidden_tokens(self) -> int:
