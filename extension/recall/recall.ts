@@ -51,7 +51,9 @@ function whole(session: Session, id: string | undefined): Piece[] {
 }
 
 function search(session: Session, query: string, id: string | undefined): Piece[] {
-  const originals = id ? [lookUp(session, id)] : [...findOriginals(session.getBranch()).values()];
+  const originals = id
+    ? [lookUp(session, id)]
+    : [...findOriginals(session.getBranch()).values()].filter(({ cut }) => cut);
   const sections = originals.flatMap(({ entry, blocks }) => {
     const lines = quoteMatches(blocks.map(textOf).join("\n"), query);
     return lines.length > 0 ? [`id=${entry.id} (${describe(entry)})\n${lines.join("\n")}`] : [];

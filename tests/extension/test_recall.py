@@ -1,26 +1,12 @@
-"""The model gets back whatever was cut, and cannot write a note into a file."""
+"""The model gets back whatever was cut."""
 
+from extension.asking import ask, recall, text
 from extension.scenes import READS_TO_CROSS, notes_in
-from pi_harness import Step, call, reads, source_text
+from pi_harness import call, reads, source_text
 from pi_harness.files import PIXEL
 
 OLD_VALUE = "".join(f"reading {number}: 😀 {number * 7919 % 1009}\r\n" for number in range(1500))
 NEEDLE = "reading 777: 😀"
-
-
-def ask(rpc, pi, *calls):
-    """The results of these calls, made in one turn."""
-    pi.model.script(Step(calls=calls))
-    rpc.prompt("Look it up.")
-    return [entry["message"] for entry in pi.session.messages("toolResult")[-len(calls) :]]
-
-
-def recall(**arguments):
-    return "tidy_recall", arguments
-
-
-def text(result):
-    return result["content"][0]["text"]
 
 
 def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_with_no_worker(pi, model, workers):
@@ -63,26 +49,14 @@ def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_wit
     assert text(missed).startswith("No match")
 
 
-def test_a_note_is_kept_out_of_files_but_a_mention_of_one_is_not(pi, model):
+def test_a_cut_whose_record_is_missing_is_recalled(pi, model):
     model.script(*reads(pi.project, READS_TO_CROSS))
-    mention = "Notes look like [jev-tidy cut 123 chars of this read result; tidy_recall id=0badc0de returns it].\n"
+    pi.run("Read the parts.")
+    entry_id = notes_in(model.turns[-1])["call_1"]
+    path = pi.session.path
+    path.write_text(path.read_text().replace('"customType":"jev-tidy"', '"customType":"lost"'))
+    assert not pi.session.records
 
-    with pi.rpc() as rpc:
-        rpc.prompt("Read the parts.")
-        [(call_id, entry_id), *_] = notes_in(model.turns[-1]).items()
-        shown = model.turns[-1].results[call_id]
-        change = {"oldText": "def handle_0_0(order):", "newText": shown.partition("\n")[0]}
-        write, edit, headless, _ = ask(
-            rpc,
-            pi,
-            ("write", {"path": "part0.py", "content": shown}),
-            ("edit", {"path": "part0.py", "edits": [change]}),
-            ("write", {"path": "part0.py", "content": shown.partition("\n")[2]}),
-            ("write", {"path": "notes.md", "content": mention}),
-        )
-
-    for blocked in (write, edit, headless):
-        assert blocked["isError"]
-        assert f"tidy_recall with id={entry_id}" in text(blocked)
-    assert (pi.project / "part0.py").read_text() == source_text(0)
-    assert (pi.project / "notes.md").read_text() == mention
+    with pi.rpc("--continue") as rpc:
+        [result] = ask(rpc, pi, recall(id=entry_id))
+    assert text(result) == source_text(0)

@@ -60,18 +60,20 @@ def without_hints(pages):
 
 
 def follow(outputs, steps):
-    """The steps that are possible, and what each output held when jev-tidy last took it."""
-    possible, unpruned, expected, first_kept = [], list(outputs), {}, 0
+    """The steps that are possible, and what each output holds but for jev-tidy's edits."""
+    possible, expected, dropped, first_kept = [], list(outputs), set(), 0
     for action, target in steps:
-        if target < first_kept:
+        if target < first_kept or (target in dropped and action in ("cut", "drop")):
             continue
+        if action == "drop":
+            dropped.add(target)
+        elif action in ("undo", "redact"):
+            dropped.discard(target)
         possible.append((action, target))
         if action == "summarise":
             first_kept = target
         elif action == "redact":
-            unpruned[target] = REDACTED
-        elif action != "undo":
-            expected[target] = unpruned[target]
+            expected[target] = REDACTED
     return possible, expected
 
 
@@ -85,9 +87,6 @@ def test_whatever_was_cut_is_recalled_byte_for_byte(play, outputs, steps):
     played = play(outputs, steps)
 
     for target, pages in enumerate(played["byId"]):
-        if target not in expected:
-            assert pages == []
-            continue
         pages = without_hints(pages)
         assert b"".join(map(flatten, pages)) == flatten(expected[target])
         texts = [[block.get("text", "") for block in page] for page in pages]

@@ -1,0 +1,124 @@
+"""No tool writes a mark in place of the text that it stands for, and nothing else is blocked."""
+
+import json
+import shlex
+
+from extension.asking import FOLDER, ask, recall, text
+from extension.scenes import READS_TO_CROSS, notes_in
+from jev_tidy_protocol.marks import FOLD_OPENING, QUOTE, gap_mark
+from pi_harness import call, reads, source_text
+
+TOOL = """export default (pi) => pi.registerTool({
+  name: "other", label: "other", description: "Any tool.", parameters: { type: "object", properties: {} },
+  execute: async () => ({ content: [{ type: "text", text: "done" }] }),
+});"""
+
+
+def with_other_tool(pi):
+    (pi.folder / "other.ts").write_text(TOOL)
+    pi.extensions += [pi.folder / "other.ts", FOLDER]
+    # The calls under test would otherwise fill the window.
+    pi.window = 1_000_000
+
+
+def write(content, path="out.txt"):
+    return "write", {"path": path, "content": content}
+
+
+def bash(command):
+    return "bash", {"command": command}
+
+
+def ways_to_write(body):
+    lines = body.split("\n")
+    escaped = shlex.quote(body.replace("\n", "\\n"))
+    return [
+        write(body),
+        write(body.replace("\n", "\r\n")),
+        ("edit", {"path": "out.txt", "edits": [{"oldText": "intact", "newText": body}]}),
+        bash(f"cat > out.txt <<'EOF'\n{body}\nEOF"),
+        bash(f"printf {escaped} > out.txt"),
+        bash(f"grep -q x out.txt; echo -e {escaped} | tee out.txt"),
+        bash(f"printf '%s\\n' {shlex.join(lines)} > out.txt"),
+        ("other", {"patch": "*** Begin Patch\n*** Add File: out.txt\n" + "\n".join(f"+{line}" for line in lines)}),
+        ("other", {"files": [{"path": "out.txt", "change": {"lines": lines}}]}),
+        ("other", {"code": f"open('out.txt', 'w').write({json.dumps(body)})"}),
+    ]
+
+
+def around_a_gap(digest, mark):
+    lines = digest.split("\n")[1:]
+    at = next(at for at, line in enumerate(lines) if at and line.startswith(mark))
+    return "\n".join(lines[at - 1 : at + 2])
+
+
+def assert_blocked(rpc, pi, calls, hint):
+    (pi.project / "out.txt").write_text("intact")
+    results = ask(rpc, pi, *calls)
+    assert [each for each, result in zip(calls, results, strict=True) if hint not in text(result)] == []
+    assert (pi.project / "out.txt").read_text() == "intact"
+
+
+def assert_allowed(rpc, pi, calls):
+    results = ask(rpc, pi, *calls)
+    assert [each for each, result in zip(calls, results, strict=True) if "jev-tidy's note" in text(result)] == []
+
+
+def test_no_tool_writes_a_digests_marks_but_mentions_and_searches_pass(pi, model):
+    own_mark = f"The quotation starts here\n{gap_mark()}\nand the quotation ends here\n"
+    (pi.project / "shown.py").write_text(own_mark + source_text(90))
+    (pi.project / "wide.json").write_text(json.dumps({f"key_{number}": number for number in range(1500)}))
+    cats = [call("bash", command=f"cat {name}") for name in ("shown.py", "wide.json")]
+    model.script(*cats, *reads(pi.project, READS_TO_CROSS - 3))
+    assert pi.run("Read the parts.").status == 0
+    ids, shown = notes_in(model.turns[-1]), model.turns[-1].results
+    note = shown["call_3"].partition("\n")[0]
+    numbered = around_a_gap(shown["call_3"], "[… ")
+    [mark] = [line for line in numbered.split("\n") if line.startswith("[…")]
+    bare = around_a_gap(shown["call_1"][shown["call_1"].index("def handle") :], gap_mark())
+
+    with_other_tool(pi)
+    with pi.rpc("--continue") as rpc:
+        for call_id, body in [("call_1", bare), ("call_2", around_a_gap(shown["call_2"], "[… ")), ("call_3", numbered)]:
+            whole = write(shown[call_id].partition("\n")[2])
+            assert_blocked(rpc, pi, [whole, *ways_to_write(body)], f"tidy_recall with id={ids[call_id]}")
+        assert_blocked(rpc, pi, [*ways_to_write(note), bash(f"echo '{mark}' >> out.txt")], "tidy_recall with id=")
+
+        (pi.project / "spoiled.txt").write_text(numbered)
+        mention = (
+            f"Gaps look like {mark} or `{gap_mark()}`.\n\nShe wrote:\n{gap_mark()}\nand so on.\n"
+            f"{gap_mark('lines 1-2')}\n"
+            "Notes look like [jev-tidy cut 123 chars of this read result; tidy_recall id=0badc0de returns it].\n"
+        )
+        allowed = [
+            write(mention, "notes.md"),
+            write(own_mark + source_text(90), "copy.py"),
+            bash(f"grep -nF '{mark}' *.py > hits.txt; cat part0.py | grep -cF '{note}'"),
+            recall(query=note),
+            ("other", {"pattern": mark}),
+            ("other", {"patch": f"@@ -1 +1 @@\n-{mark}\n+the real text"}),
+            ("edit", {"path": "spoiled.txt", "edits": [{"oldText": numbered, "newText": f"{numbered}\nmore"}]}),
+        ]
+        assert_allowed(rpc, pi, allowed)
+    assert (pi.project / "notes.md").read_text() == mention
+
+
+def test_no_tool_writes_a_folds_marks_but_the_users_own_words_pass(pi, model):
+    opening = f"{FOLD_OPENING}: a record of earlier work; tidy_recall returns any of it]"
+    typed = f"Put this in the letter:\n{gap_mark('3 pages')}\nYours faithfully"
+    bodies = [
+        f"{QUOTE} def first_part():\n{gap_mark()}\n{QUOTE} def last_part():",
+        f"{QUOTE} collected 103 items\n{gap_mark('101 passing lines')}\n{QUOTE} 2 failed",
+    ]
+    quoted_mark = f"{QUOTE} a file's own line\n{QUOTE} {gap_mark('7 more')}"
+    (pi.project / "fold.txt").write_text("\n".join([opening, typed, *bodies, quoted_mark]))
+    with_other_tool(pi)
+    model.script(*reads(pi.project, 5))
+
+    with pi.rpc() as rpc:
+        rpc.prompt(typed)
+        rpc.send("compact")
+        for body in [opening, *bodies, *(body.replace(f"{QUOTE} ", "") for body in bodies)]:
+            assert_blocked(rpc, pi, ways_to_write(body), "the id that the fold gives")
+        mention = f"A fold opens with `{FOLD_OPENING}`.\n{FOLD_OPENING} ...]"
+        assert_allowed(rpc, pi, [write(typed), write(mention), write(quoted_mark.replace(f"{QUOTE} ", ""))])
