@@ -5,7 +5,7 @@ import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 export type Piece = TextContent | ImageContent;
 
 /** About 6,000 tokens: most outputs come back in one call, and one call cannot refill the context. */
-const PAGE_CHARS = 24_000;
+export const PAGE_CHARS = 24_000;
 /** What pi's estimate charges for an image. */
 const IMAGE_CHARS = 4800;
 

@@ -7,13 +7,16 @@ import { recallTool } from "../../extension/recall/recall.ts";
 
 interface History {
   outputs: unknown[][];
-  steps: { action: "cut" | "drop" | "hold" | "undo" | "redact" | "summarise"; target: number }[];
+  steps: { action: "cut" | "lose" | "drop" | "hold" | "undo" | "redact" | "summarise"; target: number }[];
   queries: { target: number; query: string }[];
 }
 
 export default function probe(pi: ExtensionAPI): void {
   pi.registerCommand("probe", {
     handler: async (args, ctx) => ctx.ui.notify(JSON.stringify(await play(JSON.parse(args)))),
+  });
+  pi.registerCommand("long", {
+    handler: async (args, ctx) => ctx.ui.notify(JSON.stringify(await askLongBranch(JSON.parse(args)))),
   });
 }
 
@@ -45,6 +48,7 @@ async function play({ outputs, steps, queries }: History) {
     } else {
       const edit = {
         cut: { type: "replace", targetId, parts: ["[jev-tidy cut it]"] },
+        lose: { type: "replace", targetId, parts: ["[jev-tidy cut it]"] },
         drop: { type: "omit", targetId },
         undo: { type: "restore", targetId, sourceId: undoTo.get(targetId) },
       }[action] as Edit;
@@ -55,7 +59,7 @@ async function play({ outputs, steps, queries }: History) {
       for (const draft of resolveEdits([edit], entries, session) ?? []) {
         session.appendContextEdit(draft.targetId, draft.replacement);
       }
-      if (action !== "undo") session.appendCustomEntry("jev-tidy", { targets: [targetId] });
+      if (action !== "undo" && action !== "lose") session.appendCustomEntry("jev-tidy", { targets: [targetId] });
       heldAndCommitted.push([held, session.buildSessionProjection().messages]);
     }
   }
@@ -69,6 +73,20 @@ async function play({ outputs, steps, queries }: History) {
     byId: await Promise.all(ids.map((id) => pages({ id }))),
     byQuery: await Promise.all(queries.map(({ target, query }) => pages({ id: ids[target], query }))),
   };
+}
+
+/** The answers on a branch of 100,000 entries, all summarised. */
+async function askLongBranch(requests: object[]) {
+  const sessionManager = SessionManager.inMemory();
+  for (let at = 0; at < 50_000; at++) {
+    const call = { type: "toolCall", id: `call_${at}`, name: "read", arguments: { path: `part${at}.py` } };
+    const content = [{ type: "text", text: `first line\nvalue ${at};\nlast line` }];
+    sessionManager.appendMessage({ role: "assistant", content: [call] } as never);
+    sessionManager.appendMessage({ role: "toolResult", toolCallId: call.id, toolName: "read", content } as never);
+  }
+  sessionManager.appendCompaction("A summary.", "none", 0);
+  const ask = (request: object) => recallTool.execute("", request, undefined, undefined, { sessionManager } as never);
+  return Promise.all(requests.map(ask));
 }
 
 /** Every page, up to the first refusal. */

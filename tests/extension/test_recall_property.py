@@ -20,28 +20,33 @@ TEXT = st.builds(
 )
 IMAGE = st.builds(lambda data: {"type": "image", "data": data.hex(), "mimeType": "image/png"}, st.binary(max_size=4))
 OUTPUTS = st.lists(st.lists(TEXT | IMAGE, max_size=3), min_size=3, max_size=3)
-ACTIONS = st.sampled_from(["cut", "cut", "drop", "hold", "undo", "redact", "summarise"])
+# "lose" is a cut whose record is missing.
+ACTIONS = st.sampled_from(["cut", "cut", "drop", "lose", "hold", "undo", "redact", "summarise"])
 STEPS = st.lists(st.tuples(ACTIONS, st.integers(0, 2)), min_size=1, max_size=8)
 REDACTED = [{"type": "text", "text": "redacted"}]
 
 
 @pytest.fixture(scope="module")
-def play(tmp_path_factory):
+def rpc(tmp_path_factory):
     with ScriptedModel() as model:
         pi = Pi(tmp_path_factory.mktemp("probe"), model)
         pi.extensions = [Path(__file__).with_name("probe.ts")]
         with pi.rpc() as rpc:
+            yield rpc
 
-            def run(outputs, steps, queries=()):
-                history = {
-                    "outputs": outputs,
-                    "steps": [{"action": action, "target": target} for action, target in steps],
-                    "queries": [{"target": target, "query": query} for target, query in queries],
-                }
-                rpc.events.clear()
-                return json.loads(rpc.command(f"/probe {json.dumps(history)}"))
 
-            yield run
+@pytest.fixture(scope="module")
+def play(rpc):
+    def run(outputs, steps, queries=()):
+        history = {
+            "outputs": outputs,
+            "steps": [{"action": action, "target": target} for action, target in steps],
+            "queries": [{"target": target, "query": query} for target, query in queries],
+        }
+        rpc.events.clear()
+        return json.loads(rpc.command(f"/probe {json.dumps(history)}"))
+
+    return run
 
 
 def units(text):
@@ -63,7 +68,7 @@ def follow(outputs, steps):
     """The steps that are possible, and what each output holds but for jev-tidy's edits."""
     possible, expected, dropped, first_kept = [], list(outputs), set(), 0
     for action, target in steps:
-        if target < first_kept or (target in dropped and action in ("cut", "drop")):
+        if target < first_kept or (target in dropped and action in ("cut", "lose", "drop")):
             continue
         if action == "drop":
             dropped.add(target)
@@ -103,13 +108,31 @@ def lone_surrogates(texts):
 
 
 @settings(max_examples=40)
-@given(st.lists(st.text("ab.*( ", max_size=6), min_size=1, max_size=30), st.text("ab.*(", min_size=1, max_size=2))
+@given(st.lists(st.text("abB.*( ", max_size=6), min_size=1, max_size=30), st.text("ab.*(", min_size=1, max_size=2))
 def test_a_query_finds_exactly_the_lines_that_hold_it(play, lines, query):
     output = [{"type": "text", "text": "\n".join(lines)}]
 
     [[[answer]]] = play([output], [("cut", 0)], [(0, query)])["byQuery"]
 
     quoted = re.findall(r"^(\d+)([:-]) (.*)$", answer["text"], re.MULTILINE)
-    matches = [number for number, line in enumerate(lines, 1) if query in line]
+    matches = [number for number, line in enumerate(lines, 1) if query in line.lower()]
     nearby = [number for number in range(1, len(lines) + 1) if any(abs(number - match) <= 2 for match in matches)]
     assert quoted == [(str(number), ":" if number in matches else "-", lines[number - 1]) for number in nearby]
+
+
+def test_the_list_and_searches_of_a_long_branch_come_in_bounded_pages(rpc):
+    requests = [{}, {"query": "VALUE"}, {"query": r"value 7;$", "regex": True}, {"path": "part8.py"}]
+    rpc.events.clear()
+
+    listed, common, rare, one_file = (
+        [block["text"] for block in answer["content"]]
+        for answer in json.loads(rpc.command(f"/long {json.dumps(requests)}"))
+    )
+
+    assert listed[0].startswith("50000 out of sight")
+    for page, hint in (listed, common):
+        assert len(page) <= PAGE_UNITS
+        assert page.index("part49999.py") < page.index("part49998.py")
+        assert "page=2" in hint
+    assert int(re.search(r"of (\d+)", common[1])[1]) <= 41
+    assert re.findall(r"part\d+", rare[0] + one_file[0]) == ["part7", "part8"]

@@ -1,0 +1,213 @@
+// Answers one request to recall: an original, a range of its lines, a search or a list.
+
+import type { Block } from "../boundaries/edits.ts";
+import { isOurs, type Session } from "../worker/branch.ts";
+import { Files } from "./files.ts";
+import { findOriginals, type Original, resultOf, textOf } from "./originals.ts";
+import { PAGE_CHARS, type Piece, wholeCharacter } from "./pages.ts";
+import { patternOf, quoteMatches, withinTime } from "./search.ts";
+import {
+  allSources,
+  CALL_SUFFIX,
+  callSourceOf,
+  firstLineNumber,
+  isRead,
+  kindOf,
+  type Source,
+  sourceOf,
+  subjectOf,
+  wholeText,
+} from "./sources.ts";
+
+export const RECALL_TOOL = "tidy_recall";
+
+/** More matches than any context holds. */
+const SEARCH_PAGES = 40;
+/** About what the line above each source's matches takes. */
+const HEADING_CHARS = 150;
+/** Arguments longer than this are more than a fold's line for the call shows. */
+const SHORT_CALL_CHARS = 200;
+const CHANGED = "the file has changed since this read";
+
+export interface Request {
+  id?: string;
+  query?: string;
+  regex?: boolean;
+  path?: string;
+  lines?: string;
+}
+
+export interface Answer {
+  pieces: Piece[];
+  /** Said on every page, apart from the original's own bytes. */
+  warning?: string;
+}
+
+/** Its methods throw what the model should be told. */
+export class Recall {
+  private readonly originals: Map<string, Original>;
+  private readonly files: Files;
+
+  constructor(private readonly session: Session) {
+    this.originals = findOriginals(session.getBranch());
+    this.files = new Files(session.getCwd(), this.originals);
+  }
+
+  answer({ id, query, regex, path, lines }: Request): Answer {
+    const range = lines ? parseRange(lines) : undefined;
+    const source = id ? this.lookUp(id) : range && this.latestRead(path, range);
+    if (query?.trim()) {
+      const pattern = patternOf(query, regex === true);
+      const sources = source ? [source, ...(range ? [] : this.callWith(source))] : this.sources(path);
+      const find = () => findMatches(sources, pattern, range);
+      return { pieces: [asText(this.report(regex ? withinTime(find) : find(), sources.length))] };
+    }
+    if (!source) {
+      if (query) throw new Error("Give an id from a jev-tidy note, or a query that is not empty.");
+      return { pieces: [asText(this.list(path))] };
+    }
+    const pieces = range
+      ? [asText(linesOf(source, range).text)]
+      : [source, ...this.callWith(source)].flatMap(({ blocks }) => blocks.map(asPiece));
+    return { pieces, warning: this.files.changedSince(source) ? `[${CHANGED}]` : undefined };
+  }
+
+  /** Recall's own calls and answers are left out, as they only repeat the rest. */
+  private sources(path: string | undefined): Source[] {
+    const isOwn = (block: Block) => block.type === "toolCall" && block.name === RECALL_TOOL;
+    const names = path ? this.files.naming(path) : () => true;
+    return allSources(this.originals)
+      .filter(({ call, original }) => (call?.name ?? resultOf(original)?.toolName) !== RECALL_TOOL && names(call))
+      .map((each) => (each.blocks.some(isOwn) ? { ...each, blocks: each.blocks.filter((b) => !isOwn(b)) } : each));
+  }
+
+  /** A result that only acknowledges its call comes with it. One that was cut never does: its note promises its bytes. */
+  private callWith(source: Source): Source[] {
+    const call = source.isCall || source.original.cut ? undefined : callSourceOf(source.original);
+    if (!call) return [];
+    const writes = call.call?.name === "write" || call.call?.name === "edit";
+    const isLonger = !isRead(source) && wholeText(call).length > Math.max(SHORT_CALL_CHARS, wholeText(source).length);
+    return writes || isLonger ? [call] : [];
+  }
+
+  private list(path: string | undefined): string {
+    const sources = this.sources(path).filter((each) => each.outOfSight);
+    const results = new Set(sources.map((each) => each.id + CALL_SUFFIX));
+    const rows = sources
+      .filter((each) => !results.has(each.id))
+      .map((each) => {
+        const images = each.blocks.filter((block) => block.type === "image").length;
+        const size = `${wholeText(each).length} chars${images ? `, ${images} image${images > 1 ? "s" : ""}` : ""}`;
+        return `id=${each.id} (${kindOf(each)}, ${size}) ${subjectOf(each)}`;
+      });
+    if (rows.length === 0) return path ? "Nothing that names that path is out of sight." : "Nothing is out of sight.";
+    return [`${rows.length} out of sight, newest first:`, ...rows].join("\n");
+  }
+
+  private report({ found, stopped }: Matches, searched: number): string {
+    const sections = found.map(([source, quoted]) => {
+      const remarks = [
+        source.call ? subjectOf(source) : "",
+        source.outOfSight ? "" : "still in sight",
+        this.files.changedSince(source) ? CHANGED : "",
+      ];
+      return `${`id=${source.id} (${kindOf(source)}) ${remarks.filter(Boolean).join("; ")}`.trimEnd()}\n${quoted}`;
+    });
+    if (stopped) sections.push("[The search stopped here. Narrow it to see the other matches.]");
+    return sections.join("\n\n") || `No match (${searched} searched).`;
+  }
+
+  private latestRead(path: string | undefined, [from]: Range): Source {
+    if (!path) throw new Error("`lines` needs an id or a path.");
+    const holdsLine = (each: Source) => {
+      const skipped = from - firstLineNumber(each);
+      return skipped >= 0 && skipped < wholeText(each).split("\n").length;
+    };
+    const read = this.sources(path).find((each) => isRead(each) && holdsLine(each));
+    if (!read) throw new Error(`No read of that path holds line ${from}. Give the path alone for a list.`);
+    return read;
+  }
+
+  private lookUp(id: string): Source {
+    const wantsCall = id.endsWith(CALL_SUFFIX);
+    const bare = wantsCall ? id.slice(0, -CALL_SUFFIX.length) : id;
+    const original = this.originals.get(bare) ?? this.onAnotherBranch(bare) ?? this.byCallId(bare);
+    if (!original) throw new Error(`Nothing was cut under the id ${JSON.stringify(id)}. Use a note's id, or a query.`);
+    if (original.removed && !wantsCall) throw new Error("Another extension removed that, so it cannot be recalled.");
+    const source = wantsCall ? callSourceOf(original) : sourceOf(original);
+    if (!source) throw new Error(`There is no call to recall under the id ${JSON.stringify(bare)}.`);
+    return source;
+  }
+
+  /** The notes of the `cx` preset have no id, which leaves the model with that of its own call. */
+  private byCallId(id: string): Original | undefined {
+    const all = [...this.originals.values()].filter((each) => resultOf(each)?.toolCallId === id);
+    const cut = all.filter((each) => each.cut);
+    const results = cut.length > 0 ? cut : all;
+    if (results.length <= 1) return results[0];
+    const ids = results.slice(-20).map(({ entry }) => entry.id);
+    throw new Error(`Several calls have that id. Oldest first, they are: ${ids.join(", ")}.`);
+  }
+
+  /** The summary that /tree writes of a branch can quote its notes. */
+  private onAnotherBranch(id: string): Original | undefined {
+    const lastChange = this.session.getEntries().findLast((entry) => {
+      if (entry.type === "context_edit") return entry.targetId === id;
+      return isOurs(entry) && (entry.data as { targets?: string[] } | undefined)?.targets?.includes(id);
+    });
+    return lastChange && findOriginals(this.session.getBranch(lastChange.id)).get(id);
+  }
+}
+
+type Range = [from: number, to: number];
+
+interface Matches {
+  found: [Source, string][];
+  stopped: boolean;
+}
+
+/** What the model can still see is searched only if nothing else matches, so that it does not pay for it twice. */
+function findMatches(sources: Source[], pattern: RegExp, range: Range | undefined): Matches {
+  const found: Matches["found"] = [];
+  let room = SEARCH_PAGES * PAGE_CHARS;
+  for (const outOfSight of [true, false]) {
+    for (const source of sources.filter((each) => each.outOfSight === outOfSight)) {
+      const { text, first } = linesOf(source, range);
+      const quoted: string[] = [];
+      for (const line of quoteMatches(text, pattern, first)) {
+        quoted.push(line.slice(0, wholeCharacter(line, room)));
+        room -= line.length + (quoted.length > 1 ? 1 : HEADING_CHARS);
+        if (room <= 0) break;
+      }
+      if (quoted.length > 0) found.push([source, quoted.join("\n")]);
+      if (room <= 0) break;
+    }
+    if (found.length > 0) break;
+  }
+  return { found, stopped: room <= 0 };
+}
+
+function parseRange(lines: string): Range {
+  const [, from, dash, to] = /^\s*(?:lines? )?(\d+)\s*(?:([-:,–]|\.\.)\s*(\d+)?)?\s*$/.exec(lines) ?? [];
+  const range: Range = [Number(from), Number(to ?? (dash ? Number.POSITIVE_INFINITY : from))];
+  if (!(range[0] >= 1 && range[1] >= range[0])) throw new Error('Give `lines` as "12-40", "12-" or "12", from 1.');
+  return range;
+}
+
+function linesOf(source: Source, range: Range | undefined): { text: string; first: number } {
+  const [text, first] = [wholeText(source), firstLineNumber(source)];
+  if (!range) return { text, first };
+  const lines = text.split("\n");
+  const last = first + lines.length - 1;
+  if (range[0] > last || range[1] < first) throw new Error(`That original holds lines ${first}-${last}.`);
+  const from = Math.max(first, range[0]);
+  return { text: lines.slice(from - first, range[1] - first + 1).join("\n"), first: from };
+}
+
+function asText(text: string): Piece {
+  return { type: "text", text };
+}
+
+function asPiece(block: Block): Piece {
+  return block.type === "image" ? block : asText(textOf(block));
+}

@@ -1,0 +1,89 @@
+// Relates calls to files: which call names a path, and whether a file has changed since it was read.
+
+import { readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, normalize, resolve, sep } from "node:path";
+import { type Call, callOf, type Original, resultOf } from "./originals.ts";
+import { isRead, type Source, wholeText } from "./sources.ts";
+
+const PATH_FIELD = /path|^file(?:_?name)?s?$/i;
+const WRITING_TOOLS = ["write", "edit"];
+/** Of a larger file, the time of its last change has to do. */
+const COMPARED_BYTES = 4_000_000;
+/** What pi adds to a read that stops short. */
+const MORE_TO_READ = /\n\n\[[^\n]{0,200} Use offset=\d+ to continue[^\n]{0,12}$/;
+
+interface Uses {
+  written: Map<string, number>;
+  named: Map<string, number>;
+}
+
+export class Files {
+  private uses?: Uses;
+
+  constructor(
+    private readonly cwd: string,
+    private readonly originals: Map<string, Original>,
+  ) {}
+
+  /** Tests whether a call's path, or a word of its command, is that file, ends with it or lies in that folder. */
+  naming(path: string): (call: Call | undefined) => boolean {
+    const whole = this.resolve(path);
+    const part = `${sep}${normalize(path)}${sep}`.replace(sep + sep, sep);
+    const under = (each: string) => each.startsWith(whole.endsWith(sep) ? whole : whole + sep) || each.includes(part);
+    return (call) =>
+      Object.entries(call?.arguments ?? {}).some(([field, value]) => {
+        // Only a word that spells the name is taken for a path, or every word would lie in the project's folder.
+        const words = field === "command" ? wordsOf(value).filter((word) => word.includes(basename(whole))) : [];
+        const paths = PATH_FIELD.test(field) ? [value].flat() : words;
+        return paths.some((each) => typeof each === "string" && under(this.resolve(each) + sep));
+      });
+  }
+
+  changedSince(source: Source): boolean {
+    const path = source.call?.arguments?.path;
+    if (!isRead(source) || typeof path !== "string") return false;
+    const file = this.resolve(path);
+    const readAt = Date.parse(source.original.entry.timestamp);
+    const text = wholeText(source);
+    const shown = text.replace(MORE_TO_READ, "");
+    const { offset, limit } = source.call?.arguments ?? {};
+    const isPart = shown !== text || Boolean(limit) || Number(offset) > 1;
+    const written = (this.lastUses().written.get(file) ?? 0) > readAt;
+    try {
+      const stats = statSync(file);
+      if (stats.ctimeMs <= readAt) return written;
+      const hasImage = source.blocks.some((block) => block.type === "image");
+      if (!stats.isFile() || stats.size > COMPARED_BYTES || hasImage) return true;
+      const now = readFileSync(file, "utf8");
+      return isPart ? written || !now.includes(shown) : now !== shown;
+    } catch {
+      // The session may have moved to another machine, so a missing file counts only if a later call named it.
+      return written || (this.lastUses().named.get(basename(file)) ?? 0) > readAt;
+    }
+  }
+
+  /** When each file was last written, and when a command last spelled each file's name. */
+  private lastUses(): Uses {
+    if (this.uses) return this.uses;
+    this.uses = { written: new Map(), named: new Map() };
+    for (const each of this.originals.values()) {
+      const call = callOf(each);
+      if (!call || resultOf(each)?.isError) continue;
+      const { path, command } = call.arguments ?? {};
+      const at = Date.parse(each.entry.timestamp);
+      if (WRITING_TOOLS.includes(call.name) && typeof path === "string") this.uses.written.set(this.resolve(path), at);
+      for (const word of wordsOf(command)) this.uses.named.set(basename(word), at);
+    }
+    return this.uses;
+  }
+
+  /** As pi's tools do. */
+  private resolve(path: string): string {
+    return resolve(this.cwd, path.replace(/^@/, "").replace(/^~(?=$|[\\/])/, homedir));
+  }
+}
+
+function wordsOf(command: unknown): string[] {
+  return typeof command === "string" ? command.split(/[\s'"`;&|<>()=]+/) : [];
+}

@@ -1,0 +1,82 @@
+// Divides a branch into the things that can be listed, searched and recalled: results, calls and messages.
+
+import type { Block } from "../boundaries/edits.ts";
+import { oneLine } from "../display/notices.ts";
+import { type Call, callOf, type Original, resultOf, textOf } from "./originals.ts";
+import { wholeCharacter } from "./pages.ts";
+
+/** After a result's id, it names the call instead. */
+export const CALL_SUFFIX = ".call";
+const SUBJECT_CHARS = 80;
+
+export interface Source {
+  id: string;
+  original: Original;
+  blocks: Block[];
+  /** Whether the model can no longer see it whole. */
+  outOfSight: boolean;
+  /** The call that it is, or that it answers. */
+  call?: Call;
+  isCall?: boolean;
+}
+
+export function sourceOf(original: Original): Source {
+  const outOfSight = original.cut || original.compacted;
+  return { id: original.entry.id, original, blocks: original.blocks, outOfSight, call: callOf(original) };
+}
+
+export function callSourceOf(result: Original): Source | undefined {
+  const call = callOf(result);
+  if (!call || !result.caller) return undefined;
+  return { ...sourceOf(result.caller), id: result.entry.id + CALL_SUFFIX, blocks: [call], call, isCall: true };
+}
+
+/** Newest first. A call that has a result stands next to it, and not in its message. */
+export function allSources(originals: Map<string, Original>): Source[] {
+  const sources: Source[] = [];
+  const answered = new Set<Block>();
+  for (const original of [...originals.values()].reverse()) {
+    const source = sourceOf(original);
+    if (!original.removed && (source.blocks.length === 0 || source.blocks.some((block) => !answered.has(block)))) {
+      sources.push({ ...source, blocks: source.blocks.filter((block) => !answered.has(block)) });
+    }
+    const call = callSourceOf(original);
+    if (call) {
+      sources.push(call);
+      answered.add(call.call as Call);
+    }
+  }
+  return sources;
+}
+
+export function wholeText({ blocks }: Source): string {
+  return blocks.map(textOf).join("\n");
+}
+
+export function isRead(source: Source): boolean {
+  return source.call?.name === "read" && resultOf(source.original)?.isError !== true && !source.isCall;
+}
+
+/** A read's lines have the numbers that they had in their file, as in a digest's gap marks. */
+export function firstLineNumber(source: Source): number {
+  const offset = isRead(source) ? source.call?.arguments?.offset : undefined;
+  return typeof offset === "number" && Number.isInteger(offset) && offset > 1 ? offset : 1;
+}
+
+export function kindOf({ original, call, isCall }: Source): string {
+  const { entry } = original;
+  if (isCall) return `${call?.name} call`;
+  if (entry.type !== "message") return entry.type === "custom_message" ? "message" : "summary";
+  if (entry.message.role === "bashExecution") return "user's command";
+  return entry.message.role === "toolResult" ? `${entry.message.toolName} result` : `${entry.message.role} message`;
+}
+
+/** What a call was about, or how a message begins. */
+export function subjectOf(source: Source): string {
+  const values = source.call?.arguments ?? {};
+  const texts = source.call
+    ? [values.path, values.command, ...Object.values(values)]
+    : source.blocks.filter((block) => block.type === "text").map(textOf);
+  const text = texts.find((each) => typeof each === "string") ?? "";
+  return oneLine(text.length > SUBJECT_CHARS ? `${text.slice(0, wholeCharacter(text, SUBJECT_CHARS))}…` : text);
+}

@@ -1,0 +1,131 @@
+"""Whatever a fold or pi's summary took can be listed, searched and recalled, except what was withheld."""
+
+import base64
+import json
+import re
+
+import pytest
+
+from extension.asking import FOLDER, ask, recall, text
+from jev_tidy_protocol.marks import FOLD_OPENING
+from pi_harness import call, reads, say, source_text
+from pi_harness.files import PIXEL
+
+WRITTEN = 'Größe = "a\\b"\r\n\tsecond line 😀\n'
+WIDE = f"needle one {'x' * 900} NEEDLE two {'y' * 900} Needle three"
+CHANGED = "the file has changed since this read"
+
+
+def texts(result):
+    return [block["text"] for block in result["content"]]
+
+
+def ids_in(result):
+    return re.findall(r"^id=(\S+)", text(result), re.MULTILINE)
+
+
+def compact(rpc, pi):
+    pi.model.script(*reads(pi.project, 4, first=50), say())
+    rpc.prompt("Read on.")
+    rpc.send("compact")
+
+
+@pytest.mark.parametrize("by", ["fold", "summary"])
+def test_results_calls_and_words_come_back_with_no_worker(pi, model, workers, by):
+    workers.become("exit 1")
+    pi.extensions.append(FOLDER)
+    pi.window = 200_000
+    if by == "fold":
+        (pi.project / "fold.txt").write_text(f"{FOLD_OPENING}]\n| needle")
+    (pi.project / "src").mkdir()
+    files = {"src/a.py": source_text(1), "data.py": WIDE, "gone.txt": "soon gone", "slow.txt": "a" * 60 + "!"}
+    for name, content in files.items():
+        (pi.project / name).write_text(content)
+    model.script(
+        call("write", "I chose the Blue design.", path="new.txt", content=WRITTEN),
+        call("read", path="src/a.py", offset=100, limit=50),
+        call("read", path="data.py"),
+        call("read", path="new.txt"),
+        call("edit", path="new.txt", edits=[{"oldText": "second line", "newText": 'a "new"\nneedle'}]),
+        call("read", path="gone.txt"),
+        call("bash", command="cat slow.txt; rm gone.txt"),
+    )
+    image = {"type": "image", "data": base64.b64encode(PIXEL).decode(), "mimeType": "image/png"}
+
+    with pi.rpc() as rpc:
+        start = len(rpc.events)
+        rpc.send("prompt", message="Never use Tabs.", images=[image])
+        rpc.settle(start)
+        compact(rpc, pi)
+        results = pi.session.messages("toolResult")
+        write, part, wide, stale, edit, gone, shell = (entry["id"] for entry in results[:7])
+        user, assistant = pi.session.messages("user")[0], pi.session.messages("assistant")[0]["id"]
+
+        def one(**arguments):
+            return ask(rpc, pi, recall(**arguments))[0]
+
+        write_call = f"write call\npath: new.txt\ncontent: {WRITTEN}"
+        assert texts(one(id=write)) == [text(results[0]["message"]), write_call]
+        assert "call_1" not in model.turns[-1].results
+        assert 'a "new"\nneedle' in texts(one(id=edit))[1]
+        assert one(id=shell)["content"] == results[6]["message"]["content"]
+        assert texts(one(id=f"{shell}.call")) == ["bash call\ncommand: cat slow.txt; rm gone.txt"]
+        assert texts(one(id=assistant)) == ["I chose the Blue design.", write_call]
+        assert one(id=user["id"])["content"] == user["message"]["content"]
+        assert image in user["message"]["content"]
+
+        assert ids_in(one(query="use tabs")) == [user["id"]]
+        assert ids_in(one(query="BLUE")) == [assistant]
+        assert ids_in(one(query="GRÖ")) == [stale, f"{write}.call"]
+        found = one(query="needle")
+        assert ids_in(found) == [f"{edit}.call", wide]
+        assert all(each in text(found) for each in ("needle one", "NEEDLE two", "Needle three"))
+        assert "x" * 500 not in text(found)
+        assert ids_in(one(query="needle", path=str(pi.project / "data.py"))) == [wide]
+        assert ids_in(one(query=r"^needle \w+ x", regex=True)) == ids_in(one(regex="needle t(wo|hree)")) == [wide]
+        assert "took over 2 s" in text(one(query="(a+)+$", regex=True, path="slow.txt"))
+        assert "Invalid regular expression" in text(one(query="(", regex=True))
+        assert "still in sight" in text(one(query="handle_53_0("))
+
+        lines = source_text(1).split("\n")
+        assert texts(one(id=part, lines="110-112")) == ["\n".join(lines[109:112])]
+        assert texts(one(path="a.py", lines=[110, 111])) == ["\n".join(lines[109:111])]
+        assert f"\n111: {lines[110]}\n" in text(one(id=part, query="+ 110 "))
+        assert all(one(id=part, lines=bad)["isError"] for bad in ("5-9", "112-110", "some"))
+
+        assert ids_in(one())[-9:] == [shell, gone, edit, stale, wide, part, write, assistant, user["id"]]
+        assert ids_in(one(path="src")) == [part]
+
+        assert texts(one(id=stale)) == [WRITTEN, f"[{CHANGED}]"]
+        assert CHANGED in texts(one(id=gone))[-1]
+        (pi.project / "data.py").write_text(WIDE)
+        assert texts(one(id=wide)) == [WIDE]
+        (pi.project / "data.py").write_text("changed by the user")
+        assert CHANGED in texts(one(id=wide))[-1]
+        assert CHANGED in text(one(query="needle one"))
+
+
+def test_what_was_masked_removed_or_excluded_is_never_returned(pi, model):
+    pi.extensions.append(FOLDER)
+    for name in ("masked", "removed"):
+        (pi.project / name).write_text(f"hunter2 in {name}")
+    model.script(call("read", path="masked"), call("read", path="removed"), call("bash", command=": hunter2"))
+
+    with pi.rpc() as rpc:
+        rpc.prompt("Look.")
+        rpc.send("bash", command="echo hunter2", excludeFromContext=True)
+        rpc.send("bash", command="echo in the open")
+        masked, removed, shell = (entry["id"] for entry in pi.session.messages("toolResult"))
+        excluded, shared = (entry["id"] for entry in pi.session.messages("bashExecution"))
+        caller = pi.session.messages("assistant")[2]["id"]
+        for edit in ([masked, "*** in masked"], [removed, None], [caller, "A command."]):
+            rpc.command(f"/replace {json.dumps(edit)}")
+        compact(rpc, pi)
+        ids = [masked, shared, removed, excluded, f"{shell}.call", shell, caller]
+        answers = ask(rpc, pi, *(recall(id=each) for each in ids), recall(), recall(query="hunter"))
+
+    assert "hunter2" not in json.dumps(answers)
+    assert text(answers[0]) == "*** in masked"
+    assert "in the open" in text(answers[1])
+    assert all(answer["isError"] for answer in answers[2:5])
+    assert text(answers[-1]).startswith("No match")
