@@ -20,6 +20,7 @@ interface Uses {
 
 export class Files {
   private uses?: Uses;
+  private readonly texts = new Map<string, string>();
 
   constructor(
     private readonly cwd: string,
@@ -55,7 +56,8 @@ export class Files {
       if (stats.ctimeMs <= readAt) return written;
       const hasImage = source.blocks.some((block) => block.type === "image");
       if (!stats.isFile() || stats.size > COMPARED_BYTES || hasImage) return true;
-      const now = readFileSync(file, "utf8");
+      const now = this.texts.get(file) ?? readFileSync(file, "utf8");
+      this.texts.set(file, now);
       return isPart ? written || !now.includes(shown) : now !== shown;
     } catch {
       // The session may have moved to another machine, so a missing file counts only if a later call named it.

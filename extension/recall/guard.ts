@@ -2,8 +2,8 @@
 
 import type { ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import { FOLD_OPENING, GAP_PATTERN, NOTE_PATTERN } from "../protocol.ts";
+import { RECALL_TOOL } from "./answers.ts";
 import { findOriginals, isFold, type Original, textOf } from "./originals.ts";
-import { RECALL_TOOL } from "./recall.ts";
 import { type WrittenMark, writtenMarks } from "./written.ts";
 
 const READ_ONLY_TOOLS = new Set(["read", "grep", "find", "ls", RECALL_TOOL]);

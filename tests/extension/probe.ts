@@ -55,7 +55,7 @@ async function play({ outputs, steps, queries }: History) {
       const latest = session.getBranch().findLast((each) => each.type === "context_edit" && each.targetId === targetId);
       if (action !== "undo") undoTo.set(targetId, latest?.id ?? targetId);
       const { entries, messages } = session.buildSessionProjection();
-      const held = applyHeld([edit], structuredClone(messages), session);
+      const held = applyHeld([edit], new Set(), structuredClone(messages), session);
       for (const draft of resolveEdits([edit], entries, session) ?? []) {
         session.appendContextEdit(draft.targetId, draft.replacement);
       }

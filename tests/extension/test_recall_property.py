@@ -121,7 +121,7 @@ def test_a_query_finds_exactly_the_lines_that_hold_it(play, lines, query):
 
 
 def test_the_list_and_searches_of_a_long_branch_come_in_bounded_pages(rpc):
-    requests = [{}, {"query": "VALUE"}, {"query": r"value 7;$", "regex": True}, {"path": "part8.py"}]
+    requests = [{}, {"query": "VALUE"}, {"query": "value 7;"}, {"path": "part8.py"}]
     rpc.events.clear()
 
     listed, common, rare, one_file = (
