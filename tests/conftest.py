@@ -2,6 +2,7 @@
 
 import os
 import re
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,6 +23,13 @@ def _clean_environment(tmp_path_factory):
         for name in filter(PERSONAL.search, list(os.environ)):
             patch.delenv(name)
         patch.setenv("PI_CODING_AGENT_DIR", str(tmp_path_factory.mktemp("empty-pi-agent")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_environment():
+    """A command puts pi's key in the environment. Left there, it would lead a later test to the default address."""
+    with mock.patch.dict(os.environ):
         yield
 
 

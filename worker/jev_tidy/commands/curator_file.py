@@ -17,7 +17,9 @@ def curator_variables(options: Options, env: Mapping[str, str]) -> dict[str, str
     saved = read_object(Path(_FILE).expanduser())
     if str(saved.get("mode")).strip().lower() == "semif":
         return {WITHHELD_VARIABLE: f'{_FILE} chooses a local judge (mode "semif")'}
-    for source, key in {"TYPESAFE_API_KEY": env.get("TYPESAFE_API_KEY"), _FILE: saved.get("apiKey")}.items():
-        if options.route == "typesafe" and isinstance(key, str) and key.strip():
-            return {KEY_VARIABLE: key, KEY_SOURCE_VARIABLE: source}
-    return {}
+    if options.route != "typesafe":
+        return {}
+    if env.get("TYPESAFE_API_KEY", "").strip():
+        return {KEY_VARIABLE: "", KEY_SOURCE_VARIABLE: ""}
+    key = saved.get("apiKey")
+    return {KEY_VARIABLE: key, KEY_SOURCE_VARIABLE: _FILE} if isinstance(key, str) and key.strip() else {}

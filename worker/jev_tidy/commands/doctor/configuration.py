@@ -13,7 +13,7 @@ from jev_tidy.commands.running import run
 from jev_tidy.jev import errors
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.inquiry import Inquiry, Question, Subject
-from jev_tidy.jev.route import KEY_VARIABLE, WITHHELD_VARIABLE, Route
+from jev_tidy.jev.route import KEY_SOURCE_VARIABLE, KEY_VARIABLE, WITHHELD_VARIABLE, Route
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.settings import Resolved, resolve
@@ -68,7 +68,7 @@ def _check_key(options: Options, env: Mapping[str, str]) -> Generator[Finding, N
         yield Finding("note", "Key", nothing_sent(withheld))
         return None
     route = route_for(options, {**env, **variables})
-    if variables.get(KEY_VARIABLE) == "":
+    if variables.get(KEY_SOURCE_VARIABLE) and not variables[KEY_VARIABLE]:
         yield Finding("note", "Key", "pi gets it from a command, which this check does not run")
     elif not route:
         yield _no_key(options)
