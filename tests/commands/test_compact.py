@@ -74,3 +74,11 @@ def test_no_file_is_overwritten_and_no_nonsense_accepted(jev_tidy, session, monk
     ran = jev_tidy("compact", session, *flags)
     assert (ran.status, ran.err.count("\n")) == (2, 1)
     assert {path: path.read_bytes() for path in session.parent.iterdir()} == before
+
+
+def test_the_report_counts_no_summary_that_pi_would_have_made(jev_tidy, session, tmp_path, monkeypatch):
+    timelines = []
+    monkeypatch.setattr("jev_tidy.report.write_report", lambda _path, _title, given, *_: timelines.extend(given))
+    jev_tidy("compact", session, "-o", tmp_path / "new", "--report", tmp_path / "r.html")
+    ((result,),) = (timeline.passes for timeline in timelines)
+    assert (timelines[0].summary_turns_alone, timelines[0].curve[-1].tokens_alone) == ((), result.before)
