@@ -221,6 +221,7 @@ export interface Ready {
   version: string;
   status: Status;
   notices?: Notice[];
+  commands?: SlashCommand[];
 }
 /**
  * What the host needs to know between replies.
@@ -238,6 +239,17 @@ export interface Status {
 export interface Notice {
   level: "info" | "warning";
   text: string;
+}
+/**
+ * A command for the host to offer, with what each of its completions does.
+ */
+export interface SlashCommand {
+  name: string;
+  description: string;
+  completions: {
+    [k: string]: string;
+  };
+  preset?: string | null;
 }
 /**
  * The one answer to a boundary or a command. The host appends `edits`, then `records`.

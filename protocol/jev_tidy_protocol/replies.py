@@ -44,6 +44,16 @@ class NewSession(Wire, frozen=True):
     records: tuple[Custom, ...]
 
 
+class SlashCommand(Wire, frozen=True):
+    """A command for the host to offer, with what each of its completions does."""
+
+    name: str
+    description: str
+    completions: dict[str, str]
+    preset: str | None = None
+    """The only preset under which it exists."""
+
+
 class Ready(Wire, frozen=True, tag="ready"):
     """The answer to `hello`. If `protocol` is not the host's, the worker says so and exits."""
 
@@ -51,6 +61,7 @@ class Ready(Wire, frozen=True, tag="ready"):
     version: str
     status: Status
     notices: tuple[Notice, ...] = ()
+    commands: tuple[SlashCommand, ...] = ()
 
 
 Outcome = Literal["idle", "applied", "skipped", "failed", "cancelled", "resync"]

@@ -59,7 +59,8 @@ async def passes(preset, session, jev):
     found = []
     async with hosted(Script(), jev, model=model, preset=preset, scoreAhead=False, **numbers) as pi:
         for half in (session, session[::-1]):
-            pi.script.reads(8)
+            # Enough to cut that a pass reaches the quarter that it needs, however much else must stay.
+            pi.script.reads(8 + 2 * len(half))
             for turn in half:
                 play(pi.script, turn)
             await pi.sync()
@@ -84,8 +85,8 @@ def test_no_pass_parts_a_pair_or_loses_a_paid_answer_and_tidy_changes_only_resul
     rng = random.Random(seed)
     jev = FakeJev(lambda evidence: 0.0 if "file" in str(evidence) else rng.choice([0.0, 0.0, 0.1, 0.6, 1.0]))
     found = run(preset, session, jev)
-    # In a longer session, what cannot be cut may leave a pass short of the quarter that it needs.
-    assert found[0][0].outcome == "applied" or (len(session) > 2 and preset in ("tidy", "cx", "compact"))
+    assert found[0][0].outcome == "applied"
+    assert found[0][2].tokens < found[0][1].tokens
     for reply, before, after in found:
         assert reply.outcome != "failed", reply.failure
         assert unpaired(after) == unpaired(before)

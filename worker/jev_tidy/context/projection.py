@@ -58,6 +58,10 @@ class Projection:
                 pairs.append(Pair(*calls.popleft(), slot, position))
         return pairs
 
+    def changed_since(self, earlier: "Projection") -> set[str]:
+        shown = {slot.id: slot.message for slot in earlier.slots}
+        return {slot.id for slot in self.slots if shown.get(slot.id, slot.message) != slot.message}
+
     def edited(self, edits: Iterable[Edit]) -> "Projection":
         """What the model would see after these edits."""
         slots = list(self.slots)

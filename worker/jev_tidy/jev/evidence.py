@@ -50,7 +50,7 @@ class _InquiryBuilder:
         prompts = [*earlier_prompts, *(own_words(message) for message in messages if message.role == "user")]
         lean_state = {"note": STANDING_NOTE, "task": self._task(prompts)}
         state: dict[str, Any] = lean_state | {"latest_activity": [*map(self._activity, messages[-_LATEST_MESSAGES:])]}
-        if preset.shows_conversation and self._level == "full":
+        if preset.evidence.shows_conversation and self._level == "full":
             sections = (view.system and view.system.sections) or {}
             system = "\n\n".join(filter(None, (text_of(view.system), *sections.values())))
             state["system_prompt"] = self._shown(system, _SYSTEM_PROMPT)
@@ -61,7 +61,7 @@ class _InquiryBuilder:
             index = bisect.bisect_left(talk, candidate.position)
             label, evidence = self._described(candidate, *messages[index : index + 2])
             evidence["messages_ago"] = len(talk) - index
-            questions = tuple(QUESTIONS[name] for name in preset.questions[candidate.kind])
+            questions = tuple(QUESTIONS[name] for name in preset.evidence.questions[candidate.kind])
             subjects.append(Subject(candidate.id, label, evidence, questions, whole=self._level == "full"))
         ceilings = case.options.max_state_tokens, case.options.max_request_tokens
         return Inquiry(state, lean_state, tuple(subjects), *ceilings)

@@ -2,15 +2,13 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
 import msgspec
 
 from jev_tidy.context.cut_point import cut_point
-from jev_tidy.context.estimate import char_count, text_tokens
-from jev_tidy.context.messages import blocks_of, call_input, call_paths, first_line, is_signed, own_words, text_of
+from jev_tidy.context.messages import call_input, call_paths, first_line, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.policy.case import Candidate
 from jev_tidy.policy.notes import RECALL_TOOL
@@ -46,64 +44,20 @@ class Scope(msgspec.Struct, frozen=True):
 
 def old_outputs(view: Projection, scope: Scope) -> list[Candidate]:
     """Long results before pi's recent window, unless they are instructions."""
-    calls = _calls(view, scope, _recent_window(view, scope), INSTRUCTION_FILES)
+    calls = calls_before(view, scope, recent_window(view, scope), INSTRUCTION_FILES)
     return [call for call in calls if call.tokens > SHORT_TOKENS and not _QUESTION_TOOL.search(call.pairs[0].call.name)]
 
 
-def old_calls(view: Projection, scope: Scope) -> list[Candidate]:
-    """Calls before pi's recent window."""
-    return _calls(view, scope, _recent_window(view, scope))
-
-
-def older_calls_and_prose(view: Projection, scope: Scope) -> list[Candidate]:
-    """Calls before the newest messages and, on request, the model's long prose."""
-    end = _newest_messages(view, scope)
-    found = _calls(view, scope, end)
-    for position in view.spoken[1:] if scope.options.score_assistant_text else ():
-        slot = view.slots[position]
-        if position < end and slot.role == "assistant" and slot.id not in scope.pinned_ids:
-            text = text_of(slot.message)
-            if text and char_count(text) >= scope.options.text_min_chars and not is_signed(slot.message):
-                found.append(Candidate(slot.id, "prose", first_line(text), position, (slot,), text_tokens(text)))
-    return sorted(found, key=lambda candidate: candidate.position)
-
-
-def older_unpaid_calls(view: Projection, scope: Scope) -> list[Candidate]:
-    """Calls before the newest messages that may be dropped whole."""
-    return [call for call in _calls(view, scope, _newest_messages(view, scope)) if not call.paid_files]
-
-
-def units(view: Projection, scope: Scope) -> list[Candidate]:
-    """Each message of the user or the model with its results, except the first, the latest and the current request."""
-    pairs: defaultdict[int, list[Pair]] = defaultdict(list)
-    for pair in view.pairs:
-        pairs[pair.call_position].append(pair)
-    free = {call.id for call in _calls(view, scope, len(view.slots)) if not call.paid_files}
-    openers = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
-    request = next((position for position in reversed(openers) if view.slots[position].role == "user"), None)
-    found = []
-    for position in openers[1:-1]:
-        slot, own = view.slots[position], tuple(pairs[position])
-        whole = len(own) == sum(block.type == "toolCall" for block in blocks_of(slot.message))
-        words = own_words(slot.message)
-        protected = position == request or slot.id in scope.pinned_ids or words != text_of(slot.message)
-        if whole and not protected and all(pair.result.id in free for pair in own):
-            slots = (slot, *(pair.result for pair in own))
-            label = label_of(own[0]) if own else f"{slot.role}: {first_line(words)}"
-            found.append(Candidate(slot.id, "unit", label, position, slots, sum(s.tokens for s in slots), own))
-    return found
-
-
-def _recent_window(view: Projection, scope: Scope) -> int:
+def recent_window(view: Projection, scope: Scope) -> int:
     return len(view.slots) if scope.keep_recent_tokens is None else cut_point(view.slots, scope.keep_recent_tokens)
 
 
-def _newest_messages(view: Projection, scope: Scope) -> int:
+def newest_messages(view: Projection, scope: Scope) -> int:
     count = min(scope.options.preserve_recent_messages, len(view.spoken))
     return view.spoken[-count] if count else len(view.slots)
 
 
-def _calls(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, ...] = ()) -> list[Candidate]:
+def calls_before(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, ...] = ()) -> list[Candidate]:
     is_pinned = path_test((*always_pinned, *scope.options.pin_paths, *scope.pinned_paths), scope.cwd, scope.home)
     last_pass = max((at for at, slot in enumerate(view.slots) if slot.entry.custom_type in RECORD_TYPES), default=-1)
     found = []

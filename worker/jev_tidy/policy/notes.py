@@ -1,10 +1,9 @@
 """The notes that stand where something was cut."""
 
 from jev_tidy.context.estimate import char_count
-from jev_tidy.context.messages import call_input, first_line, image_count, text_of
+from jev_tidy.context.messages import first_line, image_count, text_of
 from jev_tidy.policy.case import Candidate
-from jev_tidy_protocol.entries import Block
-from jev_tidy_protocol.marks import CUT_OPENING, CX_CUT_OPENING, CX_DROP_OPENING
+from jev_tidy_protocol.marks import CUT_OPENING
 
 RECALL_TOOL = "tidy_recall"
 
@@ -13,23 +12,15 @@ def cut_note(call: Candidate, kept_chars: int, recall: bool) -> str:
     """`kept_chars` of the result's text stay, counted with `char_count`."""
     way_back = f"; {RECALL_TOOL} id={call.id} returns it" if recall else ""
     tool = first_line(call.pairs[0].call.name, 40)
-    return f"{CUT_OPENING}{_what_went(call, kept_chars)} of this {tool} result{way_back}{_on_disk(call)}]"
+    return f"{CUT_OPENING}{what_went(call, kept_chars)} of this {tool} result{way_back}{on_disk(call)}]"
 
 
-def cx_cut_note(call: Candidate, kept_chars: int) -> str:
-    return f"{CX_CUT_OPENING}{_what_went(call, kept_chars)} of this tool result{_on_disk(call)}]"
-
-
-def cx_stub(call: Block) -> str:
-    return f"{CX_DROP_OPENING}this {call.name} call and its result: {first_line(call_input(call), 200)}]"
-
-
-def _what_went(call: Candidate, kept_chars: int) -> str:
+def what_went(call: Candidate, kept_chars: int) -> str:
     result = call.slots[0].message
     images = image_count(result)
     chars = f"{char_count(text_of(result)) - kept_chars} chars"
     return f"{chars} and {images} image{'s' * (images > 1)}" if images else chars
 
 
-def _on_disk(call: Candidate) -> str:
+def on_disk(call: Candidate) -> str:
     return f"; what it fetched is on disk at {', '.join(call.paid_files)}" if call.paid_files else ""

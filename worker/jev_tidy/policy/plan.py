@@ -24,12 +24,12 @@ class Plan(msgspec.Struct, frozen=True):
 def make_plan(case: Case) -> Plan:
     """What has no score stays, so a bad or missing answer never causes a cut. Raises InvalidPlan."""
     preset = preset_of(case.options)
-    scored = [c for c in case.candidates if len(case.scores.get(c.id, ())) == len(preset.questions[c.kind])]
-    decided = {decision.candidate.id: decision for decision in preset.decide(replace(case, candidates=scored))}
+    scored = [c for c in case.candidates if len(case.scores.get(c.id, ())) == len(preset.evidence.questions[c.kind])]
+    decided = {decision.candidate.id: decision for decision in preset.decision.decide(replace(case, candidates=scored))}
     decisions = tuple(decided.get(c.id) or Decision(c, "keep", "not scored") for c in case.candidates)
     edits = tuple(_edits(case.view, decisions))
-    freed_tokens = case.view.tokens - validated(case.view, edits, preset.results_only).tokens
-    if preset.at_most_half and freed_tokens > case.most_tokens:
+    freed_tokens = case.view.tokens - validated(case.view, edits, preset.decision.results_only).tokens
+    if preset.decision.at_most_half and freed_tokens > case.most_tokens:
         raise InvalidPlan("the plan would remove more than half of the context")
     return Plan(decisions, edits, freed_tokens)
 
@@ -37,8 +37,10 @@ def make_plan(case: Case) -> Plan:
 def most_freeable_tokens(case: Case) -> int:
     """An upper bound that needs no judge."""
     preset = preset_of(case.options)
-    tokens = sum(Decision(c, "cut" if preset.results_only else "drop", "").freed_tokens for c in case.candidates)
-    return min(tokens, case.most_tokens) if preset.at_most_half else tokens
+    tokens = sum(
+        Decision(c, "cut" if preset.decision.results_only else "drop", "").freed_tokens for c in case.candidates
+    )
+    return min(tokens, case.most_tokens) if preset.decision.at_most_half else tokens
 
 
 def shortfall(case: Case, freed_tokens: int) -> str | None:

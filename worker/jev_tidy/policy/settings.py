@@ -44,15 +44,15 @@ def resolve(
     layers, quietly = _Layers(settings, env), _Layers(replace(settings, project={SECTION: stored or {}}), env)
     values = layers.own(quietly.preset_name(layers.preset_name()))
     preset = PRESETS[values["preset"]]
-    for section in filter(None, (preset.section, SECTION)):
+    for section in filter(None, (preset.settings.section, SECTION)):
         values = layers.narrowed(values, section)
     values = quietly.narrowed(values, SECTION)
-    if preset.section and override_file is not None:
-        from_file = layers.checked(override_file, "--jev-prune-config: ", preset, _GUARDS)
+    if preset.settings.file_flag and override_file is not None:
+        from_file = layers.checked(override_file, f"--{preset.settings.file_flag}: ", preset, _GUARDS)
         values |= {key: value for key, value in from_file.items() if key not in (*ADDRESS_KEYS, "preset")}
-    if preset.command and settings.flags.get(preset.command):
+    if settings.flags.get(preset.settings.on_flag):
         values["enabled"] = True
-    if preset.command and settings.flags.get(f"no-{preset.command}"):
+    if settings.flags.get(f"no-{preset.settings.on_flag}"):
         values["enabled"] = False
     values |= layers.checked(settings.session, "", preset)
     return Resolved(_options(values), values, list(dict.fromkeys(layers.problems)), layers.withheld)
@@ -70,13 +70,13 @@ def parsed(key: str, value: object, preset: Preset, strict: bool = True) -> Any:
         choices = [str(choice) for choice in get_args(kind) if isinstance(choice, str | int)]
         expected = re.sub(r"`(\w+)[^`]*`", lambda name: _PLAIN.get(name[1], name[1]), str(error).partition(", got")[0])
         raise ValueError(f"expected one of {', '.join(choices)}" if choices else expected.lower()) from None
-    if key in preset.ceilings and result > preset.ceilings[key]:
-        raise ValueError(f"expected a number <= {preset.ceilings[key]}")
+    if key in preset.settings.ceilings and result > preset.settings.ceilings[key]:
+        raise ValueError(f"expected a number <= {preset.settings.ceilings[key]}")
     return result
 
 
 def _options(values: Values) -> Options:
-    return msgspec.convert(PRESETS[values["preset"]].defaults | values, Options)
+    return msgspec.convert(PRESETS[values["preset"]].settings.defaults | values, Options)
 
 
 def _may_switch(own: Values, wanted: Values) -> bool:
@@ -87,7 +87,7 @@ def _may_switch(own: Values, wanted: Values) -> bool:
     # A preset's own pins guard the outputs that it sends. The user's must hold under any preset.
     before = replace(before, preset=after.preset, pin_paths=own.get("pinPaths", ()))
     narrows = all(may_change(key, _value(before, key), _value(after, key)) for key in _FIELDS)
-    return asks_less and narrows and old.proxy == new.proxy and after.evidence == "none"
+    return asks_less and narrows and old.evidence.proxy == new.evidence.proxy and after.evidence == "none"
 
 
 def _value(options: Options, key: str) -> Any:
@@ -128,9 +128,9 @@ class _Layers:
         """The user's own choices for a preset."""
         preset = PRESETS[name]
         values: Values = {}
-        for section in filter(None, (preset.section, SECTION)):
+        for section in filter(None, (preset.settings.section, SECTION)):
             values |= self._users(section, preset)
-        for variable, key in preset.variables.items():
+        for variable, key in preset.settings.variables.items():
             if text := self._env.get(variable, "").strip():
                 try:
                     values[key] = parsed(key, text, preset, strict=False)

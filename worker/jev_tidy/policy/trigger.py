@@ -1,21 +1,17 @@
-"""When a pass runs.
+"""Whether a pass is due, and why.
 
 Under every trigger there must be a message newer than the watermark, the last message that a pass saw. A pass that is
-applied, skipped or failed moves the watermark; a cancelled one does not. Then:
-
-line      at the end of a turn or just before a summary, pi's compaction is on and the load is past pi's line
-pressure  before a request, the load is past `pressureThreshold` of the window, once a task, or past 90%
-cadence   at the end of every `frequency`th turn, or of the turn after a first failure, above `minTokens`
-manual    never
+applied, skipped or failed moves the watermark; a cancelled one does not. The rest is the preset's `Trigger.why`.
 """
+
+from typing import Literal
 
 import msgspec
 
 from jev_tidy.policy.options import Options
-from jev_tidy.policy.presets import preset_of
 from jev_tidy_protocol.events import Boundary, Model
 
-_HIGH_PRESSURE = 0.9
+Reason = Literal["line", "pressure", "cadence", "manual"]
 
 
 class Moment(msgspec.Struct, frozen=True, gc=False):
@@ -35,45 +31,57 @@ class Moment(msgspec.Struct, frozen=True, gc=False):
         return self.load / self.tokens if self.load and self.tokens else 1
 
 
+class Progress(msgspec.Struct, frozen=True, gc=False):
+    """What has happened on this branch since the last pass."""
+
+    watermark: str | None = None
+    served_task_id: str | None = None
+    turns: int = 0
+    failures: int = 0
+    """In a row."""
+
+    def has_news(self, moment: Moment) -> bool:
+        return moment.newest_id != (moment.recorded_id if self.watermark is None else self.watermark)
+
+    def after_pass(self, moment: Moment, failed: bool) -> "Progress":
+        return Progress(moment.newest_id, moment.task_id, 0, self.failures + 1 if failed else 0)
+
+
 class Trigger:
-    def __init__(self) -> None:
-        self._watermark: str | None = None
-        self._served_task_id: str | None = None
-        self._turns = 0
-        self._failures = 0
+    """This one waits for a command."""
 
-    def turns_to_go(self, options: Options) -> int:
-        return max(1, options.frequency - self._turns)
+    name = "manual"
+    scores_ahead = False
 
-    def is_due(self, options: Options, boundary: Boundary, moment: Moment) -> bool:
-        """To be called once for each boundary."""
-        preset = preset_of(options)
-        self._turns += boundary.kind == "turn_end"
-        watermark = moment.recorded_id if self._watermark is None else self._watermark
-        if moment.newest_id == watermark or not boundary.waiting:
-            return False
-        if boundary.outcome != "completed" and not preset.after_interruption:
-            return False
-        match preset.trigger:
-            case "line":
-                in_time = boundary.can_commit or (boundary.kind == "summary" and preset.before_summary)
-                return in_time and moment.model.compaction and (moment.load or 0) > moment.model.line
-            case "pressure":
-                pressure = (moment.load or moment.tokens) / max(1, moment.model.context_window)
-                again = moment.task_id != self._served_task_id or pressure >= _HIGH_PRESSURE
-                return boundary.kind == "request" and pressure >= options.pressure_threshold and again
-            case "cadence":
-                on_time = self._turns >= options.frequency or self._failures == 1
-                return boundary.kind == "turn_end" and on_time and moment.tokens > options.min_tokens
-            case "manual":
-                return False
+    def why(self, boundary: Boundary, moment: Moment, options: Options, progress: Progress) -> Reason | None:
+        return None
 
-    def passed(self, moment: Moment, failed: bool) -> None:
-        self._watermark = moment.newest_id
-        self._served_task_id = moment.task_id
-        self._turns = 0
-        self._failures = self._failures + 1 if failed else 0
+    def wake_tokens(self, model: Model) -> int | None:
+        """Up to this usage, the end of a turn brings no pass. None: it never does."""
+        return None
 
-    def rearm(self) -> None:
-        """After the user changes what a pass would do."""
-        self._watermark, self._served_task_id = "", None
+    def next_pass(self, model: Model, options: Options, progress: Progress) -> str:
+        return ""
+
+
+class AtLine(Trigger):
+    """At the end of a turn, when pi would otherwise summarise."""
+
+    name = "line"
+    scores_ahead = True
+
+    def __init__(self, at_any_time: bool = False) -> None:
+        """`at_any_time`: also after an interrupted turn, and between turns, as after a switch to a smaller model."""
+        self._at_any_time = at_any_time
+
+    def why(self, boundary: Boundary, moment: Moment, options: Options, progress: Progress) -> Reason | None:
+        in_time = (
+            boundary.kind != "request" if self._at_any_time else boundary.can_commit and boundary.outcome == "completed"
+        )
+        return "line" if in_time and moment.model.compaction and (moment.load or 0) > moment.model.line else None
+
+    def wake_tokens(self, model: Model) -> int | None:
+        return model.line
+
+    def next_pass(self, model: Model, options: Options, progress: Progress) -> str:
+        return "at the line" if model.compaction else "on /jev-tidy now only, as pi's compaction is off"

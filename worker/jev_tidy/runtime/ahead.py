@@ -1,4 +1,4 @@
-"""Scores in the background as usage nears the line, so that a pass finds its scores in hand."""
+"""Scores in the background as usage nears the line, so that a pass finds its scores ready."""
 
 import math
 
@@ -59,7 +59,7 @@ class Ahead:
 
     def poke(self) -> None:
         state = self._state
-        if state.preset.trigger == "line" and state.options.score_ahead and state.model.compaction and state.is_on:
+        if state.preset.when.scores_ahead and state.options.score_ahead and state.model.compaction and state.is_on:
             line = state.model.line
             may_ask = state.judges.jev and line >= user_line(state.model)
             margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)

@@ -1,19 +1,17 @@
 """How the outcome of a pass reaches the host: as edits, as a held plan or as a new session."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from functools import partial
 
-import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import text_tokens
 from jev_tidy.context.hold import holding
 from jev_tidy.context.messages import blocks_of, call_input
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.presets import PRESETS, Delivery
+from jev_tidy.policy.presets import PRESETS
+from jev_tidy.policy.presets.parts import Destination
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
-from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.records import (
     MARK_TYPE,
     RECORD_VERSION,
@@ -25,50 +23,38 @@ from jev_tidy_protocol.records import (
     Record,
     Removed,
 )
-from jev_tidy_protocol.replies import NewSession, Notice, Outcome
-
-Way = Delivery | Literal["hold", "preview"]
-"""A command cannot commit edits, so it has the host `hold` them until the next boundary."""
+from jev_tidy_protocol.replies import NewSession, Notice, Reply, Status
 
 _REMOVED_CHARS = 20_000
 """Of a removed unit's text, shown in the transcript. All of it is still in the session."""
 
-
-class Response(msgspec.Struct, frozen=True):
-    """A reply, less what the worker adds to every one."""
-
-    outcome: Outcome = "idle"
-    edits: tuple[Edit, ...] = ()
-    records: tuple[Custom, ...] = ()
-    failure: str | None = None
-    notices: tuple[Notice, ...] = ()
-    retry: bool = False
-    new_session: NewSession | None = None
-    overrides: dict[str, Any] | None = None
+answer = partial(Reply, id=0, outcome="idle", status=Status("", "", 0, None, False))
+"""A reply whose id and status the worker fills in as it sends it."""
 
 
-def delivered(result: Pass, way: Way, held: Held | None, still_wanted: Callable[[Held], Held]) -> Response:
-    """`held` is the hold for this task that the pass was planned on top of."""
-    response = Response(result.outcome, failure=failure_line(result))
-    if result.outcome != "applied":
-        return response
-    records = records_of(result, way == "task")
-    plan = still_wanted(Held(RECORD_VERSION, "commit", result.edits, records, result.before - result.after))
-    records, edits, freed_tokens = plan.records, plan.edits, plan.freed_tokens
-    match way:
+def delivered(result: Pass, plan: Held, destination: Destination, held: Held | None) -> Reply:
+    """`held` is the plan for this task that the pass was made on top of."""
+    reply = answer(outcome=result.outcome, failure=failure_line(result))
+    match destination if result.outcome == "applied" else None:
         case "commit":
-            return replace(response, edits=edits, records=records)
-        case "hold":
-            return replace(response, records=(holding(Held(RECORD_VERSION, "commit", edits, records, freed_tokens)),))
+            return replace(reply, edits=plan.edits, records=plan.records)
+        case "pending":
+            return replace(reply, records=(holding(plan),))
         case "task":
-            if held:
-                edits, freed_tokens = held.edits + edits, held.freed_tokens + freed_tokens
-            return replace(response, records=(*records, holding(Held(RECORD_VERSION, "task", edits, (), freed_tokens))))
+            held = held or Held(RECORD_VERSION, "task")
+            both = Held(RECORD_VERSION, "task", held.edits + plan.edits, (), held.freed_tokens + plan.freed_tokens)
+            return replace(reply, records=(*plan.records, holding(both)))
         case "new_session":
             question = f"{result.headline}. Continue in a new session? This one stays as it is."
-            return replace(response, new_session=NewSession(question, edits, records))
+            return replace(reply, new_session=NewSession(question, plan.edits, plan.records))
         case "preview":
-            return replace(response, outcome="idle")
+            return replace(reply, outcome="idle")
+    return reply
+
+
+def plan_of(result: Pass, destination: Destination) -> Held:
+    records = records_of(result, destination == "task") if result.outcome == "applied" else ()
+    return Held(RECORD_VERSION, "commit", result.edits, records, result.before - result.after)
 
 
 def failure_line(result: Pass) -> str | None:
@@ -76,13 +62,17 @@ def failure_line(result: Pass) -> str | None:
         return tagged(result.failure or "")
     if result.failure:
         return tagged(f"{result.failure}; the rules finished the pass")
-    if result.outcome == "skipped" and result.decisions and PRESETS[result.preset].explains_skips:
+    if result.outcome == "skipped" and result.decisions and PRESETS[result.preset].delivery.explains_skips:
         return tagged(f"no edits: {result.reason}")
     return None
 
 
 def told(text: str) -> tuple[Notice, ...]:
     return (Notice("info", text),) if text else ()
+
+
+def warned(text: str) -> tuple[Notice, ...]:
+    return (Notice("warning", tagged(text)),)
 
 
 def marking(mark: Mark) -> Custom:
@@ -99,7 +89,7 @@ def records_of(result: Pass, held: bool = False) -> tuple[Custom, ...]:
             items.append(
                 Item(candidate.id, decision.action, candidate.label, decision.freed_tokens, decision.reason, scores)
             )
-            if preset.lists_removals:
+            if preset.delivery.lists_removals:
                 text = "\n".join(map(_transcript, candidate.slots))[:_REMOVED_CHARS]
                 removed = Removed(RECORD_VERSION, candidate.id, candidate.label, candidate.tokens, text)
                 removals.append(Custom(REMOVED_TYPE, removed))
@@ -118,7 +108,7 @@ def records_of(result: Pass, held: bool = False) -> tuple[Custom, ...]:
         jev_failure=result.failure,
         held=held,
     )
-    return (Custom(preset.record_type, record), *removals)
+    return (Custom(preset.delivery.record_type, record), *removals)
 
 
 def _transcript(slot: Slot) -> str:

@@ -65,7 +65,7 @@ def _rebuilt(
 ) -> Pass:
     """A record holds what was cut, but neither what was kept nor the requests."""
     record = standing.record
-    questions = PRESETS[record.preset].questions if record.preset in PRESETS else {}
+    questions = PRESETS[record.preset].evidence.questions if record.preset in PRESETS else {}
     decisions = []
     for item in record.items:
         if (position := view.positions.get(item.id)) is not None:

@@ -35,8 +35,8 @@ def route_for(options: Options, env: Mapping[str, str]) -> Route | None:
         route=options.route,
         base_url=options.base_url,
         model=options.model,
-        proxy=preset.proxy,
-        model_variable=preset.model_variable,
+        proxy=preset.evidence.proxy,
+        model_variable=preset.evidence.model_variable,
     )
 
 
@@ -73,7 +73,7 @@ class JudgeChoice:
 
     def for_pass(self, options: Options, model: Model, load: float | None) -> Judge | None:
         """`load` is None for a pass that the user asked for."""
-        if self.jev and model.user_compaction and preset_of(options).trigger == "line":
+        if self.jev and model.user_compaction and preset_of(options).when.scores_ahead:
             return within_user_limits(self.jev.backing_off, model, load)
         return self.judge
 
@@ -95,7 +95,7 @@ class JudgeChoice:
             return RulesJudge()
         route = None if self.withheld else route_for(options, self._env)
         if route is None:
-            fallback = "fail" if options.judge == "jev" else preset_of(options).without_jev
+            fallback = "fail" if options.judge == "jev" else preset_of(options).evidence.without_jev
             cause = nothing_sent(self.withheld) if self.withheld else NO_KEY
             stand_ins: dict[str, Judge] = {"rules": RulesJudge(), "fail": AbsentJudge(cause)}
             return stand_ins.get(fallback)

@@ -24,7 +24,7 @@ class RulesJudge:
 
 def _by_rank(case: Case) -> Scores:
     preset = preset_of(case.options)
-    if not preset.by_threshold:  # Such a preset ranks for itself.
+    if not preset.decision.by_threshold:  # Such a preset ranks for itself.
         return {candidate.id: (0.5,) for candidate in case.candidates}
     calls = [
         Candidate(pair.result.id, "call", owner.label, pair.call_position, (pair.result,), pair.result.tokens, (pair,))
@@ -38,7 +38,8 @@ def _by_rank(case: Case) -> Scores:
         place = max((places[pair.result.id] for pair in candidate.pairs), default=1.0)
         # That a call was made outlives the need for its output.
         scores[candidate.id] = tuple(
-            round(min(1.0, 2 * place) if name == "call" else place, 2) for name in preset.questions[candidate.kind]
+            round(min(1.0, 2 * place) if name == "call" else place, 2)
+            for name in preset.evidence.questions[candidate.kind]
         )
     return scores
 

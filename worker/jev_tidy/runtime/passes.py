@@ -28,8 +28,8 @@ async def run_pass(request: ScoreRequest, judge: Judge, record: Callable[[Answer
         judge=judge.name,
         before=case.view.tokens,
         after=case.view.tokens,
-        questions=preset.questions,
-        threshold=case.options.keep_threshold if preset.by_threshold else None,
+        questions=preset.evidence.questions,
+        threshold=case.options.keep_threshold if preset.decision.by_threshold else None,
         prose_threshold=case.options.text_keep_threshold,
     )
     try:

@@ -37,7 +37,7 @@ async def serve_pipe(write_report: Callable[[LiveTimeline], Path]) -> bool:
             if hello.protocol != PROTOCOL_VERSION:
                 _complain(tagged(f"the host speaks protocol {hello.protocol} and this worker {PROTOCOL_VERSION}"))
                 return False
-            pipe.log.write_hello(hello, worker.state.chosen)
+            pipe.log.write_hello(hello, worker.state.config.chosen)
             hello = await pipe.feed(worker, lines)
     return True
 

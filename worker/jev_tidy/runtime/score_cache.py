@@ -31,7 +31,7 @@ class _Sheet(msgspec.Struct, frozen=True):
 
     def covers(self, case: Case, coming_tokens: int = 0) -> bool:
         missing = self.missing(case)
-        if not missing or preset_of(case.options).trigger != "line":
+        if not missing or not preset_of(case.options).when.scores_ahead:
             return not missing
         tokens = sum(candidate.tokens for candidate in case.candidates)
         spare_tokens = min(tokens * (1 - _ENOUGH_SHARE), tokens - case.most_tokens - coming_tokens * MOST_SHARE)
@@ -53,7 +53,7 @@ class ScoreCache:
         self._sheet = _Sheet()
 
     def covers(self, case: Case, coming_tokens: int = 0) -> bool:
-        """Whether a pass can go by what is in hand and still reach its target, after `coming_tokens` more."""
+        """Whether a pass can go by what is cached and still reach its target, after `coming_tokens` more."""
         return self._sheet.covers(case, coming_tokens)
 
     async def fill(self, request: ScoreRequest) -> None:
@@ -90,7 +90,7 @@ class ScoreCache:
 
 
 def _key(case: Case, candidate: Candidate) -> str:
-    if not preset_of(case.options).judged_once:
+    if not preset_of(case.options).evidence.judged_once:
         return candidate.id
     blocks = [(slot.role, replace(block, id="")) for slot in candidate.slots for block in blocks_of(slot.message)]
     images = any(block.type == "image" for _, block in blocks)  # Their data never reaches the worker.

@@ -1,4 +1,9 @@
-"""Everything that the worker knows about its session."""
+"""The pieces of a session's state, and what follows from them together. Only the methods here replace a piece.
+
+config    the settings              branch    pi's context, entry by entry
+judges    the judge and its cache   ledger    pins, savings and the held plan, which outlast a summary
+progress  the watermark             passes    the latest few, for the report
+"""
 
 import math
 import os
@@ -6,9 +11,8 @@ from collections import deque
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from functools import reduce
-from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import Hold, narrowed, sparing
@@ -19,16 +23,16 @@ from jev_tidy.policy.candidates import Scope, path_test
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.options import Options
-from jev_tidy.policy.presets import preset_of
-from jev_tidy.policy.settings import Values, resolve
-from jev_tidy.policy.trigger import Moment, Trigger
+from jev_tidy.policy.settings import Values
+from jev_tidy.policy.trigger import Moment, Progress, Reason
 from jev_tidy.policy.validation import validated
+from jev_tidy.runtime.config import Config
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Hello, Position
-from jev_tidy_protocol.records import Held
+from jev_tidy_protocol.events import Boundary, Hello, Position, Settings
+from jev_tidy_protocol.records import MARK_TYPE, Held
 
 _PASSES_FOR_REPORT = 3
 """Each holds on to a whole context and its requests."""
@@ -39,23 +43,51 @@ class State:
         self.model = hello.model
         self.cwd = hello.cwd
         self.home = env.get("HOME") or os.path.expanduser("~")  # noqa: PTH111  Path.home() can raise.
-        self.settings = hello.settings
         self.judges = judges
-        self.branch = Branch()
-        self.ledger = Ledger()
-        self.trigger = Trigger()
+        self.branch, self.ledger, self.progress = Branch(), Ledger(), Progress()
         self.passes: deque[Pass] = deque(maxlen=_PASSES_FOR_REPORT)
         self._env = env
-        self.override({})
+        self._last_branch: tuple[str | None, Progress] = (None, self.progress)
+        self._configure(hello.settings)
+
+    def append(self, entry: Entry) -> None:
+        self.branch.append(entry)
+        self.ledger.append(entry)
+        if entry.id == self._last_branch[0]:
+            self.progress = self._last_branch[1]
+        if entry.custom_type == MARK_TYPE:
+            self._configure(self.config.settings)
+
+    def change_branch(self, compaction_id: str | None) -> None:
+        # A resync sends the same branch again, and a pass that changed nothing is not to be repeated there.
+        fruitless = not self.passes or self.passes[-1].outcome != "applied"
+        self._last_branch = (self.branch.leaf_id if fruitless else None, self.progress)
+        self.branch, self.ledger, self.progress = Branch(compaction_id), Ledger(), Progress()
+        self.passes.clear()
+        self._configure(self.config.settings)
 
     def override(self, changes: Values) -> None:
-        """Settings changed by a command last for the session."""
-        self.settings = msgspec.structs.replace(self.settings, session=self.settings.session | changes)
-        override_file, unreadable = _override_file(self.settings.flags.get("jev-prune-config"))
-        resolved = resolve(self.settings, self._env, override_file, self.ledger.settings)
-        self.options, self.chosen, self.problems = resolved.options, resolved.chosen, unreadable + resolved.problems
-        self.preset = preset_of(self.options)
-        self.judges.seat(self.options, next(iter(unreadable), resolved.withheld))
+        """After a command changes what a pass would do, so that the next boundary may bring one."""
+        self._configure(replace(self.config.settings, session=self.config.settings.session | changes))
+        self.progress = replace(self.progress, watermark="", served_task_id=None)
+
+    def reach(self, boundary: Boundary, moment: Moment) -> Reason | None:
+        """Counts the boundary, and says why a pass is due at it, if one is."""
+        self.progress = replace(self.progress, turns=self.progress.turns + (boundary.kind == "turn_end"))
+        may_pass = boundary.waiting and self.is_on and not self.is_pending and self.progress.has_news(moment)
+        return self.preset.when.why(boundary, moment, self.options, self.progress) if may_pass else None
+
+    def note_pass(self, result: Pass, moment: Moment, is_preview: bool) -> None:
+        if not is_preview:
+            self.progress = self.progress.after_pass(moment, result.outcome == "failed")
+        elif result.outcome == "applied":
+            result = replace(result, outcome="skipped", reason="only a preview")
+        self.passes.append(result)
+
+    def _configure(self, settings: Settings) -> None:
+        self.config = Config(settings, self._env, self.ledger.settings)
+        self.options, self.preset = self.config.options, self.config.preset
+        self.judges.seat(self.options, self.config.withheld)
 
     @property
     def is_on(self) -> bool:
@@ -82,7 +114,7 @@ class State:
 
     @property
     def filters_requests(self) -> bool:
-        return self.preset.delivery == "task" and self.is_on
+        return self.preset.delivery.destination == "task" and self.is_on
 
     def agrees_with(self, position: Position) -> bool:
         return (self.branch.leaf_id, len(self.branch)) == (position.leaf_id, position.context_entries)
@@ -124,13 +156,3 @@ class State:
         candidates = self.preset.candidates(view, self.scope(options, self.model.keep_recent_tokens))
         needed_tokens = math.ceil(view.tokens * (1 - self.model.line / load)) if load else 0
         return Case(view, candidates, options, self.model.recall, max(0, needed_tokens))
-
-
-def _override_file(path: str | bool | None) -> tuple[object, list[str]]:
-    if not isinstance(path, str):
-        return None, []
-    try:
-        return msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig")), []
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not valid JSON"
-        return None, [f"--jev-prune-config {path} is ignored: {cause}"]

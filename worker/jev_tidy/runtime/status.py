@@ -1,24 +1,27 @@
 """What the worker tells the user about itself."""
 
+from collections.abc import Sequence
+
 from jev_tidy.context.ledger import Ledger, Saving
+from jev_tidy.policy.options import Options
 from jev_tidy.policy.trigger import Moment
-from jev_tidy.runtime.delivery import Response
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
 from jev_tidy.runtime.judges import AbsentJudge
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import counted, tagged
+from jev_tidy_protocol.records import Custom
 from jev_tidy_protocol.replies import Notice, Status
 
 _SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
 
 
-def status_of(state: State, response: Response) -> Status:
-    """As it will be once the host has appended the records of `response`."""
-    ledger = state.ledger.after(response.records)
+def status_of(state: State, records: Sequence[Custom] = ()) -> Status:
+    """As it will be once the host has appended `records`."""
+    ledger = state.ledger.after(records)
     pending = ledger.hold.is_pending
-    wake_tokens = {"line": state.model.line, "cadence": 0}.get(state.preset.trigger) if state.is_on else None
-    name = "jev-tidy" if state.options.preset == "tidy" else f"jev-tidy {state.options.preset}"
+    wake_tokens = state.preset.when.wake_tokens(state.model) if state.is_on else None
+    name = "jev-tidy" if state.options.preset == Options().preset else f"jev-tidy {state.options.preset}"
     freed_tokens = _freed_tokens(state, ledger)
     doing = "pending" if pending else _condition(state)
     footer = f"{name} · {doing}" + (f" · {freed_tokens / 1000:,.0f}k freed" if freed_tokens >= 1000 else "")
@@ -30,7 +33,7 @@ def status_of(state: State, response: Response) -> Status:
 def opening_notices(state: State) -> tuple[Notice, ...]:
     """For the start of a session, or of a preset."""
     judge, options, withheld = state.judges.judge, state.options, state.judges.withheld
-    notices = [Notice("warning", tagged(problem)) for problem in state.problems if problem != withheld]
+    notices = [Notice("warning", tagged(problem)) for problem in state.config.problems if problem != withheld]
     if withheld:
         return (*notices, Notice("warning", tagged(nothing_sent(withheld))))
     if not options.enabled:
@@ -42,7 +45,7 @@ def opening_notices(state: State) -> tuple[Notice, ...]:
     elif judge.name == "rules" and options.judge != "rules":
         notices.append(Notice("info", tagged(f"{NO_KEY}, so the local rules decide")))
     elif state.judges.jev and options.evidence != "none":
-        everything = options.evidence == "full" and state.preset.shows_conversation
+        everything = options.evidence == "full" and state.preset.evidence.shows_conversation
         shown = _SHOWN[options.evidence] + " and the system prompt" * everything
         host = state.judges.jev.client.route.host
         notices.append(Notice("info", tagged(f"the {options.preset} preset sends {shown} to Jev at {host}")))
@@ -59,23 +62,10 @@ def status_text(state: State, moment: Moment) -> str:
             "Key": route.key_source if route else "none",
             "Not sent": state.judges.withheld,
             "Context": _distance(state, moment),
-            "Next pass": _next_pass(state),
+            "Next pass": _next_pass(state) if state.is_on else "",
             "Last pass": state.passes[-1].headline if state.passes else "none since pi started",
             "Pending": "edits that the next turn commits" if state.is_pending else "",
             "Freed": f"{_freed_tokens(state, state.ledger):,} tokens",
-            "Jev's cost": cost_text(state),
-        }
-    )
-
-
-def stats_text(state: State) -> str:
-    removed = state.ledger.saved.items
-    last = next((result for result in reversed(state.passes) if result.decisions), None)
-    kept = sum(decision.action == "keep" for decision in last.decisions) if last else 0
-    return table(
-        {
-            "Judged": f"{counted(kept + removed, 'unit')}: {kept:,} kept, {removed:,} removed",
-            "Removed": _saved_text(state.ledger.saved),
             "Jev's cost": cost_text(state),
         }
     )
@@ -85,13 +75,13 @@ def pass_comment(state: State, result: Pass) -> str:
     """For a pass that the user did not ask for. Its record is usually comment enough."""
     if state.options.debug:
         return f"jev-tidy: {result.headline}; {counted(len(result.exchanges), 'request')} in {result.seconds:.2f} s"
-    if state.preset.lists_removals and result.outcome == "applied":
+    if state.preset.delivery.lists_removals and result.outcome == "applied":
         saved = state.ledger.saved + Saving(result.before - result.after, 0, len(result.edits))
-        return f"curated context — cumulative removed: {_saved_text(saved)}"
+        return f"{state.preset.delivery.lists_removals}: {saved_text(saved)}"
     return ""
 
 
-def _saved_text(saved: Saving) -> str:
+def saved_text(saved: Saving) -> str:
     return f"{saved.tokens:,} tokens ({counted(saved.messages, 'message')})"
 
 
@@ -117,7 +107,7 @@ def _condition(state: State) -> str:
 
 
 def _freed_tokens(state: State, ledger: Ledger) -> int:
-    return ledger.hidden_tokens if state.preset.delivery == "task" else ledger.saved.tokens
+    return ledger.hidden_tokens if state.preset.delivery.destination == "task" else ledger.saved.tokens
 
 
 def _distance(state: State, moment: Moment) -> str:
@@ -126,18 +116,5 @@ def _distance(state: State, moment: Moment) -> str:
 
 
 def _next_pass(state: State) -> str:
-    options = state.options
-    if not state.is_on:
-        return ""
-    match state.preset.trigger:
-        case "line":
-            return "at the line" if state.model.compaction else "on /jev-tidy now only, as pi's compaction is off"
-        case "pressure":
-            return f"at {options.pressure_threshold:.0%} of the window, dropping under {options.keep_threshold:g}"
-        case "cadence":
-            return (
-                f"in {counted(state.trigger.turns_to_go(options), 'turn')} (every {options.frequency}),"
-                f" above {options.min_tokens:,} tokens, keeping from {options.keep_threshold:g}"
-            )
-        case "manual":
-            return f"on /{state.preset.command}"
+    when, command = state.preset.when, state.preset.command
+    return when.next_pass(state.model, state.options, state.progress) or f"on /{command and command.name}"

@@ -3,40 +3,35 @@
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.abc
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 import jev_tidy
-from jev_tidy.context.branch import Branch
-from jev_tidy.context.ledger import Ledger
 from jev_tidy.jev.judge import Judge, ScoreRequest
-from jev_tidy.policy.trigger import Moment, Trigger
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
-from jev_tidy.runtime.delivery import Response, Way, delivered, told
+from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
 from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.recovery import commit_held, undo_refused
+from jev_tidy.runtime.slash.tidy import Order, WriteReport, outcome_text
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import LiveTimeline, Pass
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.records import MARK_TYPE, Held
-from jev_tidy_protocol.replies import Notice, Ready, Reply
+from jev_tidy_protocol.replies import Ready, Reply
 
 if TYPE_CHECKING:
     import httpx
 
 Request = events.Boundary | events.Command
-T = TypeVar("T")
-E = TypeVar("E", events.Boundary, events.Command)
 
 
 class Host(msgspec.Struct, frozen=True, kw_only=True):
@@ -77,17 +72,10 @@ class Worker:
         self._host = host
         self._tasks = tasks
         self._job: _Job | None = None
-        self._left: tuple[str | None, Trigger] = (None, state.trigger)
-        self._is_warned = False
+        self._has_named_unreadable = False
         self._ahead = Ahead(state, tasks)
-        host.send(
-            Ready(
-                PROTOCOL_VERSION,
-                jev_tidy.__version__,
-                status.status_of(state, Response()),
-                status.opening_notices(state),
-            )
-        )
+        notices = status.opening_notices(state)
+        host.send(Ready(PROTOCOL_VERSION, jev_tidy.__version__, status.status_of(state), notices, slash.offered()))
 
     async def handle(self, event: events.Event) -> None:
         """Returns at once, a pass going on in the background, unless a second boundary must wait its turn."""
@@ -95,21 +83,15 @@ class Worker:
             case events.Entries():
                 for entry in event.entries:
                     self._append(entry)
-            case events.Boundary():
-                if self._job and event.waiting and isinstance(self._job.event, events.Boundary):
+            case events.Boundary(waiting=False):
+                await self._serve(event)
+            case events.Boundary() | events.Command():
+                if self._job and isinstance(event, events.Boundary) and isinstance(self._job.event, events.Boundary):
                     await self.idle()
-                await self._answer(event, self._at_boundary)
-            case events.Command():
-                await self._answer(event, self._on_command)
+                await self._tasks.start(self._serve, event)
             case events.BranchChange():
                 await self._cancel()
-                # A resync sends the same branch again, and a pass that changed nothing is not to be repeated there.
-                fruitless = not self.state.passes or self.state.passes[-1].outcome != "applied"
-                self._left = (self.state.branch.leaf_id if fruitless else None, self.state.trigger)
-                self.state.trigger = Trigger()
-                self.state.branch, self.state.ledger = Branch(event.compaction_id), Ledger()
-                self.state.passes.clear()
-                self.state.override({})
+                self.state.change_branch(event.compaction_id)
                 self._start_over()
             case events.ModelChange():
                 self.state.model = event.model
@@ -129,12 +111,7 @@ class Worker:
         state = self.state
         if entry.id in state.branch:
             return
-        state.branch.append(entry)
-        state.ledger.append(entry)
-        if entry.id == self._left[0]:
-            state.trigger = self._left[1]
-        if entry.custom_type == MARK_TYPE:
-            state.override({})
+        state.append(entry)
         if entry.type == "compaction":
             self._start_over()
         elif entry.id == state.ledger.task_id:
@@ -142,90 +119,86 @@ class Worker:
             self._forget_scores()
             self._ahead.poke()
 
-    async def _answer(self, event: E, respond: Callable[[E], Awaitable[Response | None]]) -> None:
-        """With no response, a pass has started and will reply itself."""
-        response = await _or_failure(respond(event)) if self.state.agrees_with(event.position) else Response("resync")
-        if response:
-            self._reply(event, response)
+    async def _respond(self, event: Request, go_on_in_background: Callable[[], Awaitable[None]]) -> Reply:
+        """The whole way from a boundary or a command to its reply."""
+        state, boundary = self.state, event if isinstance(event, events.Boundary) else None
+        if not state.agrees_with(event.position):
+            return answer(outcome="resync")
+        drafts = boundary.drafts if boundary else ()
+        moment = state.moment(event.position.usage, drafts)
 
-    async def _at_boundary(self, boundary: events.Boundary) -> Response | None:
-        state = self.state
-        if boundary.waiting and (response := commit_held(state, boundary) or undo_refused(state, boundary)):
-            return response
-        moment = state.moment(boundary.position.usage, boundary.drafts)
-        if not (state.trigger.is_due(state.options, boundary, moment) and state.is_on) or state.is_pending:
-            if boundary.kind == "turn_end" and self._host.live:
+        if isinstance(event, events.Command):
+            order = await self._on_command(event)
+            if isinstance(order, Reply):
+                return order
+        elif event.waiting and (reply := commit_held(state, event, moment) or undo_refused(state, event)):
+            return reply
+        elif reason := state.reach(event, moment):
+            await self._cancel()
+            destination = "pending" if event.kind == "summary" else state.preset.delivery.destination
+            order = Order(state.options, destination, reason=reason)
+        else:
+            if event.kind == "turn_end" and self._host.live:
                 self._ahead.turn_ended(moment.load or 0)
-            return Response()
-        await self._cancel()
-        way: Way = "hold" if boundary.kind == "summary" else state.preset.delivery
-        self._start(boundary, moment, slash.Order(state.options, way))
-        return None
+            return answer()
 
-    async def _on_command(self, command: events.Command) -> Response | None:
-        match slash.run_command(self.state, command, self._job is not None):
-            case slash.Order() as order:
-                self._start(command, self.state.moment(command.position.usage), order)
-                return None
-            case slash.WriteReport():
-                return Response(notices=told(self._report(timeline_of(self.state, command.position.usage))))
-            case Response() as response:
-                if response.overrides:
-                    await self._cancel()
-                return response
-
-    def _start(self, event: Request, moment: Moment, order: slash.Order) -> None:
-        state, asked = self.state, isinstance(event, events.Command)
-        drafts, outcome = (event.drafts, event.outcome) if isinstance(event, events.Boundary) else ((), "completed")
-        at_line = state.preset.trigger == "line" and not asked
-        case = state.case(state.view(drafts, brief=True), order.options, moment.load if at_line else None)
-        request = ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), outcome != "completed", asked)
-        self._job = _Job(event, anyio.CancelScope(), anyio.Event())
-        self._tasks.start_soon(self._run, self._job, request, moment, order)
-
-    async def _run(self, job: _Job, request: ScoreRequest, moment: Moment, order: slash.Order) -> None:
-        response = Response("cancelled")
-        with job.scope:
-            response = await _or_failure(self._pass(job.event, request, moment, order))
-        self._job = None
-        self._reply(job.event, response)
-        job.done.set()
-
-    async def _pass(self, event: Request, request: ScoreRequest, moment: Moment, order: slash.Order) -> Response:
-        state = self.state
-        turn = state.ledger.turns
-        judge = state.judges.for_pass(state.options, state.model, None if request.insistent else moment.load)
+        view, turn, asked = state.view(drafts, brief=True), state.ledger.turns, order.reason == "manual"
+        case = state.case(view, order.options, moment.load if order.reason == "line" else None)
+        offline = boundary is not None and boundary.outcome != "completed"
+        request = ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), offline, asked)
+        judge = state.judges.for_pass(state.options, state.model, None if asked else moment.load)
         assert judge
+        await go_on_in_background()
         result = replace(await run_pass(request, judge, self._host.on_answers), turn=turn)
         await anyio.lowlevel.checkpoint_if_cancelled()
+
         self._start_over()
-        if order.way == "preview":
-            previewed = result.outcome == "applied"
-            state.passes.append(replace(result, outcome="skipped", reason="only a preview") if previewed else result)
-        else:
-            state.trigger.passed(moment, result.outcome == "failed")
-            state.passes.append(result)
+        state.note_pass(result, moment, order.destination == "preview")
+        if order.destination != "preview":
             self._host.on_pass(result)
         log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
+        plan = plan_of(result, order.destination)
+        if plan.edits and state.branch.leaf_id != event.position.leaf_id:
+            now = state.view(drafts)
+            plan = state.still_wanted(plan, now, now.changed_since(view))
+        reply = delivered(result, plan, order.destination, state.held)
+        return replace(reply, notices=told(self._comment(event, result, order)))
 
-        def still_wanted(plan: Held) -> Held:
-            if state.branch.leaf_id == event.position.leaf_id:
-                return plan
-            view, seen = state.view(event.drafts if isinstance(event, events.Boundary) else ()), request.case.view
-            changed = {
-                s.id
-                for s in seen.slots
-                if s.id in view.positions and view.slots[view.positions[s.id]].message != s.message
-            }
-            return state.still_wanted(plan, view, changed)
+    async def _serve(self, event: Request, task_status: anyio.abc.TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
+        """Sends exactly one reply, whether the work ends, fails or is cancelled."""
+        job, reply = _Job(event, anyio.CancelScope(), anyio.Event()), answer(outcome="cancelled")
 
-        response = delivered(result, order.way, state.held, still_wanted)
-        return replace(response, notices=told(self._comment(event, result, order)))
+        async def go_on_in_background() -> None:
+            self._job = job
+            task_status.started()
+            await anyio.lowlevel.checkpoint()
 
-    def _comment(self, event: Request, result: Pass, order: slash.Order) -> str:
+        with job.scope:
+            try:
+                reply = await self._respond(event, go_on_in_background)
+            except BrokenPipeError:  # Whoever reads a replay has gone.
+                raise
+            except Exception as error:
+                reply = answer(outcome="failed", failure=tagged(cause_of(error)))
+        self._send(replace(reply, id=event.id))
+        if self._job is job:
+            self._job = None
+            job.done.set()
+        else:
+            task_status.started()
+
+    async def _on_command(self, command: events.Command) -> Reply | Order:
+        result = slash.run_command(self.state, command, self._job is not None)
+        if isinstance(result, WriteReport):
+            return answer(notices=told(self._report(timeline_of(self.state, command.position.usage))))
+        if isinstance(result, Reply) and result.overrides:
+            await self._cancel()
+        return result
+
+    def _comment(self, event: Request, result: Pass, order: Order) -> str:
         if isinstance(event, events.Boundary):
             return status.pass_comment(self.state, result)
-        said = slash.outcome_text(result, order.way) if result.outcome != "failed" else ""
+        said = outcome_text(result, order.destination) if result.outcome != "failed" else ""
         if order.with_report and self._host.write_report:
             timeline = replace(timeline_of(self.state, event.position.usage), passes=(result,))
             said = f"{said}\n{counted(len(result.exchanges), 'request')} sent. {self._report(timeline)}".strip()
@@ -247,22 +220,13 @@ class Worker:
         self._forget_scores()
 
     def _forget_scores(self) -> None:
-        if not self.state.preset.judged_once:
+        if not self.state.preset.evidence.judged_once:
             self.state.judges.forget_scores()
 
-    def _reply(self, event: Request, response: Response) -> None:
+    def _send(self, reply: Reply) -> None:
         state = self.state
-        if state.ledger.unreadable and not self._is_warned:
-            self._is_warned, warning = True, Notice("warning", tagged(state.ledger.unreadable[0]))
-            response = replace(response, notices=(*response.notices, warning))
+        if state.ledger.unreadable and not self._has_named_unreadable:
+            self._has_named_unreadable = True
+            reply = replace(reply, notices=reply.notices + warned(state.ledger.unreadable[0]))
         spend = state.judges.jev.client.take_spend() if state.judges.jev else None
-        self._host.send(Reply(event.id, status=status.status_of(state, response), spend=spend, **asdict(response)))
-
-
-async def _or_failure(work: Awaitable[T]) -> T | Response:
-    try:
-        return await work
-    except BrokenPipeError:  # Whoever reads a replay has gone.
-        raise
-    except Exception as error:
-        return Response("failed", failure=tagged(cause_of(error)))
+        self._host.send(replace(reply, status=status.status_of(state, reply.records), spend=spend))

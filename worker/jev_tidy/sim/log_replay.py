@@ -81,5 +81,5 @@ def _by_worker(events: Sequence[Event]) -> list[tuple[Hello, list[Event]]]:
 
 def _without_preset_variables() -> dict[str, str]:
     """The log's settings already hold what these were when it was recorded."""
-    variables = {name for preset in PRESETS.values() for name in preset.variables}
+    variables = {name for preset in PRESETS.values() for name in preset.settings.variables}
     return {name: value for name, value in os.environ.items() if name not in variables}

@@ -62,7 +62,7 @@ class Pi:
         preset = PRESETS[self._connection.status.preset]
         if preset.trigger != "manual" or not preset.command:
             return False
-        return await self._ask(Command(next(self.ids), preset.command, "", self.track.position(self.track.usage)))
+        return await self._ask(Command(next(self.ids), preset.command.name, "", self.track.position(self.track.usage)))
 
     async def commit(self, changes: Reply | NewSession) -> None:
         await self._announce(self.track.commit(changes.edits, changes.records))

@@ -1,4 +1,4 @@
-"""What the user's `undo` and `reset` do. Restoring edits are held, like any command's, until the next boundary."""
+"""What the user's `undo` does. Restoring edits are held, like any command's, until the next boundary."""
 
 import msgspec
 
@@ -6,50 +6,40 @@ from jev_tidy.context.hold import RELEASE, holding
 from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring
-from jev_tidy.runtime.delivery import Response, marking, told
+from jev_tidy.runtime.delivery import answer, marking, told
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
+from jev_tidy_protocol.replies import Reply
 
 
-def undo(state: State, usage: float | None) -> Response:
+def undo(state: State, usage: float | None) -> Reply:
     """Raises PassFailed."""
-    if state.held and not _pending_undo(state):
+    if state.held and not pending_undo(state):
         ids = tuple(edit.target_id for edit in state.held.edits if state.held.until == "task")
-        return Response(records=(marking(Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)), RELEASE))
-    passes = _not_yet_undone(state)
+        return answer(records=(marking(Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)), RELEASE))
+    passes = not_yet_undone(state)
     for slot in state.view().slots[passes[-1].position if passes else 0 :]:
         if cause := why_unreadable(slot.entry):
             raise PassFailed(f"nothing was restored, as record {slot.id} cannot be read: {cause}")
     if passes:
-        return _take_back(state, passes[-1:], usage, "undid a pass", pin=True)
+        return take_back(state, passes[-1:], usage, "undid a pass", pin=True)
     raise PassFailed("there is no pass to undo in this context")
 
 
-def reset(state: State, usage: float | None) -> Response:
-    """Takes back every pass of the present preset, and forgets its scores. Raises PassFailed."""
-    if state.held and not _pending_undo(state):
-        raise PassFailed("edits are pending until the next turn; /jev-tidy undo gives them up")
-    passes = [standing for standing in _not_yet_undone(state) if standing.record.preset == state.options.preset]
-    response = _take_back(state, passes, usage, "cleared every judgment", pin=False)
-    state.judges.forget_scores()
-    state.trigger.rearm()
-    return response
-
-
-def _pending_undo(state: State) -> Held | None:
+def pending_undo(state: State) -> Held | None:
     return state.held if state.held and all(isinstance(edit, Restore) for edit in state.held.edits) else None
 
 
-def _not_yet_undone(state: State) -> list[Standing]:
-    pending = _pending_undo(state)
+def not_yet_undone(state: State) -> list[Standing]:
+    pending = pending_undo(state)
     entries = map(as_entry, pending.records if pending else ())
     undone = {record_id for entry in entries if (mark := stored(entry, Mark)) for record_id in mark.undone_ids}
     return [standing for standing in committed_passes(state.view()) if standing.id not in undone]
 
 
-def _take_back(state: State, passes: list[Standing], usage: float | None, what: str, pin: bool) -> Response:
+def take_back(state: State, passes: list[Standing], usage: float | None, what: str, pin: bool) -> Reply:
     view, moment = state.view(), state.moment(usage)
     restores = restoring(view, [standing.position for standing in passes])
     tokens = view.edited(restores).tokens
@@ -64,12 +54,12 @@ def _take_back(state: State, passes: list[Standing], usage: float | None, what: 
     undone_ids = tuple(standing.id for standing in passes)
     mark = marking(Mark(RECORD_VERSION, text, pinned_ids=targets * pin, undone_ids=undone_ids, targets=targets))
     if not restores:
-        return Response(records=(mark,))
-    earlier = _pending_undo(state) or Held(RECORD_VERSION, "commit")
+        return answer(records=(mark,))
+    earlier = pending_undo(state) or Held(RECORD_VERSION, "commit")
     earlier = state.still_wanted(earlier, state.branch.project(), state.ledger.hold.overtaken_ids)
     freed_tokens = state.branch.tokens - tokens
     held = msgspec.structs.replace(
         earlier, edits=earlier.edits + restores, records=(*earlier.records, mark), freed_tokens=freed_tokens
     )
     warning = " That is past pi's line, so a pass or a summary will follow." if load > state.model.line else ""
-    return Response(records=(holding(held),), notices=told(f"{text.capitalize()}.{warning}"))
+    return answer(records=(holding(held),), notices=told(f"{text.capitalize()}.{warning}"))

@@ -1,0 +1,53 @@
+"""Parses the commands that a user types in pi."""
+
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.presets import PRESETS
+from jev_tidy.runtime.delivery import answer, told, warned
+from jev_tidy.runtime.slash import older, tidy
+from jev_tidy.runtime.state import State
+from jev_tidy_protocol.events import Command
+from jev_tidy_protocol.replies import SlashCommand
+
+_HARMLESS = ("status", "stats", "cost", "removed", "report", "pin", "unpin", "help", "off")
+"""What may be typed during a pass. `off` cancels it."""
+_WITH_ARGUMENT = ("pin", "unpin", "preset")
+
+
+def offered() -> tuple[SlashCommand, ...]:
+    presets = {f"preset {name}": preset.description for name, preset in PRESETS.items()}
+    own = {name: preset.command for name, preset in PRESETS.items() if preset.command}
+    return (
+        SlashCommand(tidy.COMMAND.name, tidy.COMMAND.description, tidy.COMMAND.words | presets),
+        *(SlashCommand(command.name, command.description, command.words, name) for name, command in own.items()),
+    )
+
+
+def run_command(state: State, typed: Command, during_pass: bool) -> tidy.Result:
+    try:
+        return _run(state, typed, during_pass)
+    except PassFailed as error:
+        return answer(notices=warned(str(error)))
+
+
+def _run(state: State, typed: Command, during_pass: bool) -> tidy.Result:
+    name, usage = typed.name, typed.position.usage
+    command = tidy.COMMAND if name == tidy.COMMAND.name else state.preset.command
+    if not command or command.name != name:
+        raise PassFailed(f"/{name} belongs to another preset; this session uses {state.options.preset}")
+    starts_pass = command is not tidy.COMMAND and state.preset.delivery.destination == "new_session"
+    word, _, argument = (typed.args.strip() or "status").partition(" ")
+    if during_pass and (starts_pass or word not in _HARMLESS):
+        raise PassFailed("a pass is running; try again when it is over")
+    if starts_pass:
+        return older.compact(state, typed.args.split())
+    if word == "help":
+        return answer(notices=told(f"/{name} {', '.join(command.words)}"))
+    if word not in command.words:
+        raise PassFailed(f'/{name} has no subcommand "{word[:40]}"; use {", ".join(command.words)}')
+    if word in command.settings:
+        return older.set_number(state, word, command.settings[word], argument.strip())
+    if argument and word not in _WITH_ARGUMENT:
+        raise PassFailed(f"/{name} {word} takes no argument")
+    return (
+        older.ACTIONS[word](state, usage) if word in older.ACTIONS else tidy.run(state, word, argument.strip(), usage)
+    )
