@@ -128,8 +128,13 @@ async def test_a_socks_proxy_that_answers_nonsense_is_named(jev, nursery, remote
 async def test_no_proxy_decides_whatever_else_it_lists(jev, remote, monkeypatch, others, own):
     with StandIn(KEY) as proxy:
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
-        monkeypatch.setenv("ALL_PROXY", proxy.url.replace("http", "socks4"))
         monkeypatch.setenv("NO_PROXY", f"{others},{own.format(port=urlsplit(jev.url).port)}")
         with contextlib.suppress(errors.Misconfigured):  # The stand-in is no proxy, and may answer 404.
             await ask(jev.url)
     assert (jev.request_count, proxy.request_count) == ((1, 0) if own else (0, 1))
+
+
+async def test_a_proxy_that_is_not_for_this_address_does_no_harm(jev, remote, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", jev.url.replace("http", "socks4"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert await ask(jev.url)

@@ -54,6 +54,12 @@ COMMANDS = [
     "net user bob § /add",
     "nmcli dev wifi connect home password §",
     "xfreerdp /u:bob /p:§",
+    "gh secret set X --body=§",
+    "vault login §",
+    "lftp -u bob,§ host",
+    "mount -t cifs //host/share /mnt -o user=bob,pass=§",
+    'subprocess.run(["zip", "-P", "§", "a.zip"])',
+    "docker run --rm image unheard-of -u bob -p §",
     "plink -pw § host",
     "npm config set registry_password §",
     "unheard-of -u bob -p § run",
@@ -61,6 +67,9 @@ COMMANDS = [
 ]
 HARMLESS = [
     "CHARS_PER_TOKEN = 4",
+    "PAD_TOKEN = 50256; SECOND_PASS = 2",
+    "mkpasswd is a tool that makes hashes. Please add a reset-password page",
+    "gh secret set NAME --repo owner/repo; docker run -u node:node -p 80:80 image",
     "chars_per_token = 3.75; PRICE_PER_TOKEN=0.000042 MAX_TOKEN = 200000",
     "PASSWORD_MIN_LEN = 8\nSECRET_TTL=3600\nBASIC_AUTH = True\nEOS_TOKEN = 2",
     f"git show {COMMIT} && git diff a1b2c3d..9f8e7d6 && git log -u -p 4e1f0a9c2b~1",
@@ -88,6 +97,10 @@ def test_a_password_given_to_a_command_goes_and_the_command_stays(template):
         command = template.replace("§", password)
         assert redact(command) == template.replace("§", MARK)
         assert password not in as_input(command)
+
+
+def test_a_password_of_digits_is_no_setting():
+    assert redact("REDIS_PASS=1234 PASSWORD=12 GH_TOKEN=123456") == f"REDIS_PASS={MARK} PASSWORD={MARK} GH_TOKEN={MARK}"
 
 
 def test_a_password_goes_from_a_command_given_as_a_list():

@@ -11,7 +11,7 @@ _PROGRAMS_BY_FLAG = {
     "-P": "zip unzip zipcloak sqlcmd bcp osql isql tsql ipmitool mosquitto_pub mosquitto_sub ssh-keygen security",
     "-p": "sshpass login mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell useradd "
     "usermod security smbmap rdesktop unar",
-    "-w": "ldapsearch ldapadd ldapmodify ldapdelete ldappasswd ldapwhoami security",
+    "-w": "ldapsearch ldapadd ldapmodify ldapdelete ldappasswd ldapwhoami smbpasswd security",
     "-a": "redis-cli redis-benchmark valkey-cli ldappasswd",
     "-s": "ldappasswd slappasswd",
     "-k": "openssl",
@@ -25,6 +25,9 @@ _PROGRAMS_BY_FLAG = {
     "--body": "secret",
     "--value": "secret secrets put-parameter",
     "--secret-string": "secretsmanager",
+    "input_pw": "pdftk",
+    "user_pw": "pdftk",
+    "owner_pw": "pdftk",
     "password": "nmcli",
     "wifi-sec.psk": "nmcli",
     "auth": "redis-cli valkey-cli",
@@ -41,27 +44,34 @@ _PASSWORD_FLAG = re.compile(
     r"(?i)--?(?:[a-z-]*(?:password|passwd|passphrase)|(?:[a-z]+-|require|(?:src|dest)?(?:store|key))?(?:pass|pwd?))"
 )
 _NOT_A_PASSWORD_FLAG = re.compile(r"--?(?:no|ask|skip|prompt|with|first|second|single|two|multi)-")
-_INSIDE_WORD = re.compile(r"(?i)(?:pass:|/(?:p|pass|password):|--from-literal=[\w.-]+=|-(?:store)?pass=)(.+)")
+_INSIDE_WORD = re.compile(r"(?i)(?:pass:|/(?:p|pass|password):|--from-literal=[\w.-]+=|(?:-|-store|\S*,)pass=)(.+)")
 _USER_FLAGS = {"-u", "-U", "--user", "--username", "-a", "--auth"}
 _NO_PASSWORD = re.compile(
     "mkdir|cp|install|git|diff|patch|tsc|npx|cargo|pytest|grep|rg|ps|journalctl|mysql|mariadb|mysqldump|ssh|scp|rsync"
-    "|docker|podman|docker-compose|kubectl|perl|sed|xargs|tmux|pi|claude|nmap|wget"
+    "|compose|docker-compose|kubectl|perl|sed|xargs|tmux|pi|claude|nmap|wget"
 )
 """Their -p and -P are known to mean something else."""
 _ENDS_IN_PASSWORD = re.compile(
-    r"(?:^|[ /(])(?:htpasswd(?: \S+)*? -[a-zA-Z]*b[a-zA-Z]* |mosquitto_passwd -\S*b|openssl passwd "
-    r"|mkpasswd |wpa_passphrase \S+ |net user \S+ |mysqladmin .*password "
-    r"|(?:add_user|(?:change|set|reset)[_-](?:\w+-)?password) |secrets? (?:set|put) \S+ )"
+    r"(?:^|[ /(])(?:htpasswd(?: \S+)*? -[a-zA-Z]*b[a-zA-Z]* |mosquitto_passwd -\S*b|openssl passwd |mkpasswd "
+    r"|(?:wpa_passphrase|net user|add_user|(?:change|set)[_-]password|secrets? (?:set|put)(?= \S+ [^-])) \S+ "
+    r"|mysqladmin .*password |reset-\w+-password |vault login |ConvertTo-SecureString |mc alias set \S+ \S+ )"
 )
+_MOST_OPERANDS = 4
+"""With more, it is a sentence that names the program."""
 _READS_PASSWORD = re.compile(
     r"\b(?:chpasswd|(?:smb|ht|vnc)?passwd|kinit|cryptsetup|sudo(?: -\w+)* -\w*S|secrets? (?:set|put|create))\b"
     r"(?![/:])(?<!etc/passwd)|--pass\w*-(?:stdin|fd)|--with-token|-pass\w* stdin"
 )
-_CUE = re.compile(r"\s-|/p:|pass|secret|add_user|net user|redis-cli|valkey-cli|kinit|cryptsetup")
+_CUE = re.compile(
+    r"""\s-|/p:|pass|secret|add_user|net user|vault login|mc alias|_pw |"-|'-"""
+    r"|redis-cli|valkey-cli|kinit|cryptsetup"
+)
 _LINE = re.compile(r"(?:[^\n\\]++|\\\r?\n|\\)++")
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]++|\\.)*+["]"""
 _APOSTROPHE = r"(?<=[A-Za-z])'(?=(?:[stdm]|ll|re|ve) )"
 _TOKEN = re.compile(rf"""(?s)&&|\|\||[|;&]|\d?[<>]++|(?:[^\s|;&<>"'`\\]++|\\[^\r\n]|{_APOSTROPHE}|{_QUOTED})++""")
+_LIST_ITEM = re.compile(rf"(?:[\w.]*\()?\[?({_QUOTED})[,\])]+")
+"""Programs write a command as run(["zip", "-P", ...])."""
 _HERE_DOCUMENT = re.compile(r"""<<-?[ ]?["']?(\w{1,40})[^\n]{0,200}\n((?:[^\n]{0,200}\n){1,20}?)\s{0,40}\1\b""")
 _MOST_NESTING = 3
 _COMMAND_WORDS = 24
@@ -113,6 +123,8 @@ def _commands(line: str, offset: int) -> Iterator[tuple[list[_Word], str]]:
         if token[0] in ("&&", "||", "|", ";", "&"):
             yield words, token[0]
             words = []
+        elif item := _LIST_ITEM.fullmatch(token[0]):
+            words.append(_unquoted(item[1], offset + token.start() + item.start(1)))
         else:
             words.append(_unquoted(token[0], offset + token.start()))
     yield words, ""
@@ -144,6 +156,8 @@ def _after_flags(words: list[_Word]) -> Iterator[_Word]:
             flags.discard(text)  # The second -p of `sshpass -p … ssh -p 22` is a port.
             if value and not re.match(r"(?:pass|env|file|fd):|stdin$", value):
                 yield following
+        elif "=" in text and text.partition("=")[0] in flags:
+            yield word.after(text.index("=") + 1)
         elif text.startswith("-") and text[:2] in flags and not re.fullmatch(r"-k[a-z]+", text):
             yield word.after(2)  # Not openssl's -key, -keyout or -kfile.
         elif "-P" in flags and re.fullmatch(r"-[a-z\d]{1,4}P", text) and value:
@@ -156,7 +170,7 @@ def _after_flags(words: list[_Word]) -> Iterator[_Word]:
             yield following
         elif text in _USER_FLAGS:
             has_user = has_user or text != "-a"
-            if (user := re.match(r"[\w.@\\-]+[%:](?=[^/\d]|\d+[^\d/])", value)) and may_guess:
+            if (user := re.match(r"([\w.@\\-]+)[%:,](?!\1$)(?=[^/\d]|\d+[^\d/])", value)) and may_guess:
                 yield following.after(user.end())
         flags |= _FLAGS.get(program, set())
         joined = _JOINED.get(program, joined)
@@ -172,7 +186,8 @@ def _may_be_password(value: str, has_user: bool) -> bool:
 
 def _last_operand(words: list[_Word]) -> list[_Word]:
     given = itertools.takewhile(lambda word: not re.match(r"\d?[<>]|#", word.text), words)
-    return [word for word in given if not re.match(r"-|/[a-z]+$", word.text)][-1:]
+    operands = [word for word in given if not re.match(r"-|/[a-z]+$", word.text)]
+    return operands[-1:] if len(operands) <= _MOST_OPERANDS else []
 
 
 def _printed(words: list[_Word]) -> list[_Word]:

@@ -32,7 +32,8 @@ _HARMLESS = re.compile(
     r"|^(has|is|get|use|needs|requires?)_|(^|_)no_"
 )
 _MEASURE = re.compile(r"_per_|^(max|min|num|avg)_(?!(password|secret)$)|_(len|size|ttl|timeout|seconds|ms|days|limit)$")
-_SETTING = re.compile(r"(?i)-?\d{1,3}(_\d{3})*|-?\d*\.\d+(e-?\d+)?|\de-?\d+|true|false|none|null")
+_PIN = re.compile(r"^(?!first|second|last|single|two|multi|current).*_pass$")
+_SETTING = re.compile(r"(?i)-?\d{1,5}(_\d{3})*|-?\d*\.\d+(e-?\d+)?|\de-?\d+|true|false|none|null")
 _PLACEHOLDER = re.compile(
     r"\$(\{.*|\(.*|[A-Z_][A-Z_0-9]*|[a-z_]+)|\{.*\}|<[^>]*>|%\w+%?|\*+|\.\.\.|\[redacted\].*|", re.DOTALL
 )
@@ -50,7 +51,7 @@ def secrecy(name: str) -> Secrecy:
     if _SURE.search(words):
         return Secrecy.SURE
     if name.isupper() and _SURE_IN_CAPITALS.search(words):
-        return Secrecy.UNLESS_A_SETTING
+        return Secrecy.SURE if _PIN.search(words) else Secrecy.UNLESS_A_SETTING
     if _LIKELY.search(words):
         return Secrecy.LIKELY
     return Secrecy.MAYBE if _MAYBE.search(words) else Secrecy.NONE
