@@ -1,6 +1,11 @@
 """The model gets back whatever was cut."""
 
-from extension.asking import ask, recall, text
+import json
+import re
+
+import pytest
+
+from extension.asking import FOLDER, ask, recall, text
 from extension.scenes import READS_TO_CROSS, notes_in
 from pi_harness import call, reads, source_text
 from pi_harness.files import PIXEL
@@ -49,14 +54,32 @@ def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_wit
     assert text(missed).startswith("No match")
 
 
-def test_a_cut_whose_record_is_missing_is_recalled(pi, model):
+@pytest.mark.parametrize("preset", ["tidy", "cx"])
+def test_a_cut_or_drop_whose_record_is_missing_is_recalled(pi, model, jev, preset):
+    jev.score = lambda *_: 0.05
+    pi.settings["jevTidy"] = {"preset": preset}
     model.script(*reads(pi.project, READS_TO_CROSS))
-    pi.run("Read the parts.")
-    entry_id = notes_in(model.turns[-1])["call_1"]
+    assert pi.run("Read the parts.").stderr == ""
+    assert model.turns[-1].results.get("call_1") != source_text(0)
     path = pi.session.path
-    path.write_text(path.read_text().replace('"customType":"jev-tidy"', '"customType":"lost"'))
-    assert not pi.session.records
+    lost, count = re.subn('"customType":"(cx-)?jev-tidy"', '"customType":"lost"', path.read_text())
+    assert count == 1
+    path.write_text(lost)
 
     with pi.rpc("--continue") as rpc:
-        [result] = ask(rpc, pi, recall(id=entry_id))
+        [result] = ask(rpc, pi, recall(id=pi.session.messages("toolResult")[0]["id"]))
     assert text(result) == source_text(0)
+
+
+def test_another_extensions_masking_of_a_digest_holds_though_it_keeps_the_note(pi, model):
+    pi.extensions.append(FOLDER)
+    model.script(*reads(pi.project, READS_TO_CROSS))
+
+    with pi.rpc() as rpc:
+        rpc.prompt("Read the parts.")
+        entry_id = notes_in(model.turns[-1])["call_1"]
+        masked = model.turns[-1].results["call_1"].replace("handle_0_0", "***")
+        rpc.command(f"/replace {json.dumps([entry_id, masked])}")
+        whole, found = ask(rpc, pi, recall(id=entry_id), recall(query="handle_0_0"))
+    assert text(whole) == masked
+    assert text(found).startswith("No match")
