@@ -1,17 +1,12 @@
 // Finds the worker's program.
 
 import { basename, resolve } from "node:path";
-import type { Notice } from "../protocol.ts";
+import type { Session } from "./installer.ts";
 
 /** How to run `jev-tidy`. The caller adds `serve`, and runs it outside the user's project folder. */
 export interface WorkerCommand {
   command: string;
   args: string[];
-}
-
-export interface Session {
-  cwd: string;
-  show(notice: Notice): void;
 }
 
 /**

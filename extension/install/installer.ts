@@ -7,7 +7,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Notice } from "../protocol.ts";
 import { claim, type Environment, Environments, fingerprint, SOURCE } from "./environments.ts";
-import type { Session } from "./install.ts";
 import { EXE, isInside, Programs } from "./programs.ts";
 
 const PYTHON_NAMES = ["python3", "python", "py", ...[11, 12, 13, 14, 15, 16].map((minor) => `python3.${minor}`)];
@@ -16,6 +15,11 @@ const NO_PYTHON =
 /** The exit status of worker/bootstrap.py while another one is at work. */
 const BUSY = 75;
 const BUSY_RETRY_MS = 1000;
+
+export interface Session {
+  cwd: string;
+  show(notice: Notice): void;
+}
 
 export class Installer {
   private readonly programs: Programs;
