@@ -6,10 +6,11 @@ import { Boundaries } from "./boundaries/boundaries.ts";
 import { Commands } from "./display/commands.ts";
 import { warn } from "./display/notices.ts";
 import { registerRenderers } from "./display/render.ts";
+import { prepare } from "./presets/start.ts";
 import { guardFiles } from "./recall/guard.ts";
 import { RECALL_TOOL, recallTool } from "./recall/recall.ts";
 import { Link } from "./worker/link.ts";
-import { presetOf, readUserSettings, registerPruneFlags } from "./worker/settings.ts";
+import { readUserSettings } from "./worker/settings.ts";
 
 /** The oldest that the tests pass on. 0.87 has `context_edit` entries but no `pi.getSettings()`. */
 const OLDEST_PI = "0.99.1";
@@ -26,16 +27,14 @@ export default function jevTidy(pi: ExtensionAPI): void {
   // pi loads an extension anew for each session, so these last as long as one session does.
   const user = readUserSettings();
   let session: { link: Link; boundaries: Boundaries } | undefined;
-  const commands = new Commands(pi, () => session?.link);
+  const commands = new Commands(pi, () => session?.link, prepare(pi, user));
 
-  commands.register(presetOf(user));
-  if (presetOf(user) === "prune") registerPruneFlags(pi);
   pi.registerTool(recallTool);
   registerRenderers(pi, () => session?.link.branch.held);
 
   pi.on("session_start", (_event, ctx) => {
     if (session) return;
-    const link = new Link(pi, ctx, user, (preset) => commands.register(preset, ctx));
+    const link = new Link(pi, ctx, user, (offered) => commands.offer(offered, ctx));
     session = { link, boundaries: new Boundaries(link) };
   });
   pi.on("session_shutdown", async () => {

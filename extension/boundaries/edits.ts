@@ -1,4 +1,4 @@
-// Turns the worker's edits, which only name what stays, into pi's `context_edit` entries.
+// The one place where a plan meets pi's context: its edits, which only name what stays, become `context_edit` entries.
 
 import type {
   ContextEditEntry,

@@ -3,8 +3,17 @@
 import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { messageOf } from "../display/notices.ts";
+import type { Notice } from "../protocol.ts";
 import { type Access, readObject } from "../worker/keys.ts";
 import type { Layer } from "../worker/settings.ts";
+
+export const CURATOR_COMMAND = "jev-context-curator";
+/** The worker never hears of these, since a key must not reach an event log. */
+export const KEY_COMPLETIONS: Record<string, Record<string, string>> = {
+  [CURATOR_COMMAND]: { "set-key": "Save a TypeSafe key", "clear-key": "Remove the saved key" },
+};
+export const KEY_WORDS = /^(set-key|clear-key)(?:\s+|=|$)(.*)/is;
 
 const FILE = ".pi/curator-jev.json";
 const BROKEN = `~/${FILE} cannot be read as a JSON object; correct or remove it`;
@@ -32,15 +41,25 @@ export class CuratorKey {
     return access;
   }
 
-  /** Returns what to tell the user. */
-  set(key: string): string {
+  /** If the command is this preset's `set-key` or `clear-key`: carries it out, and returns what to tell the user. */
+  run(name: string, args: string, preset: string): Notice | undefined {
+    const [, word, key = ""] = KEY_WORDS.exec(args) ?? [];
+    if (!word || name !== CURATOR_COMMAND || preset !== "curator") return undefined;
+    try {
+      return { level: "info", text: word.toLowerCase() === "set-key" ? this.set(key) : this.clear() };
+    } catch (error) {
+      return { level: "warning", text: messageOf(error) };
+    }
+  }
+
+  private set(key: string): string {
     if (!KEY_FORM.test(key)) throw new Error("set-key takes one key: printable ASCII with no spaces");
     const saved = saveKey(key);
     this.typed = key;
     return `The key is saved in ~/${FILE}.${choosesLocalJudge(saved) ? ` Nothing is sent: ${LOCAL_JUDGE}.` : ""}`;
   }
 
-  clear(): string {
+  private clear(): string {
     this.typed = undefined;
     saveKey(undefined);
     return `The key is removed from this session and from ~/${FILE}.`;

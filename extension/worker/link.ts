@@ -3,6 +3,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { setFooter, show, warn } from "../display/notices.ts";
 import { CuratorKey } from "../presets/curator.ts";
+import { assumedStatus, readFlags } from "../presets/start.ts";
 import type {
   Boundary,
   Command,
@@ -13,13 +14,14 @@ import type {
   Ready,
   Reply,
   Settings,
+  SlashCommand,
   Spend,
   Status,
 } from "../protocol.ts";
 import { PROTOCOL_VERSION } from "../protocol.ts";
 import { Branch } from "./branch.ts";
 import { findAccess } from "./keys.ts";
-import { assumedStatus, type Layer, modelReader, readSettings } from "./settings.ts";
+import { type Layer, modelReader, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
 import { entryLines, eventLine } from "./wire.ts";
 
@@ -52,6 +54,7 @@ export class Link {
   private readonly untilReady: Notice[] = [];
   private interruption = new AbortController();
   private model?: Required<Model>;
+  private commands: SlashCommand[] = [];
   private footer = "";
   private lastId = 0;
   /** Replies up to these ids were asked for before the latest `model` or `branch` event. */
@@ -62,11 +65,11 @@ export class Link {
     private readonly pi: ExtensionAPI,
     private readonly ctx: ExtensionContext,
     user: Layer,
-    private readonly onPreset: (preset: string) => void,
+    private readonly onCommands: (commands: SlashCommand[]) => void,
   ) {
     this.branch = new Branch(ctx.sessionManager);
     this.branch.advance();
-    this.settings = readSettings(pi, ctx, user);
+    this.settings = readSettings(ctx, user, readFlags(pi));
     this.readModel = modelReader(pi, ctx);
     this.status = assumedStatus(user);
     this.keys = new CuratorKey(user);
@@ -240,6 +243,7 @@ export class Link {
       return;
     }
     this.ready = true;
+    this.commands = ready.commands ?? [];
     this.adopt(ready.status, 0);
     const unseen = (ready.notices ?? []).filter((notice) => !this.announced.has(notice.text));
     for (const notice of unseen) this.announced.add(notice.text);
@@ -263,9 +267,8 @@ export class Link {
     this.status = status;
     this.statusIsCurrent = replyId > this.modelSentAfterId;
     this.showFooter(status.footer);
-    if (!presetChanged) return;
-    this.onPreset(status.preset);
-    void this.supervisor.refreshKey();
+    this.onCommands(this.commands.filter(({ preset }) => !preset || preset === status.preset));
+    if (presetChanged) void this.supervisor.refreshKey();
   }
 
   private showFooter(text: string): void {

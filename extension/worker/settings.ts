@@ -1,8 +1,7 @@
 // Reads what the worker must know of pi's settings. The worker checks and merges them.
 
-import { resolve } from "node:path";
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
-import type { Model, Settings, Status } from "../protocol.ts";
+import type { Model, Settings } from "../protocol.ts";
 import { RECALL_TOOL } from "../recall/recall.ts";
 
 /** Our members of one settings file, unchecked. */
@@ -12,16 +11,6 @@ export interface Layer {
   /** Why the file gave nothing. */
   unreadable?: string;
 }
-
-const DEFAULT_DEADLINE_MS = 15_000;
-/** Bounds the wait for a worker that never becomes ready, whatever the unchecked setting says. */
-const LONGEST_START_MS = 120_000;
-
-const PRUNE_FLAGS = {
-  "jev-prune": { type: "boolean", description: "Start with Jev pruning on" },
-  "no-jev-prune": { type: "boolean", description: "Start with Jev pruning off" },
-  "jev-prune-config": { type: "string", description: "Read Jev pruning settings from this JSON file" },
-} as const;
 
 /** A misspelt `jevTidy` goes along, for the worker to name. */
 const OUR_MEMBER = /^jev.?(tidy|compact)$/i;
@@ -44,21 +33,7 @@ export function readUserSettings(): Layer {
   return ours(SettingsManager.create(process.cwd(), undefined, { projectTrusted: false }), "global");
 }
 
-export function presetOf(user: Layer): string {
-  return String(user.jevTidy?.preset ?? "tidy");
-}
-
-export function registerPruneFlags(pi: ExtensionAPI): void {
-  for (const [name, options] of Object.entries(PRUNE_FLAGS)) pi.registerFlag(name, options);
-}
-
-export function readSettings(pi: ExtensionAPI, ctx: ExtensionContext, user: Layer): Settings {
-  const flags: Settings["flags"] = {};
-  for (const name of Object.keys(PRUNE_FLAGS)) {
-    const value = pi.getFlag(name);
-    // The worker runs in another folder, so the one flag that is a path goes as an absolute one.
-    if (value) flags[name] = value === true ? value : resolve(value);
-  }
+export function readSettings(ctx: ExtensionContext, user: Layer, flags: Settings["flags"]): Settings {
   const project = ours(settingsFiles(ctx), "project");
   return { user, project, flags, unreadable: user.unreadable ?? project.unreadable };
 }
@@ -88,19 +63,5 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
       recall: pi.getActiveTools().includes(RECALL_TOOL),
       userCompaction: userCompaction(),
     };
-  };
-}
-
-/** Stands in until the worker is ready, since `pi -p` can be well on its way by then. Two presets act below pi's line. */
-export function assumedStatus(user: Layer): Status {
-  const preset = presetOf(user);
-  const enabled = user.jevTidy?.enabled !== false;
-  const deadlineMs = Number(user.jevTidy?.deadlineMs);
-  return {
-    preset,
-    footer: "",
-    deadlineMs: deadlineMs > 0 ? Math.min(deadlineMs, LONGEST_START_MS) : DEFAULT_DEADLINE_MS,
-    wakeTokens: !enabled || preset === "compact" ? null : preset === "curator" ? 0 : Number.POSITIVE_INFINITY,
-    beforeRequests: enabled && preset === "prune",
   };
 }

@@ -92,6 +92,8 @@ def test_the_old_commands_and_flags_exist_only_under_their_preset(pi):
         assert ours() == {"jev-tidy"}
         rpc.command("/jev-tidy preset compact")
         assert ours() == {"jev-tidy", "jev-compact"}
+        described = {command["name"]: command["description"] for command in rpc.send("get_commands")["commands"]}
+        assert "pruning" in described["jev-tidy"] and "new session" in described["jev-compact"]
 
     assert "--jev-prune" in pi.run("Hello.", args=["--jev-prune"]).stderr
 
