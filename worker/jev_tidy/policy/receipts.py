@@ -62,6 +62,8 @@ def _is_path_line(line: str, cost_line: str) -> bool:
     is_known, is_path = outcome in _LANDED + _NOT_LANDED, "/" in line.partition("  ")[0]
     if is_known and (file or outcome not in _PLAIN_WORDS or (is_path and cost_line[len("cost: ") :][:1].isalpha())):
         return True
+    if outcome and is_path and file.startswith("/"):
+        return True
     return bool(outcome and (is_known or is_path or file) and _SETTLEMENT.match(cost_line))
 
 
