@@ -30,6 +30,7 @@ export interface Model {
   compaction?: boolean;
   recall?: boolean;
   userCompaction?: UserCompaction | null;
+  prices?: Prices | null;
 }
 /**
  * pi's compaction settings for a model as the user's global file alone gives them.
@@ -38,6 +39,23 @@ export interface UserCompaction {
   enabled: boolean;
   reserveTokens: number;
   keepRecentTokens: number;
+}
+export interface Prices {
+  rates: Rates;
+  tiers?: Rates[];
+  cache?: "breakpoint" | "prefix";
+  lifetimeS?: number | null;
+  dropsThinking?: boolean;
+}
+/**
+ * Dollars for a million tokens.
+ */
+export interface Rates {
+  input?: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  inputTokensAbove?: number;
 }
 /**
  * Settings as the user wrote them; the worker checks them. A later layer wins, but `project` can only narrow.

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from jev_tidy_protocol.base import Wire
 from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.prices import Prices
 
 
 class UserCompaction(Wire, frozen=True):
@@ -26,6 +27,7 @@ class Model(Wire, frozen=True):
     """Whether the model can call `tidy_recall`."""
     user_compaction: UserCompaction | None = None
     """Given where a project has compaction settings, which must not make Jev be asked sooner or shown more."""
+    prices: Prices | None = None
 
     @property
     def line(self) -> int:

@@ -1,0 +1,36 @@
+"""What the model in use charges, and how its prompt cache behaves."""
+
+from typing import Literal
+
+from jev_tidy_protocol.base import Wire
+
+
+class Rates(Wire, frozen=True):
+    """Dollars for a million tokens."""
+
+    input: float = 0
+    output: float = 0
+    cache_read: float = 0
+    cache_write: float = 0
+    input_tokens_above: float = 0
+    """For a tier: it prices the whole of any request that is larger than this."""
+
+    @property
+    def write(self) -> float:
+        """Of a token that the cache does not hold yet."""
+        return self.cache_write or self.input
+
+
+class Prices(Wire, frozen=True):
+    rates: Rates
+    tiers: tuple[Rates, ...] = ()
+    cache: Literal["breakpoint", "prefix"] = "breakpoint"
+    """After an edit a breakpoint cache holds nothing of the conversation, and a prefix cache all before the edit."""
+    lifetime_s: float | None = None
+    """How long the cache lasts unused, where that is known."""
+    drops_thinking: bool = False
+    """Whether the provider drops the thinking that follows an edit."""
+
+    def at(self, tokens: float) -> Rates:
+        reached = [tier for tier in self.tiers if tokens > tier.input_tokens_above]
+        return max(reached, key=lambda tier: tier.input_tokens_above, default=self.rates)
