@@ -50,7 +50,7 @@ class Script:
     def result(self, content, call_id="call_0", name="read", **fields):
         return self.message("toolResult", toolCallId=call_id, toolName=name, content=text_blocks(content), **fields)
 
-    def tool(self, name, content, *before, **arguments):
+    def tool(self, name, content, /, *before, **arguments):
         """One call with its result, whose id is returned. Every call has the same id, as with some providers."""
         self.assistant(*before, call(name, **arguments))
         return self.result(content, name=name)

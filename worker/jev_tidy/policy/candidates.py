@@ -1,8 +1,8 @@
 """Which parts of a context a pass may touch."""
 
 import posixpath
-import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import cache
 
 import msgspec
@@ -14,19 +14,11 @@ from jev_tidy.policy.case import Candidate
 from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.receipts import read_receipt
+from jev_tidy.policy.whole import Whole, kept_whole
 from jev_tidy_protocol.records import RECORD_TYPES
 
-INSTRUCTION_FILES = (
-    "**/AGENTS.md",
-    "**/AGENTS.MD",
-    "**/AGENTS.override.md",
-    "**/CLAUDE.md",
-    "**/CLAUDE.MD",
-    "**/SKILL.md",
-)
 SHORT_TOKENS = 100
 """A note and a few lines of digest would take as much."""
-_QUESTION_TOOL = re.compile(r"question|ask_?user|^ask$", re.IGNORECASE)
 
 
 class Scope(msgspec.Struct, frozen=True):
@@ -43,9 +35,25 @@ class Scope(msgspec.Struct, frozen=True):
 
 
 def old_outputs(view: Projection, scope: Scope) -> list[Candidate]:
-    """Long results before pi's recent window, unless they are instructions."""
-    calls = calls_before(view, scope, recent_window(view, scope), INSTRUCTION_FILES)
-    return [call for call in calls if call.tokens > SHORT_TOKENS and not _QUESTION_TOOL.search(call.pairs[0].call.name)]
+    """Long results before pi's recent window, less those that are kept whole."""
+    calls, whole = calls_before(view, scope, recent_window(view, scope)), kept_whole(view.pairs)
+    return [call for call in calls if call.tokens > SHORT_TOKENS and call.id not in whole.kinds]
+
+
+def whole_results(view: Projection, scope: Scope) -> Whole:
+    """With the pins and the receipts."""
+    is_pinned = pin_test(scope)
+    return kept_whole(view.pairs, lambda pair: is_pinned(pair) or bool(read_receipt(text_of(pair.result.source))))
+
+
+def pin_test(scope: Scope) -> Callable[[Pair], bool]:
+    is_pinned = path_test((*scope.options.pin_paths, *scope.pinned_paths), scope.cwd, scope.home)
+    is_tool_pinned = cache(lambda name: any(fnmatchcase(name, pattern) for pattern in scope.options.pin_tools))
+    return lambda pair: (
+        pair.result.id in scope.pinned_ids
+        or is_tool_pinned(pair.call.name)
+        or any(map(is_pinned, call_paths(pair.call)))
+    )
 
 
 def recent_window(view: Projection, scope: Scope) -> int:
@@ -57,16 +65,16 @@ def newest_messages(view: Projection, scope: Scope) -> int:
     return view.spoken[-count] if count else len(view.slots)
 
 
-def calls_before(view: Projection, scope: Scope, end: int, always_pinned: tuple[str, ...] = ()) -> list[Candidate]:
-    is_pinned = path_test((*always_pinned, *scope.options.pin_paths, *scope.pinned_paths), scope.cwd, scope.home)
+def calls_before(view: Projection, scope: Scope, end: int) -> list[Candidate]:
+    is_pinned = pin_test(scope)
     last_pass = max((at for at, slot in enumerate(view.slots) if slot.entry.custom_type in RECORD_TYPES), default=-1)
     found = []
     for pair in view.pairs:
         result = pair.result
-        if pair.result_position >= end or pair.call_position == view.spoken[0] or result.id in scope.pinned_ids:
+        if pair.result_position >= end or pair.call_position == view.spoken[0]:
             continue
         just_recalled = pair.call.name == RECALL_TOOL and pair.result_position > last_pass
-        if just_recalled or result.is_cut or any(map(is_pinned, call_paths(pair.call))):
+        if just_recalled or result.is_cut or is_pinned(pair):
             continue
         receipt = read_receipt(text_of(result.original))
         if receipt is None or receipt.files:
@@ -88,6 +96,8 @@ def path_test(patterns: tuple[str, ...], cwd: str, home: str = "") -> Callable[[
 
     It also stands for itself, since `app/[id]/page.tsx` is a common name, and for all that is in it if it is a folder.
     """
+    if not patterns:
+        return lambda _: False
     from wcmatch import glob
 
     tidied = [posixpath.normpath(pattern) for pattern in patterns]

@@ -64,6 +64,7 @@ class Case(msgspec.Struct, frozen=True):
     scores: Scores = {}
     by_jev: bool = False
     """False where the scores only restate the local ranking."""
+    cwd: str = ""
 
     @property
     def most_tokens(self) -> int:

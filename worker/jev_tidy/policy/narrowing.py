@@ -38,6 +38,8 @@ PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "minTokens": _only_up,
     "frequency": _only_up,
     "pinPaths": lambda old, new: set(old) <= set(new),
+    "pinTools": lambda old, new: set(old) <= set(new),
+    "fold": _only_down,
     # These say how its answers are awaited and used.
     "onJevFailure": _freely,
     "deadlineMs": _freely,

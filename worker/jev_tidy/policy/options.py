@@ -22,6 +22,8 @@ class Options(msgspec.Struct, frozen=True, rename="camel"):
     concurrency: Annotated[int, Meta(ge=1, le=32)] = 4
     score_ahead: bool = True
     pin_paths: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=1000)], ...], Meta(max_length=1000)] = ()
+    pin_tools: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=1000)] = ()
+    fold: bool = True
     evidence: Evidence = "none"
     route: Annotated[str, Meta(pattern=r"^(typesafe|openrouter|vercel|opencode|https?://\S+)$")] = "typesafe"
     base_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None

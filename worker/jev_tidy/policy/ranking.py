@@ -15,6 +15,8 @@ from jev_tidy.policy.case import Candidate, Case
 from jev_tidy.policy.digest.mentions import Mentions
 from jev_tidy.policy.digest.names import COINED, spaced, weight
 from jev_tidy.policy.digest.source import READ_TOOL, files_shown, is_whole_read
+from jev_tidy.policy.files.follow import follow
+from jev_tidy.policy.whole import kept_whole
 from jev_tidy_protocol.entries import Block
 
 FLAT_SPREAD = 0.1
@@ -32,6 +34,8 @@ _SPENT_WORTH = 0.02
 _OUTPUT_WORTH = 0.5
 """Beside 1 for a file's text, which the model edits and copies from, and for a failure that still stands."""
 _HALF_WORTH_TOKENS = 60_000
+_CHANGE_WORTH, _HALF_CHANGE_MESSAGES = 4, 40
+"""For a file that has just been changed. Most edits that quote old text are to a file already edited."""
 _NOTE_TOKENS = 150
 """A note and the least digest: cutting a small output frees little more."""
 _BULK_POWER = 0.25
@@ -60,11 +64,14 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
     worth: float
     """Of each token, to the rest of the session. Only ratios mean anything."""
     tier: Tier = Tier.ORDINARY
+    plea: str = ""
+    """For an ordinary result `reason` says why it would go, and this why it might stay."""
+    jev_factor: float = 1
 
 
-def rank(case: Case) -> list[Ranked]:
-    """First to go first."""
-    signals = _Signals(case.view)
+def rank(case: Case, by_files: bool = True) -> list[Ranked]:
+    """First to go first. `by_files` favours the files under change, and lets old copies of what is kept whole go."""
+    signals = _Signals(case.view, case.cwd, by_files)
     ranking = [signals.weigh(call) for call in case.candidates]
     scores = {call.id: score[0] for call in case.candidates if case.by_jev and (score := case.scores.get(call.id))}
     if scores and round(max(scores.values()) - min(scores.values()), 6) > FLAT_SPREAD:
@@ -78,15 +85,18 @@ def _moved(ranked: Ranked, score: float, middle: float, sure: float) -> Ranked:
     low, high = (share * middle for share in _JEV_DOUBT)
     # Above the doubtful scores Jev does little more than break ties.
     factor = 1 + (score - high) / 2 if score >= high else max(_JEV_LEAST_FACTOR, (score - low) / (high - low))
-    moved = replace(ranked, worth=ranked.worth * factor)
+    moved = replace(ranked, worth=ranked.worth * factor, jev_factor=factor)
     if score >= sure and ranked.tier < Tier.WANTED_BY_JEV:
         return replace(moved, reason="Jev wants it kept", tier=Tier.WANTED_BY_JEV)
     return replace(moved, reason="Jev scores it low") if factor < 0.5 and ranked.tier == Tier.ORDINARY else moved
 
 
 class _Signals:
-    def __init__(self, view: Projection) -> None:
-        self._overtaken = _overtaken(view)
+    def __init__(self, view: Projection, cwd: str, by_files: bool) -> None:
+        pairs = view.pairs if by_files else []
+        self._overtaken = dict.fromkeys(kept_whole(pairs).outdated, "a later copy stands") | _overtaken(view)
+        self._file_of = follow(pairs, cwd)[1]
+        self._now = len(view.slots)
         self._repeated = _repeated_shares(view)
         self._mentions = Mentions(view)
         self._tokens_so_far = list(accumulate(slot.tokens for slot in view.slots))
@@ -102,9 +112,11 @@ class _Signals:
         failed = bool(pair.result.message and pair.result.message.is_error)
         age_tokens = self._tokens_so_far[-1] - self._tokens_so_far[pair.result_position]
         tokens = max(call.tokens, 1)
+        file = self._file_of.get(call.id)
+        changing = 1 / (1 + (self._now - file.changed_at) / _HALF_CHANGE_MESSAGES) if file and file.changes else 0
         worth = (
             (1 if files or failed else _OUTPUT_WORTH)
-            * (1 + heat)
+            * (1 + heat + _CHANGE_WORTH * changing)
             * max(1 - repeated, _SPENT_WORTH)
             / (1 + age_tokens / _HALF_WORTH_TOKENS)
             * ((1 + _name_density(text_of(pair.result.message)) / _TYPICAL_NAMES) / 2) ** 0.5
@@ -113,13 +125,13 @@ class _Signals:
         )
         if asked:
             return Ranked(call, "the latest request names this file", worth, Tier.ASKED_FOR)
-        if heat:
-            return Ranked(call, "file named in the task or lately", worth)
+        if file and file.was_refused and call.id == file.read_id:
+            return Ranked(call, "the model asked for it again and got no text", worth, Tier.ASKED_FOR)
+        plea = "file being changed" if changing else "file named lately" if heat else "failure not yet fixed" * failed
         if repeated > 0.5:
-            return Ranked(call, "mostly shown again later", worth)
-        if failed:
-            return Ranked(call, "failure not yet fixed", worth)
-        return Ranked(call, "file not named lately" if files else "old output", worth)
+            return Ranked(call, "mostly shown again later", worth, plea=plea)
+        old = "old output" if not files else "old read" if plea else "file not named lately"
+        return Ranked(call, old, worth, plea=plea)
 
 
 def _overtaken(view: Projection) -> dict[str, str]:
@@ -138,7 +150,8 @@ def _overtaken(view: Projection) -> dict[str, str]:
         for path in paths if len(paths) == 1 else ():
             if tool == READ_TOOL and path in replaced:
                 reasons[pair.result.id] = replaced[path]
-            elif tool == "write" or is_whole_read(pair):
+            elif tool == "write" or (is_whole_read(pair) and "\n" in text_of(pair.result.message).strip()):
+                # One line may only say that the file is unchanged.
                 replaced[path] = "file since rewritten" if tool == "write" else "file since read again"
     return reasons
 

@@ -7,7 +7,7 @@ import msgspec
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
 from jev_tidy.context.messages import text_of
 from jev_tidy.policy.case import Case, Decision
-from jev_tidy.policy.digest.budget import Output, digests
+from jev_tidy.policy.digest.results import Output, digests
 from jev_tidy.policy.notes import cut_note
 from jev_tidy.policy.ranking import Ranked, Tier, rank
 
@@ -90,7 +90,7 @@ def _made(case: Case, cuts: list[_Cut], aim_tokens: int, least_tokens: int) -> d
     surplus_chars = max(0, budget_chars - sum(cut.planned_chars for cut in cuts))
     outputs = [_output(cut, surplus_chars if cut is cuts[-1] else 0) for cut in cuts]
     made = {}
-    for cut, (digest, kept_chars) in zip(cuts, digests(case.view, outputs, budget_chars), strict=True):
+    for cut, (digest, kept_chars) in zip(cuts, digests(case.view, outputs, budget_chars, case.cwd), strict=True):
         call = cut.ranked.candidate
         text = "\n".join(filter(None, (cut_note(call, kept_chars, case.recall), digest)))
         decision = Decision(call, "cut", _why_cut(cut.ranked), text)
@@ -107,12 +107,12 @@ def _output(cut: _Cut, surplus_chars: int) -> Output:
     most_chars = max(cut.room_chars(_DIGEST_SHARE), cut.planned_chars + surplus_chars)
     # Worth is a rough guess, so it tilts the budget less than it tilts the order.
     care = math.ceil(100 * math.sqrt(cut.ranked.worth))
-    return Output(cut.ranked.candidate.pairs[0], most_chars, care, outlined=cut.ranked.tier > Tier.SPENT)
+    return Output(cut.ranked.candidate.pairs[0], most_chars, care, cut.ranked.tier > Tier.SPENT, surplus_chars > 0)
 
 
 def _why_cut(ranked: Ranked) -> str:
-    return f"{ranked.reason}, but nothing else was left" if ranked.tier > Tier.ORDINARY else ranked.reason
+    return "nothing else was left to cut" if ranked.tier > Tier.ORDINARY else ranked.reason
 
 
 def _why_kept(ranked: Ranked) -> str:
-    return ranked.reason if ranked.tier > Tier.ORDINARY else f"enough was freed ({ranked.reason})"
+    return ranked.reason if ranked.tier > Tier.ORDINARY else ranked.plea or "enough was freed"

@@ -17,7 +17,7 @@ SECTION = "jevTidy"
 ADDRESS_KEYS = ("route", "baseUrl", "model")
 """Only the user's global settings say where Jev is."""
 
-_GUARDS = (*ADDRESS_KEYS, "judge", "enabled", "preset", "evidence", "scoreAhead", "pinPaths")
+_GUARDS = (*ADDRESS_KEYS, "judge", "enabled", "preset", "evidence", "scoreAhead", "pinPaths", "pinTools")
 """The default of each may send what the user meant to hold back, so a mistake in one stops all requests."""
 
 Values = dict[str, Any]

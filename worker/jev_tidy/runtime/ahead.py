@@ -52,7 +52,7 @@ class Ahead:
         jev = self._state.judges.jev
         if not self._warm and self._state.is_on and load > self._state.model.line * _WARM_SHARE:
             self._warm = True
-            path_test((), "")
+            path_test(self._state.options.pin_paths, "")
             if jev:
                 self._tasks.start_soon(jev.client.warm)
         self.poke()

@@ -31,7 +31,7 @@ def _by_rank(case: Case) -> Scores:
         for owner in case.candidates
         for pair in owner.pairs
     ]
-    ranking = rank(replace(case, candidates=calls))
+    ranking = rank(replace(case, candidates=calls), by_files=False)
     places = {ranked.candidate.id: place / len(ranking) for place, ranked in enumerate(ranking)}
     scores = {}
     for candidate in case.candidates:

@@ -155,4 +155,4 @@ class State:
         """With a `load`, the pass must bring it back under the line."""
         candidates = self.preset.candidates(view, self.scope(options, self.model.keep_recent_tokens))
         needed_tokens = math.ceil(view.tokens * (1 - self.model.line / load)) if load else 0
-        return Case(view, candidates, options, self.model.recall, max(0, needed_tokens))
+        return Case(view, candidates, options, self.model.recall, max(0, needed_tokens), cwd=self.cwd)

@@ -1,14 +1,14 @@
-"""What each name in the outputs of a pass is worth keeping, in the light of the rest of the context."""
+"""What each name in the texts of a pass is worth keeping, in the light of the rest of the context."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from jev_tidy.context.messages import blocks_of, text_of
-from jev_tidy.context.projection import Projection
-from jev_tidy.policy.digest.mentions import Mentions
+from jev_tidy.policy.digest.draft import Draft
 from jev_tidy.policy.digest.names import COINED, names_of, spaced, weight
 from jev_tidy.policy.digest.source import strings_in
+from jev_tidy_protocol.entries import Message
 
 REACH_CHARS = 2_000_000
 """How much text is weighed at once. It bounds memory, and a pass over a million-token context still fits."""
@@ -17,20 +17,33 @@ _STEM = re.compile(rb"[A-Za-z][a-z][a-z][a-z]*")
 
 
 class Appraiser:
-    def __init__(self, view: Projection, cut_ids: set[str]) -> None:
-        self._staying = _names_that_stay(view, cut_ids)
-        stems = set(_STEM.findall(Mentions(view).text.encode(errors="replace")))
+    def __init__(self, staying: Iterable[str], talk: str) -> None:
+        """`staying` are the texts that stay in the context, the latest first; `talk` is what was said lately."""
+        chains: set[bytes] = set()
+        chars = 0
+        for text in staying:
+            chains.update(spaced(text).split())
+            if (chars := chars + len(text)) > REACH_CHARS:
+                break
+        self._staying = names_of(chains)
+        stems = set(_STEM.findall(talk.encode(errors="replace")))
         self._topic = {form for stem in stems for form in (stem.lower(), stem.title())}
 
-    def values(self, texts: Sequence[bytes], cares: Sequence[int]) -> dict[bytes, int]:
-        """For the names that stand only in the `spaced` texts. Each text that holds one adds its care."""
+    def values(self, drafts: Sequence[Draft], typed: Iterable[tuple[str, int]] = ()) -> dict[bytes, int]:
+        """For the names that stand only in `drafts`. Each counts by the most that any of them is cared for.
+
+        A name that the model has typed is far likelier to be typed again: each of `typed` adds its own care.
+        """
         values: dict[bytes, int] = {}
         counts: Counter[bytes] = Counter()
-        for text, care in zip(texts, cares, strict=True):
-            chains = text.split()
+        for draft in drafts:
+            chains, care = draft.chains.split(), draft.source.care
             counts.update(chains)
             for name in names_of(chains) - self._staying:
-                values[name] = values.get(name, 0) + care
+                values[name] = max(values.get(name, 0), care)
+        for text, care in typed:
+            for name in names_of(spaced(text).split()) & values.keys():
+                values[name] += care
         return {name: care * value for name, care in values.items() if (value := self._weight(name, counts.get(name)))}
 
     def _weight(self, name: bytes, count: int | None) -> int:
@@ -44,15 +57,9 @@ class Appraiser:
         return value
 
 
-def _names_that_stay(view: Projection, cut_ids: set[str]) -> set[bytes]:
+def shown_text(message: Message | None) -> str:
     """Thinking does not count: most providers drop it after its turn."""
-    chains: set[bytes] = set()
-    chars = 0
-    for slot in reversed(view.slots):
-        if (message := slot.message) and slot.id not in cut_ids and not message.exclude_from_context:
-            typed = [text for block in blocks_of(message) for _, text in strings_in(block.arguments)]
-            text = "\n".join([text_of(message), message.summary, message.command, message.output, *typed])
-            chains.update(spaced(text).split())
-            if (chars := chars + len(text)) > REACH_CHARS:
-                break
-    return names_of(chains)
+    if message is None or message.exclude_from_context:
+        return ""
+    typed = [text for block in blocks_of(message) for _, text in strings_in(block.arguments)]
+    return "\n".join(filter(None, [text_of(message), message.summary, message.command, message.output, *typed]))

@@ -1,6 +1,8 @@
-"""One output as lines, of which some are kept and the rest are marked as gaps."""
+"""One text as lines, of which some are kept and the rest are marked as gaps."""
 
 import re
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 
 from jev_tidy.context.estimate import char_count
 from jev_tidy_protocol.marks import gap_mark
@@ -15,64 +17,92 @@ _GAP = re.compile(b"\x00+")
 
 
 class Excerpt:
-    def __init__(self, text: str, file_lines: range | None) -> None:
-        """`file_lines` are the numbers that the text's lines have in their file, if that is known."""
-        self.lines = text.split("\n")
-        self._rows: list[int] | range = range(len(self.lines))
-        self._file_lines = file_lines
-        longest = min(max(len(text) // 5, _LONG_LINE_CHARS[0]), _LONG_LINE_CHARS[-1])
-        widest_gap = gap_mark(f"{file_lines.stop}-{file_lines.stop}" if file_lines else "")
-        if max(map(len, self.lines)) > longest:
-            pieces = [_PIECE.findall(line) if len(line) > longest else [line] for line in self.lines]
-            self.lines = [piece for line in pieces for piece in line]
-            self._rows = [row for row, line in enumerate(pieces) for _ in line]
-            widest_gap = max(widest_gap, gap_mark(f"{char_count(text)} chars"), key=len)
-        self.sizes = list(map(len if text.isascii() else char_count, self.lines))
+    """Its indexes count pieces, which are the text's lines unless one is very long."""
+
+    def __init__(self, lines: list[str], numbers: range | None = None, margin_chars: int = 0) -> None:
+        """`numbers` are those of the lines in their file. Each line that is kept costs `margin_chars` more."""
+        self.pieces = lines
+        self.starts: list[int] | range = range(len(lines) + 1)
+        """For each line, and for the end, the index of its first piece."""
+        self._rows: list[int] | range = range(len(lines))
+        self._numbers = numbers
+        chars = sum(map(len, lines))
+        longest = min(max(chars // 5, _LONG_LINE_CHARS[0]), _LONG_LINE_CHARS[-1])
+        widest_gap = gap_mark(f"{numbers.stop}-{numbers.stop}" if numbers else "")
+        if max(map(len, lines)) > longest:
+            split = [_PIECE.findall(line) if len(line) > longest else [line] for line in lines]
+            self.pieces = [piece for line in split for piece in line]
+            self.starts = [0, *accumulate(map(len, split))]
+            self._rows = [row for row, line in enumerate(split) for _ in line]
+            widest_gap = max(widest_gap, gap_mark(f"{2 * chars + len(lines)} chars"), key=len)
+        self.sizes = [char_count(piece) + 1 + margin_chars for piece in self.pieces]
         self.gap_chars = len(widest_gap) + 1
-        self.kept = bytearray(len(self.lines))
+        self.kept = bytearray(len(self.pieces))
         self.chars = 0
-        """No less than the length of the digest as it stands."""
+        """No less than the length of the excerpt as it stands."""
+        self.withheld: set[int] = set()
+        """Pieces that are never shown."""
+        self._passing: dict[int, int] = {}
 
-    def cost(self, index: int) -> int:
-        """What keeping a line adds to `chars`: it splits a gap in two, shortens one, or closes one."""
-        gaps = (index > 0 and not self.kept[index - 1]) + (index + 1 < len(self.kept) and not self.kept[index + 1])
-        if not self.chars:
-            return self.sizes[index] + gaps * self.gap_chars + len(_UNIT)
-        return self.sizes[index] + 1 + (gaps - 1) * self.gap_chars
+    def withhold(self, rows: Iterable[int]) -> None:
+        self.withheld.update(index for row in rows for index in range(self.starts[row], self.starts[row + 1]))
 
-    def keep(self, index: int) -> int:
+    def count_as_passing(self, rows: range) -> None:
+        self._passing |= {self.starts[row]: 1 for row in rows if self.pieces[self.starts[row]].strip()}
+        self.gap_chars = max(self.gap_chars, len(gap_mark(f"{len(self.kept)} lines, {len(self.kept)} passing")) + 1)
+
+    def cost(self, span: range) -> int:
+        """What keeping `span` adds to `chars`: it splits a gap in two, shortens one, or closes some."""
+        kept = self.kept
+        start, stop = max(0, span.start - 1), span.stop + 1
+        before = kept[start:stop]
+        after = (span.start > 0 and not kept[start]) + (span.stop < len(kept) and not kept[span.stop])
+        if 1 in before or self.withheld:
+            new = [at for at in span if not kept[at] and at not in self.withheld]
+            if not new:
+                return 0
+            after += sum(at in self.withheld for at in span)
+            chars, gaps = sum(self.sizes[at] for at in new), after - len(_GAP.findall(before))
+        else:
+            chars, gaps = sum(self.sizes[span.start : span.stop]), after - 1
+        return chars + gaps * self.gap_chars + (0 if self.chars else self.gap_chars + len(_UNIT))
+
+    def keep(self, span: range) -> int:
         """Returns the cost."""
-        cost = self.cost(index)
+        cost = self.cost(span)
         self.chars += cost
-        self.kept[index] = 1
+        self.kept[span.start : span.stop] = bytes(at not in self.withheld for at in span)
         return cost
 
-    def narrow_gaps(self, room_chars: int) -> int:
-        """Spends room on the shortest gaps first, so that scattered lines join into passages. Returns what it used."""
+    def narrow_gaps(self, room_chars: int, list_passing: bool = False) -> int:
+        """Spends room on the shortest gaps first, so that passages join. Returns what it used."""
         before = self.chars
         gaps = [range(*match.span()) for match in _GAP.finditer(self.kept)]
         for gap in sorted(gaps, key=lambda gap: sum(self.sizes[gap.start : gap.stop])):
             for index in gap:
-                if self.chars + self.cost(index) > before + room_chars:
+                line = range(index, index + 1)
+                if self.chars + self.cost(line) > before + room_chars or (index in self._passing and not list_passing):
                     break
-                self.keep(index)
+                self.keep(line)
         return self.chars - before
 
-    def render(self) -> tuple[str, int]:
-        """The digest, and how many of the output's characters it holds."""
+    def render(self, quoted: Callable[[str], str] = str) -> tuple[list[str], int]:
+        """The passages with the marks between them, and how many of the text's characters they hold."""
         if not (runs := self._runs()):
-            return "", 0
+            return [], 0
         parts: list[str] = []
-        kept_chars, end, unit = 0, 0, _UNIT
-        for start, stop in [*runs, (len(self.lines), len(self.lines))]:
+        kept_chars, end, unit, size = 0, 0, _UNIT, len(self.pieces)
+        for start, stop in [*runs, (size, size)]:
             if start > end:
-                parts.append(self._gap(end, start, unit))
+                mark = self._gap(end, start, unit)
+                parts.append(mark if len(mark) < sum(self.sizes[end:start]) else gap_mark())
                 unit = "" if _UNIT in parts[-1] else unit
             if stop > start:
-                parts.append(self._text(start, stop))
-                kept_chars += char_count(parts[-1]) + (stop < len(self.lines) and not self._continues(stop))
+                text = self._text(start, stop)
+                parts.append(quoted(text))
+                kept_chars += char_count(text) + (stop < size and not self._continues(stop))
             end = stop
-        return "\n".join(parts), kept_chars
+        return parts, kept_chars
 
     def _runs(self) -> list[tuple[int, int]]:
         """The stretches that stay. A gap no longer than its mark is closed."""
@@ -82,25 +112,28 @@ class Excerpt:
             if self._is_slight(runs[-1][1] if runs else 0, start):
                 start = runs.pop()[0] if runs else 0
             runs.append((start, stop))
-        if runs and self._is_slight(runs[-1][1], len(self.lines)):
-            runs[-1] = (runs[-1][0], len(self.lines))
+        if runs and self._is_slight(runs[-1][1], len(self.pieces)):
+            runs[-1] = (runs[-1][0], len(self.pieces))
         return runs
 
     def _is_slight(self, start: int, stop: int) -> bool:
-        return stop - start + sum(self.sizes[start:stop]) <= self.gap_chars
+        return sum(self.sizes[start:stop]) <= self.gap_chars and self.withheld.isdisjoint(range(start, stop))
 
     def _continues(self, index: int) -> bool:
-        return 0 < index < len(self.lines) and self._rows[index] == self._rows[index - 1]
+        return 0 < index < len(self.pieces) and self._rows[index] == self._rows[index - 1]
 
     def _text(self, start: int, stop: int) -> str:
         if isinstance(self._rows, range):
-            return "\n".join(self.lines[start:stop])
-        return "".join("\n" * (at > start and not self._continues(at)) + self.lines[at] for at in range(start, stop))
+            return "\n".join(self.pieces[start:stop])
+        return "".join("\n" * (at > start and not self._continues(at)) + self.pieces[at] for at in range(start, stop))
 
     def _gap(self, start: int, stop: int, unit: str) -> str:
         if self._continues(start) or self._continues(stop):
             return gap_mark(f"{char_count(self._text(start, stop))} chars")
-        numbers = (self._file_lines or range(0))[self._rows[start] : self._rows[stop - 1] + 1]
+        rows = range(self._rows[start], self._rows[stop - 1] + 1)
+        if self._passing and (passing := sum(at in self._passing for at in range(start, stop))) > 1:
+            return gap_mark(f"{len(rows)} lines, {passing} passing")
+        numbers = (self._numbers or range(0))[rows.start : rows.stop]
         if len(numbers) > 1:
             return gap_mark(f"{unit}{numbers[0]}-{numbers[-1]}")
         return gap_mark(f"{unit.replace('s', '')}{numbers[0]}" if numbers else "")

@@ -1,0 +1,80 @@
+"""The digests of the results that a pass cuts, chosen under one budget."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from jev_tidy.context.messages import call_input, text_of
+from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.policy.digest.appraisal import REACH_CHARS, Appraiser, shown_text
+from jev_tidy.policy.digest.budget import spend
+from jev_tidy.policy.digest.draft import Draft, Source
+from jev_tidy.policy.digest.mentions import Mentions
+from jev_tidy.policy.digest.source import file_lines, files_shown
+from jev_tidy.policy.files.follow import follow
+from jev_tidy.policy.files.heat import Heat
+from jev_tidy.policy.files.outdated import outdated_lines
+
+
+class Output(msgspec.Struct, frozen=True, gc=False):
+    """A result that is to be cut."""
+
+    pair: Pair
+    most_chars: int
+    care: int
+    """How much its lines count beside another output's, from 1 up."""
+    is_current: bool = True
+    """False where a later output has taken its place."""
+    is_padded: bool = False
+    """Its digest must fill its room, if need be with lines that would only be counted."""
+
+
+def digests(view: Projection, outputs: Sequence[Output], budget_chars: int, cwd: str) -> Iterator[tuple[str, int]]:
+    """For each output its digest, and how many of its characters that holds. The last gets spare room first."""
+    cut_ids = {output.pair.result.id for output in outputs}
+    mentions = Mentions(view)
+    staying = (shown_text(slot.message) for slot in reversed(view.slots) if slot.id not in cut_ids)
+    appraiser = Appraiser(staying, mentions.text)
+    files, file_of = follow(view.pairs, cwd)
+    heat = Heat(view, mentions, file_of)
+
+    def source(output: Output) -> Source:
+        pair, file = output.pair, file_of.get(output.pair.result.id)
+        failed = pair.result.message and pair.result.message.is_error
+        is_in_use = file and output.is_current and (file.changes or mentions.of([file.path], pair.call_position)[0])
+        return Source(
+            text_of(pair.result.message),
+            output.care,
+            path=next(iter(files_shown(pair)), ""),
+            command=call_input(pair.call),
+            numbers=file_lines(pair),
+            most_chars=output.most_chars,
+            landmarks=1 if output.is_current or not file else 0,
+            heat=heat.of(file) if file and is_in_use else None,
+            changed=file.edited_at if file else (),
+            withheld=None if failed else outdated_lines([file] if file else files, pair.result_position),
+        )
+
+    room_chars = sum(output.most_chars for output in outputs)
+    for batch in _batches(outputs):
+        batch_chars = sum(output.most_chars for output in batch)
+        share_chars = budget_chars * batch_chars // max(room_chars, 1)
+        drafts = [Draft(source(output)) for output in batch]
+        left_chars = spend(drafts, appraiser.values(drafts), share_chars)
+        for output, draft in reversed(list(zip(batch, drafts, strict=True))):
+            left_chars -= draft.excerpt.narrow_gaps(min(left_chars, draft.room_chars), output.is_padded)
+        budget_chars -= share_chars - left_chars
+        room_chars -= batch_chars
+        for draft in drafts:
+            parts, kept_chars = draft.excerpt.render()
+            yield "\n".join(parts), kept_chars
+        del drafts  # Or two batches would be in memory at once.
+
+
+def _batches(outputs: Sequence[Output]) -> Iterator[Sequence[Output]]:
+    start = chars = 0
+    for end, output in enumerate(outputs, 1):
+        chars += len(text_of(output.pair.result.message))
+        if chars > REACH_CHARS or end == len(outputs):
+            yield outputs[start:end]
+            start, chars = end, 0

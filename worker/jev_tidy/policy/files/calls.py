@@ -1,0 +1,124 @@
+"""What one call does to a file: shows it, writes it, or changes a part of it."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from jev_tidy.context.messages import call_input, call_paths, image_count, text_of
+from jev_tidy.context.projection import Pair
+from jev_tidy.policy.digest.source import READ_TOOL, file_lines, files_shown, is_whole_read, strings_in
+
+_OLD, _NEW = ("oldText", "old_string", "old_str", "oldString"), ("newText", "new_string", "new_str", "newString")
+_CONTENT = ("content", "file_text", "contents")
+_WRITER = re.compile(r"write|create", re.IGNORECASE)
+_EDITOR = re.compile(r"edit|patch|replace|insert", re.IGNORECASE)
+_PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add) File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
+_HEREDOC = re.compile(
+    r"(?:cat *>|tee) *['\"]?([^\s'\">]+)['\"]? *<<-? *['\"]?(\w+)['\"]?\n"
+    r"|cat *<<-? *['\"]?(\w+)['\"]? *> *([^\s'\">]+)\n"
+)
+_PLAIN_PRINT = re.compile(r"(cat|sed -n ['\"]?(\d{1,9}),\d+p['\"]?|head(?: -n)? -?\d+) [^\s;&|<>*]+")
+_REWRITER = re.compile(
+    r"(?:^|[;&|\n] *)(?:sed +-\w*i|perl +-\w*i|rm |mv |git (?:checkout|restore|rm|mv) )([^\n]*)|> *(\S+)"
+)
+_COMMAND_CHARS = 2000
+
+
+class Shown(msgspec.Struct, frozen=True, gc=False):
+    path: str
+    text: str
+    first_line: int | None
+    whole: bool
+
+
+class Written(msgspec.Struct, frozen=True, gc=False):
+    path: str
+    text: str
+
+
+class Edited(msgspec.Struct, frozen=True, gc=False):
+    path: str
+    old: str
+    new: str
+
+
+class Altered(msgspec.Struct, frozen=True, gc=False):
+    """Changed in a way that cannot be followed, as by `sed -i`."""
+
+    path: str
+    certainly: bool = True
+
+
+Effect = Shown | Written | Edited | Altered
+
+
+def effects_of(pair: Pair) -> list[Effect]:
+    """A call that failed has none."""
+    call, result = pair.call, pair.result.message
+    if result is None or result.is_error or not isinstance(call.arguments, dict):
+        return []
+    paths = call_paths(call)
+    if call.name == READ_TOOL:
+        return _read(pair) if len(paths) == 1 and files_shown(pair) and not image_count(result) else []
+    if len(paths) == 1:
+        if edits := [Edited(paths[0], old, new) for old, new in _replacements(call.arguments)]:
+            return [*edits]
+        if _WRITER.search(call.name) and (text := _first(call.arguments, _CONTENT)) is not None:
+            return [Written(paths[0], text)]
+    if _EDITOR.search(call.name):
+        hunks = [hunk for _, text in strings_in(call.arguments) for hunk in _hunks(text)]
+        return [*hunks] or [Altered(path) for path in paths]
+    return list(_in_shell(pair)) if isinstance(call.arguments.get("command"), str) else []
+
+
+def _read(pair: Pair) -> list[Effect]:
+    text, numbers = text_of(pair.result.message), file_lines(pair)
+    if numbers and len(numbers) <= text.count("\n"):
+        text = text.rsplit("\n", 2)[0]  # pi's notice of where to go on is not the file's text.
+    return [Shown(call_paths(pair.call)[0], text, numbers.start if numbers else None, is_whole_read(pair))]
+
+
+def _first(arguments: dict[str, Any], names: tuple[str, ...]) -> str | None:
+    return next((arguments[name] for name in names if isinstance(arguments.get(name), str)), None)
+
+
+def _replacements(arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    edits = arguments.get("edits")
+    if isinstance(edits, str):  # Some models send the list as JSON text, which pi accepts.
+        try:
+            edits = msgspec.json.decode(edits)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            edits = None
+    for edit in [arguments, *(edits if isinstance(edits, list) else [edits])]:
+        if isinstance(edit, dict) and (old := _first(edit, _OLD)) and (new := _first(edit, _NEW)) is not None:
+            yield old, new
+
+
+def _hunks(patch: str) -> Iterator[Edited]:
+    parts = _PATCHED.split(patch)
+    for path, body in zip(parts[1::2], parts[2::2], strict=True):
+        for hunk in re.split(r"^@@.*$", body, flags=re.MULTILINE):
+            lines = [line for line in hunk.split("\n") if line[:1] in (" ", "+", "-") and not line.startswith("--- ")]
+            if lines:
+                old, new = ("\n".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+                yield Edited(path.strip(), old, new)
+
+
+def _in_shell(pair: Pair) -> Iterator[Effect]:
+    command = call_input(pair.call).strip()
+    folder = ""
+    if moved := re.match(r"cd ([^\s;&]+) && ", command):
+        folder, command = moved[1], command[moved.end() :]
+    if (printer := _PLAIN_PRINT.fullmatch(command)) and (paths := files_shown(pair)):
+        text = text_of(pair.result.message)
+        if "Full output: " not in text[-300:]:  # pi keeps only the end of a long output.
+            yield Shown(posixpath.join(folder, paths[0]), text, int(printer[2] or 1), printer[1] == "cat")
+    elif heredoc := _HEREDOC.search(command, 0, _COMMAND_CHARS):
+        body = command[heredoc.end() :].partition(f"\n{heredoc[2] or heredoc[3]}")[0]
+        yield Written(posixpath.join(folder, heredoc[1] or heredoc[4]), body)
+    else:
+        words = " ".join(" ".join(found) for found in _REWRITER.findall(command[:_COMMAND_CHARS])).split()
+        yield from (Altered(posixpath.join(folder, word.strip("'\";")), False) for word in words if "." in word)

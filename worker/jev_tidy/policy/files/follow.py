@@ -1,0 +1,164 @@
+"""Follows each file through a session, to its present text as far as the model has seen it."""
+
+import posixpath
+from collections.abc import Iterable
+
+import msgspec
+
+from jev_tidy.context.projection import Pair
+from jev_tidy.policy.files.calls import Altered, Edited, Shown, Written, effects_of
+
+TELLING_CHARS = 12
+"""A shorter line, such as `}` or `return None`, stands in too many places to be told by its text."""
+_MOST_REGIONS = 64
+
+
+class Region(msgspec.Struct, gc=False):
+    """Lines that follow each other in a file."""
+
+    text: str
+    first_line: int | None
+
+    @property
+    def length(self) -> int:
+        return self.text.count("\n") + 1
+
+
+class File:
+    """Positions index the slots that the pairs came from. Lines are known by their stripped text."""
+
+    def __init__(self) -> None:
+        self.path = ""
+        """As the model last typed it."""
+        self.regions: list[Region] = []
+        self.source_ids: list[str] = []
+        """The results of the calls that the text comes from."""
+        self.read_id = ""
+        self.used_at = self.changed_at = -1
+        self.changes = 0
+        self.was_refused = False
+        """Its latest read was answered with one line in place of the text."""
+        self.unsure = False
+        """Something may have changed it since its text was seen."""
+        self.edited_at: dict[str, int] = {}
+        self.studied_at: dict[str, int] = {}
+        """Lines that a read of a part of the file showed."""
+        self.replaced: set[str] = set()
+        """Lines that a change took out, and that nothing has put back."""
+
+    def see(self, shown: Shown, position: int) -> bool:
+        """False for a one-line answer in place of a text that is known, such as that the file is unchanged."""
+        if shown.whole and "\n" not in shown.text.strip() and any("\n" in region.text for region in self.regions):
+            return False
+        new = Region(shown.text.replace("\r\n", "\n"), shown.first_line)
+        lines = telling_lines(new.text)
+        self.replaced -= lines
+        if shown.whole:
+            self._start_anew(new, lines)
+            return True
+        self.studied_at |= dict.fromkeys(lines, position)
+        rest = [part for region in self.regions[-_MOST_REGIONS:] for part in _outside(region, new, lines)]
+        self.regions = _joined([*rest, new])
+        return True
+
+    def write(self, text: str) -> None:
+        lines = telling_lines(text)
+        self.replaced -= lines
+        self._start_anew(Region(text.replace("\r\n", "\n"), 1), lines)
+
+    def edit(self, old: str, new: str, position: int) -> None:
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        growth = new.count("\n") - old.count("\n")
+        home = next((region for region in self.regions if old and old in region.text), None)
+        if home:
+            text, at = home.text, home.text.find(old)
+            start, stop = text.rfind("\n", 0, at) + 1, (text + "\n").find("\n", at + len(old))
+            old, new = text[start:stop], text[start:at] + new + text[at + len(old) : stop]
+            home.text = text[:start] + new + text[stop:]
+        else:
+            quoted = {line for line in telling_lines(old) if any(line in region.text for region in self.regions)}
+            added = Region(new, None)
+            kept = self.regions[-_MOST_REGIONS:]
+            self.regions = [*(part for region in kept for part in _outside(region, added, quoted)), added]
+        for region in self.regions if growth else ():
+            if not home or home.first_line is None:
+                region.first_line = None
+            elif region.first_line and region.first_line > home.first_line:
+                region.first_line += growth
+        lines = telling_lines(new)
+        gone = {line for line in telling_lines(old) - lines if not any(line in each.text for each in self.regions)}
+        self.replaced -= lines
+        self.replaced |= gone
+        self.edited_at |= dict.fromkeys(lines | gone, position)
+
+    def _start_anew(self, whole: Region, lines: set[str]) -> None:
+        if self.changes:
+            self.replaced |= telling_lines("\n".join(region.text for region in self.regions)) - lines
+        self.regions, self.source_ids, self.unsure = [whole], [], False
+
+
+def follow(pairs: Iterable[Pair], cwd: str = "") -> tuple[list[File], dict[str, File]]:
+    """The files, the one last used last, and by result id the file that each call read or changed."""
+    files: dict[str, File] = {}
+    by_result: dict[str, File] = {}
+    for pair in pairs:
+        for effect in effects_of(pair):
+            key = posixpath.normpath(posixpath.join(cwd, effect.path.replace("\\", "/").removeprefix("@")))
+            if isinstance(effect, Altered) and not effect.certainly:
+                if key in files:
+                    files[key].unsure = True
+                continue
+            file = files[key] = files.pop(key) if key in files else File()
+            file.path, file.used_at, by_result[pair.result.id] = effect.path, pair.result_position, file
+            if not isinstance(effect, Shown):
+                file.changed_at, file.changes = pair.result_position, file.changes + 1
+            match effect:
+                case Shown():
+                    file.was_refused = not file.see(effect, pair.result_position)
+                    if file.was_refused:
+                        continue
+                    file.read_id = pair.result.id
+                case Written():
+                    file.write(effect.text)
+                case Edited():
+                    file.edit(effect.old, effect.new, pair.result_position)
+                case Altered():
+                    file.unsure = True
+            if pair.result.id not in file.source_ids[-1:]:
+                file.source_ids.append(pair.result.id)
+    return list(files.values()), by_result
+
+
+def telling_lines(text: str) -> set[str]:
+    return {line for line in map(str.strip, text.split("\n")) if len(line) >= TELLING_CHARS}
+
+
+def _outside(old: Region, new: Region, new_lines: set[str]) -> list[Region]:
+    """What is left of `old` beside `new`: by their numbers where both have any, or else by the lines they share."""
+    if old.first_line and new.first_line:
+        start = new.first_line - old.first_line
+        stop = start + new.length
+        if stop <= 0 or start >= old.length:
+            return [old]
+    lines = old.text.split("\n")
+    if not (old.first_line and new.first_line):
+        shared = [at for at, line in enumerate(lines) if line.strip() in new_lines]
+        if not shared:
+            return [old]
+        start, stop = shared[0], shared[-1] + 1
+        if stop - start > 2 * new.length:  # A line that they share stands in two places.
+            start = max(start, shared[len(shared) // 2] - new.length // 2)
+            stop = min(stop, start + new.length)
+    parts = [(lines[: max(0, start)], 0), (lines[stop:], stop)]
+    return [Region("\n".join(part), old.first_line and old.first_line + at) for part, at in parts if part]
+
+
+def _joined(regions: list[Region]) -> list[Region]:
+    """In the file's order, then those whose place is unknown."""
+    joined: list[Region] = []
+    for region in sorted(regions, key=lambda region: (region.first_line is None, region.first_line)):
+        if joined and joined[-1].first_line and joined[-1].first_line + joined[-1].length == region.first_line:
+            joined[-1] = Region(f"{joined[-1].text}\n{region.text}", joined[-1].first_line)
+        else:
+            joined.append(region)
+    return joined
