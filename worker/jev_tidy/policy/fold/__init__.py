@@ -1,0 +1,1 @@
+"""The fold: everything before the recent window, as one verbatim record."""
