@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, get_args
 
-from jev_tidy.policy.options import Evidence
+from jev_tidy.policy.options import Evidence, tokens_of_size
 
 
 def _freely(_old: object, _new: object) -> bool:
@@ -14,6 +14,14 @@ def _freely(_old: object, _new: object) -> bool:
 
 def _lower_ceiling(old: int | None, new: int | None) -> bool:
     return (new or math.inf) <= (old or math.inf)
+
+
+def _higher_limit(old: float | str | None, new: float | str | None) -> bool:
+    """A share and a number of tokens cannot be compared without a window."""
+    if old is None or new is None:
+        return new is None
+    before, after = tokens_of_size(old), tokens_of_size(new)
+    return (before <= 1) == (after <= 1) and after >= before
 
 
 def _less_evidence(old: Evidence, new: Evidence) -> bool:
@@ -40,6 +48,8 @@ PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "pinPaths": lambda old, new: set(old) <= set(new),
     "pinTools": lambda old, new: set(old) <= set(new),
     "fold": _only_down,
+    "timing": lambda _old, new: new == "line",
+    "softLimit": _higher_limit,
     # These say how its answers are awaited and used.
     "onJevFailure": _freely,
     "deadlineMs": _freely,

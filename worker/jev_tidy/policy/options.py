@@ -7,6 +7,8 @@ from msgspec import Meta
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=10_000_000)]
+Size = Annotated[float, Meta(gt=0, le=1e9)] | Annotated[str, Meta(pattern=r"^\d{1,9}(\.\d+)?[kKmM]?$")]
+"""Tokens, such as 150000 or "150k", or up to 1 a share of the window."""
 Evidence = Literal["none", "excerpt", "full"]
 PresetName = Literal["tidy", "cx", "compact", "prune", "curator"]
 
@@ -24,6 +26,8 @@ class Options(msgspec.Struct, frozen=True, rename="camel"):
     pin_paths: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=1000)], ...], Meta(max_length=1000)] = ()
     pin_tools: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=1000)] = ()
     fold: bool = True
+    timing: Literal["auto", "line"] = "auto"
+    soft_limit: Size | None = None
     evidence: Evidence = "none"
     route: Annotated[str, Meta(pattern=r"^(typesafe|openrouter|vercel|opencode|https?://\S+)$")] = "typesafe"
     base_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
@@ -43,3 +47,9 @@ class Options(msgspec.Struct, frozen=True, rename="camel"):
     pressure_threshold: Annotated[float, Meta(ge=0.1, le=0.95)] = 0.6
     min_tokens: Count = 8000
     frequency: Annotated[int, Meta(ge=1, le=10_000)] = 5
+
+
+def tokens_of_size(size: float | str) -> float:
+    if isinstance(size, str):
+        return float(size.rstrip("kKmM")) * {"k": 1e3, "m": 1e6}.get(size[-1].lower(), 1)
+    return size

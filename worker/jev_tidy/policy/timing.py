@@ -1,0 +1,145 @@
+"""Whether a pass pays, which kind, and how much it keeps. Sizes are on the provider's scale.
+
+A pass costs one rewrite of the context that remains. Not passing costs a read of what could go, at every turn.
+"""
+
+import math
+from typing import Literal
+
+import msgspec
+
+from jev_tidy.context.bill import Bill
+from jev_tidy.policy.options import Options, tokens_of_size
+from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.prices import Prices
+
+FLOOR_TOKENS = 100_000
+"""No pass is early below this: there is little to save, and the model works best with everything in sight."""
+_AIM_SHARE = 0.7
+"""Of the line or the soft limit."""
+_LEAN_TOKENS, _SPARE_SHARE, _LEANEST_AT_MOST = 50_000, 0.055, 62_000
+"""What a fold leaves where every token is paid for: more with more window to spare."""
+_AMPLE_SHARE, _AMPLE_AT_MOST = 0.4, 120_000
+"""What it leaves where nothing is known of prices, or the user wants no early pass."""
+_TURNS_OF_ROOM = 4
+_LEAST_AIM_SHARE = 0.3
+_LEAST_LIMIT_TOKENS = 16_000
+_READS_PER_REWRITE = 2.3
+"""At 1 the bill would be least. At this it is hardly higher, with a third fewer passes to lose anything."""
+_MOST_LOSS_SHARE = 0.04
+"""The session may end right after a pass. Even then it costs no more than this over pi alone."""
+_JEV_USD = 0.003
+"""About what the scores for one pass cost."""
+_HORIZON_TURNS = 40
+_CUT_ALLOWANCE = 1.1
+"""A cut keeps every turn in place, which is worth this much more."""
+_MOST_TURNS_AHEAD = 400
+
+Early = Literal["limit", "pays", "cold"]
+
+
+class Situation(msgspec.Struct, frozen=True, gc=False):
+    model: Model
+    options: Options
+    load: float
+    bill: Bill = Bill()
+    is_cold: bool = False
+    """The cache has lapsed, so the next request is a rewrite anyway."""
+    thinking_tokens: float = 0
+    """In the turns that a pass would leave as they are."""
+
+
+def soft_limit(model: Model, options: Options) -> float:
+    if options.soft_limit is None:
+        return math.inf
+    size = tokens_of_size(options.soft_limit)
+    return max(_LEAST_LIMIT_TOKENS, size * model.context_window if size <= 1 else size)
+
+
+def early_prices(model: Model, options: Options) -> Prices | None:
+    """None where no pass is made for money."""
+    is_priced = model.prices is not None and model.prices.rates.input > 0
+    return model.prices if is_priced and options.timing == "auto" else None
+
+
+def fold_aim(model: Model, options: Options, growth: float = 0) -> int:
+    """The size of the context after a fold. `growth` is what a turn adds: there must be room for several."""
+    ceiling = min(model.line, soft_limit(model, options))
+    aim = min(_LEAN_TOKENS + _SPARE_SHARE * model.line, _LEANEST_AT_MOST)
+    if early_prices(model, options) is None or ceiling < model.line:
+        aim = max(aim, min(_AMPLE_SHARE * ceiling, _AMPLE_AT_MOST))
+    roomy = max(ceiling - _TURNS_OF_ROOM * growth, _LEAST_AIM_SHARE * ceiling)
+    return int(min(aim, _AIM_SHARE * ceiling, roomy))
+
+
+def early_reason(now: Situation) -> Early | None:
+    """Why a pass is due short of the line, if one is."""
+    if now.load > soft_limit(now.model, now.options):
+        return "limit"
+    prices = early_prices(now.model, now.options)
+    if prices is None or now.load <= FLOOR_TOKENS:
+        return None
+    aim = fold_aim(now.model, now.options)
+    if now.is_cold:
+        gain_usd = (now.load * prices.at(now.load).write - aim * prices.at(aim).write) / 1e6
+        return "cold" if gain_usd > _overhead_usd(now, prices) else None
+    wasted_usd = sum(_wasted_usd(now, prices, size, aim) for size in now.bill.sizes)
+    return "pays" if _pays(now, pass_usd(now, prices, aim), wasted_usd, now.bill.alone_usd) else None
+
+
+def expected_tokens(now: Situation, growth: float) -> float:
+    """The load at which the next pass is expected, if each turn adds `growth`."""
+    ceiling = min(now.model.line if now.model.compaction else math.inf, soft_limit(now.model, now.options))
+    prices = early_prices(now.model, now.options)
+    if prices is None or ceiling <= FLOOR_TOKENS:
+        return ceiling
+    aim = fold_aim(now.model, now.options)
+    cost_usd, load, alone_usd = pass_usd(now, prices, aim), now.load, now.bill.alone_usd
+    wasted_usd = sum(_wasted_usd(now, prices, size, aim) for size in now.bill.sizes)
+    for _ in range(_MOST_TURNS_AHEAD):
+        if load >= ceiling or (load > FLOOR_TOKENS and _pays(now, cost_usd, wasted_usd, alone_usd)):
+            return min(load, ceiling)
+        load += growth
+        wasted_usd += _wasted_usd(now, prices, load, aim)
+        alone_usd += _read_usd(now, prices, load) + growth * prices.at(load).write / 1e6
+    return ceiling
+
+
+def pass_usd(now: Situation, prices: Prices, after_tokens: float, untouched_tokens: float = 0) -> float:
+    """What the next request pays for a pass that leaves `after_tokens`, beyond reading them from the cache."""
+    rewritten = after_tokens - untouched_tokens * (prices.cache == "prefix")
+    rates = prices.at(after_tokens)
+    is_due_anyway = now.is_cold or not now.bill.has_cache
+    return (0 if is_due_anyway else rewritten * (rates.write - rates.cache_read) / 1e6) + _overhead_usd(now, prices)
+
+
+def prefers_cut(now: Situation, after_tokens: float, untouched_tokens: float = 0) -> bool:
+    """For a cut that is enough, leaves `after_tokens`, and changes nothing in the first `untouched_tokens`."""
+    prices = early_prices(now.model, now.options)
+    if prices is None:
+        return True
+
+    def usd(tokens: float, untouched: float) -> float:
+        return pass_usd(now, prices, tokens, untouched) + _HORIZON_TURNS * _read_usd(now, prices, tokens)
+
+    return usd(after_tokens, untouched_tokens) <= _CUT_ALLOWANCE * usd(fold_aim(now.model, now.options), 0)
+
+
+def _pays(now: Situation, cost_usd: float, wasted_usd: float, alone_usd: float) -> bool:
+    spare_usd = now.bill.saved_usd + _MOST_LOSS_SHARE * alone_usd
+    return wasted_usd >= _READS_PER_REWRITE * cost_usd and cost_usd <= spare_usd
+
+
+def _wasted_usd(now: Situation, prices: Prices, tokens: float, aim: float) -> float:
+    return max(0, _read_usd(now, prices, tokens) - _read_usd(now, prices, aim))
+
+
+def _read_usd(now: Situation, prices: Prices, tokens: float) -> float:
+    rates = prices.at(tokens)
+    return tokens * (rates.cache_read if now.bill.has_cache else rates.input) / 1e6
+
+
+def _overhead_usd(now: Situation, prices: Prices) -> float:
+    """Thinking that the provider drops is thought again."""
+    thinking_usd = now.thinking_tokens * prices.rates.output / 1e6 * prices.drops_thinking
+    return thinking_usd + _JEV_USD * (now.options.judge != "rules")
