@@ -18,6 +18,7 @@ export interface Hello {
   model: Model;
   settings?: Settings;
   cwd?: string;
+  folds?: boolean;
 }
 /**
  * The model in use, with pi's compaction settings for it (`modelOverrides` applied).
@@ -79,7 +80,8 @@ export interface ModelChange {
 /**
  * Forget every entry: those of the active branch follow, oldest first.
  *
- * A host may leave out what lies before the latest compaction's first kept entry, except `custom` entries.
+ * A host may leave out what lies before the latest compaction's first kept entry, except `custom` entries,
+ * unless it offers folds.
  */
 export interface BranchChange {
   type: "branch";
@@ -111,6 +113,7 @@ export interface Entry {
     [k: string]: unknown;
   };
   content?: string | Block[] | null;
+  timestamp?: string | number | null;
 }
 /**
  * pi's AgentMessage, in any role.
@@ -180,6 +183,7 @@ export interface Boundary {
   drafts?: Entry[];
   waiting?: boolean;
   overflow?: boolean;
+  at?: number | null;
 }
 /**
  * Where the host's session stands. If the worker's copy differs, it replies `resync`.
@@ -270,7 +274,7 @@ export interface SlashCommand {
   preset?: string | null;
 }
 /**
- * The one answer to a boundary or a command. The host appends `edits`, then `records`.
+ * The one answer to a boundary or a command. The host appends `edits`, then `fold`, then `records`.
  *
  * Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
  */
@@ -287,6 +291,7 @@ export interface Reply {
   newSession?: NewSession | null;
   overrides?: {} | null;
   spend?: Spend | null;
+  fold?: FoldDraft | null;
 }
 /**
  * New content. A string is a new text block; a number keeps that block of the content as it is shown now.
@@ -337,7 +342,14 @@ export interface Spend {
   costUsd: number;
 }
 /**
- * One applied pass. It follows its edits. Token counts are pi's estimate.
+ * One `compaction` entry, which follows the edits. `summary` takes the place of all before `firstKeptId`.
+ */
+export interface FoldDraft {
+  summary: string;
+  firstKeptId: string | null;
+}
+/**
+ * One applied pass. It follows its edits and its fold. Token counts are pi's estimate.
  */
 export interface Record {
   version: number;
@@ -353,6 +365,9 @@ export interface Record {
   flatScores?: boolean;
   jevFailure?: string | null;
   held?: boolean;
+  kind?: "cut" | "fold";
+  trigger?: ("cold" | "limit" | "line" | "manual" | "overflow" | "pays") | null;
+  folded?: number;
 }
 /**
  * One thing that a pass cut or dropped.

@@ -150,7 +150,8 @@ export class Link {
     this.sync();
     const { leafId, contextEntries } = this.branch;
     const id = ++this.lastId;
-    const event = { ...request, id, position: { leafId, contextEntries, usage } };
+    const at = request.type === "boundary" ? Date.now() : undefined;
+    const event = { ...request, id, at, position: { leafId, contextEntries, usage } };
     if (farBelow && "waiting" in request) this.supervisor.worker?.sendSoon([eventLine(event)]);
     else this.tell(event);
     return id;

@@ -27,3 +27,11 @@ class Restore(Wire, frozen=True, tag="restore"):
 
 
 Edit = Replace | Omit | Restore
+
+
+class FoldDraft(Wire, frozen=True):
+    """One `compaction` entry, which follows the edits. `summary` takes the place of all before `firstKeptId`."""
+
+    summary: str
+    first_kept_id: str | None
+    """Null keeps nothing."""

@@ -88,3 +88,6 @@ class Entry(Wire, frozen=True):
     custom_type: str = ""
     data: Any = None
     content: Content | None = None
+    # any
+    timestamp: str | float | None = None
+    """pi writes ISO 8601. A number is milliseconds since the epoch."""

@@ -57,6 +57,8 @@ class Hello(Wire, frozen=True, tag="hello"):
     model: Model
     settings: Settings = Settings()
     cwd: str = ""
+    folds: bool = False
+    """The host can commit a fold, and sends the whole branch. Otherwise it never gets one."""
 
 
 class ModelChange(Wire, frozen=True, tag="model"):
@@ -68,7 +70,8 @@ class ModelChange(Wire, frozen=True, tag="model"):
 class BranchChange(Wire, frozen=True, tag="branch"):
     """Forget every entry: those of the active branch follow, oldest first.
 
-    A host may leave out what lies before the latest compaction's first kept entry, except `custom` entries.
+    A host may leave out what lies before the latest compaction's first kept entry, except `custom` entries,
+    unless it offers folds.
     """
 
     compaction_id: str | None = None
@@ -105,6 +108,8 @@ class Boundary(Wire, frozen=True, tag="boundary"):
     """False if the host has gone on without waiting: the reply then proposes nothing."""
     overflow: bool = False
     """The turn's error is a context overflow, by pi's own test."""
+    at: float | None = None
+    """The host's time, in milliseconds since the epoch."""
 
     @property
     def can_commit(self) -> bool:

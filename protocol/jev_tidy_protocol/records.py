@@ -13,6 +13,9 @@ REMOVED_TYPE = "jev-tidy-removed"
 HELD_TYPE = "jev-tidy-held"
 MARK_TYPE = "jev-tidy-mark"
 
+PassKind = Literal["cut", "fold"]
+PassTrigger = Literal["line", "overflow", "limit", "pays", "cold", "manual"]
+
 
 class Custom(Wire, frozen=True):
     """A `custom` entry for the host to append."""
@@ -33,7 +36,7 @@ class Item(Wire, frozen=True):
 
 
 class Record(Wire, frozen=True):
-    """One applied pass. It follows its edits. Token counts are pi's estimate."""
+    """One applied pass. It follows its edits and its fold. Token counts are pi's estimate."""
 
     version: int
     before: int
@@ -49,6 +52,11 @@ class Record(Wire, frozen=True):
     jev_failure: str | None = None
     held: bool = False
     """The edits were held for one task, and never entered the session."""
+    kind: PassKind = "cut"
+    """A fold's `cut`, `targets` and `items` are the cuts within its recent window."""
+    trigger: PassTrigger | None = None
+    folded: int = 0
+    """The number of messages that a fold took out of the context."""
 
 
 class Removed(Wire, frozen=True):

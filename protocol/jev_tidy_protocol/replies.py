@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from jev_tidy_protocol.base import Wire
-from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.records import Custom
 
 
@@ -68,7 +68,7 @@ Outcome = Literal["idle", "applied", "skipped", "failed", "cancelled", "resync"]
 
 
 class Reply(Wire, frozen=True, tag="reply"):
-    """The one answer to a boundary or a command. The host appends `edits`, then `records`.
+    """The one answer to a boundary or a command. The host appends `edits`, then `fold`, then `records`.
 
     Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
     """
@@ -86,3 +86,4 @@ class Reply(Wire, frozen=True, tag="reply"):
     new_session: NewSession | None = None
     overrides: dict[str, Any] | None = None
     spend: Spend | None = None
+    fold: FoldDraft | None = None

@@ -6,17 +6,23 @@ from msgspec.structs import replace
 
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.records import as_entry
-from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.records import Custom
 
 
-def apply_plan(branch: Branch, edits: Iterable[Edit], records: Iterable[Custom], ids: Iterator[str]) -> list[Entry]:
-    """Appends the edits and then the records to `branch`, under the next of `ids`. Returns the new entries."""
+def apply_plan(
+    branch: Branch, edits: Iterable[Edit], records: Iterable[Custom], ids: Iterator[str], fold: FoldDraft | None = None
+) -> list[Entry]:
+    """Appends the edits, the fold and the records to `branch`, under the next of `ids`. Returns the new entries."""
 
     def appended(entry: Entry) -> Entry:
         branch.append(entry := replace(entry, id=next(ids), parent_id=branch.leaf_id))
         return entry
 
     entries = [appended(branch.slot(edit.target_id).entry_for(edit)) for edit in edits]
+    if fold:
+        system = branch.project_shown().system
+        compaction = Entry("compaction", summary=fold.summary, first_kept_entry_id=fold.first_kept_id)
+        entries.append(appended(replace(compaction, system_message=system)))
     return entries + [appended(as_entry(record)) for record in records]

@@ -107,6 +107,9 @@ def records_of(result: Pass, held: bool = False) -> tuple[Custom, ...]:
         flat_scores=result.flat_scores,
         jev_failure=result.failure,
         held=held,
+        kind=result.kind,
+        trigger=result.trigger,
+        folded=result.folded,
     )
     return (Custom(preset.delivery.record_type, record), *removals)
 

@@ -6,9 +6,11 @@ import msgspec
 
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.policy.case import Decision, Scores
-from jev_tidy_protocol.edits import Edit
+from jev_tidy.runtime.wording import counted
+from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.records import PassKind, PassTrigger
 
 
 class Pass(msgspec.Struct, frozen=True, kw_only=True):
@@ -38,6 +40,12 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """As Jev was given it."""
     exchanges: tuple[Exchange, ...] = ()
     seconds: float = 0
+    kind: PassKind = "cut"
+    trigger: PassTrigger | None = None
+    fold: FoldDraft | None = None
+    """With a fold, `decisions` and `edits` are the cuts within its recent window."""
+    folded: int = 0
+    """The number of messages that the fold took out of the context."""
 
     def count(self, action: str) -> int:
         return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0
@@ -46,10 +54,11 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     def headline(self) -> str:
         if self.outcome != "applied":
             return f"{self.outcome}: {self.reason or self.failure}"
-        return (
-            f"{self.before:,} → {self.after:,} tokens ({1 - self.after / self.before:.0%} smaller):"
-            f" {self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept, judged by {self.judge}"
-        )
+        done = f"{self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept"
+        if self.kind == "fold":
+            done = f"{counted(self.folded, 'message')} folded" + f", {self.count('cut')} cut" * bool(self.edits)
+        sizes = f"{self.before:,} → {self.after:,} tokens ({1 - self.after / self.before:.0%} smaller)"
+        return f"{sizes}: {done}, judged by {self.judge}"
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):
