@@ -62,6 +62,7 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
       compaction: enabled && contextWindow > 0,
       recall: pi.getActiveTools().includes(RECALL_TOOL),
       userCompaction: userCompaction(),
+      prices: null,
     };
   };
 }
