@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from jev_tidy.context.slot import Slot
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.policy.case import Decision, Scores
 from jev_tidy.runtime.wording import counted
@@ -46,6 +47,10 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """With a fold, `decisions` and `edits` are the cuts within its recent window."""
     folded: int = 0
     """The number of messages that the fold took out of the context."""
+    folded_slots: tuple[Slot, ...] = ()
+    """Those messages, for the report to say what became of each call."""
+    scale: float = 1
+    """What the provider counted then for each token of the estimate. Sizes that people read are multiplied by it."""
 
     def count(self, action: str) -> int:
         return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0

@@ -149,7 +149,7 @@ class Worker:
         judge = state.judges.for_pass(state.options, state.model, None if asked else moment.load)
         assert judge
         await go_on_in_background()
-        result = replace(await run_pass(request, judge, self._host.on_answers), turn=turn)
+        result = replace(await run_pass(request, judge, self._host.on_answers), turn=turn, scale=moment.scale)
         await anyio.lowlevel.checkpoint_if_cancelled()
 
         self._start_over()
