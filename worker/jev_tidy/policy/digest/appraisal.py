@@ -12,6 +12,8 @@ from jev_tidy_protocol.entries import Message
 
 REACH_CHARS = 2_000_000
 """How much text is weighed at once. It bounds memory, and a pass over a million-token context still fits."""
+_FILE_FACTOR = 3
+"""A line of code holds a chain and each of its words, so a file's name needs this to hold its own beside them."""
 _STEM = re.compile(rb"[A-Za-z][a-z][a-z][a-z]*")
 """`parse` and `Date` in `parseDate`."""
 
@@ -49,6 +51,8 @@ class Appraiser:
     def _weight(self, name: bytes, count: int | None) -> int:
         """On recorded sessions, names that recur or share a stem with the latest talk are used half again as often."""
         value = weight(name)
+        if value > COINED:
+            value *= _FILE_FACTOR
         if value >= COINED:
             if count and count > 1:
                 value += value // 2

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from jev_tidy.policy.digest.draft import Draft, Passage
 
 _LEAST_WEIGHT = 30
-"""A passage with a new word or two is a scrap. Its room is better spent on joining those that say more."""
+"""A short passage with a new word or two is a scrap. Its room is better spent on joining those that say more."""
+_SCRAP_CHARS = 160
 _TOLL_CHARS = 40
 """Each passage breaks the reader's thread, so it is ranked as if it were this much longer."""
-_CHANGING_SHARE = 0.3
+_CHANGING_SHARE = 0.2
 """The functions and sections under change take up to this much before anything else is weighed."""
 
 
@@ -34,7 +35,8 @@ def _cover(offered: Sequence[tuple[Draft, Passage]], values: dict[bytes, int], l
         draft, passage = offered[index]
         if passage.chars > 2 * left_chars + _TOLL_CHARS:
             continue
-        if (value := passage.worth + sum(map(values.__getitem__, passage.names))) < _LEAST_WEIGHT * draft.source.care:
+        value = passage.worth + sum(map(values.__getitem__, passage.names))
+        if value < (_LEAST_WEIGHT if passage.chars < _SCRAP_CHARS else 1) * draft.source.care:
             continue
         if (now := -value / (passage.chars + _TOLL_CHARS)) != rank:
             heapq.heappush(heap, (now, index))

@@ -12,8 +12,8 @@ from jev_tidy.policy.digest.structure import Unit, structure_of
 # What a character is worth, beside about 1.5 for source code whose names all stand nowhere else.
 _FAILURE_WORTH = 16
 _END_WORTH = 8
-_OUTLINE_WEIGHT = COINED // 2
-_MOST_OUTLINE = 40
+_OUTLINE_WEIGHT = 3 * COINED
+_MOST_OUTLINE = 30
 """Lines. The rest of a longer outline counts by its names alone."""
 _FUNCTION_CHARS, _SPREAD = 5000, 0.7
 _PASSAGE_CHARS = 2500

@@ -74,11 +74,13 @@ class Excerpt:
         self.kept[span.start : span.stop] = bytes(at not in self.withheld for at in span)
         return cost
 
-    def narrow_gaps(self, room_chars: int, list_passing: bool = False) -> int:
-        """Spends room on the shortest gaps first, so that passages join. Returns what it used."""
+    def narrow_gaps(self, room_chars: int, in_part: bool = False, list_passing: bool = False) -> int:
+        """Closes the shortest gaps, so that passages join. Returns what it used."""
         before = self.chars
         gaps = [range(*match.span()) for match in _GAP.finditer(self.kept)]
         for gap in sorted(gaps, key=lambda gap: sum(self.sizes[gap.start : gap.stop])):
+            if before and not in_part and self.chars + self.cost(gap) > before + room_chars:
+                break
             for index in gap:
                 line = range(index, index + 1)
                 if self.chars + self.cost(line) > before + room_chars or (index in self._passing and not list_passing):

@@ -15,6 +15,9 @@ from jev_tidy.policy.files.follow import follow
 from jev_tidy.policy.files.heat import Heat
 from jev_tidy.policy.files.outdated import outdated_lines
 
+_SLACK_SHARE = 0.04
+"""Of the budget. This much may go unused rather than be spent on a part of a block."""
+
 
 class Output(msgspec.Struct, frozen=True, gc=False):
     """A result that is to be cut."""
@@ -61,8 +64,11 @@ def digests(view: Projection, outputs: Sequence[Output], budget_chars: int, cwd:
         share_chars = budget_chars * batch_chars // max(room_chars, 1)
         drafts = [Draft(source(output)) for output in batch]
         left_chars = spend(drafts, appraiser.values(drafts), share_chars)
+        for draft in reversed(drafts):
+            left_chars -= draft.excerpt.narrow_gaps(min(left_chars, draft.room_chars))
         for output, draft in reversed(list(zip(batch, drafts, strict=True))):
-            left_chars -= draft.excerpt.narrow_gaps(min(left_chars, draft.room_chars), output.is_padded)
+            if output.is_padded or left_chars > _SLACK_SHARE * share_chars:
+                left_chars -= draft.excerpt.narrow_gaps(min(left_chars, draft.room_chars), True, output.is_padded)
         budget_chars -= share_chars - left_chars
         room_chars -= batch_chars
         for draft in drafts:

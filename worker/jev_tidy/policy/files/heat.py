@@ -13,7 +13,7 @@ from jev_tidy.policy.digest.names import COINED, names_of, spaced, weight
 from jev_tidy.policy.files.follow import TELLING_CHARS, File
 from jev_tidy.policy.files.outdated import bare_line
 
-_HEAT = 220
+_HEAT = 180
 """For each character of a file just changed, beside about 150 for the names in code that stand nowhere else."""
 _HALF_MESSAGES, _FADE = 40, 0.7
 _SIZE_POWER = 0.6

@@ -18,8 +18,10 @@ from jev_tidy.policy.ranking import Ranked, rank
 from jev_tidy.policy.validation import validated
 from jev_tidy_protocol.edits import Replace
 
-_WINDOW_SHARE = 0.25
+_WINDOW_SHARE, _LEAN_WINDOW_TOKENS = 0.27, 7500
 """Of the room. A fold tells more for its size, but the model needs its latest turns as they were."""
+_AMPLE_TOKENS = 34_000
+"""Once the fold has this much, the rest goes to the recent window, up to pi's `keepRecentTokens`."""
 FOLD_SHARE = 0.5
 """Of the line: no fold is larger, unless the line is so low that it is held to `_LEAST_TOKENS`."""
 _LEAST_SHARE = 0.25
@@ -67,9 +69,8 @@ def make_fold(case: FoldCase) -> Fold:
     words_tokens = int(needed_chars(prompts) / CHARS_PER_TOKEN / 0.9) + _FRAME_TOKENS
     least_tokens = min(most_tokens, max(_LEAST_TOKENS, int(room_tokens * _LEAST_SHARE), words_tokens))
 
-    recent_tokens = min(
-        case.scope.keep_recent_tokens or 0, int(room_tokens * _WINDOW_SHARE), room_tokens - least_tokens
-    )
+    share_tokens = max(min(int(room_tokens * _WINDOW_SHARE), _LEAN_WINDOW_TOKENS), room_tokens - _AMPLE_TOKENS)
+    recent_tokens = min(case.scope.keep_recent_tokens or 0, share_tokens, room_tokens - least_tokens)
     window = Projection(view.slots[window_start(view.slots, recent_tokens) :])
     fullest_tokens = int(case.line_tokens * _FULLEST_SHARE) - system_tokens - least_tokens
     decisions: list[Decision] = []

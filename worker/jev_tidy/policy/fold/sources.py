@@ -19,7 +19,7 @@ _HALF_MESSAGES, _FADE = 30, 0.5
 """Names fade slowly: a third of their worth is left after 240 messages."""
 _OUTPUT_CARE, _TYPED_CARE = 1.5, 3
 """Beside 1 for a file or for prose."""
-_LANDMARKS, _FILE_LANDMARKS = 0.15, 0.3
+_LANDMARKS, _OF_A_FAILURE = 0.08, 8
 """Beside 1 in a cut, where the digest is all that tells how a call went."""
 _PROSE_HEAT = 150
 _REPORT_MESSAGES, _REMARK_MESSAGES = 60, 6
@@ -97,11 +97,11 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
     stands = failed and not (ranked and ranked.tier == Tier.SPENT)
     is_whole = pair.result.id in past.whole.kinds
     yield Source(
-        shown_text(result),
+        shown_text(result).rstrip("\n"),
         _care(past, position, _OUTPUT_CARE * _judged(ranked) * (4 if is_whole else 1)),
         path=next(iter(files_shown(pair)), ""),
         command=call_input(pair.call),
-        landmarks=_LANDMARKS * (4 if stands else 1),
+        landmarks=_LANDMARKS * (_OF_A_FAILURE if stands else 1),
         heat=(lambda lines, _: _PROSE_HEAT * sum(map(len, lines))) if is_whole else None,
         withheld=_or_closing(None if failed else outdated_lines(past.files, position)),
         title=title,
@@ -119,11 +119,11 @@ def of_file(past: Past, file: File, ranked: Ranked | None) -> Iterator[Source]:
     for region in file.regions:
         first = region.first_line
         yield Source(
-            region.text,
+            region.text.removesuffix("\n"),
             _care(past, file.used_at, judged),
             path=file.path,
             numbers=range(first, first + region.length) if first else None,
-            landmarks=_FILE_LANDMARKS,
+            landmarks=_LANDMARKS,
             heat=lambda lines, names: heat(lines, names) * judged,
             changed=file.edited_at,
             withheld=closes_the_record,

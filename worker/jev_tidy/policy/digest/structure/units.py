@@ -31,7 +31,7 @@ class Structure(msgspec.Struct, frozen=True):
     units: list[Unit]
 
 
-def groups(text: Sequence[str], start: int, stop: int, most: int = 8) -> Iterator[int]:
+def groups(text: Sequence[str], start: int, stop: int, most: int = 5) -> Iterator[int]:
     """Where each group of a few lines begins: after a blank line if there is one, and else between indented entries."""
     count = chars = indent = 0
     for at in range(start, stop):
