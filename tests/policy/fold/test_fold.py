@@ -181,3 +181,23 @@ def test_a_failure_that_stands_is_in_the_fold(failure):
     script.reads(4)
     summary = fold_of(script).summary
     assert "- bash make check → FAILED" in summary and failure in unquoted(summary)
+
+
+def test_one_vast_listing_does_not_crowd_out_the_files_in_use():
+    script = Script()
+    script.tool("read", module("wanted", 40), path="src/wanted.py")
+    listing = "\n".join(f"vendor/pack{number // 9}/part_{number}.js" for number in range(2000))
+    script.tool("bash", listing, command="find .")
+    script.reads(3)
+    assert module("wanted", 40) in unquoted(fold_of(script).summary)
+
+
+@pytest.mark.parametrize("command", ["cp a.html b.html", "echo 'x > y.z' >> b.html", "sed -i 's/a.b/c/' b.html && ls"])
+def test_a_file_that_the_shell_changed_is_listed_and_its_text_is_in_doubt(command):
+    script = Script()
+    script.tool("read", module("page", 2), path="b.html")
+    script.tool("bash", "", command=command)
+    script.reads(4)
+    summary = fold_of(script).summary
+    assert summary.partition("## Files changed\n")[2].partition("\n\n")[0].split()[:-1] == ["-", "b.html"]
+    assert "may have changed since" in summary

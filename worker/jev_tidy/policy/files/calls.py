@@ -21,8 +21,10 @@ _HEREDOC = re.compile(
     r"|cat *<<-? *['\"]?(\w+)['\"]? *> *([^\s'\">]+)\n"
 )
 _PLAIN_PRINT = re.compile(r"(cat|sed -n ['\"]?(\d{1,9}),\d+p['\"]?|head(?: -n)? -?\d+) [^\s;&|<>*]+")
-_REWRITER = re.compile(
-    r"(?:^|[;&|\n] *)(?:sed +-\w*i|perl +-\w*i|rm |mv |git (?:checkout|restore|rm|mv) )([^\n]*)|> *(\S+)"
+_REWRITER = re.compile(r"(?:^|[;&|\n] *)(?:sed +-\w*i|perl +-\w*i|rm |mv |git (?:checkout|restore|rm|mv) )([^\n]*)")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_TARGET = re.compile(
+    r"(?:(?<![=>-])>>? *|(?:^|[;&] *)(?:cp|mv|sed -i)[^;&|>]* )([\w~./-]+\.[A-Za-z]\w*) *(?=$|[;&|<]|2>)"
 )
 _COMMAND_CHARS = 2000
 
@@ -120,5 +122,8 @@ def _in_shell(pair: Pair) -> Iterator[Effect]:
         body = command[heredoc.end() :].partition(f"\n{heredoc[2] or heredoc[3]}")[0]
         yield Written(posixpath.join(folder, heredoc[1] or heredoc[4]), body)
     else:
-        words = " ".join(" ".join(found) for found in _REWRITER.findall(command[:_COMMAND_CHARS])).split()
+        command = command[:_COMMAND_CHARS]
+        words = " ".join(_REWRITER.findall(command)).split()
         yield from (Altered(posixpath.join(folder, word.strip("'\";")), False) for word in words if "." in word)
+        targets = _TARGET.findall(_QUOTED.sub("''", command).partition("\n")[0])
+        yield from (Altered(posixpath.join(folder, target)) for target in targets)

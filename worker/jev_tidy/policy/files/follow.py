@@ -98,7 +98,7 @@ class File:
 
 
 def follow(pairs: Iterable[Pair], cwd: str = "") -> tuple[list[File], dict[str, File]]:
-    """The files, the one last used last, and by result id the file that each call read or changed."""
+    """The files, the one last used last, and by result id the file that holds the text of each call."""
     files: dict[str, File] = {}
     by_result: dict[str, File] = {}
     for pair in pairs:
@@ -109,7 +109,9 @@ def follow(pairs: Iterable[Pair], cwd: str = "") -> tuple[list[File], dict[str, 
                     files[key].unsure = True
                 continue
             file = files[key] = files.pop(key) if key in files else File()
-            file.path, file.used_at, by_result[pair.result.id] = effect.path, pair.result_position, file
+            file.path, file.used_at = effect.path, pair.result_position
+            if not isinstance(effect, Altered):
+                by_result[pair.result.id] = file
             if not isinstance(effect, Shown):
                 file.changed_at, file.changes = pair.result_position, file.changes + 1
             match effect:

@@ -21,6 +21,7 @@ _OUTPUT_CARE, _TYPED_CARE = 1.5, 3
 """Beside 1 for a file or for prose."""
 _LANDMARKS, _OF_A_FAILURE = 0.08, 8
 """Beside 1 in a cut, where the digest is all that tells how a call went."""
+_USUAL_CHARS = 3000
 _PROSE_HEAT = 150
 _REPORT_MESSAGES, _REMARK_MESSAGES = 60, 6
 """The ages at which they are worth half."""
@@ -39,6 +40,11 @@ def _care(past: Past, position: int, factor: float) -> int:
 
 def _judged(ranked: Ranked | None) -> float:
     return ranked.jev_factor * _TIER_FACTORS[ranked.tier] if ranked else 1
+
+
+def _of_bulk(text: str) -> float:
+    """The model does not use ten times as much of a listing that is ten times as long."""
+    return math.pow(_USUAL_CHARS / max(len(text), _USUAL_CHARS), 0.7)
 
 
 def _or_closing(withheld: Callable[[str], bool] | None) -> Callable[[str], bool]:
@@ -96,9 +102,10 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
         yield Source("", 1, landmarks=0, title=title)
     stands = failed and not (ranked and ranked.tier == Tier.SPENT)
     is_whole = pair.result.id in past.whole.kinds
+    text = shown_text(result).rstrip("\n")
     yield Source(
-        shown_text(result).rstrip("\n"),
-        _care(past, position, _OUTPUT_CARE * _judged(ranked) * (4 if is_whole else 1)),
+        text,
+        _care(past, position, _OUTPUT_CARE * _judged(ranked) * (4 if is_whole else _of_bulk(text))),
         path=next(iter(files_shown(pair)), ""),
         command=call_input(pair.call),
         landmarks=_LANDMARKS * (_OF_A_FAILURE if stands else 1),
