@@ -76,9 +76,8 @@ def test_no_file_is_overwritten_and_no_nonsense_accepted(jev_tidy, session, monk
     assert {path: path.read_bytes() for path in session.parent.iterdir()} == before
 
 
-def test_the_report_counts_no_summary_that_pi_would_have_made(jev_tidy, session, tmp_path, monkeypatch):
-    timelines = []
-    monkeypatch.setattr("jev_tidy.report.write_report", lambda _path, _title, given, *_: timelines.extend(given))
-    jev_tidy("compact", session, "-o", tmp_path / "new", "--report", tmp_path / "r.html")
-    ((result,),) = (timeline.passes for timeline in timelines)
-    assert (timelines[0].summary_turns_alone, timelines[0].curve[-1].tokens_alone) == ((), result.before)
+def test_the_report_tells_of_the_one_pass_and_of_no_course_that_never_was(jev_tidy, session, tmp_path):
+    (line,) = jev_tidy("compact", session, "-o", tmp_path / "new", "--json", "--report", tmp_path / "r.html").lines
+    page = (tmp_path / "r.html").read_text().partition("<body>")[2].partition("<script>")[0]
+    assert f"The context is {1 - line['after'] / line['before']:.0%} smaller" in page.partition("</header>")[0]
+    assert not [word for word in ("summaries", "pi alone", "without jev-tidy", "<polyline") if word in page]

@@ -1,5 +1,7 @@
-"""A real browser to read the reports in."""
+"""Ways to read a report: as words, and in a real browser."""
 
+import html
+import re
 import shutil
 
 import pytest
@@ -39,3 +41,13 @@ def show(browser, tmp_path):
         context.close()
     assert set(fetched) == {path.as_uri()}
     assert not errors
+
+
+@pytest.fixture
+def words(tmp_path):
+    def words(*timelines, title="A session", **options):
+        write_report(tmp_path / "report.html", title, timelines, **options)
+        markup = re.sub(r"(?s)<(style|script)>.*?</\1>", "", (tmp_path / "report.html").read_text())
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+    return words

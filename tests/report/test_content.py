@@ -15,16 +15,6 @@ from jev_tidy.runtime.timeline import Point
 from report.timelines import a_pass, decision, exchange, timeline
 
 
-@pytest.fixture
-def words(tmp_path):
-    def words(*timelines, title="A session", **options):
-        write_report(tmp_path / "report.html", title, timelines, **options)
-        markup = re.sub(r"(?s)<(style|script)>.*?</\1>", "", (tmp_path / "report.html").read_text())
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
-
-    return words
-
-
 def test_the_file_is_private_also_where_one_stood_before(tmp_path):
     old, new = tmp_path / "old.html", tmp_path / "new.html"
     old.write_text("stale " * 100_000)

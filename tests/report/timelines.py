@@ -10,10 +10,14 @@ from jev_tidy.runtime.timeline import Pass, Point, Timeline
 from jev_tidy_protocol.entries import Block, Entry, Message
 
 
-def decision(id, action="cut", *, tool="read", input=None, output="some output", digest="a digest", reason="old"):
+def decision(
+    id, action="cut", *, tool="read", input=None, output="some output", digest="a digest", reason="old", **rest
+):
     slot = Slot.of(Entry("message", id, message=Message("toolResult", output)))
     input = input or f"src/{id}.py"
-    pair = Pair(Block("toolCall", name=tool, arguments={"path": input}), 0, 0, slot, 1)
+    pair = Pair(
+        Block("toolCall", name=tool, arguments={"command" if tool == "bash" else "path": input, **rest}), 0, 0, slot, 1
+    )
     candidate = Candidate(id, "call", f"{tool} {input[:120]}", 0, (slot,), slot.tokens, (pair,))
     return Decision(candidate, action, reason, "" if action == "keep" else digest)
 

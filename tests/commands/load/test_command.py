@@ -34,7 +34,8 @@ def test_the_figures_are_reported_and_the_written_stream_replays_to_the_same_pas
     assert 0 < figures["waitMs"]["p50"] <= figures["waitMs"]["p99"] <= figures["waitMs"]["worst"]
     assert figures["requests"] >= figures["outcomes"]["applied"] > 0 and figures["peakConcurrency"]
     assert figures["peakMemoryBytes"] or sys.platform != "linux"
-    assert "Debounced runs" in Path("load.html").read_text()
+    top, _, rest = Path("load.html").read_text().partition("</header>")
+    assert "The run was healthy" in top and "Debounced runs" in rest
 
     replayed = jev_tidy("replay events --json")
     outcomes = [json.loads(line)["outcome"] for line in replayed.stdout.splitlines()]
@@ -57,8 +58,10 @@ def test_every_preset_keeps_the_promises(jev_tidy, preset):
 def test_a_broken_promise_is_named_and_exits_1(jev_tidy, crooked, flaw, complaint):
     crooked(flaw)
 
-    done = jev_tidy(f"{SHORT} --json")
+    done = jev_tidy(f"{SHORT} --json --report load.html")
 
+    top = Path("load.html").read_text().partition("</header>")[0]
+    assert "The run was not healthy" in top and complaint in top
     (line,) = done.stderr.splitlines()
     assert done.status == 1
     assert line.startswith("jev-tidy: broken promise: session 1, turn ") and complaint in line

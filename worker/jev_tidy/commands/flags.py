@@ -27,7 +27,7 @@ from jev_tidy.sim.recording import LoggedEvents, Session, Unreadable, read_recor
 from jev_tidy_protocol.events import Settings
 
 if TYPE_CHECKING:
-    from jev_tidy.report import Table
+    from jev_tidy.report import Table, Verdict
 
 
 class _Tokens(click.IntRange):
@@ -151,12 +151,18 @@ def announce(result: Pass, as_json: bool) -> None:
         click.echo(msgspec.json.encode({name: getattr(result, name) for name in fields} | counts | rest))
 
 
-def save_report(path: Path | None, title: str, timelines: Sequence[Timeline], tables: Sequence["Table"] = ()) -> None:
+def save_report(
+    path: Path | None,
+    title: str,
+    timelines: Sequence[Timeline],
+    tables: Sequence["Table"] = (),
+    verdict: "Verdict | None" = None,
+) -> None:
     if path:
         from jev_tidy.report import write_report
 
         with writing(path):
-            write_report(path, title, timelines, tables, secrets_in_environment())
+            write_report(path, title, timelines, tables, secrets_in_environment(), verdict)
 
 
 @contextlib.contextmanager

@@ -129,16 +129,19 @@ _CODE = re.compile(
 )
 
 
-def redact(text: str) -> str:
-    return _masked(text, _secrets(text))
+def redact(text: str, keep_lines: bool = False) -> str:
+    """`keep_lines`: a secret of several lines leaves as many, so that the lines after it keep their numbers."""
+    return _masked(text, _secrets(text), keep_lines)
 
 
-def _masked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+def _masked(text: str, spans: Iterable[tuple[int, int]], keep_lines: bool = False) -> str:
     pieces = []
     done = 0
     for start, end in sorted(spans):
         if start >= done:
             pieces += [text[done:start], MARK]
+        if keep_lines:
+            pieces.append("\n" * text.count("\n", max(start, done), end))
         done = max(done, end)
     return "".join([*pieces, text[done:]])
 

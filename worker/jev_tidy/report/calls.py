@@ -1,28 +1,37 @@
 """One row for each call, however many passes judged it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import call_input, image_count, own_words, text_of
+from jev_tidy.context.estimate import as_json, text_tokens
+from jev_tidy.context.messages import call_input, call_paths, image_count, own_words, text_of
+from jev_tidy.context.projection import Projection
+from jev_tidy.context.slot import Slot
 from jev_tidy.policy.case import Candidate, Decision
+from jev_tidy.policy.digest.source import file_lines
 from jev_tidy.report.excerpts import Excerpt, Excerpts
+from jev_tidy.report.folds import Traces
 from jev_tidy.runtime.timeline import Pass
 
-MOST_OTHER_VERDICTS = 3
+MOST_OTHER_CHOICES = 3
+_CHANGES = ("cut", "dropped", "folded")
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class Choice(msgspec.Struct, frozen=True):
     """What one pass made of one call."""
 
     number: int
     of: Pass
     decision: Decision
+    folded_tokens: int | None = None
+    """Where a fold took it, how much of the context it filled until then."""
 
     @property
     def outcome(self) -> str:
+        if self.folded_tokens is not None:
+            return "folded"
         if self.decision.action == "keep":
             return "kept"
         if self.of.outcome != "applied":
@@ -31,7 +40,10 @@ class Verdict(msgspec.Struct, frozen=True):
 
     @property
     def freed_tokens(self) -> int:
-        return self.decision.freed_tokens if self.outcome in ("cut", "dropped") else 0
+        """On the provider's scale."""
+        if self.folded_tokens is not None:
+            return round(self.of.scale * max(0, self.folded_tokens - text_tokens(self.decision.text)))
+        return round(self.of.scale * self.decision.freed_tokens) if self.outcome in _CHANGES else 0
 
     @property
     def scores(self) -> list[tuple[str, float]]:
@@ -48,44 +60,69 @@ class Verdict(msgspec.Struct, frozen=True):
 
 
 class Call(msgspec.Struct, frozen=True):
-    verdict: Verdict
-    others: list[Verdict]
+    choices: list[Choice]
+    """Those that changed it, or else the latest."""
+    others: list[Choice]
     tool: str
     subject: str
+    is_path: bool
     arguments: Excerpt | None
     """Only where `subject` does not say it all."""
     images: int
     original: Excerpt
-    digest: Excerpt | None
+    first_line: int
+    """The number that the marks in a digest give to the original's first line."""
+    remains: list[tuple[Choice, Excerpt]]
 
 
-def verdicts_by_call(passes: Sequence[Pass]) -> list[list[Verdict]]:
-    """The verdict that counts comes last: the latest that changed the call, or else the latest."""
+def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
+    """In the order of the passes."""
     found = defaultdict(list)
     for number, one in enumerate(passes, 1):
-        for decision in one.decisions:
-            found[decision.candidate.id].append(Verdict(number, one, decision))
-    return [sorted(all_, key=lambda verdict: verdict.outcome in ("cut", "dropped")) for all_ in found.values()]
+        for choice in (*_folded(number, one), *(Choice(number, one, decision) for decision in one.decisions)):
+            found[choice.decision.candidate.id].append(choice)
+    return list(found.values())
 
 
-def call_of(verdicts: list[Verdict], excerpts: Excerpts) -> Call:
-    *others, verdict = verdicts
-    candidate, digest = verdict.decision.candidate, verdict.decision.text
+def _folded(number: int, one: Pass) -> Iterator[Choice]:
+    if not one.fold or one.outcome != "applied":
+        return
+    traces, shown_tokens = Traces(one.fold.summary), {slot.id: slot.tokens for slot in one.folded_slots}
+    for pair in Projection([Slot.of(slot.entry) for slot in one.folded_slots]).pairs:
+        result, trace = pair.result, traces.of(pair)
+        call = Candidate(result.id, "call", "", pair.call_position, (result,), result.tokens, (pair,))
+        yield Choice(number, one, Decision(call, "drop", trace.reason, trace.text), shown_tokens[result.id])
+
+
+def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
+    changes = list({choice.outcome: choice for choice in choices if choice.outcome in _CHANGES}.values())
+    counting = changes or choices[-1:]
+    candidate = counting[-1].decision.candidate
     original = "\n\n".join(filter(None, (text_of(slot.message) for slot in candidate.slots)))
     tool, subject = _name(candidate)
     arguments = [pair.call.arguments for pair in candidate.pairs]
-    said = not arguments or (excerpts.line(subject) == subject and _values(arguments) == [subject])
+    shown = excerpts.subject(subject)
+    said = not arguments or (shown == subject and _values(arguments) == [subject])
+    is_path = bool(candidate.pairs) and subject in call_paths(candidate.pairs[0].call)
+    numbers = file_lines(candidate.pairs[0]) if candidate.kind == "call" and candidate.pairs else None
+
+    def remains(choice: Choice) -> Excerpt:
+        text = choice.decision.text
+        if choice.outcome == "folded":
+            return excerpts.add(excerpts.without_parts_of_secrets(text))
+        return excerpts.add_digest(text, original if choice.decision.action == "cut" else subject)
+
     return Call(
-        verdict=verdict,
-        others=others[-MOST_OTHER_VERDICTS:],
+        choices=counting,
+        others=[choice for choice in choices if not any(choice is it for it in counting)][-MOST_OTHER_CHOICES:],
         tool=excerpts.line(tool, 40),
-        subject=excerpts.line(subject),
-        arguments=None if said else excerpts.add("\n".join(map(_listed, arguments))),
+        subject=shown,
+        is_path=is_path,
+        arguments=None if said else excerpts.add("\n".join(map(listed, arguments))),
         images=sum(image_count(slot.message) for slot in candidate.slots),
         original=excerpts.add(original),
-        digest=excerpts.add_digest(digest, original if verdict.decision.action == "cut" else subject)
-        if digest
-        else None,
+        first_line=numbers.start if numbers else 1,
+        remains=[(choice, remains(choice)) for choice in counting if choice.decision.text],
     )
 
 
@@ -103,7 +140,7 @@ def _values(arguments: list[object]) -> list[object]:
     return [value for one in arguments if isinstance(one, dict) for value in one.values()]
 
 
-def _listed(arguments: object) -> str:
+def listed(arguments: object) -> str:
     """Strings stand unescaped, for the reader and for the patterns of redaction."""
     if not isinstance(arguments, dict):
         return as_json(arguments)

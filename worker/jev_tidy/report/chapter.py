@@ -6,8 +6,10 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from jev_tidy.report.calls import Call, call_of, verdicts_by_call
+from jev_tidy.context.messages import blocks_of, text_of
+from jev_tidy.report.calls import Call, Choice, call_of, choices_by_call, listed
 from jev_tidy.report.excerpts import Excerpt, Excerpts
+from jev_tidy.report.losses import Lost, lost_in
 from jev_tidy.report.plot import Plot, plot_of
 from jev_tidy.report.requests import Request, reported_by, request_of
 from jev_tidy.report.spread import Spread, lacks_confidence, spreads_of
@@ -25,7 +27,10 @@ class Chapter(msgspec.Struct, frozen=True):
     timeline: Timeline
     plot: Plot | None
     passes: Listing[tuple[int, Pass]]
+    folds: dict[int, Excerpt]
+    """By the number of the pass."""
     calls: Listing[Call]
+    lost: Listing[Lost]
     requests: Listing[Request]
     tasks: list[tuple[Excerpt, list[int]]]
     spreads: list[Spread]
@@ -33,30 +38,50 @@ class Chapter(msgspec.Struct, frozen=True):
     unconfident_passes: list[int]
     jev_tokens: int
 
+    @property
+    def choices(self) -> list[Choice]:
+        """Those that the listed calls can be filtered by."""
+        return [choice for call in self.calls.rows for choice in call.choices]
+
 
 def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapter:
     numbered = list(enumerate(timeline.passes, 1))
-    verdicts = verdicts_by_call(timeline.passes)
+    choices = choices_by_call(timeline.passes)
     exchanges = [(number, exchange) for number, one in numbered for exchange in one.exchanges]
 
     passes = _best(numbered, most_rows, lambda row: row[1].failure is not None)
-    calls = _best(verdicts, most_rows, lambda row: row[-1].freed_tokens)
+    calls = _best(choices, most_rows, lambda row: sum(choice.freed_tokens for choice in row))
     requests = _best(exchanges, most_rows, lambda row: row[1].error is not None)
     tasks = defaultdict(list)
     for number, one in passes:
         tasks[one.task].append(number)
+    _learn_secrets(timeline, excerpts)
+    folds = {number: one.fold.summary for number, one in passes if one.fold and one.outcome == "applied"}
+    listed_calls = [call_of(row, excerpts) for row in calls]
+    lost = lost_in(timeline, excerpts)
     return Chapter(
         timeline=timeline,
         plot=plot_of(timeline),
         passes=Listing(passes, len(numbered)),
-        calls=Listing([call_of(row, excerpts) for row in calls], len(verdicts)),
+        folds={number: excerpts.add(excerpts.without_parts_of_secrets(text)) for number, text in folds.items()},
+        calls=Listing(listed_calls, len(choices)),
+        lost=Listing(lost[:most_rows], len(lost)),
         requests=Listing([request_of(*row, excerpts) for row in requests], len(exchanges)),
         tasks=[(excerpts.add(task), numbers) for task, numbers in tasks.items() if task],
-        spreads=spreads_of(verdict for row in verdicts for verdict in row),
+        spreads=spreads_of(choice for row in choices for choice in row),
         flat_passes=[number for number, one in numbered if one.flat_scores],
         unconfident_passes=[number for number, one in numbered if lacks_confidence(one)],
         jev_tokens=sum(reported_by(exchange).usage.input_tokens or 0 for _, exchange in exchanges),
     )
+
+
+def _learn_secrets(timeline: Timeline, excerpts: Excerpts) -> None:
+    """A fold may quote a part of one that no pattern knows alone."""
+    for message in (slot.original for one in timeline.passes for slot in one.folded_slots):
+        if message:
+            calls = (listed(block.arguments) for block in blocks_of(message) if block.type == "toolCall")
+            for text in (text_of(message), message.command, message.output, *calls):
+                excerpts.clean(text)
 
 
 def _best(rows: Sequence[T], most: int, worth: Callable[[T], int]) -> list[T]:

@@ -10,10 +10,15 @@ from functools import cache
 from jev_tidy.context.messages import first_line
 from jev_tidy.jev.redaction import MARK, redact
 
-_GAP_BYTES = 70
+_GAP_BYTES = 90
 """The markup and the words of the mark that stands for what was left out."""
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,30}m")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_UNSEEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb]"
+)
+"""Characters that a browser would hide, or obey by breaking or reordering the line."""
+_FOLDERS = re.compile(r"(?<![^\s'\"=])([^\s'\"=]{1,14}?[/\\])[^\s'\"]{12,}([/\\][^\s'\"/\\]+[/\\][^\s'\"/\\]+)")
+_WORD = re.compile(r"[\w+/-]{8,}")
 
 
 def fair_share(sizes: Sequence[int], total: int) -> int:
@@ -23,6 +28,14 @@ def fair_share(sizes: Sequence[int], total: int) -> int:
             return max(0, total // (len(sizes) - done))
         total -= size
     return max(sizes, default=0)
+
+
+def visible(text: str) -> str:
+    def shown(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return chr(0x2400 + code) if code < 0x20 else f"‹U+{code:04X}›"
+
+    return _UNSEEN.sub(shown, text.replace("\r\n", "\n"))
 
 
 def _page_bytes(text: str) -> int:
@@ -46,7 +59,10 @@ class Excerpt:
 
     @property
     def html(self) -> str:
-        gap = f"<ins>{self.omitted_chars:,} characters left out of this report</ins>" if self.omitted_chars else ""
+        """The mark at the gap says how many lines it hides, for the numbers of those that follow."""
+        lines = self.text.count("\n", len(self.head), len(self.text) - len(self.tail))
+        gap = f'<ins data-lines="{lines}">{self.omitted_chars:,} characters left out of this report</ins>'
+        gap *= self.omitted_chars > 0
         return html.escape(self.head, quote=False) + gap + html.escape(self.tail, quote=False)
 
 
@@ -57,16 +73,27 @@ class Excerpts:
         forms = {form for secret in secrets if secret for form in (secret, json.dumps(secret)[1:-1])}
         self._secrets = sorted(forms, key=len, reverse=True)
         self._all: list[Excerpt] = []
+        self._redacted_words: set[str] = set()
         self.clean = cache(self._clean)
 
     def _clean(self, text: str) -> str:
-        text = _COLOUR.sub("", text)
+        safe = text = _COLOUR.sub("", text)
         for secret in self._secrets:
-            text = text.replace(secret, MARK)
-        return _CONTROL.sub(lambda control: chr(0x2400 + ord(control[0])), redact(text))
+            safe = safe.replace(secret, MARK + "\n" * secret.count("\n"))
+        safe = redact(safe, keep_lines=True)
+        if safe != text:
+            self._redacted_words |= set(_WORD.findall(text)) - set(_WORD.findall(safe))
+        return visible(safe)
 
     def line(self, text: str, most_chars: int = 160) -> str:
         return first_line(self.clean(text), most_chars)
+
+    def subject(self, text: str, most_chars: int = 140) -> str:
+        """A path or a command. The names of its files say most, so folders give way first, and then its middle."""
+        line = self.line(text, 2000)
+        if len(line) > most_chars:
+            line = _FOLDERS.sub(r"\1…\2", line)
+        return line if len(line) <= most_chars else f"{line[: most_chars // 2 - 1]}…{line[-(most_chars // 2) :]}"
 
     def add(self, text: str) -> Excerpt:
         self._all.append(Excerpt(self.clean(text)))
@@ -74,7 +101,7 @@ class Excerpts:
 
     def add_digest(self, digest: str, original: str) -> Excerpt:
         """A digest is made before redaction, so it can hold a part of a secret that no pattern knows alone."""
-        safe, original = self.clean(original), _COLOUR.sub("", original)
+        safe, original = self.clean(original), visible(_COLOUR.sub("", original))
 
         def checked(line: str) -> str:
             part = line.strip("…")
@@ -82,8 +109,14 @@ class Excerpts:
                 return line
             return self.clean(line) if self.clean(part) in safe else MARK
 
-        lines = _COLOUR.sub("", digest).split("\n")
+        lines = visible(_COLOUR.sub("", digest)).split("\n")
         return self.add(digest if safe == original else "\n".join(map(checked, lines)))
+
+    def without_parts_of_secrets(self, quoting: str) -> str:
+        """For a text that quotes many others in part, as a fold does. Those must have been through `clean`."""
+        hidden, quoting = "\n".join(self._redacted_words), _COLOUR.sub("", quoting)
+        parts = {word for word in set(_WORD.findall(quoting)) if word in hidden}
+        return _WORD.sub(lambda word: MARK if word[0] in parts else word[0], quoting) if parts else quoting
 
     def clear(self) -> None:
         self._all.clear()

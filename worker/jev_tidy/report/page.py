@@ -11,6 +11,7 @@ from jev_tidy import __version__
 from jev_tidy.report.chapter import Chapter, chapter_of
 from jev_tidy.report.excerpts import Excerpts, fair_share
 from jev_tidy.report.templating import asset, render
+from jev_tidy.report.verdict import Verdict, verdict_of
 from jev_tidy.runtime.files import write_whole
 from jev_tidy.runtime.timeline import Timeline
 
@@ -33,11 +34,16 @@ class Table(msgspec.Struct, frozen=True):
 
 
 def write_report(
-    path: Path, title: str, timelines: Sequence[Timeline], tables: Sequence[Table] = (), secrets: Sequence[str] = ()
+    path: Path,
+    title: str,
+    timelines: Sequence[Timeline],
+    tables: Sequence[Table] = (),
+    secrets: Sequence[str] = (),
+    verdict: Verdict | None = None,
 ) -> None:
-    """Raises OSError."""
+    """Without a `verdict`, the page opens with that of the timelines. Raises OSError."""
     excerpts = Excerpts(secrets)
-    style, script = asset("plot.css") + asset("report.css"), asset("report.js")
+    style, script = asset("plot.css") + asset("report.css"), asset("texts.js") + asset("report.js")
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
     )
@@ -46,6 +52,7 @@ def write_report(
         return render(
             "report.html",
             title=title,
+            verdict=verdict or verdict_of(timelines),
             tables=tables,
             chapters=chapters,
             timeline_count=len(timelines),
@@ -72,7 +79,13 @@ def write_report(
 
 def _longest_list(timeline: Timeline) -> int:
     calls = {decision.candidate.id for one in timeline.passes for decision in one.decisions}
-    return max(len(calls), len(timeline.passes), sum(len(one.exchanges) for one in timeline.passes))
+    calls |= {slot.id for one in timeline.passes for slot in one.folded_slots if slot.role == "toolResult"}
+    return max(
+        len(calls),
+        len(timeline.losses.misses if timeline.losses else ()),
+        len(timeline.passes),
+        sum(len(one.exchanges) for one in timeline.passes),
+    )
 
 
 def _hash(source: str) -> str:

@@ -1,4 +1,4 @@
-"""The geometry of the plot of the context. Coordinates are percentages, so it fits any width with text at one size."""
+"""The geometry of the plots. Coordinates are percentages, so they fit any width with text at one size."""
 
 import math
 from bisect import bisect_left
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from jev_tidy.report.verdict import bills, work_done
 from jev_tidy.runtime.timeline import Timeline
 
 MOST_POINTS = 600
@@ -14,26 +15,39 @@ MOST_POINTS = 600
 
 class Mark(msgspec.Struct, frozen=True):
     kind: str
-    """A pass's outcome, or `summary`."""
+    """A pass's outcome, `fold` for an applied fold, or `summary`."""
     turn: int
     x: float
     y: float
 
 
-class JudgeChoice(msgspec.Struct, frozen=True):
+class Panel(msgspec.Struct, frozen=True):
     points: str
     marks: list[Mark]
     summaries: int
 
 
+class Bill(msgspec.Struct, frozen=True):
+    """What has been paid by each turn."""
+
+    points: str
+    points_alone: str
+    total: float
+    total_alone: float
+    ticks: list[tuple[str, float]]
+
+
 class Plot(msgspec.Struct, frozen=True):
-    alone: JudgeChoice
-    tidied: JudgeChoice
+    alone: Panel
+    tidied: Panel
     applied: int
     line: int | None
     line_y: float
     turns: list[tuple[int, float]]
     tokens: list[tuple[int, float]]
+    work: str
+    bill: Bill | None
+    """None without prices."""
 
     @property
     def has_summaries(self) -> bool:
@@ -54,28 +68,51 @@ def plot_of(timeline: Timeline) -> Plot | None:
     def y(tokens: int) -> float:
         return round(100 - 100 * tokens / top, 1)
 
-    def judges(tokens: list[int], passes: list[tuple[str, int]], summary_turns: Sequence[int]) -> JudgeChoice:
+    def panel(tokens: list[int], passes: list[tuple[str, int]], summary_turns: Sequence[int]) -> Panel:
         marks = {}
         for kind, turn in [*passes, *(("summary", turn) for turn in summary_turns)]:
             at = min(bisect_left(turns, turn), len(turns) - 1)
             # Marks of one kind within half a per cent of the width would hide each other anyway.
             marks[kind, round(2 * x(turns[at]))] = Mark(kind, turn, x(turns[at]), y(tokens[at]))
         points = " ".join(f"{x(turns[at]):g},{y(tokens[at]):g}" for at in _outline(tokens))
-        return JudgeChoice(points, list(marks.values()), len(summary_turns))
+        return Panel(points, list(marks.values()), len(summary_turns))
 
-    passes: list[tuple[str, int]] = [(one.outcome, one.turn) for one in timeline.passes]
+    passes: list[tuple[str, int]] = [
+        ("fold" if one.outcome == "applied" and one.kind == "fold" else one.outcome, one.turn)
+        for one in timeline.passes
+    ]
     return Plot(
-        alone=judges([point.tokens_alone for point in timeline.curve], [], timeline.summary_turns_alone),
-        tidied=judges([point.tokens for point in timeline.curve], passes, timeline.summary_turns),
+        alone=panel([point.tokens_alone for point in timeline.curve], [], timeline.summary_turns_alone),
+        tidied=panel([point.tokens for point in timeline.curve], passes, timeline.summary_turns),
         applied=sum(one.outcome == "applied" for one in timeline.passes),
         line=timeline.line,
         line_y=y(timeline.line or 0),
         turns=[(turn, x(turn)) for turn in _ticks(turns[0], turns[-1], 7)],
         tokens=[(tokens, y(tokens)) for tokens in _ticks(0, int(top), 4)],
+        work=work_done(timeline.passes),
+        bill=_bill(timeline, [x(turn) for turn in turns]),
     )
 
 
-def _outline(values: list[int]) -> list[int]:
+def _bill(timeline: Timeline, xs: list[float]) -> Bill | None:
+    if not (totals := bills([timeline])):
+        return None
+    top = 1.08 * max(totals)
+
+    def points(amounts: list[float]) -> str:
+        return " ".join(f"{xs[at]:g},{round(100 - 100 * amounts[at] / top, 1):g}" for at in _outline(amounts))
+
+    ticks = [mills / 1000 for mills in _ticks(0, int(1000 * top), 6)]
+    digits = 0 if all(tick % 1 == 0 for tick in ticks) else 2 if top > 0.06 else 3
+    return Bill(
+        points([point.bill or 0 for point in timeline.curve]),
+        points([point.bill_alone or 0 for point in timeline.curve]),
+        *totals,
+        [(f"${tick:,.{digits}f}", round(100 - 100 * tick / top, 1)) for tick in ticks],
+    )
+
+
+def _outline(values: Sequence[float]) -> list[int]:
     """The positions to draw. Each stretch keeps its highest and its lowest, so thinning loses no peak."""
     step = math.ceil(2 * len(values) / MOST_POINTS)
     stretches = [range(start, min(start + step, len(values))) for start in range(0, len(values), step)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from jev_tidy.report.calls import Verdict
+from jev_tidy.report.calls import Choice
 from jev_tidy.runtime.timeline import Pass
 
 BINS = 20
@@ -25,12 +25,12 @@ class Spread(msgspec.Struct, frozen=True):
     highest: float
 
 
-def spreads_of(verdicts: Iterable[Verdict]) -> list[Spread]:
+def spreads_of(choices: Iterable[Choice]) -> list[Spread]:
     """Judges score on different scales, so each has its own."""
     groups = defaultdict(list)
-    for verdict in verdicts:
-        for question, score in verdict.scores:
-            groups[verdict.of.judge, verdict.decision.candidate.kind, question, verdict.threshold].append(score)
+    for choice in choices:
+        for question, score in choice.scores:
+            groups[choice.of.judge, choice.decision.candidate.kind, question, choice.threshold].append(score)
     return [
         Spread(*group, _histogram(scores), min(scores), statistics.median(scores), max(scores))
         for group, scores in groups.items()

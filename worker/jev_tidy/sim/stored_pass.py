@@ -9,14 +9,13 @@ from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.jev.judge import ScoreRequest
 from jev_tidy.runtime.delivery import records_of
-from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.passes import run_pass
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass, Timeline
-from jev_tidy.sim.chart import with_curve
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.session_copy import copied
+from jev_tidy.sim.tracks import RecordedGauge
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
 
@@ -46,9 +45,16 @@ class StoredPass:
         assert state.judges.judge
         try:
             request = ScoreRequest(state.case(state.view(), options), earlier_prompts=tuple(state.ledger.prompts))
-            return replace(await run_pass(request, state.judges.judge), turn=state.ledger.turns)
+            result = await run_pass(request, state.judges.judge)
+            return replace(result, turn=state.ledger.turns, scale=self._scale(result.before))
         finally:
             await state.judges.aclose()
+
+    def _scale(self, tokens: int) -> float:
+        gauge = RecordedGauge()
+        for entry in self._session.branch:
+            gauge.learn(entry)
+        return gauge.usage(tokens) / tokens if tokens else 1
 
     def new_session(self, result: Pass) -> bytes:
         """A plan that was held is committed with it."""
@@ -58,4 +64,5 @@ class StoredPass:
         return b"".join(copied(self._session, self._source, edits, records))
 
     def timeline(self, result: Pass) -> Timeline:
-        return replace(with_curve(timeline_of(self._state, None)), name=self._source.name, line=None, passes=(result,))
+        """The one pass. The session was never played, so there is no course to draw or to compare."""
+        return Timeline(name=self._source.name, line=None, passes=(result,))

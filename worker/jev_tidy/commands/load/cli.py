@@ -13,7 +13,7 @@ from rich.progress import Progress
 from rich.table import Column, Table
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.load.tables import tables_of
+from jev_tidy.commands.load.tables import tables_of, verdict_of
 from jev_tidy.commands.running import run
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
@@ -136,7 +136,7 @@ def command(soak: bool, report: Path | None, as_json: bool, **fields: Any) -> in
         click.echo(msgspec.json.encode(tally))
     else:
         _print(scenario, tally)
-    flags.save_report(report, "Load test", [], tables_of(scenario, tally))
+    flags.save_report(report, "Load test", [], tables_of(scenario, tally), verdict_of(scenario, tally))
     if report and not as_json:
         click.echo(f"Report: {report}")
     return int(bool(tally.broken_promises))

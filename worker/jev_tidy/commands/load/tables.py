@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from jev_tidy.report import Table
+from jev_tidy.report import Table, Verdict
+from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.load.scenario import Scenario
 from jev_tidy.sim.load.tally import Tally
 
@@ -34,6 +35,24 @@ def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
         Table("Broken promises", ("Where and what",), [(text,) for text in tally.broken_promises]),
     ]
     return [table for table in tables if table.rows]
+
+
+def verdict_of(scenario: Scenario, tally: Tally) -> Verdict:
+    work = f"{counted(tally.passes, 'pass', 'passes')} in {counted(scenario.sessions, 'session')}"
+    if broken := tally.broken_promises:
+        sentence = f"The run was not healthy: {counted(len(broken), 'safety check')} failed, over {work}."
+        return Verdict(sentence, f"The first: {broken[0]}", "bad")
+    if not tally.passes:
+        return Verdict("No safety check failed, but the run tested little: it made no pass.", "Try more --turns.")
+    failed, injected = tally.outcomes["failed"], tally.faults.total() + tally.mishaps.total()
+    detail = f"The test injected {counted(injected, 'fault')}. " * (injected > 0)
+    if failed:
+        detail += f"{counted(failed, 'pass', 'passes')} failed, each changing nothing. "
+    if failed and not tally.outcomes["applied"]:
+        return Verdict(f"No safety check failed, but no pass succeeded, of {work}.", detail)
+    if tally.wait_ms:
+        detail += f"pi waited {tally.wait_ms.worst:,.0f} ms at most."
+    return Verdict(f"The run was healthy: no safety check failed, over {work}.", detail, "good")
 
 
 def _counts(title: str, counts: Counter[str]) -> Table:

@@ -1,0 +1,119 @@
+"""What depends on the browser: searching, the history, narrow pages, line numbers and the order of letters."""
+
+import pytest
+
+from jev_tidy.report import page, write_report
+from report import browsers
+from report.timelines import a_pass, decision, timeline
+
+NAMES = ".calls summary code"
+KEY = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7\n-----END PRIVATE KEY-----"
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def reader(request, tmp_path_factory):
+    if request.param == "chromium":
+        with request.getfixturevalue("browser").new_page(offline=True) as tab:
+            yield browsers.InChromium(tab)
+    else:
+        with browsers.firefox(tmp_path_factory.mktemp("firefox")) as firefox:
+            yield browsers.InFirefox(firefox)
+
+
+@pytest.fixture
+def read(reader, tmp_path):
+    def read(*passes, width=1200):
+        write_report(tmp_path / "report.html", "A session", [timeline(*passes)])
+        reader.open((tmp_path / "report.html").as_uri(), width)
+        return reader
+
+    return read
+
+
+def press_on(reader, selector):
+    reader.evaluate(f"document.querySelector({selector!r}).focus()")
+    reader.press("Enter")
+
+
+def test_a_search_for_a_file_lists_its_calls_first_and_marks_the_matches(read):
+    reader = read(
+        a_pass(
+            decision("ls", tool="bash", input="ls lib", output="a.js\nParse(2).js 120 bytes\nz.js"),
+            decision("grep", tool="bash", input="grep -n x lib/parse(2).js"),
+            decision("other", input="lib/old_parse(2).js"),
+            decision("none"),
+            decision("file", input="lib/parse(2).js", output="// <b>parse(2).js</b>"),
+        )
+    )
+    reader.type("input", "parse(2).js")
+    reader.sees(
+        NAMES, ["read lib/parse(2).js", "bash grep -n x lib/parse(2).js", "read lib/old_parse(2).js", "bash ls lib"]
+    )
+    reader.sees("summary mark", ["parse(2).js"] * 3 + ["Parse(2).js"])
+    reader.sees("samp", ["mentions: Parse(2).js 120 bytes"])
+    press_on(reader, ".calls summary")
+    reader.sees("pre mark", ["parse(2).js"])
+    reader.evaluate("document.querySelector('input').select()")
+    reader.press("Delete")
+    reader.sees(
+        NAMES, ["ls", "grep", "lib/old_parse(2).js", "src/none.py", "lib/parse(2).js"], "it.textContent.split(' ')[1]"
+    )
+    assert reader.all("mark, samp") == []
+
+
+def test_after_back_the_rows_agree_with_the_filter_shown(read, tmp_path):
+    reader = read(a_pass(decision("lexer"), decision("parser")), a_pass(decision("readme"), turn=21))
+    fields = ("input, select", "it.value")
+    reader.type("input", "lexer")
+    press_on(reader, ".passes details:last-child summary")
+    press_on(reader, ".passes details:last-child a")
+    reader.sees(NAMES, ["read src/readme.py"])
+    assert reader.all(*fields) == ["", "", "2"]
+    reader.back()
+    reader.sees(NAMES, ["read src/lexer.py"])
+    assert reader.all(*fields) == ["lexer", "", ""]
+
+    (tmp_path / "elsewhere.html").write_text("<!doctype html><title>Elsewhere</title>")
+    reader.visit((tmp_path / "elsewhere.html").as_uri())
+    reader.back()
+    reader.sees(NAMES, ["read src/lexer.py"])
+    assert reader.all(*fields) == ["lexer", "", ""]
+
+
+def test_on_a_phone_a_long_path_keeps_its_file_name(read):
+    inputs = [f"/home/{'some-folder/' * depth}the_file.py" for depth in (8, 40)]
+    calls = [decision(f"c{n}", input=it) for n, it in enumerate(inputs)]
+    reader = read(a_pass(*calls, decision("cat", tool="bash", input=f"cat {inputs[1]} | sort")), width=360)
+    assert all("/the_file.py" in name for name in reader.all(NAMES))
+    reader.type("input", "the_file.py")
+    on_top = """(it.scrollIntoView({block: "center"}), [...it.getClientRects()].every(
+        (box) => document.elementFromPoint(box.right - 2, box.top + box.height / 2) === it))"""
+    reader.sees("code mark", [True] * 3, on_top)
+    assert reader.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_an_original_has_the_line_numbers_that_the_gap_marks_of_its_digest_use(read, monkeypatch):
+    monkeypatch.setattr(page, "MOST_BYTES", 70_000)
+    body = "".join(f"line {n}\r\n" if n % 10 else "}\r\n" for n in range(205, 9000))
+    output = f"\n{KEY}\nstep 1\rstep 2\n{body}"
+    digest = "[jev-tidy cut 9 chars]\n[… lines 200-204]\nline 205\n[… 206-219]\n}\n[… 221-8997]\nline 8998\n[… 8999]"
+    reader = read(a_pass(decision("a", output=output, digest=digest, offset=200)))
+    press_on(reader, ".calls summary")
+    numbered = "[Number(it.dataset.number), it.textContent.trim()]"
+    kept = [[205, "line 205"], [220, "}"], [8998, "line 8998"]]
+    reader.sees(".stayed", kept, numbered)
+    assert reader.all(".digest [data-number]", numbered) == kept
+    assert reader.all("[data-first] ins"), "the report itself leaves lines out, and the count goes on after them"
+    assert reader.all(".stayed", "getComputedStyle(it, '::before').content != 'none'") == [True] * 3
+
+
+def test_characters_that_would_reorder_a_line_are_shown_as_text(read):
+    text = "start\u202e middle\u2067 end\u200f"
+    reader = read(a_pass(decision("a", input=text, output=text, digest=text, reason=text), task=text))
+    press_on(reader, ".calls summary")
+    reader.sees("pre[data-first] span", ["start‹U+202E› middle‹U+2067› end‹U+200F›"])
+    assert not set("\u202e\u2067\u200f") & set(reader.evaluate("document.documentElement.textContent"))
+    reader.type("input", "middle end")
+    reader.sees("pre[data-first] mark", ["middle", "end"])
+    middle, end = reader.all("pre[data-first] mark", "it.getBoundingClientRect().left")
+    assert middle < end
