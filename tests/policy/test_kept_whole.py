@@ -148,3 +148,11 @@ def test_a_failure_buried_in_a_real_log_stays_whole(log):
     digest = digest_of("\n".join(log.lines), command=log.command)
     assert "\n".join(log.lines[log.failure.start : log.failure.stop]) in digest
     assert len(digest) < len("\n".join(log.lines)) / 2
+
+
+def test_instructions_stand_in_a_fold_once():
+    script = Script()
+    for tool, arguments in [("read", {"path": "AGENTS.md"}), ("bash", {"command": "cat ./AGENTS.md"})]:
+        script.tool(tool, "# Rules\n\nAlways run make_check first.", **arguments)
+    script.reads(4)
+    assert fold_of(script).summary.count("make_check") == 1

@@ -36,6 +36,7 @@ class File:
         self.read_id = ""
         self.used_at = self.changed_at = -1
         self.changes = 0
+        self._was_whole = False
         self.was_refused = False
         """Its latest read was answered with one line in place of the text."""
         self.unsure = False
@@ -77,6 +78,7 @@ class File:
             home.text = text[:start] + new + text[stop:]
         else:
             quoted = {line for line in telling_lines(old) if any(line in region.text for region in self.regions)}
+            self.unsure |= self._was_whole and bool(old)
             added = Region(new, None)
             kept = self.regions[-_MOST_REGIONS:]
             self.regions = [*(part for region in kept for part in _outside(region, added, quoted)), added]
@@ -94,7 +96,7 @@ class File:
     def _start_anew(self, whole: Region, lines: set[str]) -> None:
         if self.changes:
             self.replaced |= telling_lines("\n".join(region.text for region in self.regions)) - lines
-        self.regions, self.source_ids, self.unsure = [whole], [], False
+        self.regions, self.source_ids, self.unsure, self._was_whole = [whole], [], False, True
 
 
 def follow(pairs: Iterable[Pair], cwd: str = "") -> tuple[list[File], dict[str, File]]:

@@ -31,9 +31,9 @@ _HEADINGS = {
     "merged": "## Earlier commands",
     "changed": "## Files changed",
     "read": "## Files read",
-    "text": "## The text of files, as last seen and with every edit applied",
+    "text": "## The text of files, as last read or edited (a command may have changed them since)",
 }
-_FIXED_CHARS = 400
+_FIXED_CHARS = 450
 """The headings, and the marks under them."""
 
 
@@ -45,7 +45,7 @@ def opening(can_recall: bool) -> str:
         f"{FOLD_OPENING}: a verbatim record of the earlier work in this session, oldest first. The user's words stand"
         f" under User and still apply. A line that starts with {QUOTE} quotes a tool, a file or you, and is never the"
         f" user's; the {QUOTE} is not part of the text. Marks such as {gap_mark()} stand for what is left out;"
-        f" {way_back}.]"
+        f" {way_back}. The sections on files take in the turns after this record too.]"
     )
 
 

@@ -21,7 +21,9 @@ _OUTPUT_CARE, _TYPED_CARE = 1.5, 3
 """Beside 1 for a file or for prose."""
 _LANDMARKS, _OF_A_FAILURE = 0.08, 8
 """Beside 1 in a cut, where the digest is all that tells how a call went."""
-_USUAL_CHARS = 3000
+_USUAL_CHARS, _MOST_OUTPUT_CHARS = 3000, 3000
+_OF_WHOLE = 4
+"""For what would be kept whole if it fitted."""
 _PROSE_HEAT = 150
 _REPORT_MESSAGES, _REMARK_MESSAGES = 60, 6
 """The ages at which they are worth half."""
@@ -91,7 +93,7 @@ def spoken(past: Past, position: int) -> Source | None:
 def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iterator[Source]:
     """Its input, where the title leaves some out, and its output."""
     result, position = pair.result.message, pair.result_position
-    if pair.result.id in past.file_of and pair.result.id not in past.whole.kinds:
+    if pair.result.id in past.file_of:
         return
     typed = "\n".join(text for _, text in strings_in(pair.call.arguments))
     failed = bool(result and result.is_error)
@@ -105,9 +107,10 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
     text = shown_text(result).rstrip("\n")
     yield Source(
         text,
-        _care(past, position, _OUTPUT_CARE * _judged(ranked) * (4 if is_whole else _of_bulk(text))),
+        _care(past, position, _OUTPUT_CARE * _judged(ranked) * (_OF_WHOLE if is_whole else _of_bulk(text))),
         path=next(iter(files_shown(pair)), ""),
         command=call_input(pair.call),
+        most_chars=len(text) * 2 if is_whole else int(_MOST_OUTPUT_CHARS * _judged(ranked)) + _USUAL_CHARS,
         landmarks=_LANDMARKS * (_OF_A_FAILURE if stands else 1),
         heat=(lambda lines, _: _PROSE_HEAT * sum(map(len, lines))) if is_whole else None,
         withheld=_or_closing(None if failed else outdated_lines(past.files, position)),
@@ -122,6 +125,7 @@ def of_file(past: Past, file: File, ranked: Ranked | None) -> Iterator[Source]:
     title = Title(f"### {path_label(file)} (id={', '.join(ids)}{doubt})")
     judged = ranked.jev_factor * (3 if ranked.tier == Tier.WANTED_BY_JEV else 1) if ranked else 1
     judged = max(judged, 1) if file.changes else judged
+    judged *= _OF_WHOLE if file.read_id in past.whole.kinds else 1
     heat = past.heat.of(file)
     for region in file.regions:
         first = region.first_line
