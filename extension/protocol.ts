@@ -254,6 +254,7 @@ export interface Status {
   deadlineMs: number;
   wakeTokens: number | null;
   beforeRequests: boolean;
+  folds?: boolean;
 }
 /**
  * Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not.
@@ -277,6 +278,7 @@ export interface SlashCommand {
  * The one answer to a boundary or a command. The host appends `edits`, then `fold`, then `records`.
  *
  * Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
+ * A `summary` boundary can get a `fold`, which the host supplies in place of pi's summary.
  */
 export interface Reply {
   type: "reply";
@@ -402,9 +404,10 @@ export interface Held {
   edits?: (Replace | Omit | Restore)[];
   records?: Custom[];
   freedTokens?: number;
+  fold?: FoldDraft | null;
 }
 /**
- * A decision that outlasts the worker: a pin, an undo, a setting, or a model that gets no more passes.
+ * A decision that outlasts the worker: a pin, an undo, a setting, or what a model turned out to refuse.
  */
 export interface Mark {
   version: number;
@@ -417,6 +420,9 @@ export interface Mark {
   resumedModel?: string | null;
   unpinned?: string[];
   settings?: {};
+  limits?: {
+    [k: string]: number;
+  };
 }
 
 export const PROTOCOL_VERSION = 1;

@@ -1,22 +1,25 @@
 // Offers the worker each moment at which a pass may run, and hands its plan to pi.
 
-import { isContextOverflow } from "@earendil-works/pi-ai";
+import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type {
   AgentBeforeSettleEvent,
   ContextEvent,
   ExtensionContext,
   ProjectedSessionEntry,
   SessionBeforeCompactEvent,
+  SessionBeforeCompactResult,
+  SessionCompactEvent,
   TurnEndEvent,
   TurnEndEventResult,
 } from "@earendil-works/pi-coding-agent";
 import { calculateContextTokens, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import { warn } from "../display/notices.ts";
-import type { Boundary, Reply } from "../protocol.ts";
+import type { Boundary, FoldDraft, Reply } from "../protocol.ts";
 import { type Gauge, type Link, showReply } from "../worker/link.ts";
 import { slim } from "../worker/wire.ts";
 import { resolveEdits } from "./edits.ts";
+import { applyHeldFold, fits } from "./folds.ts";
 import { applyHeld } from "./held.ts";
 
 type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts" | "overflow">;
@@ -25,12 +28,15 @@ type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Bounda
 const AFTER_ESCAPE_MS = 750;
 /** A worker that has not answered the last cancel may have stopped. */
 const BEHIND_MS = 100;
+const MISFIT = "the worker's plan does not fit pi's context";
 
 export class Boundaries {
   /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
   private failedAt: string | undefined | null = null;
   /** The failure at the latest boundary, and whether pi has cleared it from the screen since. */
   private shown?: { failure: string; cleared: boolean };
+  /** The reply whose fold pi was last offered in place of its summary. */
+  private supplied?: Reply;
 
   constructor(private readonly link: Link) {}
 
@@ -51,7 +57,8 @@ export class Boundaries {
       overflow: event.outcome === "error" && endsInOverflow(contextEntries),
       drafts: contextEntries.slice(contextEntries.length - event.entries.length).map((each) => slim(each.sourceEntry)),
     };
-    if (!this.mustWait(offer, gauge)) {
+    // pi asks again for an answer that the window cut short, but only after a compaction that it has started itself.
+    if ((link.status.folds && !link.branch.held && isCutShort(event, ctx)) || !this.mustWait(offer, gauge)) {
       link.post({ ...offer, waiting: false }, gauge);
       return undefined;
     }
@@ -59,40 +66,50 @@ export class Boundaries {
     const reply = await this.ask(offer, gauge, ctx);
     if (!reply) return undefined;
     const edits = resolveEdits(reply.edits ?? [], contextEntries, ctx.sessionManager);
-    if (!edits) {
+    const { fold } = reply;
+    if (!edits || (fold && !fits(fold, contextEntries, ctx.sessionManager))) {
       link.resync();
-      return this.fail(ctx, "the worker's plan does not fit pi's context", true);
+      return this.fail(ctx, MISFIT, true);
     }
     showReply(ctx, reply);
     if (reply.failure) this.shown = { failure: reply.failure, cleared: false };
     const records = (reply.records ?? []).map((record) => ({ type: "custom" as const, ...record }));
-    return { entries: [...event.entries, ...edits, ...records], continue: event.continue || reply.retry };
+    const folds = fold
+      ? [{ type: "compaction" as const, summary: fold.summary, firstKeptEntryId: fold.firstKeptId }]
+      : [];
+    return { entries: [...event.entries, ...edits, ...folds, ...records], continue: event.continue || reply.retry };
   }
 
   async beforeRequest(event: ContextEvent, ctx: ExtensionContext): Promise<Pick<ContextEvent, "messages"> | undefined> {
     const { link } = this;
     link.sync();
     if (link.status.beforeRequests && !this.failedHere() && !ctx.signal?.aborted) {
-      await this.offerBetweenTurns("request", ctx, ctx.signal);
+      link.append((await this.offerBetweenTurns({ kind: "request" }, ctx, ctx.signal))?.records);
     }
     const { held, overtaken } = link.branch;
-    if (!held?.edits || (held.until === "task" && !link.status.beforeRequests)) return undefined;
-    const messages = applyHeld(held.edits, overtaken, event.messages, ctx.sessionManager);
-    return messages && { messages };
+    if (!held || (held.until === "task" && !link.status.beforeRequests)) return undefined;
+    const messages = applyHeld(held.edits ?? [], overtaken, event.messages, ctx.sessionManager);
+    return messages && { messages: held.fold ? applyHeldFold(held.fold, messages, ctx.sessionManager) : messages };
   }
 
   async beforeCompaction(
     event: SessionBeforeCompactEvent,
     ctx: ExtensionContext,
-  ): Promise<{ cancel: true } | undefined> {
+  ): Promise<SessionBeforeCompactResult | undefined> {
     const { link } = this;
+    this.supplied = undefined;
     link.sync();
     // A resume, a smaller model or a `!command` can pass the line between turns, where pi offers no boundary.
     // The worker also gives up a pending plan there that is no longer enough.
     const isPending = () => link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
     const untried = !this.failedHere() && !link.branch.held && link.status.wakeTokens !== null;
-    if (event.reason === "threshold" && (untried || isPending()) && !ctx.signal?.aborted)
-      await this.offerBetweenTurns("summary", ctx, event.signal);
+    const overflow = event.reason === "overflow";
+    const isOurs = event.reason === "threshold" || (overflow && link.status.folds);
+    if (isOurs && (untried || isPending()) && !ctx.signal?.aborted) {
+      const reply = await this.offerBetweenTurns({ kind: "summary", overflow }, ctx, event.signal);
+      if (reply?.fold) return this.supply(reply, reply.fold, event, ctx);
+      link.append(reply?.records);
+    }
     // pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed.
     const committing = isPending();
     // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
@@ -102,8 +119,11 @@ export class Boundaries {
     return undefined;
   }
 
-  /** The terminal UI redraws its transcript after a summary, without the line that explains the summary. */
-  afterCompaction(ctx: ExtensionContext): void {
+  afterCompaction({ compactionEntry }: SessionCompactEvent, ctx: ExtensionContext): void {
+    // An extension loaded later may have put its own summary in the fold's place.
+    if (this.supplied?.fold?.summary === compactionEntry.summary) this.link.append(this.supplied.records);
+    this.supplied = undefined;
+    // The terminal UI redraws its transcript after a summary, without the line that explains the summary.
     if (this.shown && ctx.mode === "tui") this.shown.cleared = true;
   }
 
@@ -112,19 +132,42 @@ export class Boundaries {
     this.shown = undefined;
   }
 
-  /** No edit can be committed here, so a plan comes back held. */
-  private async offerBetweenTurns(kind: Offer["kind"], ctx: ExtensionContext, signal?: AbortSignal): Promise<void> {
-    const reply = await this.ask({ type: "boundary", kind, outcome: "completed" }, this.link.measure(), ctx, signal);
-    if (!reply) return;
-    showReply(ctx, reply);
-    if (reply.failure) this.shown = { failure: reply.failure, cleared: false };
-    this.link.append(reply.records);
+  private supply(
+    reply: Reply,
+    fold: FoldDraft,
+    event: SessionBeforeCompactEvent,
+    ctx: ExtensionContext,
+  ): SessionBeforeCompactResult | undefined {
+    const session = ctx.sessionManager;
+    if (!fits(fold, session.buildSessionProjection().entries, session)) {
+      this.link.resync();
+      return this.fail(ctx, MISFIT, true);
+    }
+    this.supplied = reply;
+    // pi takes null for "keep nothing" here too, though its type does not say so.
+    const firstKeptEntryId = fold.firstKeptId as string;
+    return { compaction: { summary: fold.summary, firstKeptEntryId, tokensBefore: event.preparation.tokensBefore } };
   }
 
-  private mustWait({ outcome }: Offer, gauge: Gauge): boolean {
+  /** No edit can be committed here, so edits come back held. */
+  private async offerBetweenTurns(
+    what: Pick<Offer, "kind" | "overflow">,
+    ctx: ExtensionContext,
+    signal?: AbortSignal,
+  ): Promise<Reply | undefined> {
+    const reply = await this.ask({ type: "boundary", outcome: "completed", ...what }, this.link.measure(), ctx, signal);
+    if (reply) showReply(ctx, reply);
+    if (reply?.failure) this.shown = { failure: reply.failure, cleared: false };
+    return reply;
+  }
+
+  private mustWait({ outcome, overflow }: Offer, gauge: Gauge): boolean {
     const { link } = this;
     if (this.failedHere()) return false;
     if (link.branch.held?.until === "commit" || (link.ready && outcome === "error")) return true;
+    // A refusal can come before the worker is up, and after a fold some providers never report usage again.
+    if (link.offersFolds && link.status.wakeTokens !== null && overflow) return true;
+    if (link.status.folds && gauge.usage === null && outcome === "completed") return true;
     return isPast(gauge, link.status.wakeTokens) || (!link.statusIsCurrent && this.passIsDue(gauge));
   }
 
@@ -177,6 +220,11 @@ function roughUsage(event: TurnEndEvent | AgentBeforeSettleEvent): number {
 function endsInOverflow(context: ProjectedSessionEntry[]): boolean {
   const last = context.findLast(({ messages }) => messages.length > 0)?.messages.at(-1);
   return last?.role === "assistant" && isContextOverflow(last);
+}
+
+function isCutShort(event: TurnEndEvent | AgentBeforeSettleEvent, ctx: ExtensionContext): boolean {
+  if (event.type !== "turn_end" || event.message.role !== "assistant") return false;
+  return event.toolResults.length === 0 && isRecoverableLength(event.message, ctx.model?.maxTokens ?? 0);
 }
 
 function isPast({ usage }: Gauge, tokens: number | null): boolean {

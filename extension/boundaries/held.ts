@@ -56,6 +56,6 @@ function sparing(edits: Edit[], ids: Set<string>, entries: ProjectedSessionEntry
   return edits.filter(({ targetId }) => !spared.has(owners.get(targetId) ?? targetId));
 }
 
-function likeness(message: Message): string {
+export function likeness(message: Message): string {
   return `${message.role} ${message.timestamp} ${message.role === "toolResult" ? message.toolCallId : ""}`;
 }

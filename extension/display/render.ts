@@ -26,9 +26,11 @@ export function registerRenderers(pi: ExtensionAPI, standingPlan: () => Held | u
       : undefined;
   });
   pi.registerEntryRenderer<Held>(HELD_TYPE, ({ data }, _options, theme) => {
-    if (data?.until !== "commit" || !data.edits?.length) return undefined;
+    if (data?.until !== "commit" || !(data.edits?.length || data.fold)) return undefined;
     const freed = data.freedTokens ?? 0;
-    const plan = count(data.edits.length, "edit") + (freed > 0 ? ` freeing ${count(freed, "token")}` : "");
+    const plan =
+      (data.fold ? "a fold" : count(data.edits?.length ?? 0, "edit")) +
+      (freed > 0 ? ` freeing ${count(freed, "token")}` : "");
     const pending = row(theme, "jev-tidy", `pending: ${plan}, in force from the next request`);
     const over = row(theme, "jev-tidy", `planned ${plan}`);
     return { render: (width) => (standingPlan() === data ? pending : over).render(width), invalidate() {} };
@@ -39,8 +41,12 @@ function count(number: number, noun: string): string {
   return `${number.toLocaleString("en-US")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
-function describeRecord({ cut, dropped, before, after, judge, flatScores, jevFailure }: Record): string {
-  const done = [cut > 0 && `cut ${count(cut, "output")}`, dropped > 0 && `dropped ${count(dropped, "item")}`];
+function describeRecord({ cut, dropped, folded, before, after, judge, flatScores, jevFailure }: Record): string {
+  const done = [
+    folded && `folded ${count(folded, "message")}`,
+    cut > 0 && `cut ${count(cut, "output")}`,
+    dropped > 0 && `dropped ${count(dropped, "item")}`,
+  ];
   const share = `${Math.round((100 * (before - after)) / (before || 1))}% freed`;
   const facts = [share, judge, flatScores && "flat scores", jevFailure && "Jev failed"].filter(Boolean).join(", ");
   const sizes = `${before.toLocaleString("en-US")} → ${count(after, "token")}`;

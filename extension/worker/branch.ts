@@ -20,7 +20,7 @@ export class Branch {
   lastMessageId?: string;
   /** The length of pi's projection. */
   contextEntries = 0;
-  /** The plan that stands now, if it has edits. */
+  /** The plan that stands now, if it has edits or a fold. */
   held?: Held;
   /** The entries that have been edited since that plan was stored. */
   readonly overtaken = new Set<string>();
@@ -46,15 +46,15 @@ export class Branch {
     return moved ? undefined : added;
   }
 
-  /** All that a worker with no entries needs: of what pi has summarised, only our records and the user's task. */
-  snapshot(): { compactionId?: string; entries: SessionEntry[] } {
+  /** All that a worker with no entries needs. Without folds, of what pi has summarised: our records and the task. */
+  snapshot(whole: boolean): { compactionId?: string; entries: SessionEntry[] } {
     const entries = this.session.getBranch();
     const compaction = entries.findLast((entry) => entry.type === "compaction");
     if (!compaction) return { entries };
     const firstKept = entries.findIndex((entry) => entry.id === compaction.firstKeptEntryId || entry === compaction);
     return {
       compactionId: compaction.id,
-      entries: entries.filter((entry, at) => at >= firstKept || isOurs(entry) || isPrompt(entry)),
+      entries: entries.filter((entry, at) => whole || at >= firstKept || isOurs(entry) || isPrompt(entry)),
     };
   }
 
@@ -66,7 +66,7 @@ export class Branch {
       this.held = undefined;
     } else if (entry.type === "custom" && entry.customType === HELD_TYPE) {
       const held = entry.data as Held | undefined;
-      this.held = held?.version === RECORD_VERSION && held.edits?.length ? held : undefined;
+      this.held = held?.version === RECORD_VERSION && (held.edits?.length || held.fold) ? held : undefined;
       this.overtaken.clear();
     } else if (entry.type === "context_edit" && this.held) {
       this.overtaken.add(entry.targetId);

@@ -40,6 +40,7 @@ export class Link {
   readonly branch: Branch;
   readonly keys: CuratorKey;
   readonly supervisor: Supervisor;
+  readonly offersFolds: boolean;
   /** The latest that any worker of this session sent. */
   status: Status;
   ready = false;
@@ -72,6 +73,7 @@ export class Link {
     this.settings = readSettings(ctx, user, readFlags(pi));
     this.readModel = modelReader(pi, ctx);
     this.status = assumedStatus(user);
+    this.offersFolds = user.jevTidy?.fold !== false;
     this.keys = new CuratorKey(user);
     this.supervisor = new Supervisor({
       session: {
@@ -114,7 +116,7 @@ export class Link {
 
   resync(): void {
     this.branch.advance();
-    const { compactionId, entries } = this.branch.snapshot();
+    const { compactionId, entries } = this.branch.snapshot(this.offersFolds);
     this.branchSentAfterId = this.lastId;
     this.tell({ type: "branch", compactionId });
     this.supervisor.worker?.send(entryLines(entries));
@@ -232,7 +234,14 @@ export class Link {
     this.model = this.readModel(this.ctx.getContextUsage()?.contextWindow ?? 0);
     this.modelSentAfterId = -1;
     const { model, settings } = this;
-    this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd });
+    this.tell({
+      type: "hello",
+      protocol: PROTOCOL_VERSION,
+      model,
+      settings,
+      cwd: this.ctx.cwd,
+      folds: this.offersFolds,
+    });
     this.resync();
     this.refreshStatus();
   }

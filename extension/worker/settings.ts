@@ -6,7 +6,7 @@ import { RECALL_TOOL } from "../recall/recall.ts";
 
 /** Our members of one settings file, unchecked. */
 export interface Layer {
-  jevTidy?: { preset?: unknown; route?: unknown; enabled?: unknown; deadlineMs?: unknown } | null;
+  jevTidy?: { preset?: unknown; route?: unknown; enabled?: unknown; deadlineMs?: unknown; fold?: unknown } | null;
   jevCompact?: unknown;
   /** Why the file gave nothing. */
   unreadable?: string;

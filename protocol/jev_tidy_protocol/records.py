@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from jev_tidy_protocol.base import Wire
-from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.edits import Edit, FoldDraft
 
 RECORD_VERSION = 1
 
@@ -81,10 +81,12 @@ class Held(Wire, frozen=True):
     edits: tuple[Edit, ...] = ()
     records: tuple[Custom, ...] = ()
     freed_tokens: int = 0
+    fold: FoldDraft | None = None
+    """With `until: "commit"`, and always with a `firstKeptId`."""
 
 
 class Mark(Wire, frozen=True):
-    """A decision that outlasts the worker: a pin, an undo, a setting, or a model that gets no more passes."""
+    """A decision that outlasts the worker: a pin, an undo, a setting, or what a model turned out to refuse."""
 
     version: int
     text: str
@@ -98,3 +100,5 @@ class Mark(Wire, frozen=True):
     """Ids and paths."""
     settings: dict[str, Any] = {}
     """What a command set. Read back from a session, it can only narrow what Jev is shown, as a project's can."""
+    limits: dict[str, int] = {}
+    """By model, the tokens that its server really takes. `resumedModel` forgets it."""

@@ -24,6 +24,8 @@ class Status(Wire, frozen=True):
     """The host need not wait at a completed turn while pi's usage is at or below this. Null: never."""
     before_requests: bool
     """Whether to send a `request` boundary, and wait for it, before each model request."""
+    folds: bool = False
+    """Whether a `summary` boundary is also wanted before pi summarises for an overflow."""
 
 
 class Spend(Wire, frozen=True):
@@ -71,6 +73,7 @@ class Reply(Wire, frozen=True, tag="reply"):
     """The one answer to a boundary or a command. The host appends `edits`, then `fold`, then `records`.
 
     Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
+    A `summary` boundary can get a `fold`, which the host supplies in place of pi's summary.
     """
 
     id: int

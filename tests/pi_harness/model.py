@@ -20,6 +20,7 @@ class Step:
     thinking: str = ""
     status: int = 200
     latency_s: float = 0
+    finish: str = ""
 
 
 def say(text="Done."):
@@ -62,6 +63,13 @@ class Request:
         return [each for message in self.messages for each in message.get("tool_calls") or ()]
 
     @property
+    def images(self):
+        parts = [
+            part for message in self.messages if isinstance(message.get("content"), list) for part in message["content"]
+        ]
+        return sum(part["type"] == "image_url" for part in parts)
+
+    @property
     def is_paired(self):
         """pi covers a missing result with one of its own, which does not count."""
         results = self.results
@@ -86,6 +94,9 @@ class ScriptedModel:
         self.usage_multiplier = usage_multiplier
         self.summary = summary
         self.requests = []
+        self.refusal = lambda request: None
+        """Returns the Step with which the server refuses a request, which then uses up none of the script."""
+        self.refused = []
         self._steps = deque()
         self._call_count = 0
         self._closed = threading.Event()
@@ -118,7 +129,10 @@ class ScriptedModel:
     def _respond(self, body):
         request = Request(body, time.monotonic())
         self.requests.append(request)
-        step = say(self.summary) if request.is_summary else self._steps.popleft() if self._steps else say()
+        if step := self.refusal(request):
+            self.refused.append(request)
+        else:
+            step = say(self.summary) if request.is_summary else self._steps.popleft() if self._steps else say()
         step = step(request) if callable(step) else step
         self._closed.wait(self.latency_s + step.latency_s)
         if step.status != 200:
@@ -139,7 +153,7 @@ class ScriptedModel:
             "prompt_tokens": round(request.tokens * self.usage_multiplier),
             "completion_tokens": len(step.text + step.thinking + json.dumps(step.calls)) // 4,
         }
-        finish = "tool_calls" if step.calls else "stop"
+        finish = step.finish or ("tool_calls" if step.calls else "stop")
         yield {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Projection
+from jev_tidy.context.records import claimed_ids
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry, Message
-from jev_tidy_protocol.records import MARK_TYPE, RECORD_TYPES
+from jev_tidy_protocol.records import RECORD_TYPES
 
 
 class Branch:
@@ -24,7 +25,7 @@ class Branch:
         self._record_position: int | None = None
         self._summary_position: int | None = None
         self._system: Message | None = None
-        self._system_tokens = 0
+        self.system_tokens = 0
         self._spoken_tokens = 0
 
     @classmethod
@@ -43,7 +44,7 @@ class Branch:
 
     @property
     def tokens(self) -> int:
-        return self._system_tokens + self._spoken_tokens
+        return self.system_tokens + self._spoken_tokens
 
     def slot(self, entry_id: str) -> Slot:
         return self._slots[self._positions[entry_id]]
@@ -58,8 +59,8 @@ class Branch:
                 slot = _inert(slot)
         elif entry.type == "context_edit" and entry.target_id in self._positions:
             self._edit(entry)
-        elif entry.custom_type in (*RECORD_TYPES, MARK_TYPE):
-            self._claim(entry.data)
+        for target_id in filter(self.__contains__, claimed_ids(entry)):
+            self._slots[self._positions[target_id]] = self.slot(target_id).claiming()
         self._add(slot)
 
     def project(self, drafts: Iterable[Entry] = ()) -> Projection:
@@ -99,13 +100,6 @@ class Branch:
         if before.role != "system":
             self._spoken_tokens += after.tokens - before.tokens
 
-    def _claim(self, record: object) -> None:
-        """Read loosely, so that a later release's records also say whose the edits are."""
-        targets = record.get("targets") if isinstance(record, dict) and not record.get("held") else None
-        for target_id in targets if isinstance(targets, list | tuple) else ():
-            if (position := self._positions.get(str(target_id))) is not None:
-                self._slots[position] = self._slots[position].claiming()
-
     def _compact(self, compaction: Entry) -> None:
         kept = self._slots[self._positions.get(compaction.first_kept_entry_id or "", len(self._slots)) :]
         self._slots, self._positions, self._spoken_tokens, self._awaited_compaction = [], {}, 0, None
@@ -117,7 +111,7 @@ class Branch:
         self._summary_position = len(self._slots)
 
     def _set_system(self, system: Message | None) -> None:
-        self._system, self._system_tokens = system, message_tokens(system)
+        self._system, self.system_tokens = system, message_tokens(system)
 
 
 def _inert(compaction: Slot) -> Slot:

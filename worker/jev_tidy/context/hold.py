@@ -1,6 +1,6 @@
 """The life of a held plan: edits that the host applies to outgoing requests, as it cannot commit them yet.
 
-set         A Held record with edits takes the place of whatever was held.
+set         A Held record with edits or a fold takes the place of whatever was held.
 applied     The provider answers a request that was sent under it.
 overtaken   Someone else edits one of its targets. That part of the plan no longer applies.
 committed   `until: "commit"` only. The next boundary returns its edits and records, and then RELEASE.
@@ -49,7 +49,7 @@ class Hold(msgspec.Struct, frozen=True, gc=False):
         if entry.type == "compaction":
             return Hold()
         if entry.type == "custom" and entry.custom_type == HELD_TYPE:
-            if (held := stored(entry, Held)) and held.edits:
+            if (held := stored(entry, Held)) and (held.edits or held.fold):
                 return Hold(held, counted_tokens=self.counted_tokens)
             return Hold(counted_tokens=0 if self.is_pending else self.counted_tokens)
         if plan and entry.type == "context_edit" and any(edit.target_id == entry.target_id for edit in plan.edits):
@@ -86,6 +86,8 @@ def narrowed(plan: Held, view: Projection, ids: Set[str]) -> Held:
         return plan
     left = {edit.target_id for edit in plan.edits} - {edit.target_id for edit in edits}
     freed_tokens = view.tokens - view.edited(edits).tokens
+    if plan.fold:
+        freed_tokens += plan.freed_tokens - (view.tokens - view.edited(plan.edits).tokens)
     return replace(plan, edits=edits, records=tuple(_without(plan.records, left)), freed_tokens=freed_tokens)
 
 
@@ -98,7 +100,8 @@ def _without(records: Iterable[Custom], ids: Set[str]) -> Iterable[Custom]:
             items = tuple(item for item in record.items if item.id not in ids)
             cut = sum(item.action == "cut" for item in items)
             after = record.after + sum(item.freed_tokens for item in record.items if item.id in ids)
-            if targets := tuple(each for each in record.targets if each not in ids):
+            targets = tuple(each for each in record.targets if each not in ids)
+            if targets or record.kind == "fold":
                 record = replace(record, items=items, targets=targets, cut=cut, dropped=len(items) - cut, after=after)
                 yield replace(custom, data=record)
         elif not (custom.custom_type == REMOVED_TYPE and entry.data["id"] in ids):

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from jev_tidy.context.hold import Hold
-from jev_tidy.context.messages import own_words
+from jev_tidy.context.messages import is_answer, own_words
 from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.records import Custom, Held, Mark, Record
@@ -46,6 +46,10 @@ class Ledger:
         self.pinned_ids: set[str] = set()
         self.pinned_paths: list[str] = []
         self.halted_models: set[str] = set()
+        self.limits: dict[str, int] = {}
+        """By model, what its server really takes."""
+        self.rescues = 0
+        """Passes for an overflow since the provider last answered or the user last spoke."""
         self.settings: dict[str, Any] = {}
 
     @property
@@ -68,6 +72,7 @@ class Ledger:
             self.unreadable.append(f"the session's record {entry.id} is ignored: {cause}")
         elif record := stored(entry, Record):
             self.recorded_id = self.newest_id
+            self.rescues += record.trigger == "overflow"
             self._savings[entry.id] = Saving(record.before - record.after, len(record.items), len(record.targets))
             self.saved += self._savings[entry.id]
         elif mark := stored(entry, Mark):
@@ -76,6 +81,8 @@ class Ledger:
             self.settings |= mark.settings
             self.halted_models.update(filter(None, [mark.halted_model]))
             self.halted_models.discard(mark.resumed_model or "")
+            self.limits |= mark.limits
+            self.limits.pop(mark.resumed_model or "", None)
             for record_id in mark.undone_ids:
                 self._savings.pop(record_id, None)
             self.saved = sum(self._savings.values(), Saving())
@@ -93,6 +100,8 @@ class Ledger:
     def _note_message(self, entry_id: str, message: Message) -> None:
         if message.role != "system":
             self.newest_id = entry_id
+        if message.role == "user" or is_answer(message):
+            self.rescues = 0
         if message.role == "assistant":
             self.turns += 1
         elif message.role == "user":

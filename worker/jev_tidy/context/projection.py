@@ -11,6 +11,7 @@ from jev_tidy.context.messages import blocks_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.entries import Block, Message
+from jev_tidy_protocol.marks import FOLD_OPENING
 
 
 class Pair(msgspec.Struct, frozen=True, gc=False):
@@ -57,6 +58,12 @@ class Projection:
             elif slot.message and slot.role == "toolResult" and (calls := waiting.get(slot.message.tool_call_id)):
                 pairs.append(Pair(*calls.popleft(), slot, position))
         return pairs
+
+    @property
+    def is_folded(self) -> bool:
+        """Whether it opens with a fold, rather than with pi's summary or the session's start."""
+        first = self.slots[0] if self.slots else None
+        return first is not None and first.role == "compactionSummary" and first.entry.summary.startswith(FOLD_OPENING)
 
     def changed_since(self, earlier: "Projection") -> set[str]:
         shown = {slot.id: slot.message for slot in earlier.slots}

@@ -23,6 +23,13 @@ def stored(entry: Entry, shape: type[T]) -> T | None:
     return msgspec.convert(entry.data, shape) if _is_versioned(entry) else None
 
 
+def claimed_ids(entry: Entry) -> list[str]:
+    """The messages whose latest edit this entry says is ours. Read loosely, so that a later release's also count."""
+    data = entry.data if entry.custom_type in (*RECORD_TYPES, MARK_TYPE) else None
+    targets = data.get("targets") if isinstance(data, dict) and not data.get("held") else None
+    return [str(target_id) for target_id in targets] if isinstance(targets, list | tuple) else []
+
+
 def why_unreadable(entry: Entry) -> str | None:
     if entry.type != "custom" or entry.custom_type not in _SHAPES or not _is_versioned(entry):
         return None

@@ -15,7 +15,7 @@ from jev_tidy.policy.case import Case, Scores
 
 T = TypeVar("T")
 
-_INLINE_TOKENS = 400_000
+INLINE_TOKENS = 400_000
 """Work on a larger context goes to a thread, so that the event loop can still answer a cancel."""
 
 
@@ -61,7 +61,7 @@ class JevJudge:
 
 
 async def computed(case: Case, work: Callable[[Case], T]) -> T:
-    if case.view.tokens <= _INLINE_TOKENS:
+    if case.view.tokens <= INLINE_TOKENS:
         return work(case)
     return await anyio.to_thread.run_sync(work, case, abandon_on_cancel=True)
 

@@ -32,13 +32,25 @@ class Remedy(msgspec.Struct, frozen=True):
     mark: Mark
 
 
+def refusal_in(view: Projection) -> str:
+    """The error, if the last message refuses the request as invalid."""
+    last = view.slots[view.spoken[-1]].message if view.spoken else None
+    error = (last.error_message or "") if last and last.stop_reason == "error" else ""
+    return error if _INVALID_REQUEST.search(error) and not _OTHER_CAUSE.search(error) else ""
+
+
+def is_fold_refused(view: Projection) -> bool:
+    """Whether the first request after a fold was refused, and the fold kept turns that may be the cause."""
+    answered = _last_answer(view)
+    is_new = any(each.record.kind == "fold" and each.position > answered for each in committed_passes(view))
+    return is_new and answered >= 0 and bool(refusal_in(view))
+
+
 def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
     """None unless the last message refuses the request as invalid, and no answer has come since jev-tidy's edits."""
-    last = view.slots[view.spoken[-1]] if view.spoken else None
-    error = last.message.error_message if last and last.message and last.message.stop_reason == "error" else None
-    if not (last and error and _INVALID_REQUEST.search(error)) or _OTHER_CAUSE.search(error):
+    if not (error := refusal_in(view)):
         return None
-    answered = next((at for at in reversed(view.spoken) if (said := view.slots[at].message) and is_answer(said)), -1)
+    last, answered = view.slots[view.spoken[-1]], _last_answer(view)
     passes = [standing for standing in committed_passes(view) if standing.position > answered]
     is_filtered = hold.plan is not None and not hold.is_applied
     if not (passes or is_filtered):
@@ -48,6 +60,8 @@ def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
         if strips := _without_thinking(view, min(edited, default=0)):
             text = f"{model_id} refused thinking from before the pass, so that thinking is left out"
             return Remedy((*strips, Omit(last.id)), Mark(RECORD_VERSION, text, targets=_targets(strips)))
+    if any(standing.record.kind == "fold" for standing in passes):
+        return None
     marks = ((at, stored(view.slots[at].entry, Mark)) for at in range(answered + 1, len(view.slots)))
     stripped = [at for at, mark in marks if mark and mark.targets and not mark.undone_ids]
     edits: tuple[Edit, ...] = (
@@ -59,6 +73,10 @@ def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
     return Remedy(
         edits, Mark(RECORD_VERSION, text, undone_ids=undone_ids, targets=_targets(edits), halted_model=model_id)
     )
+
+
+def _last_answer(view: Projection) -> int:
+    return next((at for at in reversed(view.spoken) if (said := view.slots[at].message) and is_answer(said)), -1)
 
 
 def _without_thinking(view: Projection, start: int) -> tuple[Edit, ...]:

@@ -11,7 +11,7 @@ import msgspec
 from jev_tidy.policy.options import Options
 from jev_tidy_protocol.events import Boundary, Model
 
-Reason = Literal["line", "pressure", "cadence", "manual"]
+Reason = Literal["line", "overflow", "pressure", "cadence", "manual"]
 
 
 class Moment(msgspec.Struct, frozen=True, gc=False):
@@ -39,12 +39,17 @@ class Progress(msgspec.Struct, frozen=True, gc=False):
     turns: int = 0
     failures: int = 0
     """In a row."""
+    was_applied: bool = False
 
     def has_news(self, moment: Moment) -> bool:
         return moment.newest_id != (moment.recorded_id if self.watermark is None else self.watermark)
 
-    def after_pass(self, moment: Moment, failed: bool) -> "Progress":
-        return Progress(moment.newest_id, moment.task_id, 0, self.failures + 1 if failed else 0)
+    def was_fruitless(self, moment: Moment) -> bool:
+        """Whether a pass has been tried at this very message, and changed nothing."""
+        return self.watermark == moment.newest_id and not self.was_applied
+
+    def after_pass(self, moment: Moment, failed: bool, applied: bool = False) -> "Progress":
+        return Progress(moment.newest_id, moment.task_id, 0, self.failures + 1 if failed else 0, applied)
 
 
 class Trigger:

@@ -50,7 +50,7 @@ class Ahead:
             self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
         self._load = load
         jev = self._state.judges.jev
-        if not self._warm and self._state.is_on and load > self._state.model.line * _WARM_SHARE:
+        if not self._warm and self._state.is_on and load > self._state.fitted_model().line * _WARM_SHARE:
             self._warm = True
             path_test(self._state.options.pin_paths, "")
             if jev:
@@ -60,8 +60,9 @@ class Ahead:
     def poke(self) -> None:
         state = self._state
         if state.preset.when.scores_ahead and state.options.score_ahead and state.model.compaction and state.is_on:
-            line = state.model.line
-            may_ask = state.judges.jev and line >= user_line(state.model)
+            model = state.fitted_model()
+            line = model.line
+            may_ask = state.judges.jev and line >= user_line(model)
             margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)
             if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and may_ask:
                 self._debouncer.poke()
@@ -106,9 +107,10 @@ class Ahead:
             return Case(view, state.preset.candidates(view, state.scope(state.options, recent_tokens)), state.options)
 
         # Some of what is recent now will be old at the line. Waiting until it is would leave no time to ask.
-        coming_tokens = round(view.tokens * (state.model.line + self._growth - self._load) / max(1, self._load))
+        coming_tokens = round(
+            view.tokens * (state.fitted_model().line + self._growth - self._load) / max(1, self._load)
+        )
         staying_tokens = user_recent_tokens(state.model) - coming_tokens
         at_line = keeping(staying_tokens if staying_tokens > 0 else None)
-        if score_cache.covers(at_line, coming_tokens) or shortfall(at_line, most_freeable_tokens(at_line)):
-            return None
-        return keeping(None)
+        is_worthwhile = state.folds or not shortfall(at_line, most_freeable_tokens(at_line))
+        return keeping(None) if is_worthwhile and not score_cache.covers(at_line, coming_tokens) else None

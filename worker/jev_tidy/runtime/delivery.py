@@ -37,7 +37,14 @@ def delivered(result: Pass, plan: Held, destination: Destination, held: Held | N
     reply = answer(outcome=result.outcome, failure=failure_line(result))
     match destination if result.outcome == "applied" else None:
         case "commit":
-            return replace(reply, edits=plan.edits, records=plan.records)
+            return replace(reply, edits=plan.edits, records=plan.records, fold=plan.fold)
+        case "summary" if plan.edits:
+            cuts = Held(
+                RECORD_VERSION, "commit", plan.edits, plan.records, sum(d.freed_tokens for d in result.decisions)
+            )
+            return replace(reply, records=(holding(cuts),), fold=plan.fold)
+        case "summary":
+            return replace(reply, records=plan.records, fold=plan.fold)
         case "pending":
             return replace(reply, records=(holding(plan),))
         case "task":
@@ -54,7 +61,7 @@ def delivered(result: Pass, plan: Held, destination: Destination, held: Held | N
 
 def plan_of(result: Pass, destination: Destination) -> Held:
     records = records_of(result, destination == "task") if result.outcome == "applied" else ()
-    return Held(RECORD_VERSION, "commit", result.edits, records, result.before - result.after)
+    return Held(RECORD_VERSION, "commit", result.edits, records, result.before - result.after, result.fold)
 
 
 def failure_line(result: Pass) -> str | None:

@@ -6,12 +6,15 @@ from itertools import accumulate
 
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.context.records import stored
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.case import Candidate, Decision, Kind
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.undo import Standing, recorded_passes
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import LiveTimeline, Pass
+from jev_tidy_protocol.edits import FoldDraft
+from jev_tidy_protocol.records import Record
 
 
 def timeline_of(state: State, usage: float | None) -> LiveTimeline:
@@ -33,9 +36,10 @@ def timeline_of(state: State, usage: float | None) -> LiveTimeline:
     pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
     fruitless = [result for result in state.passes if result.outcome != "applied"]
     passes = sorted([*recorded, *pending, *fruitless, *_ahead(state, view)], key=lambda result: result.turn)
+    since = "Since the last fold" if view.is_folded else "Since pi's last summary"
     return LiveTimeline(
-        name="Since pi's last summary" if view.slots and view.slots[0].role == "compactionSummary" else "This session",
-        line=state.model.line,
+        name=since if view.slots and view.slots[0].role == "compactionSummary" else "This session",
+        line=state.fitted_model().line,
         passes=tuple(passes),
         entries=tuple(slot.entry for slot in view.slots if slot.original or slot.entry.type != "compaction"),
         earlier_turns=turns[0],
@@ -66,6 +70,15 @@ def _rebuilt(
     """A record holds what was cut, but neither what was kept nor the requests."""
     record = standing.record
     questions = PRESETS[record.preset].evidence.questions if record.preset in PRESETS else {}
+    first = view.slots[0].entry
+    is_shown = (
+        record.kind == "fold"
+        and view.is_folded
+        and not any(
+            (later := stored(slot.entry, Record)) and later.kind == "fold"
+            for slot in view.slots[standing.position + 1 :]
+        )
+    )
     decisions = []
     for item in record.items:
         if (position := view.positions.get(item.id)) is not None:
@@ -87,4 +100,8 @@ def _rebuilt(
         scores={item.id: item.scores for item in record.items if item.scores},
         questions=questions,
         flat_scores=record.flat_scores,
+        kind=record.kind,
+        trigger=record.trigger,
+        fold=FoldDraft(first.summary, first.first_kept_entry_id) if is_shown else None,
+        folded=record.folded,
     )

@@ -12,13 +12,19 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.ranking import FLAT_SPREAD
+from jev_tidy.runtime.folding import Folding
 from jev_tidy.runtime.judges import RulesJudge
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.events import Answers
 
 
-async def run_pass(request: ScoreRequest, judge: Judge, record: Callable[[Answers], None] = lambda _: None) -> Pass:
+async def run_pass(
+    request: ScoreRequest,
+    judge: Judge,
+    record: Callable[[Answers], None] = lambda _: None,
+    folding: Folding | None = None,
+) -> Pass:
     """Never raises: whatever goes wrong is the outcome `failed`."""
     case, started = request.case, anyio.current_time()
     preset = preset_of(case.options)
@@ -33,10 +39,16 @@ async def run_pass(request: ScoreRequest, judge: Judge, record: Callable[[Answer
         prose_threshold=case.options.text_keep_threshold,
     )
     try:
-        if reason := shortfall(case, most_freeable_tokens(case)):
+        reason = shortfall(case, most_freeable_tokens(case))
+        if reason and not folding:
             return replace(result, reason=reason)
-        verdicts, jev_failure = await _judged(request, judge, record)
-        result = await _planned(request, verdicts, replace(result, judge=verdicts.judge, failure=jev_failure))
+        may_cut = not reason and (not folding or folding.allows_cut)
+        if folding and not may_cut:
+            folding.checked()
+        verdicts, failure = await _judged(request, judge, record) if case.candidates else (Verdicts("rules", {}), None)
+        result = replace(result, judge=verdicts.judge, failure=failure)
+        cut = await _planned(request, verdicts, result) if may_cut else None
+        result = await _cut_or_fold(cut, folding, verdicts, result) if folding else cut or result
     except Exception as error:
         result = replace(result, outcome="failed", failure=cause_of(error))
     task = msgspec.json.decode(request.exchanges[-1].request)["state"]["task"] if request.exchanges else ""
@@ -72,6 +84,20 @@ async def _planned(request: ScoreRequest, verdicts: Verdicts, result: Pass) -> P
     if reason := shortfall(case, plan.freed_tokens):
         return replace(result, reason=reason)
     return replace(result, outcome="applied", after=result.before - plan.freed_tokens, edits=plan.edits)
+
+
+async def _cut_or_fold(cut: Pass | None, folding: Folding, verdicts: Verdicts, result: Pass) -> Pass:
+    enough = cut if cut and cut.outcome == "applied" else None
+    if enough and folding.prefers(enough):
+        return enough
+    scores = verdicts.scores if verdicts.judge == "jev" else {}
+    try:
+        fold = await folding.made(replace(result, scores=scores, flat_scores=_are_flat(scores)), scores)
+    except PassFailed:
+        if not enough:
+            raise
+        return enough
+    return fold if fold.outcome == "applied" else enough or fold
 
 
 def _are_flat(scores: Scores) -> bool:

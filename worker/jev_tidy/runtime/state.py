@@ -3,6 +3,7 @@
 config    the settings              branch    pi's context, entry by entry
 judges    the judge and its cache   ledger    pins, savings and the held plan, which outlast a summary
 progress  the watermark             passes    the latest few, for the report
+history   the whole branch, where folds are on
 """
 
 import math
@@ -15,6 +16,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from jev_tidy.context.branch import Branch
+from jev_tidy.context.history import History
 from jev_tidy.context.hold import Hold, narrowed, sparing
 from jev_tidy.context.ledger import Ledger
 from jev_tidy.context.messages import call_paths
@@ -23,6 +25,7 @@ from jev_tidy.policy.candidates import Scope, path_test
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.options import Options
+from jev_tidy.policy.overflow import fitted
 from jev_tidy.policy.settings import Values
 from jev_tidy.policy.trigger import Moment, Progress, Reason
 from jev_tidy.policy.validation import validated
@@ -31,7 +34,7 @@ from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Boundary, Hello, Position, Settings
+from jev_tidy_protocol.events import Boundary, Hello, Model, Position, Settings
 from jev_tidy_protocol.records import MARK_TYPE, Held
 
 _PASSES_FOR_REPORT = 3
@@ -48,11 +51,17 @@ class State:
         self.passes: deque[Pass] = deque(maxlen=_PASSES_FOR_REPORT)
         self._env = env
         self._last_branch: tuple[str | None, Progress] = (None, self.progress)
+        self._offers_folds = hello.folds
+        self._scale = 1.0
+        """As the provider last counted."""
         self._configure(hello.settings)
+        self.history = History() if self.folds else None
 
     def append(self, entry: Entry) -> None:
         self.branch.append(entry)
         self.ledger.append(entry)
+        if self.history:
+            self.history.append(entry)
         if entry.id == self._last_branch[0]:
             self.progress = self._last_branch[1]
         if entry.custom_type == MARK_TYPE:
@@ -64,7 +73,9 @@ class State:
         self._last_branch = (self.branch.leaf_id if fruitless else None, self.progress)
         self.branch, self.ledger, self.progress = Branch(compaction_id), Ledger(), Progress()
         self.passes.clear()
+        folded = self.folds
         self._configure(self.config.settings)
+        self.history = History() if folded or self.folds else None
 
     def override(self, changes: Values) -> None:
         """After a command changes what a pass would do, so that the next boundary may bring one."""
@@ -74,12 +85,19 @@ class State:
     def reach(self, boundary: Boundary, moment: Moment) -> Reason | None:
         """Counts the boundary, and says why a pass is due at it, if one is."""
         self.progress = replace(self.progress, turns=self.progress.turns + (boundary.kind == "turn_end"))
+        if self._is_counted(boundary.position.usage):
+            self._scale = moment.scale
+        if self.folds and boundary.kind == "summary":  # Whatever the worker makes of the load, pi would summarise.
+            is_due = boundary.waiting and self.is_on and not self.progress.was_fruitless(moment)
+            if is_due and boundary.overflow:
+                return "overflow"
+            return "line" if is_due and not self.is_relieved(moment) else None
         may_pass = boundary.waiting and self.is_on and not self.is_pending and self.progress.has_news(moment)
         return self.preset.when.why(boundary, moment, self.options, self.progress) if may_pass else None
 
     def note_pass(self, result: Pass, moment: Moment, is_preview: bool) -> None:
         if not is_preview:
-            self.progress = self.progress.after_pass(moment, result.outcome == "failed")
+            self.progress = self.progress.after_pass(moment, result.outcome == "failed", result.outcome == "applied")
         elif result.outcome == "applied":
             result = replace(result, outcome="skipped", reason="only a preview")
         self.passes.append(result)
@@ -92,6 +110,20 @@ class State:
     @property
     def is_on(self) -> bool:
         return self.options.enabled and self.judges.judge is not None and not self.is_halted
+
+    @property
+    def folds(self) -> bool:
+        return self._offers_folds and self.options.fold and self.preset.decision.folds
+
+    def fitted_model(self, limits: Mapping[str, int] | None = None) -> Model:
+        """The model as passes go by it: see policy/overflow.py."""
+        limit_tokens = (self.ledger.limits if limits is None else limits).get(self.model.id)
+        return fitted(self.model, limit_tokens, self.branch.system_tokens) if self.folds else self.model
+
+    def is_relieved(self, moment: Moment) -> bool:
+        """Whether pending edits bring the context under pi's line, so that the host cancels pi's summary."""
+        held = self.held if self.is_pending else None
+        return held is not None and not held.fold and (moment.load or moment.tokens) <= self.model.line
 
     @property
     def is_halted(self) -> bool:
@@ -117,6 +149,9 @@ class State:
         return self.preset.delivery.destination == "task" and self.is_on
 
     def agrees_with(self, position: Position) -> bool:
+        """After a switch to a preset that folds, the branch must be sent again."""
+        if self.folds and not self.history:
+            return False
         return (self.branch.leaf_id, len(self.branch)) == (position.leaf_id, position.context_entries)
 
     def moment(self, usage: float | None, drafts: tuple[Entry, ...] = ()) -> Moment:
@@ -125,7 +160,14 @@ class State:
         tokens = self.view(drafts).tokens if drafts else self.branch.tokens - (held.freed_tokens if held else 0)
         counted_tokens = self.branch.tokens - self.ledger.hidden_tokens_at_response
         load = usage * tokens / counted_tokens if usage and counted_tokens > 0 else usage
-        return Moment(self.model, tokens, load, self.ledger.newest_id, self.ledger.recorded_id, self.ledger.task_id)
+        if self.folds and not self._is_counted(usage):
+            load = (load or tokens) * self._scale
+        ledger = self.ledger
+        return Moment(self.fitted_model(), tokens, load, ledger.newest_id, ledger.recorded_id, ledger.task_id)
+
+    def _is_counted(self, usage: float | None) -> bool:
+        """After a compaction pi gives no usage, and after an edit its bare estimate."""
+        return bool(usage) and usage != self.branch.tokens
 
     def view(self, drafts: Sequence[Entry] = (), brief: bool = False) -> Projection:
         """What the model would be sent now. A held plan that no longer fits the session is not applied."""
@@ -151,8 +193,10 @@ class State:
         pins = frozenset(ledger.pinned_ids), tuple(ledger.pinned_paths)
         return Scope(options, keep_recent_tokens, self.cwd, *pins, self.home)
 
-    def case(self, view: Projection, options: Options, load: float | None = None) -> Case:
+    def case(self, view: Projection, options: Options, load: float | None = None, line: int | None = None) -> Case:
         """With a `load`, the pass must bring it back under the line."""
         candidates = self.preset.candidates(view, self.scope(options, self.model.keep_recent_tokens))
-        needed_tokens = math.ceil(view.tokens * (1 - self.model.line / load)) if load else 0
+        if load and self.folds:  # After an edit pi tests its line on the estimate.
+            load = max(load, view.tokens)
+        needed_tokens = math.ceil(view.tokens * (1 - (self.model.line if line is None else line) / load)) if load else 0
         return Case(view, candidates, options, self.model.recall, max(0, needed_tokens), cwd=self.cwd)

@@ -20,14 +20,13 @@ def status_of(state: State, records: Sequence[Custom] = ()) -> Status:
     """As it will be once the host has appended `records`."""
     ledger = state.ledger.after(records)
     pending = ledger.hold.is_pending
-    wake_tokens = state.preset.when.wake_tokens(state.model) if state.is_on else None
+    wake_tokens = state.preset.when.wake_tokens(state.fitted_model(ledger.limits)) if state.is_on else None
     name = "jev-tidy" if state.options.preset == Options().preset else f"jev-tidy {state.options.preset}"
     freed_tokens = _freed_tokens(state, ledger)
     doing = "pending" if pending else _condition(state)
     footer = f"{name} · {doing}" + (f" · {freed_tokens / 1000:,.0f}k freed" if freed_tokens >= 1000 else "")
-    return Status(
-        state.options.preset, footer, state.options.deadline_ms, 0 if pending else wake_tokens, state.filters_requests
-    )
+    wake_tokens, folds = 0 if pending else wake_tokens, state.folds and state.is_on
+    return Status(state.options.preset, footer, state.options.deadline_ms, wake_tokens, state.filters_requests, folds)
 
 
 def opening_notices(state: State) -> tuple[Notice, ...]:
@@ -55,6 +54,8 @@ def opening_notices(state: State) -> tuple[Notice, ...]:
 def status_text(state: State, moment: Moment) -> str:
     route = state.judges.jev and state.judges.jev.client.route
     judge = f"Jev ({route.model} at {route.host})" if route else _condition(state)
+    is_limited = moment.model.context_window < state.model.context_window
+    pending = "a fold" if state.held and state.held.fold else "edits"
     return table(
         {
             "Preset": f"{state.options.preset}, {'on' if state.is_on else _condition(state)}",
@@ -62,9 +63,10 @@ def status_text(state: State, moment: Moment) -> str:
             "Key": route.key_source if route else "none",
             "Not sent": state.judges.withheld,
             "Context": _distance(state, moment),
+            "Real limit": f"about {moment.model.context_window:,} tokens, learnt from a refusal" * is_limited,
             "Next pass": _next_pass(state) if state.is_on else "",
             "Last pass": state.passes[-1].headline if state.passes else "none since pi started",
-            "Pending": "edits that the next turn commits" if state.is_pending else "",
+            "Pending": f"{pending} that the next turn commits" if state.is_pending else "",
             "Freed": f"{_freed_tokens(state, state.ledger):,} tokens",
             "Jev's cost": cost_text(state),
         }
@@ -111,8 +113,9 @@ def _freed_tokens(state: State, ledger: Ledger) -> int:
 
 
 def _distance(state: State, moment: Moment) -> str:
-    load, limit = round(moment.load or moment.tokens), state.model.line
-    return f"{load:,} tokens, {abs(limit - load):,} {'past' if load > limit else 'below'} pi's line at {limit:,}"
+    load, limit = round(moment.load or moment.tokens), moment.model.line
+    whose = "pi's" if limit == state.model.line else "the"
+    return f"{load:,} tokens, {abs(limit - load):,} {'past' if load > limit else 'below'} {whose} line at {limit:,}"
 
 
 def _next_pass(state: State) -> str:

@@ -1,5 +1,7 @@
 """Small parts of the text that people read."""
 
+MOST_LISTED = 30
+
 
 def printable(text: str) -> str:
     """One line that is safe for a terminal, whatever `text` holds."""

@@ -11,20 +11,26 @@ import msgspec
 from msgspec.structs import replace
 
 import jev_tidy
+from jev_tidy.context.hold import RELEASE
+from jev_tidy.context.projection import Projection
 from jev_tidy.jev.judge import Judge, ScoreRequest
+from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
 from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
+from jev_tidy.runtime.folding import folding_for
 from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.log import log
+from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import cause_of, run_pass
-from jev_tidy.runtime.recovery import commit_held, undo_refused
-from jev_tidy.runtime.slash.tidy import Order, WriteReport, outcome_text
+from jev_tidy.runtime.recovery import commit_held, rescue, rescued, retry_rescued, undo_refused, without_images
+from jev_tidy.runtime.slash.tidy import WriteReport, outcome_text
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import LiveTimeline, Pass
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
+from jev_tidy_protocol.edits import Omit
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.replies import Ready, Reply
 
@@ -127,30 +133,19 @@ class Worker:
         drafts = boundary.drafts if boundary else ()
         moment = state.moment(event.position.usage, drafts)
 
-        if isinstance(event, events.Command):
-            order = await self._on_command(event)
-            if isinstance(order, Reply):
-                return order
-        elif event.waiting and (reply := commit_held(state, event, moment) or undo_refused(state, event)):
-            return reply
-        elif reason := state.reach(event, moment):
-            await self._cancel()
-            destination = "pending" if event.kind == "summary" else state.preset.delivery.destination
-            order = Order(state.options, destination, reason=reason)
-        else:
-            if event.kind == "turn_end" and self._host.live:
-                self._ahead.turn_ended(moment.load or 0)
-            return answer()
+        order = await (
+            self._on_command(event) if isinstance(event, events.Command) else self._on_boundary(event, moment)
+        )
+        if isinstance(order, Reply):
+            return order
 
-        view, turn, asked = state.view(drafts, brief=True), state.ledger.turns, order.reason == "manual"
-        case = state.case(view, order.options, moment.load if order.reason == "line" else None)
-        offline = boundary is not None and boundary.outcome != "completed"
-        request = ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), offline, asked)
-        judge = state.judges.for_pass(state.options, state.model, None if asked else moment.load)
-        assert judge
-        await go_on_in_background()
-        result = replace(await run_pass(request, judge, self._host.on_answers), turn=turn, scale=moment.scale)
-        await anyio.lowlevel.checkpoint_if_cancelled()
+        view, turn = state.view(drafts, brief=True), state.ledger.turns
+        if order.overflow:
+            view = view.edited([Omit(order.overflow.error_id)])
+            if order.overflow.limit_tokens:
+                moment = replace(moment, model=state.fitted_model({state.model.id: order.overflow.limit_tokens}))
+        result = without_images(state, order, view) or await self._pass(order, event, moment, view, go_on_in_background)
+        result = replace(result, turn=turn, trigger=None if order.reason in ("pressure", "cadence") else order.reason)
 
         self._start_over()
         state.note_pass(result, moment, order.destination == "preview")
@@ -162,7 +157,47 @@ class Worker:
             now = state.view(drafts)
             plan = state.still_wanted(plan, now, now.changed_since(view))
         reply = delivered(result, plan, order.destination, state.held)
+        if order.overflow and boundary:
+            reply = rescued(reply, order.overflow, boundary, state.model.id)
+        elif order.destination == "summary" and state.is_pending and not reply.fold:
+            reply = replace(reply, records=(RELEASE,))
         return replace(reply, notices=told(self._comment(event, result, order)))
+
+    async def _on_boundary(self, event: events.Boundary, moment: Moment) -> Reply | Order:
+        state = self.state
+        if event.waiting and (reply := commit_held(state, event, moment) or retry_rescued(state, event)):
+            return reply
+        order = rescue(state, event, moment)
+        if not order and event.waiting and (reply := undo_refused(state, event)):
+            return reply
+        if not order and (reason := state.reach(event, moment)):
+            order = Order(state.options, state.preset.delivery.destination, reason=reason)
+            if event.kind == "summary" and state.folds:
+                order = replace(order, destination="summary", fold="only")
+            elif event.kind == "summary":
+                order = replace(order, destination="pending")
+        if order:
+            await self._cancel()
+        elif event.kind == "turn_end" and self._host.live:
+            self._ahead.turn_ended(moment.load or 0)
+        return order or answer()
+
+    async def _pass(
+        self, order: Order, event: Request, moment: Moment, view: Projection, go_on: Callable[[], Awaitable[None]]
+    ) -> Pass:
+        state, boundary = self.state, event if isinstance(event, events.Boundary) else None
+        asked = order.reason == "manual"
+        must_fit = order.reason in ("line", "overflow") or (asked and state.folds)
+        case = state.case(view, order.options, moment.load if must_fit else None, moment.model.line)
+        offline = boundary is not None and boundary.outcome != "completed"
+        request = ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), offline, asked)
+        judge = state.judges.for_pass(state.options, moment.model, None if asked else moment.load)
+        assert judge
+        folding = folding_for(state, order, moment, view, boundary.drafts if boundary else ())
+        await go_on()
+        result = await run_pass(request, judge, self._host.on_answers, folding)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        return result
 
     async def _serve(self, event: Request, task_status: anyio.abc.TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Sends exactly one reply, whether the work ends, fails or is cancelled."""

@@ -10,8 +10,9 @@ from jev_tidy.policy.candidates import Scope
 from jev_tidy.policy.case import Candidate, Case, Decision
 from jev_tidy.policy.trigger import Trigger
 
-Destination = Literal["commit", "pending", "task", "new_session", "preview"]
-"""Into the session, now or at the next boundary; into requests until the next task; into a new session; or nowhere."""
+Destination = Literal["commit", "pending", "summary", "task", "new_session", "preview"]
+"""Into the session: now, at the next boundary, or in place of pi's summary. Into requests until the next task. Into a
+new session. Or nowhere."""
 
 
 class Evidence(msgspec.Struct, frozen=True):
@@ -35,6 +36,8 @@ class Decider(msgspec.Struct, frozen=True):
     by_threshold: bool = True
     results_only: bool = False
     at_most_half: bool = False
+    folds: bool = False
+    """Where its plan is not enough, a fold may take its place."""
 
 
 class Delivery(msgspec.Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""The default: old outputs are ranked, and cut to digests."""
+"""The default: old outputs are ranked, and cut to digests. Where that is not enough, a fold follows."""
 
 from jev_tidy.policy.candidates import old_outputs
 from jev_tidy.policy.presets.parts import Decider, Evidence, Preset
@@ -10,5 +10,5 @@ PRESET = Preset(
     when=AtLine(at_any_time=True),
     candidates=old_outputs,
     evidence=Evidence({"call": ("needed",)}, without_jev="rules"),
-    decision=Decider(select, by_threshold=False, results_only=True, at_most_half=True),
+    decision=Decider(select, by_threshold=False, results_only=True, at_most_half=True, folds=True),
 )

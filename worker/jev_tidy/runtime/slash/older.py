@@ -8,8 +8,9 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.settings import parsed
 from jev_tidy.runtime import status
 from jev_tidy.runtime.delivery import answer, told
+from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.slash import undo
-from jev_tidy.runtime.slash.tidy import Order, change, order
+from jev_tidy.runtime.slash.tidy import change, order
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.replies import Reply

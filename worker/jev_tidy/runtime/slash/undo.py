@@ -23,13 +23,19 @@ def undo(state: State, usage: float | None) -> Reply:
     for slot in state.view().slots[passes[-1].position if passes else 0 :]:
         if cause := why_unreadable(slot.entry):
             raise PassFailed(f"nothing was restored, as record {slot.id} cannot be read: {cause}")
+    if passes and passes[-1].record.kind == "fold":
+        raise PassFailed(
+            "a fold cannot be undone, as pi never takes back a compaction;"
+            " /tree goes back to a message before it, and the model can recall all that it took"
+        )
     if passes:
         return take_back(state, passes[-1:], usage, "undid a pass", pin=True)
     raise PassFailed("there is no pass to undo in this context")
 
 
 def pending_undo(state: State) -> Held | None:
-    return state.held if state.held and all(isinstance(edit, Restore) for edit in state.held.edits) else None
+    held = state.held
+    return held if held and not held.fold and all(isinstance(edit, Restore) for edit in held.edits) else None
 
 
 def not_yet_undone(state: State) -> list[Standing]:
@@ -44,7 +50,7 @@ def take_back(state: State, passes: list[Standing], usage: float | None, what: s
     restores = restoring(view, [standing.position for standing in passes])
     tokens = view.edited(restores).tokens
     load = tokens * moment.scale
-    if load > state.model.context_window > 0:
+    if load > moment.model.context_window > 0:
         raise PassFailed(
             f"nothing was restored: the context would be {load:,.0f} tokens, more than the model's window;"
             " the model can still recall what was cut"
@@ -61,5 +67,5 @@ def take_back(state: State, passes: list[Standing], usage: float | None, what: s
     held = msgspec.structs.replace(
         earlier, edits=earlier.edits + restores, records=(*earlier.records, mark), freed_tokens=freed_tokens
     )
-    warning = " That is past pi's line, so a pass or a summary will follow." if load > state.model.line else ""
+    warning = " That is past pi's line, so a pass or a summary will follow." if load > moment.model.line else ""
     return answer(records=(holding(held),), notices=told(f"{text.capitalize()}.{warning}"))

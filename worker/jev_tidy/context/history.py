@@ -1,0 +1,63 @@
+"""Every message of the active branch, whatever has left the context. A fold is made from these."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from statistics import median
+
+from jev_tidy.context.records import claimed_ids, stored
+from jev_tidy.context.slot import Slot
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.marks import FOLD_OPENING
+from jev_tidy_protocol.records import Record
+
+MOST_TOKENS = 25_000_000
+"""By pi's estimate, so about 100 MB of text."""
+_RECENT_MESSAGES = 40
+
+
+class History:
+    def __init__(self) -> None:
+        self.tokens = 0
+        self.scores: dict[str, tuple[float, ...]] = {}
+        """What Jev said of the results that earlier passes cut."""
+        self._slots: dict[str, Slot] = {}
+
+    def __contains__(self, entry_id: str) -> bool:
+        return entry_id in self._slots
+
+    @property
+    def is_too_long(self) -> bool:
+        """From then on it holds nothing."""
+        return self.tokens > MOST_TOKENS
+
+    def append(self, entry: Entry) -> None:
+        if self.is_too_long:
+            return
+        slot = Slot.of(entry)
+        if slot.role not in ("", "system"):
+            if not (entry.type == "compaction" and entry.summary.startswith(FOLD_OPENING)):
+                self._slots[entry.id] = slot
+                self.tokens += slot.tokens
+        elif entry.type == "context_edit" and entry.target_id in self._slots:
+            self._slots[entry.target_id] = self._slots[entry.target_id].after(entry)
+        for target_id in filter(self.__contains__, claimed_ids(entry)):
+            self._slots[target_id] = self._slots[target_id].claiming()
+        if (record := stored(entry, Record)) and record.judge == "jev" and record.preset == "tidy":
+            self.scores.update((item.id, item.scores) for item in record.items if item.scores)
+        if self.is_too_long:
+            self._slots, self.scores = {}, {}
+
+    def slots(self, drafts: Iterable[Entry] = ()) -> list[Slot]:
+        """Oldest first, with the edits among `drafts` applied."""
+        slots = self._slots.copy()
+        for draft in drafts:
+            if draft.type == "context_edit" and draft.target_id in slots:
+                slots[draft.target_id] = slots[draft.target_id].after(draft)
+        return list(slots.values())
+
+    def turn_tokens(self) -> float:
+        """What a turn has lately added."""
+        latest = [slot for slot, _ in zip(reversed(self._slots.values()), range(_RECENT_MESSAGES), strict=False)]
+        starts = [at for at, slot in enumerate(latest) if slot.role == "assistant"]
+        sizes = [sum(slot.tokens for slot in latest[start:end]) for start, end in pairwise(starts)]
+        return median(sizes) if sizes else 0

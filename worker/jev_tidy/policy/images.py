@@ -1,0 +1,22 @@
+"""Takes old images out of a context that a provider refuses for them."""
+
+from jev_tidy.context.messages import image_count, text_of
+from jev_tidy.context.projection import Projection
+from jev_tidy.policy.candidates import Scope, label_of, pin_test
+from jev_tidy.policy.case import Candidate, Decision
+from jev_tidy.policy.notes import cut_note
+
+
+def image_cuts(view: Projection, scope: Scope, most_images: int, can_recall: bool) -> list[Decision]:
+    """Oldest first, and pins last. A result keeps its text. Empty if results do not hold enough of the images."""
+    excess = sum(image_count(slot.message) for slot in view.slots) - most_images
+    decisions = []
+    for pair in sorted((pair for pair in view.pairs if image_count(pair.result.message)), key=pin_test(scope)):
+        if excess <= 0:
+            break
+        result, text = pair.result, text_of(pair.result.message)
+        call = Candidate(result.id, "call", label_of(pair), pair.call_position, (result,), result.tokens, (pair,))
+        note = cut_note(call, len(text), can_recall)
+        decisions.append(Decision(call, "cut", "the provider refuses this many images", f"{note}\n{text}".rstrip()))
+        excess -= image_count(result.message)
+    return decisions if excess <= 0 else []

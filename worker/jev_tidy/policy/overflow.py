@@ -1,0 +1,110 @@
+"""What a provider's refusal says about how much it takes, and the line that follows from that."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from jev_tidy.context.messages import image_count, is_answer
+from jev_tidy.context.projection import Projection
+from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.records import RECORD_TYPES
+
+_RESERVE_SHARE = 0.25
+"""Of a real limit, at most. pi's reserve was chosen for a larger window."""
+_ROOM_TOKENS, _ROOM_SHARE = 10_000, 0.4
+"""The conversation gets this much beside the system prompt, even where pi's reserve is most of the window."""
+_LEAST_LIMIT_TOKENS = 4000
+
+_PICTURES = r"(?:images?|media|image_urls?)"
+_TOO_MANY_IMAGES = re.compile(
+    rf"too (?:many|much) (?:\w+ ){{0,2}}{_PICTURES}|many-image|(?:number|count) of (?:\w+ )?{_PICTURES}"
+    rf"|{_PICTURES}[ _](?:count|limit)|max(?:imum)?[ _]{_PICTURES}\b(?! (?:size|dim))"
+    rf"|(?:most|than|up to|of|only|maximum|exceeds?) \d+ (?:\w+ )?{_PICTURES}",
+    re.IGNORECASE,
+)
+_TOO_MANY_BYTES = re.compile(
+    r"^\W*413\b|\(413\)|request_too_large|(?:body|payload|entity|request)(?: size)? (?:is )?too (?:large|big)"
+    r"|(?:body|payload|request) (?:size|length).{0,30}(?:exceed|limit)|body exceeds",
+    re.IGNORECASE,
+)
+_PASSING = re.compile(r"^\W*429\b|rate.?limit|per min|quota", re.IGNORECASE)
+_NUMBER = r"(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d{4,8})(?![\w-]|,\d| ?bytes)"
+_STATED_LIMITS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"> ?{_NUMBER}",
+        rf"{_NUMBER} (?:tokens? )?(?:maximum|limit)",
+        rf"(?:maximum|limit|context[ _](?:length|size|window)|n_ctx|should be \[1,)[^\d.,;]{{0,40}}{_NUMBER}",
+    )
+]
+"""The surest first."""
+
+
+class Overflow(msgspec.Struct, frozen=True):
+    """A request that was refused for its size."""
+
+    error_id: str
+    most_images: int | None = None
+    """Where images are the cause: how many may stay."""
+    limit_tokens: int | None = None
+    """Where the server takes less than was thought."""
+
+
+def fitted(model: Model, limit_tokens: int | None, system_tokens: int) -> Model:
+    """The model with the window that it really has, and a line that leaves room to work."""
+    window, line = model.context_window, model.line
+    if limit_tokens and limit_tokens < window:
+        window = limit_tokens
+        line = min(line, window - min(model.reserve_tokens, int(window * _RESERVE_SHARE)))
+    # pi cannot summarise what is within its recent window, so up to there its own line has no effect.
+    room_tokens = min(_ROOM_TOKENS, model.keep_recent_tokens, int((window - system_tokens) * _ROOM_SHARE))
+    line = min(window, max(line, system_tokens + room_tokens))
+    return replace(model, context_window=window, reserve_tokens=window - line)
+
+
+def overflow_in(view: Projection, by_host: bool, model: Model, configured: Model, load: float) -> Overflow | None:
+    """If the last message is such a refusal. `by_host`: pi's own test says so. `model` is `configured`, fitted."""
+    last = view.slots[view.spoken[-1]] if view.spoken else None
+    if not (last and last.message and last.message.stop_reason == "error"):
+        return None
+    error = (last.message.error_message or "")[:2000]
+    if not by_host and _PASSING.search(error):
+        return None
+    images = sum(image_count(slot.message) for slot in view.slots)
+    if images and _TOO_MANY_IMAGES.search(error):
+        counts = [int(n) for n in re.findall(r"(?<![\w.-])\d{1,3}(?![\w-]|\.\d)", error) if 0 < int(n) < images]
+        most = max(counts, default=images - 1)
+        return Overflow(last.id, most_images=(most + 1) // 2)
+    is_bytes = bool(_TOO_MANY_BYTES.search(error))
+    if images and is_bytes:
+        return Overflow(last.id, most_images=images // 2)
+    if not (by_host or is_bytes):
+        return None
+    accepted = _accepted_tokens(view, model.id, load)
+    stated = None if is_bytes and "token" not in error else _stated_limit(error, accepted)
+    if stated and stated < model.context_window:
+        return Overflow(last.id, limit_tokens=stated)
+    if load > model.line or (stated and stated >= configured.context_window):
+        return Overflow(last.id)
+    return Overflow(last.id, limit_tokens=max(int(accepted), int(load / 2), _LEAST_LIMIT_TOKENS))
+
+
+def _stated_limit(error: str, accepted: float) -> int | None:
+    """A number far below what the server has taken is something else, such as the limit of an answer."""
+    for pattern in _STATED_LIMITS:
+        numbers = [int(found.replace(",", "")) for found in pattern.findall(error)]
+        if likely := [number for number in numbers if number >= max(_LEAST_LIMIT_TOKENS, accepted * 0.8)]:
+            return min(likely)
+    return None
+
+
+def _accepted_tokens(view: Projection, model_id: str, load: float) -> float:
+    """The size of the last request that this model answered, or 0 if a pass has changed the context since."""
+    for slot in reversed(view.slots):
+        if slot.entry.custom_type in RECORD_TYPES or slot.role == "compactionSummary":
+            break
+        load -= slot.tokens
+        if slot.message and is_answer(slot.message):
+            return load if model_id.endswith(slot.message.model) else 0
+    return 0

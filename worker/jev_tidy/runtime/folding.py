@@ -1,0 +1,117 @@
+"""The fold that a pass may make in place of a cut, sized for the session as it stands."""
+
+from collections.abc import Sequence
+
+import anyio
+import msgspec
+from msgspec.structs import replace
+
+from jev_tidy.context.estimate import message_tokens
+from jev_tidy.context.history import MOST_TOKENS
+from jev_tidy.context.projection import Projection
+from jev_tidy.jev.judge import INLINE_TOKENS
+from jev_tidy.policy.case import Scores
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.fold.plan import FoldCase, make_fold
+from jev_tidy.policy.timing import Situation, fold_aim, prefers_cut
+from jev_tidy.policy.trigger import Moment
+from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.state import State
+from jev_tidy.runtime.timeline import Pass
+from jev_tidy_protocol.edits import FoldDraft
+from jev_tidy_protocol.entries import Entry
+
+_LEAST_GAIN_SHARE = 0.1
+"""A fold that frees less would be due again at once."""
+_MOST_AIM_SHARE = 0.7
+"""Of the context, for a fold below the line."""
+_LEAST_ROOM_SHARE = 0.3
+"""Of what a long system prompt leaves below the line."""
+_DENSEST_SCALE = 2.2
+"""The most that providers have been seen to count for a token of pi's estimate."""
+
+
+class Folding(msgspec.Struct, frozen=True):
+    """A snapshot, so that entries which arrive during the pass change nothing. Sizes are pi's estimate."""
+
+    order: Order
+    situation: Situation
+    scale: float
+    view: Projection
+    case: FoldCase | None
+    """None where the branch is past the limit."""
+    history_tokens: int
+
+    @property
+    def allows_cut(self) -> bool:
+        return self.order.fold == "if_better"
+
+    def prefers(self, cut: Pass) -> bool:
+        first = min(self.view.positions[edit.target_id] for edit in cut.edits)
+        untouched = Projection(self.view.slots[:first], self.view.system).tokens
+        return prefers_cut(self.situation, cut.after * self.scale, untouched * self.scale)
+
+    def checked(self) -> FoldCase:
+        """Raises PassFailed."""
+        if self.case is None:
+            raise PassFailed(f"the branch holds more than the {MOST_TOKENS:,} tokens that a fold can be made from")
+        return self.case
+
+    async def made(self, result: Pass, scores: Scores) -> Pass:
+        """`result` with the fold as its outcome. Raises PassFailed."""
+        case = replace(self.checked(), scores=self.checked().scores | scores)
+        if self.history_tokens <= INLINE_TOKENS:
+            fold = make_fold(case)
+        else:
+            fold = await anyio.to_thread.run_sync(make_fold, case, abandon_on_cancel=True)
+        after, folded = fold.after_tokens + self.view.tokens - case.view.tokens, fold.folded
+        if self.order.fold == "everything":
+            after, folded = fold.after_tokens, len(self.view.spoken)
+        elif after > result.before * (1 - _LEAST_GAIN_SHARE):
+            return replace(result, reason="a fold would leave the context about as large as it is")
+        elif fold.first_kept_id is None and self.order.reason == "manual" and self.order.destination == "pending":
+            return replace(result, reason="the latest turn is too large to stay, so a fold must wait for the next")
+        return replace(
+            result,
+            outcome="applied",
+            kind="fold",
+            after=after,
+            decisions=fold.decisions,
+            edits=fold.edits,
+            fold=FoldDraft(fold.summary, fold.first_kept_id),
+            folded=folded,
+        )
+
+
+def folding_for(
+    state: State, order: Order, moment: Moment, view: Projection, drafts: Sequence[Entry]
+) -> Folding | None:
+    """None where the pass can only be a cut."""
+    if not (state.folds and state.history):
+        return None
+    history, model, scale = state.history, moment.model, _scale(moment, view)
+    line_tokens, system_tokens = int(model.line / scale), message_tokens(view.system)
+    aim_tokens = int(fold_aim(model, order.options, history.turn_tokens() * scale) / scale)
+    is_free_to_skip = order.reason == "manual" and order.fold == "if_better" and view.tokens <= line_tokens
+    if is_free_to_skip and aim_tokens > view.tokens * (1 - order.options.min_reduction_ratio):
+        return None
+    least_tokens = system_tokens + min(aim_tokens, int((line_tokens - system_tokens) * _LEAST_ROOM_SHARE))
+    aim_tokens = min(max(aim_tokens, least_tokens), int(view.tokens * _MOST_AIM_SHARE))
+    scope = state.scope(order.options, model.keep_recent_tokens)
+    if order.overflow and order.overflow.most_images is not None:
+        scope = replace(scope, keep_recent_tokens=0)
+    # A draft does not keep its id, so the recent window cannot start at one.
+    drafted = {draft.id for draft in drafts}
+    slots = [] if order.fold == "everything" else [slot for slot in view.slots if slot.id not in drafted]
+    shown = Projection(slots, view.system)
+    case = FoldCase(history.slots(drafts), shown, scope, aim_tokens, line_tokens, model.recall, history.scores)
+    situation = Situation(model, order.options, moment.load or moment.tokens)
+    return Folding(order, situation, scale, view, None if history.is_too_long else case, history.tokens)
+
+
+def _scale(moment: Moment, view: Projection) -> float:
+    """The provider has not counted the latest results yet, and after a fold pi tests its line on the bare estimate."""
+    answered = next((at for at in reversed(view.spoken) if view.slots[at].role == "assistant"), -1)
+    uncounted = sum(slot.tokens for slot in view.slots[answered + 1 :])
+    counted = ((moment.load or 0) - uncounted) / max(1, moment.tokens - uncounted)
+    return max(1, moment.scale, min(counted, _DENSEST_SCALE))
