@@ -165,8 +165,10 @@ export class Boundaries {
     const { link } = this;
     if (this.failedHere()) return false;
     if (link.branch.held?.until === "commit" || (link.ready && outcome === "error")) return true;
-    // A refusal can come before the worker is up, and after a fold some providers never report usage again.
-    if (link.offersFolds && link.status.wakeTokens !== null && overflow) return true;
+    // A refusal, or a known limit, can be reached before the worker is up.
+    const isUrgent = overflow || (link.branch.hasLimit && !link.statusIsCurrent);
+    if (isUrgent && link.offersFolds && link.status.wakeTokens !== null) return true;
+    // After a fold pi has no usage until the provider reports some, which some never do.
     if (link.status.folds && gauge.usage === null && outcome === "completed") return true;
     return isPast(gauge, link.status.wakeTokens) || (!link.statusIsCurrent && this.passIsDue(gauge));
   }

@@ -1,7 +1,7 @@
 // Follows the active branch of pi's session, at the cost of its new entries only.
 
 import type { CustomEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { HELD_TYPE, type Held, MARK_TYPE, RECORD_TYPES, RECORD_VERSION, REMOVED_TYPE } from "../protocol.ts";
+import { HELD_TYPE, type Held, MARK_TYPE, type Mark, RECORD_TYPES, RECORD_VERSION, REMOVED_TYPE } from "../protocol.ts";
 
 export type Session = ExtensionContext["sessionManager"];
 
@@ -24,6 +24,8 @@ export class Branch {
   held?: Held;
   /** The entries that have been edited since that plan was stored. */
   readonly overtaken = new Set<string>();
+  /** Whether a refusal has taught the worker a limit, so that a pass may be due well below pi's line. */
+  hasLimit = false;
 
   constructor(private readonly session: Session) {}
 
@@ -68,6 +70,8 @@ export class Branch {
       const held = entry.data as Held | undefined;
       this.held = held?.version === RECORD_VERSION && (held.edits?.length || held.fold) ? held : undefined;
       this.overtaken.clear();
+    } else if (entry.type === "custom" && entry.customType === MARK_TYPE) {
+      this.hasLimit ||= Boolean((entry.data as Mark | undefined)?.limits);
     } else if (entry.type === "context_edit" && this.held) {
       this.overtaken.add(entry.targetId);
     }

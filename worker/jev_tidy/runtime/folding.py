@@ -71,6 +71,12 @@ class Folding(msgspec.Struct, frozen=True):
             return replace(result, reason="a fold would leave the context about as large as it is")
         elif fold.first_kept_id is None and self.order.reason == "manual" and self.order.destination == "pending":
             return replace(result, reason="the latest turn is too large to stay, so a fold must wait for the next")
+        first_kept_id, last = fold.first_kept_id, self.view.slots[self.view.spoken[-1]]
+        window_tokens = self.situation.model.context_window / self.scale
+        is_final = last.message is not None and last.message.stop_reason == "stop" and self.order.fold != "everything"
+        if first_kept_id is None and is_final and after + last.tokens < min(result.before, window_tokens):
+            # `pi -p` prints the last message of the context.
+            first_kept_id, after, folded = last.id, after + last.tokens, folded - 1
         return replace(
             result,
             outcome="applied",
@@ -78,7 +84,7 @@ class Folding(msgspec.Struct, frozen=True):
             after=after,
             decisions=fold.decisions,
             edits=fold.edits,
-            fold=FoldDraft(fold.summary, fold.first_kept_id),
+            fold=FoldDraft(fold.summary, first_kept_id),
             folded=folded,
         )
 
