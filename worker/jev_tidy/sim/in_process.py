@@ -18,10 +18,13 @@ class InProcess:
         self.lines: list[Ready | Reply] = []
         """What the worker has sent since the last `ask` began."""
         self.passes: list[Pass] = []
+        self.spent_usd = 0.0
+        """On Jev."""
 
     def receive(self, line: Ready | Reply) -> None:
         self.lines.append(line)
         self.status = line.status
+        self.spent_usd += line.spend.cost_usd if isinstance(line, Reply) and line.spend else 0
 
     async def tell(self, event: Event) -> None:
         await self.worker.handle(event)

@@ -10,8 +10,8 @@ from jev_tidy.jev.judge import Judge
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.sim.chart import Chart
+from jev_tidy.sim.gauges import RecordedGauge
 from jev_tidy.sim.in_process import connected
-from jev_tidy.sim.tracks import RecordedGauge
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import (
     Boundary,

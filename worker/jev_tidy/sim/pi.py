@@ -3,8 +3,10 @@
 import itertools
 from typing import Literal, Protocol
 
+from msgspec.structs import replace
+
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.sim.tracks import Track
+from jev_tidy.sim.tracks import Track, is_lapsed
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Event, Model
 from jev_tidy_protocol.replies import NewSession, Reply, Status
@@ -32,10 +34,11 @@ class Pi:
     def __init__(self, connection: Connection, model: Model, track: Track) -> None:
         self.track = track
         self.entries: list[Entry] = []
-        """The branch, from the first entry that the latest summary kept."""
+        """The whole branch."""
         self.ids = itertools.count(1)
         self._connection = connection
         self._model = model
+        self._asked_at: float | None = None
 
     async def append(self, *entries: Entry) -> None:
         for entry in entries:
@@ -43,19 +46,28 @@ class Pi:
         await self._announce(list(entries))
 
     async def before_request(self) -> None:
-        if self._connection.status.before_requests:
-            await self._ask(Boundary(next(self.ids), "request", self.track.position(self.track.counted_usage)))
+        asked_at, self._asked_at = self._asked_at, self.track.now
+        if self._connection.status.before_requests or is_lapsed(self._model.prices, asked_at, self.track.now):
+            await self._ask(self._boundary("request"))
 
     async def end_turn(self, turn: int, outcome: Outcome = "completed") -> None:
         track, model, wake_tokens = self.track, self._model, self._connection.status.wake_tokens
-        waiting = outcome != "completed" or (wake_tokens is not None and track.usage > wake_tokens)
-        boundary = Boundary(next(self.ids), "turn_end", track.position(track.usage), outcome, waiting=waiting)
+        waiting = outcome != "completed" or track.hold.is_pending
+        waiting = waiting or (wake_tokens is not None and track.usage > wake_tokens)
+        boundary = replace(self._boundary("turn_end"), outcome=outcome, waiting=waiting)
         edited = await (self._ask(boundary) if waiting else self._connection.tell(boundary))
-        if track.usage > model.line:
-            edited = edited or await self.ask_if_manual()
-        # After an edit pi goes by its own estimate until the provider has counted again.
-        if model.compaction and (track.branch.tokens if edited else track.usage) > model.line:
-            await self._announce(track.summarise(model, turn))
+        if track.usage > model.line and not edited:
+            await self.ask_if_manual()
+        if model.compaction and track.usage > model.line:
+            await self.compact(turn)
+
+    async def compact(self, turn: int, overflow: bool = False) -> None:
+        """pi is about to summarise. A fold, or a plan that is held for the next turn, takes the summary's place."""
+        leaf_id = self.track.branch.leaf_id
+        if self._connection.status.wake_tokens is not None:
+            await self._ask(replace(self._boundary("summary"), overflow=overflow))
+        if self.track.branch.leaf_id == leaf_id:
+            await self._announce(self.track.summarise(self._model, turn))
 
     async def ask_if_manual(self) -> bool:
         """A preset with no trigger runs when its user would type the command."""
@@ -65,7 +77,9 @@ class Pi:
         return await self._ask(Command(next(self.ids), preset.command.name, "", self.track.position(self.track.usage)))
 
     async def commit(self, changes: Reply | NewSession) -> None:
-        await self._announce(self.track.commit(changes.edits, changes.records))
+        fold = changes.fold if isinstance(changes, Reply) else None
+        entries = self.track.commit(changes.edits, changes.records, fold)
+        await self._announce([replace(entry, timestamp=self.track.now) for entry in entries])
 
     async def go_back(self, count: int) -> None:
         """As `/tree` does, to the first `count` of `entries`."""
@@ -78,6 +92,9 @@ class Pi:
         await self._connection.tell(BranchChange(compaction_id))
         await self._connection.tell(Entries(tuple(self.entries)))
 
+    def _boundary(self, kind: Literal["turn_end", "request", "summary"]) -> Boundary:
+        return Boundary(next(self.ids), kind, self.track.position(self.track.usage), at=self.track.now)
+
     async def _ask(self, event: Boundary | Command) -> bool:
         """Whether the reply edited the session. The user agrees to any new one."""
         reply = await self._connection.ask(event)
@@ -85,12 +102,9 @@ class Pi:
             return False
         changes = reply.new_session or reply
         await self.commit(changes)
-        return bool(changes.edits)
+        return bool(changes.edits or reply.fold)
 
     async def _announce(self, entries: list[Entry]) -> None:
-        if not entries:
-            return
-        self.entries += entries
-        if any(entry.type == "compaction" for entry in entries):
-            self.entries = [entry for entry in self.entries if entry.id in self.track.branch]
-        await self._connection.tell(Entries(tuple(entries)))
+        if entries:
+            self.entries += entries
+            await self._connection.tell(Entries(tuple(entries)))

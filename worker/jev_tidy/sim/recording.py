@@ -9,8 +9,9 @@ from typing import BinaryIO
 import msgspec
 
 from jev_tidy.context.session_file import active_branch, migrated, numbered
+from jev_tidy.sim.prices import Receipt, RecordedModel, recorded_model
 from jev_tidy_protocol import PROTOCOL_VERSION
-from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Event, Hello
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode, decode_entry, decode_event
 
@@ -34,6 +35,7 @@ class Session(msgspec.Struct, frozen=True):
     """Of the session file; None for a stream."""
     lines: list[bytes]
     """The readable lines as they stand in the file, if they were asked for."""
+    model: RecordedModel = RecordedModel()
 
 
 class LoggedEvents(msgspec.Struct, frozen=True):
@@ -48,7 +50,12 @@ class _Head(msgspec.Struct):
     cwd: object = ""
 
 
+class _Line(msgspec.Struct):
+    message: Receipt
+
+
 _HEAD = msgspec.json.Decoder(_Head)
+_LINE = msgspec.json.Decoder(_Line)
 
 
 def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Session | LoggedEvents:
@@ -103,6 +110,7 @@ class _Reader:
         self._events: list[Event] = []
         self._entries: list[Entry] = []
         self._streamed: list[Entry] = []
+        self._responses: list[tuple[Message, Receipt]] = []
         self._is_stream = False
 
     def take(self, line: bytes | PastLimit) -> None:
@@ -112,8 +120,15 @@ class _Reader:
             return
         entry = decode_entry(line)
         self._is_stream |= entry.type in _STREAM_TYPES
+        receipt = Receipt()
+        if entry.message and entry.type in ("message", "message_end"):
+            with contextlib.suppress(BadLine):
+                receipt = decode(_LINE, line).message
+            if entry.message.role == "assistant":
+                self._responses.append((entry.message, receipt))
         if entry.type == "message_end":
-            self._streamed.append(numbered(Entry("message", message=entry.message), len(self._streamed) + 1))
+            streamed = Entry("message", message=entry.message, timestamp=receipt.timestamp)
+            self._streamed.append(numbered(streamed, len(self._streamed) + 1))
         elif entry.type != "session" and not self._is_stream:
             self._entries.append(entry)
         if self._keep_lines and isinstance(line, bytes) and not (entry.type == "session" and self._lines):
@@ -126,8 +141,9 @@ class _Reader:
             return LoggedEvents(self._events, self._events[0].protocol)
         cwd = self.first.cwd if isinstance(self.first.cwd, str) else ""
         if self._is_stream:
-            return Session(self._streamed, cwd, None, [])
+            return Session(self._streamed, cwd, None, [], recorded_model(self._responses))
         if self.first.type != "session":
             return None
         version = self.first.version if isinstance(self.first.version, int) else 1
-        return Session(active_branch(migrated(self._entries, version)), cwd, version, self._lines)
+        branch = active_branch(migrated(self._entries, version))
+        return Session(branch, cwd, version, self._lines, recorded_model(self._responses))

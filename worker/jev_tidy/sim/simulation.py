@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from jev_tidy.jev.judge import Judge
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.sim.chart import Chart, steps
+from jev_tidy.sim.gauges import Gauge, RecordedGauge
 from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.pi import Outcome, Pi
-from jev_tidy.sim.tracks import RecordedGauge
+from jev_tidy.sim.sight import Watch
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Hello, Model, Settings
@@ -24,20 +25,27 @@ async def simulate(
     cwd: str = "",
     judge: Judge | None = None,
     on_pass: Callable[[Pass], None] = lambda _: None,
+    gauge: Gauge | None = None,
 ) -> Timeline:
-    """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`."""
-    hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd), Chart(model, RecordedGauge())
+    """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`.
+
+    Tokens are counted as in the recording, unless there is another `gauge`.
+    """
+    hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True), Chart(model, gauge or RecordedGauge())
+    watch = Watch(chart.ours.track, chart.alone.track)
     async with connected(hello, on_pass, env=os.environ, live=False, judge=judge) as connection:
-        pi = Pi(connection, model, chart.track)
+        pi = Pi(connection, model, chart.ours.track)
         for entry, is_replayed, ends in steps(entries):
             if entry.message and entry.message.role == "assistant":
                 await pi.before_request()
-            chart.append(entry, is_replayed)
+            played = chart.take(entry, is_replayed, *watch.check(entry, chart.turn + 1))
             if is_replayed:
-                await pi.append(entry)
+                await pi.append(played)
             if ends:
                 chart.end_turn()
                 await pi.end_turn(chart.turn, _OUTCOMES.get(ends.stop_reason, "completed"))
+                chart.ours.other_usd = connection.spent_usd
         if not connection.passes:
             await pi.ask_if_manual()
-    return chart.drawn_on(Timeline(name=name, line=model.line, passes=tuple(connection.passes)))
+    passes, (losses, alone) = tuple(connection.passes), watch.losses()
+    return chart.drawn_on(Timeline(name=name, line=model.line, passes=passes, losses=losses, losses_alone=alone))

@@ -6,7 +6,9 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from jev_tidy.context.estimate import CHARS_PER_TOKEN
+from msgspec.structs import replace
+
+from jev_tidy.context.estimate import CHARS_PER_TOKEN, message_tokens
 from jev_tidy_protocol.entries import Block, Entry, Message, Usage
 
 SECRET = "ghp_" + "Synth3tic" * 4
@@ -81,8 +83,8 @@ class Author:
             blocks.append(Block("toolCall", id=call_id, name=name, arguments=arguments))
             content, failed = (Block("text", output),), output.endswith("exited with code 1")
             results.append(Message("toolResult", content, tool_call_id=call_id, tool_name=name, is_error=failed))
-        usage, stop_reason = Usage(total_tokens=context_tokens), "toolUse" if calls else "stop"
-        return [Message("assistant", tuple(blocks), usage=usage, stop_reason=stop_reason), *results]
+        response = Message("assistant", tuple(blocks), stop_reason="toolUse" if calls else "stop")
+        return [replace(response, usage=Usage(total_tokens=context_tokens + message_tokens(response))), *results]
 
     def entry(self, message: Message, parent_id: str | None) -> Entry:
         return Entry("message", next(self._ids), parent_id, message)

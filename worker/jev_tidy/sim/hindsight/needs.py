@@ -1,6 +1,5 @@
 """Where hindsight stops a session, and what the model went on to need from the old tool results."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
@@ -12,19 +11,13 @@ from jev_tidy.context.messages import blocks_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.digest.source import strings_in
-from jev_tidy_protocol.entries import Entry, Message
+from jev_tidy.sim.sight import anchors_in, names_in, shown_text
+from jev_tidy_protocol.entries import Entry
 
 # These numbers define the measure: figures taken with others cannot be compared with the published ones.
 STOP_TOKENS = range(30_000, 185_001, 15_000)
 KEEP_RECENT_TOKENS = 10_000
 HORIZON_TURNS = 30
-NAME_CHARS = range(6, 301)
-ANCHOR_CHARS = 20
-
-# Scripts that are written without spaces are left out, or a name would run on into the sentence around it.
-_LETTER = r"[^\W\u0e00-\u109f\u2e80-\uffff]"
-_WORD = re.compile(rf"(?!\d){_LETTER}+(?:[./-]+{_LETTER}+)*")
-_MARK_OF_A_NAME = re.compile(r"[_./\d]|[a-z][A-Z]")
 
 
 class Stop(msgspec.Struct, frozen=True):
@@ -45,20 +38,6 @@ def stops(branch: Sequence[Entry], stop_tokens: Sequence[int] = STOP_TOKENS) -> 
         so_far.append(entry)
 
 
-def shown_text(message: Message | None) -> str:
-    """All the text of a message that the model sees."""
-    if message is None or message.exclude_from_context:
-        return ""
-    parts = [message.command, message.output, message.summary, *filter(None, (message.sections or {}).values())]
-    for block in blocks_of(message):
-        parts += [block.text, block.thinking, *(text for _, text in strings_in(block.arguments))]
-    return "\n".join(filter(None, parts))
-
-
-def names_in(text: str) -> set[str]:
-    return {word for word in set(_WORD.findall(text)) if len(word) in NAME_CHARS and _MARK_OF_A_NAME.search(word)}
-
-
 def _stop(view: Projection, future: Sequence[Entry]) -> Stop:
     old = [slot for slot in view.slots[: cut_point(view.slots, KEEP_RECENT_TOKENS)] if slot.role == "toolResult"]
     old_ids = {slot.id for slot in old}
@@ -72,8 +51,7 @@ def _stop(view: Projection, future: Sequence[Entry]) -> Stop:
         if turns > HORIZON_TURNS:
             break
         for key, typed in (pair for block in blocks_of(message) for pair in strings_in(block.arguments)):
-            lines = {line.strip() for line in typed.split("\n")} if key == "oldText" else ()
             names |= {name for name in names_in(typed) if name not in elsewhere and name in old_text}
-            anchors |= {it for it in lines if len(it) >= ANCHOR_CHARS and it not in elsewhere and it in old_text}
+            anchors |= {it for it in anchors_in(key, typed) if it not in elsewhere and it in old_text}
         elsewhere += "\n" + shown_text(message)
     return Stop(view, old, frozenset(names), frozenset(anchors))

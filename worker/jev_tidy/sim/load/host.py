@@ -65,7 +65,7 @@ class Host:
         if prompt := self._author.prompt():
             await self._say(prompt)
         await pi.before_request()
-        for message in self._author.turn(pi.track.usage):
+        for message in self._author.turn(pi.track.branch.tokens - pi.track.hold.hidden_tokens):
             await self._say(message)
         await pi.end_turn(self.turn)
         self._tally.summaries += summaries[-1:] == [self.turn]

@@ -1,0 +1,116 @@
+"""What a replayed request lacks of the text that the recorded model saw, and went on to use."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words
+from jev_tidy.policy.digest.source import strings_in
+from jev_tidy.runtime.timeline import Losses, Miss
+from jev_tidy.sim.tracks import Track
+from jev_tidy_protocol.entries import Entry, Message
+
+# These numbers define the measure: figures taken with others cannot be compared with the published ones.
+NAME_CHARS = range(6, 301)
+ANCHOR_CHARS = 20
+PROMPT_CHARS = range(20, 300)
+"""A shorter message says too little to be lost, and a longer one is known by its opening."""
+_LOOK_BACK_CHARS = 4_000_000
+"""No model's window holds more."""
+
+# Scripts that are written without spaces are left out, or a name would run on into the sentence around it.
+_LETTER = r"[^\W\u0e00-\u109f\u2e80-\uffff]"
+_WORD = re.compile(rf"(?!\d){_LETTER}+(?:[./-]+{_LETTER}+)*")
+_MARK_OF_A_NAME = re.compile(r"[_./\d]|[a-z][A-Z]")
+_PIECE_CHARS = 50_000
+
+
+def is_completed(message: Message) -> bool:
+    return message.stop_reason not in ("aborted", "error")
+
+
+def shown_text(message: Message | None) -> str:
+    """All the text of a message that the model sees."""
+    if message is None or message.exclude_from_context:
+        return ""
+    parts = [message.command, message.output, message.summary, *filter(None, (message.sections or {}).values())]
+    for block in blocks_of(message):
+        parts += [block.text, block.thinking, *(text for _, text in strings_in(block.arguments))]
+    return "\n".join(filter(None, parts))
+
+
+def names_in(text: str) -> set[str]:
+    return {word for word in set(_WORD.findall(text)) if len(word) in NAME_CHARS and _MARK_OF_A_NAME.search(word)}
+
+
+def anchors_in(field: str, text: str) -> set[str]:
+    """The lines that an edit quotes."""
+    return {line for line in map(str.strip, text.split("\n")) if len(line) >= ANCHOR_CHARS and field == "oldText"}
+
+
+class Sight:
+    """The text of a track's request, as of the last `look`."""
+
+    def __init__(self, track: Track) -> None:
+        self.misses: list[Miss] = []
+        self._track = track
+        self._sent: list[Message] = []
+        self._count = 0
+        self._pieces = [""]
+
+    def look(self) -> None:
+        if (sent := self._track.sent()) is not self._sent:
+            self._sent, self._count, self._pieces = sent, 0, [""]
+        for message in filter(is_completed, sent[self._count :]):
+            if len(self._pieces[-1]) > _PIECE_CHARS:
+                self._pieces.append("")
+            self._pieces[-1] += "\n" + shown_text(message)
+        self._count = len(sent)
+
+    def __contains__(self, text: str) -> bool:
+        return any(text in piece for piece in reversed(self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :]))
+
+
+class Watch:
+    """Compares each track with the recording, response by response."""
+
+    def __init__(self, *tracks: Track) -> None:
+        self._recorded = Track()
+        self._seen = Sight(self._recorded)
+        self._sights = [Sight(track) for track in tracks]
+        self._prompts: list[Miss] = []
+        self._answered = 0
+
+    def check(self, entry: Entry, turn: int) -> list[bool]:
+        """Before the tracks have `entry`: whether each is blind to something that it uses."""
+        message = entry.message or Message("")
+        missed: list[list[Miss]] = []
+        if message.role == "user" and len(words := own_words(message).strip()) >= PROMPT_CHARS.start:
+            self._prompts.append(Miss(turn, "prompt", words[: PROMPT_CHARS.stop]))
+        elif message.role == "assistant" and is_completed(message):
+            self._answered = len(self._prompts)
+            for sight in (self._seen, *self._sights):
+                sight.look()
+            needs = [use for use in _uses(message, turn) if use.text in self._seen]
+            for sight in self._sights:
+                missed.append([need for need in needs if need.text not in sight])
+                sight.misses += missed[-1]
+        self._recorded.append(entry)
+        return list(map(bool, missed))
+
+    def losses(self) -> list[Losses]:
+        """A prompt is lost if the last request lacks it."""
+        prompts = self._prompts[: self._answered]
+        return [
+            Losses(len(prompts), (*sight.misses, *(prompt for prompt in prompts if prompt.text not in sight)))
+            for sight in self._sights
+        ]
+
+
+def _uses(response: Message, turn: int) -> Iterator[Miss]:
+    for call in blocks_of(response):
+        typed = list(strings_in(call.arguments))
+        found: dict[str, Literal["name", "line"]] = {name: "name" for _, text in typed for name in names_in(text)}
+        found |= {line: "line" for field, text in typed for line in anchors_in(field, text)}
+        label = f"{call.name} {first_line(call_input(call))}" if found else ""
+        yield from (Miss(turn, kind, text, label) for text, kind in sorted(found.items()))
