@@ -15,7 +15,7 @@ from jev_tidy.commands.pi_files import BadPiFile, agent_directory, provider_vari
 from jev_tidy.jev.route import WITHHELD_VARIABLE
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.narrowing import may_change
-from jev_tidy.policy.options import Options
+from jev_tidy.policy.options import Options, tokens_of_size
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import SECTION, Resolved, Values, resolve
 from jev_tidy.runtime.delivery import failure_line
@@ -25,18 +25,40 @@ from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import tagged
 from jev_tidy.sim.recording import LoggedEvents, Session, Unreadable, read_recording
 from jev_tidy_protocol.events import Settings
+from jev_tidy_protocol.prices import Rates
 
 if TYPE_CHECKING:
     from jev_tidy.report import Table, Verdict
 
 
-class _Tokens(click.IntRange):
+_MOST_TOKENS = 10**9
+_MOST_RATE = 10**6
+_SIZE = re.compile(r"(\d{1,12}(\.\d*)?|\.\d+)[kKmM]?", re.ASCII)
+
+
+class Tokens(click.IntRange):
     name = "number of tokens"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        """`64k` is 64,000."""
-        value = re.sub(r"(?<=\d)[kK]$", "000", str(value))
-        return super().convert(value, param, ctx)
+        """`64k` is 64,000, and `1.5M` 1,500,000."""
+        has_unit = _SIZE.fullmatch(str(value)) and str(value)[-1].isalpha()
+        return super().convert(round(tokens_of_size(value)) if has_unit else value, param, ctx)
+
+
+def _soft_limit(_context: click.Context, _option: click.Parameter, given: str | None) -> float | None:
+    if given is not None and not (_SIZE.fullmatch(given) and 0 < tokens_of_size(given) <= _MOST_TOKENS):
+        raise click.BadParameter("give tokens, such as 150k, or a share of the window, such as 0.6.")
+    return float(tokens_of_size(given)) if given else None
+
+
+def _rates(_context: click.Context, _option: click.Parameter, given: str | None) -> Rates | None:
+    if given is None:
+        return None
+    with contextlib.suppress(ValueError):
+        rates = [float(part) for part in given.split(",")]
+        if len(rates) == 4 and all(0 <= rate <= _MOST_RATE for rate in rates):
+            return Rates(*rates)
+    raise click.BadParameter("give four prices in dollars a million tokens, such as 3,15,0.3,3.75.")
 
 
 def _replaceable(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
@@ -45,7 +67,7 @@ def _replaceable(_context: click.Context, _option: click.Parameter, path: Path |
     return path
 
 
-TOKENS = _Tokens(0, 10**9)
+TOKENS = Tokens(0, _MOST_TOKENS)
 FILE = click.Path(path_type=Path, allow_dash=True)
 
 preset = click.option("--preset", type=click.Choice(list(PRESETS)), help="[default: your settings, or tidy]")
@@ -56,6 +78,21 @@ judge = click.option(
 )
 keep_recent = click.option(
     "--keep-recent", type=TOKENS, metavar="TOKENS", help="pi's recent window, which is never cut.  [default: 20000]"
+)
+prices = click.option(
+    "--prices",
+    "rates",
+    callback=_rates,
+    metavar="IN,OUT,READ,WRITE",
+    help="Dollars a million tokens of input, output, cache reads and cache writes.  [default: the session's]",
+)
+cache = click.option(
+    "--cache",
+    type=click.Choice(["breakpoint", "prefix"]),
+    help="A prefix cache keeps all before an edit.  [default: the session's; with --prices, prefix if WRITE is 0]",
+)
+soft_limit = click.option(
+    "--soft-limit", callback=_soft_limit, metavar="SIZE", help="Pass at this many tokens, or this share of the window."
 )
 report = click.option(
     "--report", type=click.Path(path_type=Path, dir_okay=False), callback=_replaceable, help="Write an HTML report."
@@ -91,12 +128,15 @@ def _adopt_access(options: Options) -> str:
     return ""
 
 
-def settings_for(preset_name: str | None, judge_name: str | None, user: Values | None = None) -> Settings:
+def settings_for(
+    preset_name: str | None, judge_name: str | None, user: Values | None = None, soft_limit: float | None = None
+) -> Settings:
     """The global settings under the flags. A typed command runs even where sessions have jev-tidy off.
 
     `user` is an event log's settings. They take the place of the global ones, but not for what Jev is shown.
     """
     session: Values = {"enabled": True} | ({"preset": preset_name} if preset_name else {})
+    session |= {"softLimit": soft_limit} if soft_limit else {}
     own = resolve(msgspec.structs.replace(_global_layer(), session=session), os.environ)
     resolved = own if user is None else resolve(Settings(user, session=session), os.environ)
     chosen = judge_name or ("rules" if own.options.judge == "rules" else resolved.options.judge)
@@ -145,9 +185,9 @@ def announce(result: Pass, as_json: bool) -> None:
     if failure := failure_line(result):
         click.echo(failure, err=True)
     if as_json:
-        fields = ("outcome", "before", "after", "judge", "preset", "turn", "reason", "failure")
+        fields = ("outcome", "before", "after", "judge", "preset", "turn", "reason", "failure", "kind", "trigger")
         counts = {"cut": result.count("cut"), "dropped": result.count("drop"), "requests": len(result.exchanges)}
-        rest = {"flatScores": result.flat_scores, "edits": result.edits}
+        rest = {"flatScores": result.flat_scores, "edits": result.edits, "folded": result.folded}
         click.echo(msgspec.json.encode({name: getattr(result, name) for name in fields} | counts | rest))
 
 

@@ -2,19 +2,22 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
 from jev_tidy.commands.running import run
-from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.runtime.timeline import Timeline, saving
 from jev_tidy.runtime.wording import printable
 from jev_tidy.sim.log_choice import replay_events
 from jev_tidy.sim.log_replay import last_model
+from jev_tidy.sim.prices import Tariff
 from jev_tidy.sim.recording import LoggedEvents, Session
 from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.prices import Rates
 
 _DEFAULT_MODEL = Model("replay", 200_000)
 
@@ -24,6 +27,9 @@ _DEFAULT_MODEL = Model("replay", 200_000)
 @click.option("--window", type=flags.TOKENS, metavar="TOKENS", help="The model's context window.  [default: 200000]")
 @click.option("--reserve", type=flags.TOKENS, metavar="TOKENS", help="pi's reserveTokens.  [default: 16384]")
 @flags.keep_recent
+@flags.prices
+@flags.cache
+@flags.soft_limit
 @flags.preset
 @flags.judge
 @flags.report
@@ -33,12 +39,15 @@ def command(
     window: int | None,
     reserve: int | None,
     keep_recent: int | None,
+    rates: Rates | None,
+    cache: Literal["breakpoint", "prefix"] | None,
+    soft_limit: float | None,
     preset: str | None,
     judge: str | None,
     report: Path | None,
     as_json: bool,
 ) -> int:
-    """Show what jev-tidy would do in a recorded session.
+    """Show what jev-tidy would do in a recorded session, and what it would save.
 
     FILE is a pi session file, a `pi --mode json` or rpc stream, or an event log; `-` is standard input. It is never
     changed. An event log brings its own window, settings and answers from Jev.
@@ -46,6 +55,7 @@ def command(
     \b
     Examples:
       jev-tidy replay session.jsonl --window 64000 --report replay.html
+      jev-tidy replay session.jsonl --window 1M --prices 3,15,0.3,3.75
       jev-tidy replay events.ndjson --judge recorded --json
     """
     flags.refuse_overwriting(file, report)
@@ -54,18 +64,25 @@ def command(
     recorded_model = last_model(events) if events else _DEFAULT_MODEL
     geometry = {"context_window": window, "reserve_tokens": reserve, "keep_recent_tokens": keep_recent}
     model = replace(recorded_model, **{name: value for name, value in geometry.items() if value is not None})
+    tariff = Tariff(rates, cache)
+    model = replace(
+        model, prices=tariff.prices(recording.model.prices if isinstance(recording, Session) else model.prices)
+    )
     if model.line <= 0:
         raise click.UsageError(f"--window ({model.context_window}) must exceed --reserve ({model.reserve_tokens}).")
     if judge == "recorded" and not events:
         raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
     announce = partial(flags.announce, as_json=as_json)
 
+    settings_for, gauge = partial(flags.settings_for, soft_limit=soft_limit), tariff.gauge()
     if isinstance(recording, Session):
-        settings = flags.settings_for(preset, judge)
-        timeline = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce))
+        settings = settings_for(preset, judge)
+        timeline = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce, gauge))
     else:
-        own = flags.global_settings()
-        timeline = run(replay_events(file.name, recording, model, preset, judge, own, flags.settings_for, announce))
+        own, anew = flags.global_settings(), soft_limit is not None
+        timeline = run(
+            replay_events(file.name, recording, model, preset, judge, own, settings_for, announce, gauge, anew)
+        )
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
         _print(timeline, model, report)
@@ -81,14 +98,15 @@ def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
     name = printable(timeline.name)
     console.print(f"{name}: {len(timeline.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
     if timeline.passes:
-        numbers = (Column(title, justify="right") for title in ("before", "after", "freed", "cut", "dropped"))
-        table = Table(Column("turn", justify="right"), "outcome", *numbers, "judge", box=box.SIMPLE_HEAD)
+        numbers = (Column(title, justify="right") for title in ("before", "after", "freed"))
+        columns = (Column("turn", justify="right"), Column("outcome"), Column("why"), *numbers)
+        table = Table(*columns, "what", "judge", box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
         styles = {"applied": "", "skipped": "dim", "failed": "red"}
         for result in timeline.passes:
-            figures = (result.before, result.after)
-            counts = (str(result.count(action)) for action in ("cut", "drop"))
-            freed = f"{1 - result.after / max(1, result.before):.0%}"
-            row = (str(result.turn), result.outcome, *(f"{n:,}" for n in figures), freed, *counts, result.judge)
+            counts = {"folded": result.folded, "cut": result.count("cut"), "dropped": result.count("drop")}
+            what = ", ".join(f"{count:,} {done}" for done, count in counts.items() if count)
+            sizes = (f"{result.before:,}", f"{result.after:,}", f"{1 - result.after / max(1, result.before):.0%}")
+            row = (str(result.turn), result.outcome, result.trigger, *sizes, what, result.judge)
             table.add_row(*row, style=styles[result.outcome])
         console.print(table)
         if skipped := next((result for result in timeline.passes if result.reason), None):
@@ -98,6 +116,10 @@ def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
         hint = " Try a smaller --window." if peak <= model.line else ""
         console.print(f"No pass: the context peaks at {peak:,} tokens.{hint}")
     with_it, without = len(timeline.summary_turns), len(timeline.summary_turns_alone)
-    console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without", style="bold")
+    console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without")
+    if (ours := timeline.losses) and (alone := timeline.losses_alone):
+        console.print(f"Turns that lacked something they used: {ours.blind_turns} with, {alone.blind_turns} without")
+        console.print(f"Your messages lost by the end: {ours.prompts_lost} with, {alone.prompts_lost} without")
     if report:
         console.print(f"Report: {report}", soft_wrap=True)
+    console.print(saving(timeline.bill, timeline.bill_alone), style="bold", soft_wrap=True)

@@ -6,21 +6,21 @@ from jev_tidy.context.messages import blocks_of, image_count
 from jev_tidy.sim.sight import is_completed, shown_text
 from jev_tidy_protocol.entries import Entry, Message
 
-_LEAST_SCALE = 0.5
-"""A count far below the estimate is not a count of the whole context."""
+_LEAST_SCALE, _MOST_SCALE = 0.5, 5
+"""A count further than this from the estimate is not a count of the same context."""
 _CHARS_PER_TOKEN = 3
 """Providers count 1.1 to 2.2 times pi's estimate of four."""
 _FRAME_CHARS = 40
 """What marks a block off: its role, its type, a call's id."""
-_OPENING_TOKENS = 3500
-"""pi's own system prompt and tools, which older session files do not hold."""
+_OPENING_TOKENS = 3000
+"""A usual system prompt with its tools. Older session files do not hold theirs."""
 
 
 class Gauge:
     """A context's count is `usage` of the sum of its messages' weights. This gauge scales pi's estimate."""
 
     def __init__(self, scale: float = 1) -> None:
-        self._scale = scale
+        self.scale = scale
         self._overhead_tokens: int | None = None
         """The system prompt and tools, which older session files do not hold."""
 
@@ -28,11 +28,11 @@ class Gauge:
         return message_tokens(message)
 
     def usage(self, weight: int) -> int:
-        return round((self._overhead_tokens or 0) + self._scale * weight)
+        return round((self._overhead_tokens or 0) + self.scale * weight)
 
     def output_tokens(self, response: Message) -> int:
         """The recorded count includes reasoning that the session does not hold."""
-        return int((response.usage and response.usage.output) or self._scale * self.weight(response))
+        return int((response.usage and response.usage.output) or self.scale * self.weight(response))
 
     def learn(self, entry: Entry) -> None:
         """From the next entry of the recording. This gauge keeps its scale."""
@@ -53,7 +53,8 @@ class RecordedGauge(Gauge):
             if self._overhead_tokens is None:
                 self._overhead_tokens = max(0, counted - estimated)
             self._overhead_tokens = min(self._overhead_tokens, max(0, counted - round(_LEAST_SCALE * estimated)))
-            self._scale = (counted - self._overhead_tokens) / estimated
+            if (scale := (counted - self._overhead_tokens) / estimated) <= _MOST_SCALE:
+                self.scale = scale
 
 
 class RuleGauge(Gauge):

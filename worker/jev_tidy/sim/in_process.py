@@ -7,7 +7,7 @@ from typing import Any
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.worker import Host, Worker, open_worker
 from jev_tidy_protocol.events import Boundary, Command, Event, Hello
-from jev_tidy_protocol.replies import Ready, Reply, Status
+from jev_tidy_protocol.replies import Ready, Reply, Spend, Status
 
 
 class InProcess:
@@ -24,7 +24,10 @@ class InProcess:
     def receive(self, line: Ready | Reply) -> None:
         self.lines.append(line)
         self.status = line.status
-        self.spent_usd += line.spend.cost_usd if isinstance(line, Reply) and line.spend else 0
+        self.pay(line.spend if isinstance(line, Reply) else None)
+
+    def pay(self, spend: Spend | None) -> None:
+        self.spent_usd += spend.cost_usd if spend else 0
 
     async def tell(self, event: Event) -> None:
         await self.worker.handle(event)

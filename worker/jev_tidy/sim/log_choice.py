@@ -5,6 +5,7 @@ from collections.abc import Callable
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
 from jev_tidy.runtime.judges import RecordedJudge
 from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.sim.gauges import Gauge
 from jev_tidy.sim.log_replay import last_branch, last_model, replay_log
 from jev_tidy.sim.recording import LoggedEvents
 from jev_tidy.sim.simulation import simulate
@@ -23,18 +24,20 @@ async def replay_events(
     own_settings: Values,
     settings_for: SettingsFor,
     on_pass: Callable[[Pass], None],
+    gauge: Gauge,
+    anew: bool,
 ) -> Timeline:
-    """With another model or preset than the log's own, its branch is played as a session and judged anew."""
+    """If `anew`, or with another model or preset, the log's branch is played as a session and judged anew."""
     events = log.events
     answers = [event for event in events if isinstance(event, Answers)]
     last = next(event for event in reversed(events) if isinstance(event, Hello))
     logged = _logged(last, own_settings)
-    verbatim = model == last_model(events) and preset in (None, logged.get("preset", "tidy"))
+    verbatim = not anew and model == last_model(events) and preset in (None, logged.get("preset", "tidy"))
     judge = judge or ("recorded" if answers and verbatim else None)
     fixed = RecordedJudge(answers) if judge == "recorded" else None
     if not verbatim:
         settings = settings_for(preset, judge, {SECTION: logged})
-        return await simulate(name, last_branch(events), model, settings, last.cwd, fixed, on_pass)
+        return await simulate(name, last_branch(events), model, settings, last.cwd, fixed, on_pass, gauge)
 
     def as_logged(hello: Hello) -> Settings:
         user = {SECTION: _logged(hello, own_settings)}

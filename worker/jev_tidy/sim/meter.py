@@ -54,7 +54,7 @@ class Meter:
         if not is_completed(response):
             return None
         gauge, prices, now = self._gauge, self._prices, self.track.now
-        weight = self._weigh()
+        weight, self.track.scale = self._weigh(), gauge.scale
         total, output = gauge.usage(weight + gauge.weight(response)), gauge.output_tokens(response)
         prompt = max(0, total - output)
         held = self._cached
@@ -82,10 +82,8 @@ class Meter:
 
     def _weigh(self) -> int:
         if (sent := self.track.sent()) is not self._sent:
-            weighed = zip(self._sent[: len(self._sums) - 1], sent, strict=False)
-            same = next(
-                (at for at, (old, new) in enumerate(weighed) if old != new), min(len(self._sums) - 1, len(sent))
-            )
+            both = min(len(self._sums) - 1, len(sent))
+            same = next((at for at in range(both) if self._sent[at] != sent[at]), both)
             if same < self._cached:  # The system prompt has a breakpoint of its own.
                 self._cached = same if self._prices.cache == "prefix" else min(same, 1)
             self._sent, self._sums = sent, self._sums[: same + 1]

@@ -1,10 +1,13 @@
-"""The model that a recording was made with, and what it charged."""
+"""The prices of a replay: those of the recorded model, or the user's."""
 
 from collections import Counter, defaultdict
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.context.estimate import provider_tokens
+from jev_tidy.sim.gauges import Gauge, RecordedGauge, RuleGauge
 from jev_tidy_protocol.entries import Message, Usage
 from jev_tidy_protocol.prices import Prices, Rates
 
@@ -32,6 +35,23 @@ class RecordedModel(msgspec.Struct, frozen=True):
     prices: Prices | None = None
     peak_tokens: int = 0
     """Of any request in the recording."""
+    window: int = 0
+    """Only an event log says."""
+
+
+class Tariff(msgspec.Struct, frozen=True):
+    """What the user chose in place of the recording's own."""
+
+    rates: Rates | None = None
+    cache: Literal["breakpoint", "prefix"] | None = None
+
+    def prices(self, recorded: Prices | None) -> Prices | None:
+        prices = prices_at(self.rates) if self.rates else recorded
+        return prices and replace(prices, cache=self.cache or prices.cache)
+
+    def gauge(self) -> Gauge:
+        """Other rates are another model's, with another tokenizer."""
+        return RuleGauge() if self.rates else RecordedGauge()
 
 
 def recorded_model(responses: list[tuple[Message, Receipt]]) -> RecordedModel:

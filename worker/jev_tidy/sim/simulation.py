@@ -13,6 +13,7 @@ from jev_tidy.sim.sight import Watch
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Hello, Model, Settings
+from jev_tidy_protocol.replies import Spend
 
 _OUTCOMES: dict[str, Outcome] = {"aborted": "aborted", "error": "error"}
 
@@ -26,10 +27,11 @@ async def simulate(
     judge: Judge | None = None,
     on_pass: Callable[[Pass], None] = lambda _: None,
     gauge: Gauge | None = None,
+    take_spend: Callable[[], Spend | None] = lambda: None,
 ) -> Timeline:
     """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`.
 
-    Tokens are counted as in the recording, unless there is another `gauge`.
+    Tokens are counted as in the recording, unless there is another `gauge`. `take_spend` says what `judge` costs.
     """
     hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True), Chart(model, gauge or RecordedGauge())
     watch = Watch(chart.ours.track, chart.alone.track)
@@ -44,6 +46,7 @@ async def simulate(
             if ends:
                 chart.end_turn()
                 await pi.end_turn(chart.turn, _OUTCOMES.get(ends.stop_reason, "completed"))
+                connection.pay(take_spend())
                 chart.ours.other_usd = connection.spent_usd
         if not connection.passes:
             await pi.ask_if_manual()

@@ -20,6 +20,9 @@ from jev_tidy_protocol.events import Model, Position
 from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.records import Custom, Record
 
+_UNCOUNTED = (0, 0)
+"""In place of the provider's last count, and pi's estimate of the same context."""
+
 
 class Track:
     """One course that a session could have taken."""
@@ -33,14 +36,17 @@ class Track:
         self.summary_requests: list[str] = []
         """Those not yet paid for."""
         self.uncached_tokens = 0
-        self._excess_tokens = 0
+        self.scale = 1.0
+        """Of the messages that the provider has not counted yet."""
+        self._counted = _UNCOUNTED
         self._sent: list[Message] | None = None
         self._ids = (f"sim{number:05x}" for number in itertools.count())
 
     @property
     def usage(self) -> int:
         """As pi has it: the provider's last count and the estimate since, or after an edit the estimate alone."""
-        return self.branch.tokens + self._excess_tokens
+        counted, estimated = self._counted
+        return counted + round(self.scale * (self.branch.tokens - estimated)) if counted else self.branch.tokens
 
     def position(self, usage: float | None) -> Position:
         return Position(self.branch.leaf_id, len(self.branch), usage)
@@ -67,7 +73,7 @@ class Track:
 
     def start_again(self, entries: list[Entry]) -> None:
         self.branch, self.hold = Branch.of(entries), reduce(Hold.after, entries, Hold())
-        self._excess_tokens, self._sent = 0, None
+        self._counted, self._sent = _UNCOUNTED, None
 
     def commit(self, edits: Iterable[Edit], records: Sequence[Custom], fold: FoldDraft | None = None) -> list[Entry]:
         """Appends a reply as a host would, and returns the new entries."""
@@ -104,9 +110,9 @@ class Track:
         self.now = time_of(entry) or self.now
         message = self.branch.slot(entry.id).message
         if is_change := entry.type in ("context_edit", "compaction"):
-            self._excess_tokens = 0
+            self._counted = _UNCOUNTED
         elif message and (counted := provider_tokens(message)):
-            self._excess_tokens = counted - self.branch.tokens
+            self._counted = counted, self.branch.tokens
         if is_change or plan is not self.hold.plan or (message and message.role == "system"):
             self._sent = None
         elif message and self._sent:

@@ -3,21 +3,25 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import click
 import msgspec
 
 from jev_tidy.commands import flags
 from jev_tidy.commands.eval.progress import warn, with_progress
-from jev_tidy.commands.eval.tables import tables
+from jev_tidy.commands.eval.tables import details, tables, verdict
 from jev_tidy.commands.pi_files import agent_directory
+from jev_tidy.commands.pi_models import Windows
 from jev_tidy.commands.running import run
 from jev_tidy.policy.settings import resolve
 from jev_tidy.report import Table
 from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.sim.hindsight.evaluation import Evaluation, session_files
 from jev_tidy.sim.hindsight.figures import Figures
+from jev_tidy.sim.prices import Tariff
 from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.prices import Rates
 
 _JSON_VERSION = 1
 
@@ -31,44 +35,59 @@ _JSON_VERSION = 1
     help="jev scores Jev beside the rules, and first says what that will cost.  [default: rules]",
 )
 @click.option(
-    "--window", type=flags.TOKENS, default=64_000, metavar="TOKENS", help="The replay's window.  [default: 64000]"
+    "--window", type=flags.TOKENS, metavar="TOKENS", help="The replay's window.  [default: each session's model's]"
 )
+@flags.prices
+@flags.cache
+@flags.soft_limit
 @flags.report
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object, and nothing else.")
-def command(paths: tuple[Path, ...], judge: str, window: int, report: Path | None, as_json: bool) -> int:
-    """Measure what pruning would have lost in recorded sessions.
+def command(
+    paths: tuple[Path, ...],
+    judge: str,
+    window: int | None,
+    rates: Rates | None,
+    cache: Literal["breakpoint", "prefix"] | None,
+    soft_limit: float | None,
+    report: Path | None,
+    as_json: bool,
+) -> int:
+    """Measure what jev-tidy would have saved and lost in recorded sessions.
 
-    Each session is stopped at several points and pruned, and what the model went on to use is looked for in what is
-    left. It is also replayed, to count pi's summaries. PATHS are session files or folders, by default your own pi
-    sessions. None is changed, and nothing leaves the machine without --judge jev.
+    Each session is replayed with jev-tidy and with pi alone, to give both bills, pi's summaries, and what the model
+    went on to use but could no longer have seen. PATHS are session files or folders, by default your own pi sessions.
+    None is changed, and nothing leaves the machine without --judge jev.
 
     \b
     Examples:
       jev-tidy eval
       jev-tidy eval --judge jev                       does Jev beat the rules on your work?
-      jev-tidy eval sessions/ --window 128000 --report eval.html
+      jev-tidy eval sessions/ --window 1M --prices 3,15,0.3,3.75 --report eval.html
     """
-    model = Model("eval", window)
-    if model.line <= 0:
+    if window is not None and (model := Model("eval", window)).line <= 0:
         raise click.UsageError(f"--window ({window}) must exceed pi's reserve ({model.reserve_tokens}).")
-    options = resolve(flags.settings_for("tidy", judge), os.environ).options
+    options = resolve(flags.settings_for("tidy", judge, soft_limit=soft_limit), os.environ).options
     if not paths and not _own_sessions().is_dir():
         raise click.UsageError(f"pi has no sessions in {_own_sessions()}; name a session file or a folder.")
     files = session_files(paths or [_own_sessions()], warn)
     for file in files:
         flags.refuse_overwriting(file, report)
-    evaluation = Evaluation(options, model, report is not None, warn, with_progress)
+    window_of = (lambda _: (window, "--window")) if window else Windows().of
+    evaluation = Evaluation(options, window_of, Tariff(rates, cache), report is not None, warn, with_progress)
     run(evaluation.run(files, route_for(options, os.environ) if judge == "jev" else None))
     if not evaluation.judges:
         return 1 if evaluation.failed else 2
-    figures = Figures(_JSON_VERSION, window, evaluation.judges, evaluation.unreadable)
+    largest = max(replay.window for replay in evaluation.judges[0].replays.values())
+    figures = Figures(_JSON_VERSION, largest, evaluation.judges, evaluation.unreadable)
     if as_json:
         click.echo(msgspec.json.encode(figures))
     else:
-        _print(tables(figures))
+        _print([*tables(figures), *details(figures.judges[-1])])
     flags.save_report(report, "Hindsight", list(evaluation.timelines.values()), tables(figures))
-    if report and not as_json:
-        click.echo(f"Report: {click.format_filename(report)}")
+    if not as_json:
+        if report:
+            click.echo(f"Report: {click.format_filename(report)}")
+        click.echo(verdict(figures.judges[-1]))
     return int(evaluation.failed)
 
 
@@ -88,7 +107,12 @@ def _print(figures: Sequence[Table]) -> None:
     for figure in figures:
         console.print(figure.title, style="bold")
         if figure.rows:
-            table = Grid("", *(Column(title, justify="right") for title in figure.columns[1:]), box=box.SIMPLE_HEAD)
+            first, *rest = figure.columns
+            columns = (
+                Column(first, overflow="fold"),
+                *(Column(title, justify="right", no_wrap=True) for title in rest),
+            )
+            table = Grid(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
             for row in figure.rows:
                 table.add_row(*row)
             console.print(table)

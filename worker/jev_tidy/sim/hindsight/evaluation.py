@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.judge import JevJudge, Judge
 from jev_tidy.jev.route import Route
@@ -12,16 +14,20 @@ from jev_tidy.policy.options import Options
 from jev_tidy.runtime.backoff import BackingOff
 from jev_tidy.runtime.judges import RulesJudge
 from jev_tidy.runtime.timeline import Timeline
-from jev_tidy.sim.hindsight.figures import JudgeFigures
+from jev_tidy.sim.hindsight.figures import JudgeFigures, Replayed
 from jev_tidy.sim.hindsight.quote import QuotingJudge
 from jev_tidy.sim.hindsight.tally import Tally, score
-from jev_tidy.sim.log_replay import last_branch
+from jev_tidy.sim.log_replay import last_branch, last_model
+from jev_tidy.sim.prices import RecordedModel, Tariff
 from jev_tidy.sim.recording import Session, Unreadable, read_recording
 from jev_tidy_protocol.events import Hello, Model
+from jev_tidy_protocol.replies import Spend
 
 _MOST_FAILURES = 2
 """In a row. By then the fault is not in one session."""
 
+WindowOf = Callable[[RecordedModel], tuple[int, str]]
+"""With where it comes from."""
 Warn = Callable[[str], None]
 Progress = Callable[[Sequence[Path], str], Iterable[Path]]
 """Goes through the files under a title."""
@@ -30,14 +36,23 @@ Progress = Callable[[Sequence[Path], str], Iterable[Path]]
 class Evaluation:
     """Sessions are read once for each judge, so that only one is in memory."""
 
-    def __init__(self, options: Options, model: Model, keep_timelines: bool, warn: Warn, progress: Progress) -> None:
+    def __init__(
+        self,
+        options: Options,
+        window_of: WindowOf,
+        tariff: Tariff,
+        keep_timelines: bool,
+        warn: Warn,
+        progress: Progress,
+    ) -> None:
         self.judges: list[JudgeFigures] = []
         self.timelines: dict[Path, Timeline] = {}
         """Under the last judge that scored each."""
         self.unreadable: list[str] = []
         self.failed = False
         self._options = options
-        self._model = model
+        self._window_of = window_of
+        self._tariff = tariff
         self._keep_timelines = keep_timelines
         self._warn = warn
         self._progress = progress
@@ -48,19 +63,26 @@ class Evaluation:
         if route and quoting and scored:
             self._warn(quoting.quote())
             async with JevClient(route, self._options.concurrency) as client:
-                await self._score(scored, BackingOff(JevJudge(client)))
+                await self._score(scored, BackingOff(JevJudge(client)), client.take_spend)
 
-    async def _score(self, files: Sequence[Path], judge: Judge) -> list[Path]:
+    async def _score(
+        self, files: Sequence[Path], judge: Judge, take_spend: Callable[[], Spend | None] = lambda: None
+    ) -> list[Path]:
         """Returns the files that were scored."""
         tallies: dict[Path, Tally] = {}
+        replays: dict[str, Replayed] = {}
         failures = 0
         for file in self._progress(files, f"Scoring with {judge.name}"):
             session = self._read(file)
             if session is None:
                 self.unreadable.append(_name_of(file))
                 continue
+            window, source = self._window_of(session.model)
+            model = Model(session.model.id, window, prices=self._tariff.prices(session.model.prices))
             try:
-                tallies[file], timeline = await score(file.name, session, judge, self._options, self._model)
+                tallies[file], timeline = await score(
+                    file.name, session, judge, self._options, model, self._tariff.gauge(), take_spend
+                )
             except PassFailed as error:
                 self.failed, failures = True, failures + 1
                 ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
@@ -69,10 +91,14 @@ class Evaluation:
                     break
             else:
                 failures = 0
-                if self._keep_timelines and timeline.passes:
-                    self.timelines[file] = timeline
+                lost = (each.misses for each in (timeline.losses, timeline.losses_alone) if each)
+                replays[_name_of(file)] = Replayed(model.id, window, source, model.prices, *lost)
+                if self._keep_timelines:
+                    basis = f"{model.id or 'An unnamed model'} at a window of {window:,} tokens ({source})"
+                    self.timelines[file] = replace(timeline, basis=basis)
         if named := {_name_of(file): tally for file, tally in tallies.items()}:
-            self.judges.append(JudgeFigures.of(judge.name, named, self.judges[0].sessions if self.judges else named))
+            figures = JudgeFigures.of(judge.name, named, self.judges[0].sessions if self.judges else named)
+            self.judges.append(replace(figures, replays=replays))
         return list(tallies)
 
     def _read(self, path: Path) -> Session | None:
@@ -85,7 +111,9 @@ class Evaluation:
         if isinstance(recording, Session):
             return recording
         cwd = next((event.cwd for event in recording.events if isinstance(event, Hello)), "")
-        return Session(last_branch(recording.events), cwd, None, [])
+        model = last_model(recording.events)
+        recorded = RecordedModel(id=model.id, prices=model.prices, window=model.context_window)
+        return Session(last_branch(recording.events), cwd, None, [], recorded)
 
 
 def session_files(paths: Sequence[Path], warn: Warn) -> list[Path]:

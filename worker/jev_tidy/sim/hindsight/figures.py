@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from jev_tidy.runtime.timeline import Miss
 from jev_tidy.sim.hindsight.loss import ratio_interval
 from jev_tidy.sim.hindsight.tally import Tally
+from jev_tidy_protocol.prices import Prices
 
 Tallies = Mapping[str, Tally]
 """By the session's path."""
@@ -27,6 +29,17 @@ class Ratio(msgspec.Struct, frozen=True):
         return "-" if self.value is None else f"{self.value:.2f}{interval}"
 
 
+class Replayed(msgspec.Struct, frozen=True, rename="camel"):
+    """What a session was played at, and what it lost."""
+
+    model: str
+    window: int
+    window_source: str
+    prices: Prices | None
+    lost: tuple[Miss, ...] = ()
+    lost_alone: tuple[Miss, ...] = ()
+
+
 class JudgeFigures(msgspec.Struct, frozen=True, rename="camel"):
     judge: str
     total: Tally
@@ -35,6 +48,7 @@ class JudgeFigures(msgspec.Struct, frozen=True, rename="camel"):
     anchors_ratio: Ratio
     names_ratio_to_rules: Ratio
     sessions: Tallies
+    replays: Mapping[str, Replayed] = {}
 
     @classmethod
     def of(cls, judge: str, sessions: Tallies, by_rules: Tallies) -> "JudgeFigures":
@@ -55,5 +69,6 @@ class Figures(msgspec.Struct, frozen=True, rename="camel"):
 
     version: int
     window: int
+    """The largest that a session was played at."""
     judges: list[JudgeFigures]
     unreadable: list[str]

@@ -1,6 +1,6 @@
 """Scores one session under one judge: hindsight at each stop, then a replay."""
 
-from operator import add
+from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -12,12 +12,14 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import SECTION
 from jev_tidy.runtime.passes import run_pass
-from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.runtime.timeline import Losses, Pass, Timeline
+from jev_tidy.sim.gauges import Gauge
 from jev_tidy.sim.hindsight.loss import Loss, loss_at, oldest_first
 from jev_tidy.sim.hindsight.needs import KEEP_RECENT_TOKENS, Stop, stops
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Model, Settings
+from jev_tidy_protocol.replies import Spend
 
 
 class Tally(msgspec.Struct, frozen=True, rename="camel"):
@@ -38,11 +40,33 @@ class Tally(msgspec.Struct, frozen=True, rename="camel"):
     uncached_tokens: int = 0
     uncached_tokens_alone: int = 0
 
+    turns: int = 0
+    folds: int = 0
+    blind_turns: int = 0
+    blind_turns_alone: int = 0
+    blind_edits: int = 0
+    blind_edits_alone: int = 0
+    prompts: int = 0
+    prompts_lost: int = 0
+    prompts_lost_alone: int = 0
+    bill: float | None = None
+    """Of the sessions that have prices."""
+    bill_alone: float | None = None
+
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(add, astuple(self), astuple(other)))
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Tally(*(b if a is None else a if b is None else a + b for a, b in pairs))
 
 
-async def score(name: str, session: Session, judge: Judge, options: Options, model: Model) -> tuple[Tally, Timeline]:
+async def score(
+    name: str,
+    session: Session,
+    judge: Judge,
+    options: Options,
+    model: Model,
+    gauge: Gauge | None = None,
+    take_spend: Callable[[], Spend | None] = lambda: None,
+) -> tuple[Tally, Timeline]:
     """Raises PassFailed: a session counts whole or not at all, and only under the judge that it is listed under."""
     options = replace(options, on_jev_failure="fail")
     tally = Tally()
@@ -50,7 +74,12 @@ async def score(name: str, session: Session, judge: Judge, options: Options, mod
         case = Case(stop.view, old_outputs(stop.view, Scope(options, KEEP_RECENT_TOKENS, session.cwd)), options)
         tally += _at_stop(stop, _unless_failed(await run_pass(ScoreRequest(case), judge)))
     chosen = {key: value for key, value in msgspec.to_builtins(options).items() if value is not None}
-    timeline = await simulate(name, session.branch, model, Settings({SECTION: chosen}), session.cwd, judge)
+    take_spend()  # The stops are no part of the session's bill.
+    settings = Settings({SECTION: chosen})
+    timeline = await simulate(
+        name, session.branch, model, settings, session.cwd, judge, gauge=gauge, take_spend=take_spend
+    )
+    ours, alone = timeline.losses or Losses(), timeline.losses_alone or Losses()
     outcomes = [_unless_failed(result).outcome for result in timeline.passes]
     return replace(
         tally,
@@ -60,6 +89,17 @@ async def score(name: str, session: Session, judge: Judge, options: Options, mod
         summaries_alone=len(timeline.summary_turns_alone),
         uncached_tokens=timeline.uncached_tokens,
         uncached_tokens_alone=timeline.uncached_tokens_alone,
+        turns=len(timeline.curve),
+        folds=sum(result.fold is not None for result in timeline.passes),
+        blind_turns=ours.blind_turns,
+        blind_turns_alone=alone.blind_turns,
+        blind_edits=ours.blind_edits,
+        blind_edits_alone=alone.blind_edits,
+        prompts=ours.prompts,
+        prompts_lost=ours.prompts_lost,
+        prompts_lost_alone=alone.prompts_lost,
+        bill=timeline.bill,
+        bill_alone=timeline.bill_alone,
     ), timeline
 
 
