@@ -97,7 +97,7 @@ def make_fold(case: FoldCase) -> Fold:
 
 
 def _ranking(past: Past, case: FoldCase) -> dict[str, Ranked]:
-    """As a cut would rank them. Earlier results count too little to be worth it."""
+    """As a cut would rank them. Files are weighed by the fold itself, and earlier results count too little."""
     pairs = past.pairs[-_RANKED_CALLS:]
     calls = [
         Candidate(
@@ -105,5 +105,5 @@ def _ranking(past: Past, case: FoldCase) -> dict[str, Ranked]:
         )
         for pair in pairs
     ]
-    ranking = rank(Case(past.view, calls, case.scope.options, scores=case.scores, by_jev=True, cwd=case.scope.cwd))
+    ranking = rank(Case(past.view, calls, case.scope.options, scores=case.scores, by_jev=True), by_files=False)
     return {ranked.candidate.id: ranked for ranked in ranking}
