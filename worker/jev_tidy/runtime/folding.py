@@ -86,6 +86,7 @@ class Folding(msgspec.Struct, frozen=True):
             edits=fold.edits,
             fold=FoldDraft(fold.summary, first_kept_id),
             folded=folded,
+            folded_slots=tuple(self.view.slots[at] for at in self.view.spoken[:folded]),
         )
 
 

@@ -145,7 +145,8 @@ class Worker:
             if order.overflow.limit_tokens:
                 moment = replace(moment, model=state.fitted_model({state.model.id: order.overflow.limit_tokens}))
         result = without_images(state, order, view) or await self._pass(order, event, moment, view, go_on_in_background)
-        result = replace(result, turn=turn, trigger=None if order.reason in ("pressure", "cadence") else order.reason)
+        trigger = None if order.reason in ("pressure", "cadence") else order.reason
+        result = replace(result, turn=turn, scale=moment.scale, trigger=trigger)
 
         self._start_over()
         state.note_pass(result, moment, order.destination == "preview")
