@@ -1,14 +1,17 @@
 """Every message of the active branch, whatever has left the context. A fold is made from these."""
 
+import zlib
 from collections.abc import Iterable
 from itertools import pairwise
 from statistics import median
+
+import msgspec
 
 from jev_tidy.context.records import claimed_ids, stored
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.marks import FOLD_OPENING
-from jev_tidy_protocol.records import Record
+from jev_tidy_protocol.records import HELD_TYPE, Record
 
 MOST_TOKENS = 25_000_000
 """By pi's estimate, so about 100 MB of text."""
@@ -21,6 +24,7 @@ class History:
         self.scores: dict[str, tuple[float, ...]] = {}
         """What Jev said of the results that earlier passes cut."""
         self._slots: dict[str, Slot] = {}
+        self._entries: list[Entry | bytes] = []
 
     def __contains__(self, entry_id: str) -> bool:
         return entry_id in self._slots
@@ -33,6 +37,9 @@ class History:
     def append(self, entry: Entry) -> None:
         if self.is_too_long:
             return
+        # A long session's folds outgrow its messages, and only the report reads them again.
+        is_bulky = entry.type == "compaction" or entry.custom_type == HELD_TYPE
+        self._entries.append(zlib.compress(msgspec.json.encode(entry), 1) if is_bulky else entry)
         slot = Slot.of(entry)
         if slot.role not in ("", "system"):
             if not (entry.type == "compaction" and entry.summary.startswith(FOLD_OPENING)):
@@ -45,7 +52,14 @@ class History:
         if (record := stored(entry, Record)) and record.judge == "jev" and record.preset == "tidy":
             self.scores.update((item.id, item.scores) for item in record.items if item.scores)
         if self.is_too_long:
-            self._slots, self.scores = {}, {}
+            self._slots, self.scores, self._entries = {}, {}, []
+
+    def entries(self) -> list[Entry]:
+        """The whole branch, with its passes."""
+        return [
+            msgspec.json.decode(zlib.decompress(it), type=Entry) if isinstance(it, bytes) else it
+            for it in self._entries
+        ]
 
     def slots(self, drafts: Iterable[Entry] = ()) -> list[Slot]:
         """Oldest first, with the edits among `drafts` applied."""

@@ -27,6 +27,8 @@ class Choice(msgspec.Struct, frozen=True):
     decision: Decision
     folded_tokens: int | None = None
     """Where a fold took it, how much of the context it filled until then."""
+    latest: tuple[int, str] | None = None
+    """Each fold is made anew, so a later one may hold less of the call: the last one's number, and what it holds."""
 
     @property
     def outcome(self) -> str:
@@ -78,20 +80,22 @@ class Call(msgspec.Struct, frozen=True):
 def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
     """In the order of the passes."""
     found = defaultdict(list)
-    for number, one in enumerate(passes, 1):
-        for choice in (*_folded(number, one), *(Choice(number, one, decision) for decision in one.decisions)):
+    numbered = list(enumerate(passes, 1))
+    folds = {number: Traces(one.fold.summary) for number, one in numbered if one.fold and one.outcome == "applied"}
+    for number, one in numbered:
+        folded = _folded(number, one, folds) if number in folds else ()
+        for choice in (*folded, *(Choice(number, one, decision) for decision in one.decisions)):
             found[choice.decision.candidate.id].append(choice)
     return list(found.values())
 
 
-def _folded(number: int, one: Pass) -> Iterator[Choice]:
-    if not one.fold or one.outcome != "applied":
-        return
-    traces, shown_tokens = Traces(one.fold.summary), {slot.id: slot.tokens for slot in one.folded_slots}
+def _folded(number: int, one: Pass, folds: dict[int, Traces]) -> Iterator[Choice]:
+    shown_tokens, last = {slot.id: slot.tokens for slot in one.folded_slots}, max(folds)
     for pair in Projection([Slot.of(slot.entry) for slot in one.folded_slots]).pairs:
-        result, trace = pair.result, traces.of(pair)
+        result, trace = pair.result, folds[number].of(pair)
         call = Candidate(result.id, "call", "", pair.call_position, (result,), result.tokens, (pair,))
-        yield Choice(number, one, Decision(call, "drop", trace.reason, trace.text), shown_tokens[result.id])
+        latest = (last, folds[last].of(pair).reason) if last > number else None
+        yield Choice(number, one, Decision(call, "drop", trace.reason, trace.text), shown_tokens[result.id], latest)
 
 
 def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:

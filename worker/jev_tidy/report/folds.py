@@ -31,7 +31,7 @@ class Traces:
         self._repeated = {_REPEATS.sub("", call[1]).rstrip("…"): call[0] for call in calls if _REPEATS.search(call[1])}
         self._files: defaultdict[str, list[tuple[str, Trace]]] = defaultdict(list)
         """By the file's name, those with their text first."""
-        for pattern, reason in ((_FILE_TEXT, "its file is quoted"), (_FILE_LINE, "its file is listed")):
+        for pattern, reason in ((_FILE_TEXT, "lines of its file are quoted"), (_FILE_LINE, "its file is listed")):
             for file in pattern.finditer(fold):
                 self._files[file[1].rpartition("/")[2]].append((file[1], Trace(reason, file[0])))
 

@@ -7,7 +7,7 @@ import msgspec
 from jev_tidy.report.excerpts import Excerpts
 from jev_tidy.runtime.timeline import Timeline
 
-_MOST_TEXTS = 6
+_MOST_TEXTS = 3
 
 
 class Lost(msgspec.Struct, frozen=True):

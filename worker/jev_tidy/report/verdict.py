@@ -55,7 +55,9 @@ def verdict_of(timelines: Sequence[Timeline]) -> Verdict | None:
             f"pi writes {written}" + (", as it does alone" if summaries == alone else f" instead of {alone:,}")
         )
     if both := bills(timelines):
-        gains.append(f"the bill is {change(*both)}: {dollars(both[0])} against {dollars(both[1])}")
+        priced = sum(bills([timeline]) is not None for timeline in timelines)
+        bill = "the bill" + f" for the {counted(priced, 'session')} with prices" * (priced < len(timelines))
+        gains.append(f"{bill} is {change(*both)}: {dollars(both[0])} against {dollars(both[1])}")
         is_worse |= both[0] > both[1] * (1 + _SAME_BILL)
     freed = sum(round((one.before - one.after) * one.scale) for one in passes if one.outcome == "applied")
     sentence = f"With jev-tidy, {', and '.join(gains)}." if gains else f"jev-tidy freed {freed:,} tokens of context."
@@ -66,8 +68,8 @@ def verdict_of(timelines: Sequence[Timeline]) -> Verdict | None:
         lost, lost_alone = (sum(both[at].prompts_lost for both in measured) for at in (0, 1))
         blind, blind_alone = (sum(both[at].blind_turns for both in measured) for at in (0, 1))
         detail += (
-            f" It lost {f'{lost:,}' if lost else 'none'} of your messages (pi alone: {lost_alone:,}), and the model"
-            f" lacked something that it used at {counted(blind, 'turn')} (pi alone: {blind_alone:,})."
+            f" It lost {f'{lost:,}' if lost else 'none'} of your messages, where pi alone loses {lost_alone:,}."
+            f" The model missed something it needed at {counted(blind, 'turn')}, against {blind_alone:,}."
         )
         is_worse |= lost > lost_alone
     is_better = summaries < alone or bool(both and both[0] < both[1]) or not gains

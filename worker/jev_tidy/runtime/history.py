@@ -1,9 +1,12 @@
-"""A live session's passes, found in the entries that are still in the context."""
+"""A live session's passes, found in its entries: the whole branch's where the worker holds it, else the context's."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
+from msgspec.structs import replace
+
+from jev_tidy.context.branch import Branch
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.records import stored
@@ -14,38 +17,76 @@ from jev_tidy.policy.undo import Standing, recorded_passes
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import LiveTimeline, Pass
 from jev_tidy_protocol.edits import FoldDraft
-from jev_tidy_protocol.records import Record
+from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.records import Mark
 
 
 def timeline_of(state: State, usage: float | None) -> LiveTimeline:
-    view = state.branch.project()
-    responses = [slot.original is not None and slot.original.role == "assistant" for slot in view.slots]
-    turns = list(accumulate(responses, initial=state.ledger.turns - sum(responses)))
+    view, scale = state.branch.project(), state.moment(usage).scale
+    whole = state.history.entries() if state.history else []
+    entries = whole or [slot.entry for slot in view.slots if slot.original or slot.entry.type != "compaction"]
     # This worker's own passes have more to show than their records. An undone one is left out.
     known = {(result.before, result.after): result for result in state.passes if result.outcome == "applied"}
+    undone = {record_id for entry in entries if (mark := stored(entry, Mark)) for record_id in mark.undone_ids}
+    found: dict[str, Pass] = {}
+    earlier = None
+    for context, turn in (*_before_each_compaction(whole), (view, state.ledger.turns)):
+        for record_id, result in _recorded(context, turn, earlier).items():
+            found.setdefault(record_id, result)
+        earlier = context
+    recorded = [
+        known.get((result.before, result.after)) or replace(result, scale=scale)
+        for record_id, result in found.items()
+        if record_id not in undone
+    ]
+    pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
+    fruitless = [result for result in state.passes if result.outcome != "applied"]
+    ahead = [replace(result, scale=scale) for result in _ahead(state, view)]
+    since = "Since the last fold" if view.is_folded else "Since pi's last summary"
+    return LiveTimeline(
+        name=since if entries and entries[0].type == "compaction" else "This session",
+        line=state.fitted_model().line,
+        passes=tuple(sorted([*recorded, *pending, *fruitless, *ahead], key=lambda result: result.turn)),
+        entries=tuple(entries),
+        earlier_turns=state.ledger.turns - sum(map(_is_response, entries)),
+        model=state.model,
+        scale=scale,
+    )
+
+
+def _is_response(entry: Entry) -> bool:
+    return entry.type == "message" and entry.message is not None and entry.message.role == "assistant"
+
+
+def _before_each_compaction(entries: Sequence[Entry]) -> Iterator[tuple[Projection, int]]:
+    """The context, and the number of turns until then."""
+    branch, turn = Branch(), 0
+    for entry in entries:
+        if entry.type == "compaction":
+            yield branch.project(), turn
+        branch.append(entry)
+        turn += _is_response(entry)
+
+
+def _recorded(view: Projection, last_turn: int, earlier: Projection | None) -> dict[str, Pass]:
+    """By the id of their records. `earlier` is the context as it stood before the compaction that opens `view`."""
+    responses = [_is_response(slot.entry) for slot in view.slots]
+    turns = list(accumulate(responses, initial=last_turn - sum(responses)))
     originals = Projection([Slot.of(slot.entry) for slot in view.slots])
     involved: defaultdict[int, list[Pair]] = defaultdict(list)
     for pair in originals.pairs:
         involved[pair.call_position].append(pair)
         involved[pair.result_position].append(pair)
-    recorded = [
-        known.get((each.record.before, each.record.after))
-        or _rebuilt(view, originals, involved, each, turns[each.position])
-        for each in recorded_passes(view)
-    ]
-    pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
-    fruitless = [result for result in state.passes if result.outcome != "applied"]
-    passes = sorted([*recorded, *pending, *fruitless, *_ahead(state, view)], key=lambda result: result.turn)
-    since = "Since the last fold" if view.is_folded else "Since pi's last summary"
-    return LiveTimeline(
-        name=since if view.slots and view.slots[0].role == "compactionSummary" else "This session",
-        line=state.fitted_model().line,
-        passes=tuple(passes),
-        entries=tuple(slot.entry for slot in view.slots if slot.original or slot.entry.type != "compaction"),
-        earlier_turns=turns[0],
-        model=state.model,
-        scale=state.moment(usage).scale,
-    )
+    passes = {
+        each.id: _rebuilt(view, originals, involved, each, turns[each.position]) for each in recorded_passes(view)
+    }
+    folds = [record_id for record_id, result in passes.items() if result.kind == "fold"]
+    if folds and view.is_folded:
+        entry = view.slots[0].entry
+        slots = earlier.slots[: earlier.positions.get(entry.first_kept_entry_id or "")] if earlier else ()
+        draft = FoldDraft(entry.summary, entry.first_kept_entry_id)
+        passes[folds[-1]] = replace(passes[folds[-1]], fold=draft, folded_slots=tuple(slots))
+    return passes
 
 
 def _ahead(state: State, view: Projection) -> list[Pass]:
@@ -70,15 +111,6 @@ def _rebuilt(
     """A record holds what was cut, but neither what was kept nor the requests."""
     record = standing.record
     questions = PRESETS[record.preset].evidence.questions if record.preset in PRESETS else {}
-    first = view.slots[0].entry
-    is_shown = (
-        record.kind == "fold"
-        and view.is_folded
-        and not any(
-            (later := stored(slot.entry, Record)) and later.kind == "fold"
-            for slot in view.slots[standing.position + 1 :]
-        )
-    )
     decisions = []
     for item in record.items:
         if (position := view.positions.get(item.id)) is not None:
@@ -102,6 +134,5 @@ def _rebuilt(
         flat_scores=record.flat_scores,
         kind=record.kind,
         trigger=record.trigger,
-        fold=FoldDraft(first.summary, first.first_kept_entry_id) if is_shown else None,
         folded=record.folded,
     )

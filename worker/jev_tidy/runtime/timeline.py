@@ -150,7 +150,7 @@ class LiveTimeline(Timeline, frozen=True, kw_only=True):
     """A running worker's passes, with what it takes to draw the curve."""
 
     entries: tuple[Entry, ...]
-    """Those still in the context, a summary first."""
+    """The whole branch, or else those still in the context, a summary first."""
     earlier_turns: int
     model: Model
     scale: float

@@ -13,9 +13,9 @@ from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.passes import run_pass
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.sim.gauges import RecordedGauge
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.session_copy import copied
-from jev_tidy.sim.tracks import RecordedGauge
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
 

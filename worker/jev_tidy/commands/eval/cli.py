@@ -83,7 +83,9 @@ def command(
         click.echo(msgspec.json.encode(figures))
     else:
         _print([*tables(figures), *details(figures.judges[-1])])
-    flags.save_report(report, "Hindsight", list(evaluation.timelines.values()), tables(figures))
+    flags.save_report(
+        report, "What jev-tidy would have saved and lost", list(evaluation.timelines.values()), tables(figures)
+    )
     if not as_json:
         if report:
             click.echo(f"Report: {click.format_filename(report)}")
