@@ -52,12 +52,12 @@ def unpaired(view):
     return sorted(loose + waiting)
 
 
-async def passes(preset, session, jev):
+async def passes(preset, session, jev, folds=False):
     """Each reply with the context before and after it."""
     model = replace(MODEL, keep_recent_tokens=500)
     numbers = {"frequency": 1, "minTokens": 0, "preserveRecentMessages": 1, "scoreAssistantText": True}
     found = []
-    async with hosted(Script(), jev, model=model, preset=preset, scoreAhead=False, **numbers) as pi:
+    async with hosted(Script(), jev, model=model, preset=preset, scoreAhead=False, folds=folds, **numbers) as pi:
         for half in (session, session[::-1]):
             # Enough to cut that a pass reaches the quarter that it needs, however much else must stay.
             pi.script.reads(8 + 2 * len(half))
@@ -101,17 +101,55 @@ def test_no_pass_parts_a_pair_or_loses_a_paid_answer_and_tidy_changes_only_resul
             assert 0.25 <= 1 - after.tokens / before.tokens <= 0.5
 
 
+async def folding(session, window, scale, kind):
+    """A long session of which most is the model's own writing, with what the model sees after each boundary."""
+    model, found = replace(MODEL, context_window=window, keep_recent_tokens=20_000), []
+    async with hosted(Script(), FakeJev(), model=model, scoreAhead=False, folds=True) as pi:
+        pi.scale = scale
+        for number, turn in enumerate(session * 3):
+            pi.script.user(f"Request {number}: leave 😀 as it is")
+            pi.script.tool("write", "ok", path=f"{number}.txt", content=output(number, 3000))
+            play(pi.script, turn)
+            await pi.sync()
+            before = pi.view
+            if kind == "turn_end" or before.tokens * scale > model.line:
+                reply = await pi.boundary(kind)
+                await pi.boundary()
+                found.append((number, reply, before, pi.view))
+    return model, found
+
+
+@settings(max_examples=12)
+@given(
+    session=st.lists(turns, min_size=6, max_size=8),
+    window=st.sampled_from([32_000, 48_000, 64_000]),
+    scale=st.sampled_from([1, 1.3, 2.2]),
+    kind=st.sampled_from(["turn_end", "summary"]),
+)
+def test_folds_stay_under_the_line_keep_every_request_and_part_no_pair(session, window, scale, kind):
+    model, found = trio.run(folding, session, window, scale, kind, clock=trio.testing.MockClock(autojump_threshold=0))
+    assert any(reply.fold for _, reply, _, _ in found)
+    for number, reply, before, after in found:
+        assert reply.outcome in ("idle", "applied"), reply.failure
+        assert after.tokens * scale <= model.line
+        assert set(unpaired(after)) <= set(unpaired(before))
+        shown = "\n".join(slot.message.summary or text_of(slot.message) for slot in after.slots if slot.message)
+        assert all(f"Request {earlier}: leave 😀 as it is" in shown for earlier in range(number + 1))
+        assert all(slot.message == slot.original for slot in after.slots if slot.role in ("user", "assistant"))
+
+
 @settings(max_examples=60)
 @given(
     preset=st.sampled_from(list(PRESETS)),
     session=st.lists(turns, max_size=2),
+    folds=st.booleans(),
     fault=st.sampled_from([302, 400, 401, 402, 403, 408, 422, 429, 451, 500, 529, "stall", "nonsense", "crash"]),
 )
-def test_a_failure_proposes_nothing_and_leaves_one_line(preset, session, fault):
+def test_a_failure_proposes_nothing_and_leaves_one_line(preset, session, folds, fault):
     jev = FakeJev({"nonsense": None, "crash": lambda _: 1 / 0}.get(fault, 0.0), 999 if fault == "stall" else 0)
     jev.status = fault if isinstance(fault, int) else 200
-    for reply, before, after in run(preset, session, jev):
-        assert (reply.edits, reply.records, after.slots) == ((), (), before.slots)
+    for reply, before, after in run(preset, session, jev, folds):
+        assert (reply.edits, reply.records, reply.fold, after.slots) == ((), (), None, before.slots)
         assert reply.outcome == "failed"
         assert reply.failure.startswith("jev-tidy: ")
         assert reply.failure.isprintable()

@@ -99,8 +99,7 @@ def folding_for(
     history, model, scale = state.history, moment.model, _scale(moment, view)
     line_tokens, system_tokens = int(model.line / scale), message_tokens(view.system)
     aim_tokens = int(fold_aim(model, order.options, history.turn_tokens() * scale) / scale)
-    is_free_to_skip = order.reason == "manual" and order.fold == "if_better" and view.tokens <= line_tokens
-    if is_free_to_skip and aim_tokens > view.tokens * (1 - order.options.min_reduction_ratio):
+    if order.reason == "manual" and order.fold == "if_better" and view.tokens <= aim_tokens:
         return None
     least_tokens = system_tokens + min(aim_tokens, int((line_tokens - system_tokens) * _LEAST_ROOM_SHARE))
     aim_tokens = min(max(aim_tokens, least_tokens), int(view.tokens * _MOST_AIM_SHARE))

@@ -1,0 +1,126 @@
+"""When the worker folds rather than cuts, and what it asks of Jev for it."""
+
+import pytest
+import trio
+from msgspec.structs import replace
+
+from jev_tidy.context import history
+from jev_tidy_protocol.prices import Prices, Rates
+from worker_harness import FakeJev, Script, hosted, output
+from worker_harness.host import MODEL
+
+
+def writes(script, count):
+    for number in range(count):
+        script.tool("write", "ok", path=f"{len(script.raw)}.txt", content=output(number))
+    return script
+
+
+def mixed():
+    """Past the line, with too little output for a cut."""
+    script = Script()
+    script.reads(3)
+    return writes(script, 13)
+
+
+def said(reply):
+    marks = [record.data.get("text", "") for record in reply.records]
+    return "\n".join([*(notice.text for notice in reply.notices), *marks])
+
+
+@pytest.mark.parametrize("how", [{"folds": False}, {"fold": False}, {"preset": "cx"}])
+async def test_no_fold_comes_unless_the_host_the_settings_and_the_preset_allow_it(how):
+    async with hosted(mixed(), FakeJev(), **{"folds": True} | how) as pi:
+        reply = await pi.boundary()
+        assert (reply.outcome != "idle", reply.fold, reply.status.folds) == (True, None, False)
+        assert "there are no folds" in said(await pi.command("/jev-tidy fold"))
+
+
+async def test_a_cut_goes_first_unless_prices_favour_a_fold():
+    large = replace(MODEL, context_window=400_000)
+    for model, is_fold in ((large, False), (replace(large, prices=Prices(Rates(3, 15, 0.3, 3.75))), True)):
+        async with hosted(model=model, folds=True, timing="auto") as pi:
+            pi.script.reads(39, 10_000)
+            reply = await pi.boundary()
+            assert (reply.outcome, bool(reply.fold)) == ("applied", is_fold)
+
+
+async def test_a_cut_that_falls_short_after_judging_becomes_a_fold_without_asking_again():
+    jev = FakeJev(lambda evidence: 0.2 if "file1.py" in str(evidence) else None)
+    async with hosted(jev=jev, folds=True, scoreAhead=False) as pi:
+        pi.script.reads(17)
+        reply = await pi.boundary()
+    assert reply.fold
+    assert len(jev.asked) == len({str(evidence) for evidence in jev.asked})
+
+
+async def test_scores_taken_ahead_decide_which_result_gets_room_in_a_fold():
+    kept = []
+    for favourite in ("file1.py", "file3.py"):
+        jev = FakeJev(lambda evidence, favourite=favourite: 0.95 if favourite in str(evidence) else 0.01)
+        script = Script()
+        script.reads(3)
+        async with hosted(writes(script, 11), jev, model=replace(MODEL, reserve_tokens=18_000), folds=True) as pi:
+            assert (await pi.boundary()).outcome == "idle"
+            await trio.sleep(1)
+            asked = len(jev.bodies)
+            writes(script, 2)
+            summary = (await pi.boundary()).fold.summary
+        assert len(jev.bodies) == asked > 0
+        assert "nothing much to report" not in str([each for each in jev.asked if "file" in each.get("input", "")])
+        kept.append(summary.count("of output 1:") - summary.count("of output 3:"))
+    assert kept[0] > kept[1]
+
+
+async def test_only_a_fold_with_something_to_score_depends_on_jev():
+    jev = FakeJev()
+    jev.status = 401
+    for script, on_failure, outcome in (
+        (writes(Script(), 16), "fail", "applied"),
+        (mixed(), "fail", "failed"),
+        (mixed(), "rules", "applied"),
+    ):
+        async with hosted(script, jev, folds=True, onJevFailure=on_failure, scoreAhead=False) as pi:
+            reply = await pi.boundary()
+            assert (reply.outcome, bool(reply.fold)) == (outcome, outcome == "applied")
+            if outcome == "failed":
+                assert (await pi.boundary("summary")).outcome == "idle"
+
+
+async def test_a_branch_past_the_limit_gets_one_line_and_no_fold(monkeypatch):
+    monkeypatch.setattr(history, "MOST_TOKENS", 40_000)
+    async with hosted(mixed(), folds=True) as pi:
+        reply = await pi.boundary()
+    assert (reply.outcome, reply.fold) == ("failed", None)
+    assert "tokens that a fold can be made from" in reply.failure
+
+
+async def test_now_and_preview_choose_as_a_pass_at_the_line_would():
+    async with hosted(writes(Script(), 2), folds=True) as pi:
+        assert "No edits" in said(await pi.command("/jev-tidy now"))
+        writes(pi.script, 12)
+        preview = await pi.command("/jev-tidy preview")
+        assert ("messages folded" in said(preview), preview.records) == (True, ())
+        await pi.command("/jev-tidy now")
+        assert "a fold that the next turn commits" in said(await pi.command("/jev-tidy status"))
+        assert (await pi.boundary()).fold
+
+
+async def test_a_pin_brings_back_what_was_cut_at_once_and_what_was_folded_in_the_next_fold():
+    async with hosted(folds=True) as pi:
+        ids = pi.script.reads(17)
+        first, second = [edit.target_id for edit in (await pi.boundary()).edits][:2]
+        whole = {each: output(1 + ids.index(each)) for each in (first, second)}
+        assert "back from the next request" in said(await pi.command(f"/jev-tidy pin {first}"))
+        await pi.boundary()
+        assert pi.shown(first) == whole[first]
+        assert first not in said(await pi.command("/jev-tidy removed"))
+        writes(pi.script, 9)
+        await pi.command("/jev-tidy fold")
+        lines = whole[second].splitlines()
+        summary = (await pi.boundary()).fold.summary
+        assert not all(line in summary for line in lines)
+        assert "in the next fold" in said(await pi.command(f"/jev-tidy pin {second}"))
+        writes(pi.script, 9)
+        summary = (await pi.boundary()).fold.summary
+        assert all(line in summary for line in lines)
