@@ -99,6 +99,7 @@ def test_the_old_commands_and_flags_exist_only_under_their_preset(pi):
 
 
 def test_a_session_resumed_past_the_line_gets_a_pass_before_pi_summarises(pi, model):
+    pi.settings["jevTidy"] = {"fold": False}
     pi.window = 200_000
     with pi.rpc() as rpc:
         converse(rpc, pi, READS_TO_CROSS)
