@@ -14,11 +14,12 @@ from jev_tidy.policy.settings import resolve
 from jev_tidy.policy.undo import committed_passes
 from jev_tidy.sim.recording import read_recording
 from jev_tidy_protocol.events import Settings
-from pi_harness import Pi, ScriptedModel, call
+from pi_harness import Pi, ScriptedModel, call, text_of
 from pi_harness.session import Session, read_lines
 from pi_harness.tools import WORKER
 
 V1 = Path(__file__).with_name("v1")
+FOLDS = Path(__file__).with_name("v1-folds")
 
 
 @pytest.mark.parametrize("preset", ["tidy", "cx", "compact", "prune", "curator"])
@@ -63,3 +64,22 @@ def test_a_version_1_session_resumes_in_pi_and_its_notes_can_be_recalled(tmp_pat
     assert (run.status, run.stderr) == (0, "")
     assert any(f"id={cut_id} " in text for text in model.turns[0].results.values())
     assert Session(copy).messages("toolResult")[-1]["message"]["content"] == originals[cut_id]
+
+
+def test_an_event_log_with_folds_replays_them():
+    done = subprocess.run([WORKER, "replay", FOLDS / "events.ndjson", "--json"], capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    first = read_lines(done.stdout)[0]
+    assert (first["kind"], first["trigger"], first["outcome"]) == ("fold", "overflow", "applied")
+
+
+def test_a_session_with_folds_resumes_in_pi_with_its_fold_and_its_learnt_limit(tmp_path):
+    stored = Session(FOLDS / "session.jsonl")
+    with ScriptedModel() as model:
+        pi = Pi(tmp_path, model)
+        copy = Path(shutil.copy(stored.path, tmp_path))
+        copy.write_text(copy.read_text("utf-8").replace('"/project"', json.dumps(str(pi.project)), 1), "utf-8")
+        run = pi.run("Go on.", "/jev-tidy status", args=("--session", copy))
+    assert run.status == 0
+    assert "about 12,000 tokens" in run.stderr
+    assert stored.compactions[-1]["summary"] in text_of(model.turns[0].messages[0])

@@ -124,3 +124,40 @@ async def test_a_pin_brings_back_what_was_cut_at_once_and_what_was_folded_in_the
         writes(pi.script, 9)
         summary = (await pi.boundary()).fold.summary
         assert all(line in summary for line in lines)
+
+
+async def test_a_refused_paste_is_folded_and_the_request_is_sent_again():
+    async with hosted(writes(Script(), 2), folds=True) as pi:
+        pi.script.user(f"Why does this fail?\n{output(9, 70_000)}")
+        pi.script.assistant(stopReason="error", errorMessage="prompt is too long: 76000 tokens > 64000 maximum")
+        reply = await pi.boundary(outcome="error", overflow=True)
+        assert "Why does this fail?" in reply.fold.summary
+        assert pi.view.tokens < MODEL.line
+        assert (await pi.boundary("settle", outcome="error")).retry
+
+
+async def test_images_that_the_user_pasted_leave_by_a_fold():
+    async with hosted(folds=True) as pi:
+        for number in range(8):
+            pi.script.user([{"type": "text", "text": f"Look at shot {number}"}, {"type": "image"}])
+            pi.script.assistant("Seen.")
+        pi.script.user("And now?")
+        pi.script.assistant(stopReason="error", errorMessage="400 At most 7 image(s) may be provided in one request.")
+        reply = await pi.boundary("settle", outcome="error")
+        assert (reply.retry, "Look at shot 0" in reply.fold.summary) == (True, True)
+        assert [slot.message.content for slot in pi.view.slots[1:] if slot.message] == ["And now?"]
+
+
+async def test_results_too_large_between_turns_are_cut_by_a_plan_that_follows_the_fold():
+    async with hosted(writes(Script(), 5), folds=True) as pi:
+        (huge,) = pi.script.reads(1, 60_000)
+        reply = await pi.boundary("summary")
+        assert (bool(reply.fold), reply.edits, pi.view.tokens < MODEL.line) == (True, (), True)
+        reply = await pi.boundary()
+        assert ([edit.target_id for edit in reply.edits], reply.records[0].data["kind"]) == ([huge], "fold")
+
+
+async def test_a_final_answer_stays_whatever_its_size():
+    async with hosted(writes(Script(), 10), model=replace(MODEL, context_window=48_000), folds=True) as pi:
+        answer = pi.script.assistant(output(1, 24_000))
+        assert (await pi.boundary()).fold.first_kept_id == answer

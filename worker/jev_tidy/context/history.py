@@ -4,18 +4,22 @@ import zlib
 from collections.abc import Iterable
 from itertools import pairwise
 from statistics import median
+from sys import intern
 
 import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.context.records import claimed_ids, stored
 from jev_tidy.context.slot import Slot
-from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.entries import Block, Entry
 from jev_tidy_protocol.marks import FOLD_OPENING
 from jev_tidy_protocol.records import HELD_TYPE, Record
 
 MOST_TOKENS = 25_000_000
 """By pi's estimate, so about 100 MB of text."""
 _RECENT_MESSAGES = 40
+_SIGNATURE_CHARS = 24
+"""Only whether a block is signed matters, and a signature can be longer than what it signs."""
 
 
 class History:
@@ -75,3 +79,21 @@ class History:
         starts = [at for at, slot in enumerate(latest) if slot.role == "assistant"]
         sizes = [sum(slot.tokens for slot in latest[start:end]) for start, end in pairwise(starts)]
         return median(sizes) if sizes else 0
+
+
+def lightened(entry: Entry) -> Entry:
+    """The same entry in less memory, for one that is kept as long as the session lasts."""
+    if (message := entry.message) is None:
+        return entry
+    content = tuple(map(_lightened_block, message.content)) if isinstance(message.content, tuple) else message.content
+    names = {name: intern(getattr(message, name)) for name in ("role", "provider", "model", "stop_reason", "tool_name")}
+    return replace(entry, type=intern(entry.type), message=replace(message, content=content, **names))
+
+
+def _lightened_block(block: Block) -> Block:
+    signatures = {
+        name: signature[:_SIGNATURE_CHARS]
+        for name in ("text_signature", "thinking_signature", "thought_signature")
+        if (signature := getattr(block, name))
+    }
+    return replace(block, type=intern(block.type), name=intern(block.name), **signatures)

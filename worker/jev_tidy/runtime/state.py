@@ -16,7 +16,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from jev_tidy.context.branch import Branch
-from jev_tidy.context.history import History
+from jev_tidy.context.history import History, lightened
 from jev_tidy.context.hold import Hold, narrowed, sparing
 from jev_tidy.context.ledger import Ledger
 from jev_tidy.context.messages import call_paths
@@ -58,10 +58,10 @@ class State:
         self.history = History() if self.folds else None
 
     def append(self, entry: Entry) -> None:
+        if self.history:
+            self.history.append(entry := lightened(entry))
         self.branch.append(entry)
         self.ledger.append(entry)
-        if self.history:
-            self.history.append(entry)
         if entry.id == self._last_branch[0]:
             self.progress = self._last_branch[1]
         if entry.custom_type == MARK_TYPE:
