@@ -67,3 +67,14 @@ def test_a_pass_is_one_line_that_expands_and_a_failure_outlasts_pis_redraw(pi, m
     terminal.enter("Read the rest.")
     terminal.wait_for("[compaction]")
     assert terminal.wait_for("read part20.py").count("jev-tidy: Jev refused the key") == 1
+
+
+def test_a_fold_is_one_line_in_the_transcript(pi, model, terminal):
+    terminal.wait_for("jev-tidy · jev")
+    model.script(*reads(pi.project, 5))
+    terminal.enter("Read the parts.")
+    terminal.wait_for("Done.")
+    terminal.enter("/jev-tidy fold")
+    terminal.wait_for("[jev-tidy] pending: a fold")
+    terminal.enter("Go on.")
+    assert terminal.wait_for("[jev-tidy] folded").count("[jev-tidy] folded") == 1
