@@ -4,18 +4,25 @@ import math
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from jev_tidy.commands import flags
+from jev_tidy.commands.pi_models import Windows
 from jev_tidy.commands.running import run
 from jev_tidy.runtime.files import write_whole
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.stored_pass import StoredPass
+from jev_tidy_protocol.events import Model
 
 
 @click.command("compact")
 @click.argument("session_file", metavar="SESSION", type=flags.FILE)
 @click.option("-o", "--output", metavar="NEW", required=True, type=click.Path(path_type=Path, dir_okay=False))
 @click.option("--target", type=click.FloatRange(0.05, 0.5), help="The share that tidy frees.  [default: 0.4]")
+@click.option("--fold", is_flag=True, help="Fold all but the latest turns into one verbatim record.")
+@click.option(
+    "--window", type=flags.TOKENS, metavar="TOKENS", help="That a fold is sized for.  [default: the session's model's]"
+)
 @flags.keep_recent
 @flags.preset
 @flags.judge
@@ -25,6 +32,8 @@ def command(
     session_file: Path,
     output: Path,
     target: float | None,
+    fold: bool,
+    window: int | None,
     keep_recent: int | None,
     preset: str | None,
     judge: str | None,
@@ -33,8 +42,8 @@ def command(
 ) -> int:
     """Prune a pi session now, into a new session file.
 
-    NEW holds SESSION's entries, then the edits and the record. SESSION is never changed, and with nothing worth
-    freeing NEW is not written.
+    NEW holds SESSION's entries, then the edits, any fold, and the record. SESSION is never changed, and with
+    nothing worth freeing NEW is not written.
 
     \b
     Example:
@@ -45,13 +54,23 @@ def command(
         raise click.UsageError(f"{output} already exists; name a new file.")
     if target is not None and math.isnan(target):  # It passes click's check of the range.
         raise click.UsageError("--target must be a number from 0.05 to 0.5.")
+    if fold and (target is not None or preset not in (None, "tidy")):
+        raise click.UsageError("--fold cannot go with --target, nor with another preset than tidy.")
     if judge == "recorded":
         raise click.UsageError("--judge recorded needs an event log, which replay reads.")
     session = flags.read(session_file, keep_lines=True)
     if not isinstance(session, Session) or session.version is None:
         raise click.UsageError(f"{session_file} is not a pi session file; replay reads streams and event logs.")
 
-    stored = StoredPass(session_file, session, flags.settings_for(preset, judge), keep_recent)
+    model = Model(session.model.id, Windows().of(session.model)[0] if window is None else window, compaction=False)
+    if model.line <= 0:
+        raise click.UsageError(f"--window ({window}) must exceed pi's reserve ({model.reserve_tokens}).")
+    if keep_recent is not None:
+        model = replace(model, keep_recent_tokens=keep_recent)
+    settings = flags.settings_for("tidy" if fold else preset, judge)
+    stored = StoredPass(
+        session_file, session, replace(settings, session=settings.session | {"fold": True}), model, fold
+    )
     result = run(stored.run(target))
     if result.outcome == "applied":
         with flags.writing(output):

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.sim.tracks import Track, is_lapsed
-from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.edits import Omit
+from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Event, Model
 from jev_tidy_protocol.replies import NewSession, Reply, Status
 
@@ -58,16 +59,27 @@ class Pi:
         edited = await (self._ask(boundary) if waiting else self._connection.tell(boundary))
         if track.usage > model.line and not edited:
             await self.ask_if_manual()
-        if model.compaction and track.usage > model.line:
-            await self.compact(turn)
+        if track.usage > model.line:
+            await self._compact(turn)
 
-    async def compact(self, turn: int, overflow: bool = False) -> None:
-        """pi is about to summarise. A fold, or a plan that is held for the next turn, takes the summary's place."""
-        leaf_id = self.track.branch.leaf_id
-        if self._connection.status.wake_tokens is not None:
-            await self._ask(replace(self._boundary("summary"), overflow=overflow))
-        if self.track.branch.leaf_id == leaf_id:
-            await self._announce(self.track.summarise(self._model, turn))
+    async def refuse(self, turn: int) -> None:
+        """The provider refuses a request for its size. If no pass takes the error away, pi does, and compacts."""
+        track = self.track
+        message = Message("assistant", (), stop_reason="error", error_message="The prompt is too long.")
+        await self.append(error := Entry("message", f"refusal{next(self.ids)}", track.branch.leaf_id, message))
+        if not await self._ask(replace(self._boundary("turn_end"), outcome="error", overflow=True)):
+            await self._announce(track.commit([Omit(error.id)] if error.id in track.branch else [], ()))
+            await self._compact(turn, overflow=True)
+
+    async def _compact(self, turn: int, overflow: bool = False) -> None:
+        """A fold, or a plan that is held for the next turn, takes the place of pi's summary."""
+        track, status = self.track, self._connection.status
+        if not self._model.compaction or track.summary_cut(self._model) is None:
+            return
+        is_offered = status.folds if overflow else status.wake_tokens is not None
+        is_folded = is_offered and await self._ask(replace(self._boundary("summary"), overflow=overflow))
+        if not is_folded and (overflow or not track.hold.is_pending):
+            await self._announce(track.summarise(self._model, turn))
 
     async def ask_if_manual(self) -> bool:
         """A preset with no trigger runs when its user would type the command."""

@@ -1,4 +1,4 @@
-"""Builds a new session file: the old entries as they stand, then a pass's edits and records."""
+"""Builds a new session file: the old entries as they stand, then a pass's edits, fold and records."""
 
 import hashlib
 import itertools
@@ -14,13 +14,16 @@ import msgspec
 from jev_tidy.context.session_file import numbered_id
 from jev_tidy.context.slot import new_content
 from jev_tidy.sim.recording import NEWEST_SESSION_VERSION, Session
-from jev_tidy_protocol.edits import Edit, Omit, Replace, Restore
+from jev_tidy_protocol.edits import Edit, FoldDraft, Omit, Replace, Restore
+from jev_tidy_protocol.entries import Message
 from jev_tidy_protocol.records import Custom
 
 Raw = dict[str, Any]
 
 
-def copied(session: Session, source: Path, edits: Sequence[Edit], records: Sequence[Custom]) -> Iterator[bytes]:
+def copied(
+    session: Session, source: Path, edits: Sequence[Edit], records: Sequence[Custom], fold: Raw | None = None
+) -> Iterator[bytes]:
     """The lines of the new file. The standard json module is used because it carries lone surrogates through."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     header, *entries = (json.loads(line.decode(errors="replace")) for line in session.lines)
@@ -44,14 +47,24 @@ def copied(session: Session, source: Path, edits: Sequence[Edit], records: Seque
         shown[edit.target_id] = content
         replacement = None if content is None else {"content": content}
         additions.append({"type": "context_edit", "targetId": edit.target_id, "replacement": replacement})
+    additions += filter(None, [fold])
     additions += ({"type": "custom"} | msgspec.to_builtins(record) for record in records)
 
     parent_id = session.branch[-1].id
     digests = (hashlib.sha256(f"{len(entries)} {number}".encode()).hexdigest()[:8] for number in itertools.count())
     for addition, entry_id in zip(additions, (digest for digest in digests if digest not in by_id), strict=False):
         by_id[entry_id] = addition
+        if addition is fold:  # To keep nothing, pi names the compaction itself.
+            addition["firstKeptEntryId"] = addition["firstKeptEntryId"] or entry_id
         yield _line({"type": addition["type"], "id": entry_id, "parentId": parent_id, "timestamp": now} | addition)
         parent_id = entry_id
+
+
+def compaction(fold: FoldDraft, tokens_before: int, system: Message | None) -> Raw:
+    """As pi writes one that an extension supplies."""
+    entry = {"type": "compaction", "summary": fold.summary, "firstKeptEntryId": fold.first_kept_id}
+    prompt = {"systemMessage": {"content": "", "timestamp": 0} | msgspec.to_builtins(system)} if system else {}
+    return entry | {"tokensBefore": tokens_before, "fromHook": True} | prompt
 
 
 def _migrate(entry: Raw, index: int, version: int) -> bool:

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from jev_tidy.jev.judge import Judge
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.sim.chart import Chart, steps
@@ -35,11 +37,22 @@ async def simulate(
     """
     hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True), Chart(model, gauge or RecordedGauge())
     watch = Watch(chart.ours.track, chart.alone.track)
-    async with connected(hello, on_pass, env=os.environ, live=False, judge=judge) as connection:
+    passes: list[Pass] = []
+
+    def note(result: Pass) -> None:
+        """To the worker a refused request is a turn too."""
+        passes.append(replace(result, turn=chart.turn))
+        on_pass(passes[-1])
+
+    async with connected(hello, note, env=os.environ, live=False, judge=judge) as connection:
         pi = Pi(connection, model, chart.ours.track)
         for entry, is_replayed, ends in steps(entries):
             if entry.message and entry.message.role == "assistant":
                 await pi.before_request()
+                if chart.ours.tokens > model.context_window:
+                    await pi.refuse(chart.turn)
+                if chart.alone.tokens > model.context_window and model.compaction:
+                    chart.alone.track.summarise(model, chart.turn)
             played = chart.take(entry, is_replayed, *watch.check(entry, chart.turn + 1))
             if is_replayed:
                 await pi.append(played)
@@ -48,7 +61,7 @@ async def simulate(
                 await pi.end_turn(chart.turn, _OUTCOMES.get(ends.stop_reason, "completed"))
                 connection.pay(take_spend())
                 chart.ours.other_usd = connection.spent_usd
-        if not connection.passes:
+        if not passes:
             await pi.ask_if_manual()
-    passes, (losses, alone) = tuple(connection.passes), watch.losses()
-    return chart.drawn_on(Timeline(name=name, line=model.line, passes=passes, losses=losses, losses_alone=alone))
+    ours, alone = watch.losses()
+    return chart.drawn_on(Timeline(name=name, line=model.line, passes=tuple(passes), losses=ours, losses_alone=alone))

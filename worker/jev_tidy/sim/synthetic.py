@@ -66,6 +66,11 @@ class Author:
         """What the user says before the next response, if the last one ended a run."""
         return Message("user", self._prose(50)) if self._is_waiting else None
 
+    def paste(self, tokens: int) -> Message:
+        """A log from the user, of at least this size."""
+        log = _text(self._random, _LOG, self._files, 2 * tokens * CHARS_PER_TOKEN)[: max(0, tokens) * CHARS_PER_TOKEN]
+        return Message("user", f"Look at this log:\n{log}")
+
     def turn(self, context_tokens: int) -> list[Message]:
         """A response, with the results of its calls."""
         roll = self._random.random

@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 from functools import reduce
 
+from msgspec.structs import replace
+
 from jev_tidy.context.apply import apply_plan
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
@@ -20,6 +22,7 @@ from jev_tidy_protocol.events import Model, Position
 from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.records import Custom, Record
 
+_UNSUMMARISED = ("", "system", "compactionSummary")
 _UNCOUNTED = (0, 0)
 """In place of the provider's last count, and pi's estimate of the same context."""
 
@@ -54,6 +57,9 @@ class Track:
     def shown(self) -> Projection:
         """What a request would hold now."""
         view, plan = self.branch.project(), self.hold.plan
+        if plan and plan.fold:
+            fold = Entry("compaction", summary=plan.fold.summary, first_kept_entry_id=plan.fold.first_kept_id)
+            view = self.branch.project([replace(fold, system_message=view.system)])
         return view.edited(sparing(view, plan.edits, self.hold.overtaken_ids)) if plan else view
 
     def sent(self) -> list[Message]:
@@ -87,22 +93,24 @@ class Track:
             self.uncached_tokens += sum(slot.tokens for slot in self.branch.project_shown().slots)
         return entries
 
-    def summarise(self, model: Model, turn: int) -> list[Entry]:
-        """Like pi, it does nothing where the recent window is all there is."""
+    def summary_cut(self, model: Model) -> int | None:
+        """The position of the first slot that pi would keep. None where the recent window is all there is."""
         slots = self.branch.project().slots
         cut = cut_point(slots, model.keep_recent_tokens)
-        text = self.note_summary(cut, turn) if cut < len(slots) else None
-        return self.commit((), (), FoldDraft(text, slots[cut].id)) if text else []
+        return cut if cut < len(slots) and any(slot.role not in _UNSUMMARISED for slot in slots[:cut]) else None
 
-    def note_summary(self, cut: int | None, turn: int) -> str | None:
+    def summarise(self, model: Model, turn: int) -> list[Entry]:
+        if (cut := self.summary_cut(model)) is None:
+            return []
+        return self.commit((), (), FoldDraft(self.note_summary(cut, turn), self.branch.project().slots[cut].id))
+
+    def note_summary(self, cut: int | None, turn: int) -> str:
         """Counts a summary of all before the slot at `cut`, and returns its text."""
         slots = self.branch.project().slots
         text, requests = summary_of(slots, len(slots) if cut is None else cut)
-        if not requests:
-            return None
         self.summary_turns.append(turn)
         self.summary_requests += requests
-        self.uncached_tokens += sum(it.tokens for it in slots[:cut] if it.role not in ("system", "compactionSummary"))
+        self.uncached_tokens += sum(it.tokens for it in slots[:cut] if it.role not in _UNSUMMARISED)
         return text
 
     def _note(self, entry: Entry) -> None:

@@ -20,6 +20,7 @@ def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
         "Wait at a boundary": waits or "pi never had to wait",
         "Passes": f"{tally.passes:,}, of which {tally.passes_with_requests:,} had asked Jev",
         "Outcomes": ", ".join(f"{count:,} {name}" for name, count in tally.outcomes.most_common()) or "none",
+        "Folds": f"{tally.folds:,}",
         "pi's summaries": f"{tally.summaries:,}",
         "Debounced runs": f"{tally.debounced_runs:,}",
         "Requests": f"{tally.requests:,}, for {tally.jev_tokens:,} tokens",

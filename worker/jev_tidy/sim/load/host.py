@@ -4,10 +4,13 @@ import random
 from collections.abc import Iterable
 
 import anyio
+from msgspec.structs import replace
 
+from jev_tidy.context.estimate import message_tokens
+from jev_tidy.context.slot import Slot
 from jev_tidy.sim.load import mishaps
 from jev_tidy.sim.load.link import Link
-from jev_tidy.sim.load.promises import check_plan, proposes, require
+from jev_tidy.sim.load.promises import check_fold, check_plan, proposes, require
 from jev_tidy.sim.load.scenario import Mishap, Scenario, dealt, name_of
 from jev_tidy.sim.load.tally import Tally
 from jev_tidy.sim.pi import Pi
@@ -19,6 +22,8 @@ from jev_tidy_protocol.replies import Reply, Status
 
 _PASS_S = 0.02
 """About what a small pass takes besides Jev's latency."""
+_MOST_WINDOWS = 10
+"""A branch this long is left for a new one, so that a long run needs no more memory than a short one."""
 
 
 class Host:
@@ -37,6 +42,8 @@ class Host:
         self._pi = Pi(self, hello.model, Track())
         self._turn_start = 0
         self._failures = 0
+        self._said_tokens = 0
+        self._is_to_overflow = False
 
     @property
     def status(self) -> Status:
@@ -60,17 +67,30 @@ class Host:
         await self._link.finish()
 
     async def _play_turn(self) -> None:
-        pi, summaries = self._pi, self._pi.track.summary_turns
+        pi, window = self._pi, self._scenario.window
+        summaries, prompt = len(pi.track.summary_turns), self._author.prompt()
+        if prompt and self._said_tokens > _MOST_WINDOWS * window:
+            self._said_tokens = 0
+            await pi.go_back(0)
         self._turn_start = len(pi.entries)
-        if prompt := self._author.prompt():
+        if prompt:
             await self._say(prompt)
+        if self._is_to_overflow:
+            self._is_to_overflow = False
+            await self._say(self._author.paste(window - self._sent_tokens + 1))
+            await pi.refuse(self.turn)
         await pi.before_request()
-        for message in self._author.turn(pi.track.branch.tokens - pi.track.hold.hidden_tokens):
+        for message in self._author.turn(self._sent_tokens):
             await self._say(message)
         await pi.end_turn(self.turn)
-        self._tally.summaries += summaries[-1:] == [self.turn]
+        self._tally.summaries += len(pi.track.summary_turns) - summaries
+
+    @property
+    def _sent_tokens(self) -> int:
+        return self._pi.track.branch.tokens - self._pi.track.hold.hidden_tokens
 
     async def _say(self, message: Message) -> None:
+        self._said_tokens += message_tokens(message)
         await self._pi.append(self._author.entry(message, self._pi.track.branch.leaf_id))
 
     async def tell(self, event: Event) -> None:
@@ -94,12 +114,20 @@ class Host:
         if proposes(reply):
             shown = {slot.id: slot.message for slot in self._pi.track.branch.project().slots if slot.message}
             check_plan(scenario.preset, shown, reply)
+            if reply.fold:
+                branch = {slot.id: slot.message for slot in map(Slot.of, self._pi.entries) if slot.message}
+                check_fold(branch, reply.fold, scenario.model.line)
         else:
             self._expect_nothing([reply])
         if reply.outcome in ("applied", "failed"):
             self._failures = self._failures + 1 if reply.outcome == "failed" else 0
         if scenario.mishap_share and self._failures > 1:  # The worker would now leave Jev alone for half a minute.
             await self._greet()
+        if mishap is Mishap.KILL_AT_COMMIT:
+            await self.start()
+            if reply.fold:
+                self._tally.mishaps["kill-at-commit, of a fold"] += 1
+                return replace(reply, records=self._random.choice([reply.records, ()]))
         return reply
 
     async def _suffer(self, mishap: Mishap, request: Boundary | Command) -> list[Reply]:
@@ -108,8 +136,13 @@ class Host:
         match mishap:
             case Mishap.SPLIT:
                 return await mishaps.split(link, self._random)
+            case Mishap.KILL_AT_COMMIT | Mishap.OVERFLOW:
+                self._is_to_overflow |= mishap is Mishap.OVERFLOW
+                return await link.flush()
             case Mishap.DUPLICATE:
-                return await mishaps.duplicate(link, self._random, isinstance(request, Boundary))
+                # Like a command, pi's own compaction may rightly come twice at one message.
+                is_routine = isinstance(request, Boundary) and request.kind != "summary" and not request.overflow
+                return await mishaps.duplicate(link, self._random, is_routine)
             case Mishap.CUT_SHORT:
                 return await mishaps.cut_short(link, self._random)
             case Mishap.DEAF_READER:

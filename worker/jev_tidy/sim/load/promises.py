@@ -1,19 +1,24 @@
 """The promises, checked from the host's side. Nothing here uses the worker's own validation or pairing."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile, takewhile
 
 import msgspec
 
-from jev_tidy.context.estimate import message_tokens
+from jev_tidy.context.estimate import message_tokens, text_tokens
 from jev_tidy.context.messages import blocks_of, text_of
 from jev_tidy.sim import synthetic
-from jev_tidy_protocol.edits import Edit, Omit, Replace
+from jev_tidy.sim.sight import shown_text
+from jev_tidy_protocol.edits import Edit, FoldDraft, Omit, Replace
 from jev_tidy_protocol.entries import Block, Message
-from jev_tidy_protocol.records import HELD_TYPE, RECORD_TYPES, Held, Record
+from jev_tidy_protocol.marks import FOLD_OPENING, GAP_PATTERN, QUOTE
+from jev_tidy_protocol.records import HELD_TYPE, MARK_TYPE, RECORD_TYPES, Custom, Held, Record
 from jev_tidy_protocol.replies import Reply
 
 Context = Mapping[str, Message]
 """What the model is shown, by entry id, in order."""
+_GAP = re.compile(f"{GAP_PATTERN}|…")
 
 
 class Broken(Exception):
@@ -26,7 +31,9 @@ def require(kept: object, otherwise: str) -> None:
 
 
 def proposes(reply: Reply) -> bool:
-    return bool(reply.edits or reply.records or reply.new_session)
+    """Giving up a held plan proposes nothing, and nor does a note of what the provider refused."""
+    records = [custom for custom in reply.records if custom.custom_type != MARK_TYPE and not _is_release(custom)]
+    return bool(reply.edits or records or reply.new_session or reply.fold)
 
 
 def check_outcome(reply: Reply) -> None:
@@ -50,8 +57,11 @@ def check_stderr(lines: Sequence[str], replies: Sequence[Reply], damaged_events:
 def check_plan(preset: str, before: Context, reply: Reply) -> None:
     changes = reply.new_session or reply
     held = [msgspec.convert(custom.data, Held) for custom in changes.records if custom.custom_type == HELD_TYPE]
-    records = [msgspec.convert(custom.data, Record) for custom in changes.records if custom.custom_type in RECORD_TYPES]
+    customs = [*changes.records, *(custom for plan in held for custom in plan.records)]
+    records = [msgspec.convert(custom.data, Record) for custom in customs if custom.custom_type in RECORD_TYPES]
     edits = changes.edits or (held[-1].edits if held else ())
+    refusals = {entry_id for entry_id, message in before.items() if message.stop_reason == "error"}
+    edits = tuple(edit for edit in edits if edit.target_id not in refusals)
     after = dict(before)
     for edit in edits:
         require(edit.target_id in after, "an edit names a message that is not in the context")
@@ -61,17 +71,43 @@ def check_plan(preset: str, before: Context, reply: Reply) -> None:
             after[edit.target_id] = new
         else:
             del after[edit.target_id]
+    if reply.fold:
+        require(preset == "tidy", f"the {preset} preset made a fold")
+        after = _folded(after, reply.fold)
     require(_is_paired(after), "a pass parted a result from its call")
     require(len(records) == 1, "a pass did not leave exactly one record")
     # Recall finds what was cut through the record. A held plan repeats the edits of earlier records.
     require(held or set(records[0].targets) == {edit.target_id for edit in edits}, "the record omits an edit")
+    if any(map(_is_release, changes.records)):
+        return  # Its sizes were checked when it was made.
+    require((records[0].kind == "fold") == bool(reply.fold), "the record misstates the kind of pass")
     tokens_before, tokens_after = (sum(map(message_tokens, context.values())) for context in (before, after))
     require(records[0].after == tokens_after, "the record misstates the size of the context")
-    if preset in ("tidy", "cx"):
-        freed = 1 - tokens_after / tokens_before
+    freed = 1 - tokens_after / tokens_before
+    if reply.fold:
+        require(freed > 0, "a fold freed nothing")
+    elif preset in ("tidy", "cx"):
         require(
             tokens_before <= 2 * tokens_after and 4 * tokens_after <= 3 * tokens_before, f"a pass freed {freed:.1%}"
         )
+
+
+def check_fold(branch: Context, fold: FoldDraft, line_tokens: int) -> None:
+    """`branch` is every message so far, as it was written."""
+    text, lines = fold.summary, fold.summary.split("\n")
+    require(text.startswith(FOLD_OPENING), "a fold does not say what it is")
+    require(2 * text_tokens(text) <= line_tokens, "a fold is larger than half the line")
+    require(synthetic.THOUGHT not in text, "a fold holds thinking")
+    gone = takewhile(lambda item: item[0] != fold.first_kept_id, branch.items())
+    prompts = [text_of(message) for _, message in gone if message.role == "user"]
+    for prompt in prompts[:1] + prompts[-1:]:
+        require(len(prompt) > line_tokens // 8 or prompt in text, "a fold lost the first request or the latest")
+    outputs = (line for line in lines if synthetic.OUTPUT_MARK in line)
+    require(all(line.startswith(QUOTE) for line in outputs), "a tool's output can pass for a fold's own words")
+    said = "\n".join(shown_text(message) for message in branch.values())
+    written = set(said.split("\n"))
+    for quote in {line.removeprefix(QUOTE) for line in lines if line.startswith(QUOTE)} - written:
+        require(all(part.strip() in said for part in _GAP.split(quote)), f"a fold reworded a line: {quote[:80]}")
 
 
 def check_request(preset: str, path: str, body: bytes) -> None:
@@ -79,6 +115,18 @@ def check_request(preset: str, path: str, body: bytes) -> None:
     require(synthetic.SECRET.encode() not in body, "a secret was sent to Jev")
     require(synthetic.THOUGHT.encode() not in body, "thinking was sent to Jev")
     require(preset in ("prune", "curator") or synthetic.OUTPUT_MARK.encode() not in body, "an output was sent to Jev")
+
+
+def _is_release(custom: Custom) -> bool:
+    plan = msgspec.convert(custom.data, Held) if custom.custom_type == HELD_TYPE else None
+    return plan is not None and not (plan.edits or plan.fold)
+
+
+def _folded(context: Context, fold: FoldDraft) -> dict[str, Message]:
+    require(fold.first_kept_id in (None, *context), "a fold keeps a message that is not in the context")
+    kept = dropwhile(lambda item: item[0] != fold.first_kept_id, context.items())
+    summary = Message("compactionSummary", summary=fold.summary)
+    return {"": summary} | {entry_id: message for entry_id, message in kept if message.role != summary.role}
 
 
 def _edited(message: Message, edit: Edit) -> Message | None:

@@ -27,6 +27,8 @@ class Mishap(enum.Enum):
     FULL_DISK = enum.auto()
     KILL_WORKER = enum.auto()
     KILL_PI = enum.auto()
+    KILL_AT_COMMIT = enum.auto()
+    OVERFLOW = enum.auto()
 
 
 class Scenario(msgspec.Struct, frozen=True, kw_only=True):

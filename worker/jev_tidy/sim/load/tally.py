@@ -52,10 +52,12 @@ class Tally(msgspec.Struct, rename="camel"):
     mishaps: Counter[str] = msgspec.field(default_factory=Counter)
     failures: Counter[str] = msgspec.field(default_factory=Counter)
     broken_promises: list[str] = []
+    folds: int = 0
 
     def count_reply(self, reply: Reply) -> None:
         self.jev_tokens += reply.spend.input_tokens if reply.spend else 0
         self.passes += reply.outcome in _PASS_OUTCOMES
+        self.folds += reply.fold is not None
         if reply.outcome != "idle":
             self.outcomes[reply.outcome] += 1
         if reply.outcome == "failed" and reply.failure:

@@ -29,7 +29,7 @@ def environment_for(jev: StandIn) -> dict[str, str]:
 
 
 def hello_for(model: Model, settings: Values) -> Hello:
-    return Hello(PROTOCOL_VERSION, model, Settings({SECTION: settings}), "/project")
+    return Hello(PROTOCOL_VERSION, model, Settings({SECTION: settings}), "/project", folds=True)
 
 
 async def run_trial(scenario: Scenario, settings: Values, on_tick: Callable[[Tally], None]) -> Tally:
