@@ -81,3 +81,18 @@ def test_the_report_tells_of_the_one_pass_and_of_no_course_that_never_was(jev_ti
     page = (tmp_path / "r.html").read_text().partition("<body>")[2].partition("<script>")[0]
     assert f"The context is {1 - line['after'] / line['before']:.0%} smaller" in page.partition("</header>")[0]
     assert not [word for word in ("summaries", "pi alone", "without jev-tidy", "<polyline") if word in page]
+
+
+def test_a_fold_is_written_as_pis_compaction_and_a_replay_leaves_it_out(jev_tidy, session, tmp_path):
+    new, again = tmp_path / "new", tmp_path / "again"
+    (line,) = jev_tidy("compact", session, "-o", new, "--fold", "--json").lines
+    fold, record = map(json.loads, new.read_bytes().splitlines()[74:])
+    assert (line["kind"], line["trigger"], record["data"]["kind"]) == ("fold", "manual", "fold")
+    assert fold["summary"].startswith("[jev-tidy fold") and "Repair the date parser" in fold["summary"]
+    assert (tokens(session), tokens(new)) == (line["before"], line["after"])
+    (second,) = jev_tidy("compact", new, "-o", again, "--fold", "--window", "32k", "--json").lines
+    assert tokens(again) == second["after"] < line["after"]
+    assert jev_tidy("replay", again, "--window", "64k", "--json") == jev_tidy(
+        "replay", session, "--window", "64k", "--json"
+    )
+    assert jev_tidy("compact", session, "-o", tmp_path / "no", "--fold", "--preset", "cx").status == 2

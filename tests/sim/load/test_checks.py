@@ -1,14 +1,15 @@
 """Each of the load test's checks can fail, and its sessions have the shape of real ones."""
 
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 from msgspec.structs import replace
 
-from jev_tidy.context.estimate import message_tokens
+from jev_tidy.context.estimate import message_tokens, text_tokens
 from jev_tidy.sim import synthetic
 from jev_tidy.sim.load import promises
-from jev_tidy_protocol.edits import Omit, Replace
+from jev_tidy_protocol.edits import FoldDraft, Omit, Replace
 from jev_tidy_protocol.entries import Block, Message
 from jev_tidy_protocol.records import Custom, Record
 from jev_tidy_protocol.replies import Reply, Status
@@ -114,3 +115,29 @@ def test_tool_results_take_about_two_thirds_of_a_session_as_in_real_ones():
     assert 0.6 < 1 - tokens[""] / tokens.total() < 0.75
     assert tokens["read"] > tokens["bash"] > tokens["edit"]
     assert (tokens.total() - tokens[""]) / results == pytest.approx(synthetic.USUAL_OUTPUT_TOKENS, rel=0.2)
+
+
+FOLD = f"[jev-tidy fold]\n## User\nFix it\n|# {synthetic.OUTPUT_MARK}"
+BRANCH = {"task": Message("user", "Fix it"), **pair("read", f"# {synthetic.OUTPUT_MARK}\n" + "x" * 4000)}
+
+
+@pytest.mark.parametrize(
+    ("summary", "first_kept_id", "says"),
+    [
+        (FOLD, None, None),
+        (FOLD, "read", "parted a result"),
+        (FOLD, "absent", "not in the context"),
+        (FOLD[1:], None, "does not say"),
+        (FOLD + " " * 2000, None, "larger than half"),
+        (f"{FOLD}\n{synthetic.THOUGHT}", None, "thinking"),
+        (FOLD.replace("Fix", "Mend"), None, "lost the first request"),
+        (FOLD.replace("|", ""), None, "can pass for"),
+        (FOLD + "\n|all is well", None, "reworded"),
+    ],
+)
+def test_a_fold_is_checked(summary, first_kept_id, says):
+    fold = FoldDraft(summary, first_kept_id)
+    reply = replace(plan(kind="fold", after=text_tokens(summary)), fold=fold)
+    with pytest.raises(promises.Broken, match=says) if says else nullcontext():
+        promises.check_fold(BRANCH, fold, 1000)
+        promises.check_plan("tidy", BRANCH, reply)
