@@ -44,7 +44,7 @@ def test_pi_alone_costs_what_was_really_paid_at_the_rates_in_the_session(jev_tid
 def test_the_last_sentence_gives_a_saving_a_loss_or_the_lack_of_prices(jev_tidy, session):
     saving = jev_tidy("replay", session, "--window", "64k", "--prices", "3,15,3,0")
     assert "would have saved $" in saving.out and bills(saving)[0] < bills(saving)[1]
-    loss = jev_tidy("replay", session, "--window", "64k", "--preset", "cx", "--prices", "0,0,0,3.75")
+    loss = jev_tidy("replay", session, "--window", "64k", "--keep-recent", 2000, "--prices", "0,0,0,3.75")
     assert re.search(r"would have cost \$[\d.]+ more", loss.out) and bills(loss)[0] > bills(loss)[1]
     for command in ("replay", "eval"):
         assert jev_tidy(command, session).out.splitlines()[-1].startswith("No prices")
