@@ -1,4 +1,8 @@
-"""Draws docs/replay.svg, the README's picture, from a replay under the default settings and the rules judge."""
+"""Draws docs/replay.svg, the README's picture, from a typical one of the SESSIONS.
+
+Each is replayed under the default settings and the rules judge. Of those in which pi alone would summarise, the one
+with the median saving is drawn; of two in the middle, the less favourable.
+"""
 
 from pathlib import Path
 
@@ -8,27 +12,46 @@ from jev_tidy.commands import flags
 from jev_tidy.commands.running import run
 from jev_tidy.report.plot import plot_of
 from jev_tidy.report.templating import asset, render
+from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.sim.prices import Tariff
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.prices import Rates
 
 PICTURE = Path(__file__).parents[1] / "docs" / "replay.svg"
 
 
 @click.command(help=__doc__)
-@click.argument("file", type=click.Path(exists=True, path_type=Path))
-@click.option("--window", default=64_000, show_default=True)
+@click.argument("sessions", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--window", type=flags.TOKENS, default=64_000, show_default=True)
+@flags.prices
 @click.option("--output", type=click.Path(path_type=Path), default=PICTURE)
-def main(file: Path, window: int, output: Path) -> None:
+def main(sessions: tuple[Path, ...], window: int, rates: Rates | None, output: Path) -> None:
+    timelines = [_replayed(file, window, Tariff(rates)) for file in sessions]
+    long = [timeline for timeline in timelines if timeline.summary_turns_alone] or timelines
+    ranked = sorted([timeline for timeline in long if timeline.bill_alone] or long, key=_bill_ratio)
+    typical = ranked[len(ranked) // 2]
+    if not (plot := plot_of(typical)):
+        raise click.UsageError(f"{typical.name} has too few turns to draw.")
+    choice = f"; the median saving of {len(ranked)} sessions" * (len(ranked) > 1)
+    caption = f"Tokens in the context, and the bill: a replay at a window of {window:,}, judged by the rules{choice}"
+    output.write_text(render("picture.svg", plot=plot, caption=caption, style=asset("plot.css")), encoding="utf-8")
+    for timeline in ranked:
+        click.echo(f"{_bill_ratio(timeline):.2f} of pi's bill  {timeline.name}" + "  (drawn)" * (timeline is typical))
+
+
+def _replayed(file: Path, window: int, tariff: Tariff) -> Timeline:
     session = flags.read(file)
     if not isinstance(session, Session):
-        raise click.UsageError("FILE must be a pi session file.")
+        raise click.UsageError(f"{file} is not a pi session file.")
+    model = Model("replay", window, prices=tariff.prices(session.model.prices))
     settings = flags.settings_for(None, "rules", user={})
-    plot = plot_of(run(simulate(file.name, session.branch, Model("replay", window), settings, session.cwd)))
-    if not plot:
-        raise click.UsageError("FILE has too few turns to draw.")
-    caption = f"Tokens in the context: {file.name} replayed in a window of {window:,} tokens, with the rules as judge"
-    output.write_text(render("picture.svg", plot=plot, caption=caption, style=asset("plot.css")), encoding="utf-8")
+    return run(simulate(file.name, session.branch, model, settings, session.cwd, gauge=tariff.gauge()))
+
+
+def _bill_ratio(timeline: Timeline) -> float:
+    return (timeline.bill or 0) / timeline.bill_alone if timeline.bill_alone else 1
 
 
 if __name__ == "__main__":

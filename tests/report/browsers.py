@@ -81,4 +81,6 @@ def firefox(folder):
         driver.start_session()
         yield driver
     finally:
+        profile = driver.instance.profile
         driver.cleanup()
+        profile.cleanup()

@@ -19,7 +19,11 @@ def priced(bill, alone):
             {"summary_turns_alone": (5, 9), "curve": priced(3, 4)},
             "With jev-tidy, pi writes no summary instead of 2, and the bill is 25% lower: $3.00 against $4.00.",
         ),
-        ([a_pass()], {"curve": priced(4.4, 4)}, "With jev-tidy, the bill is 10% higher: $4.40 against $4.00."),
+        (
+            [a_pass()],
+            {"summary_turns_alone": (5,), "curve": priced(4.4, 4)},
+            "With jev-tidy, pi writes no summary instead of 1, but the bill is 10% higher: $4.40 against $4.00.",
+        ),
         (
             [a_pass()],
             {"summary_turns": (7,), "summary_turns_alone": (5,)},

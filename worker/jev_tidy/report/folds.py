@@ -13,7 +13,7 @@ from jev_tidy_protocol.marks import GAP_PATTERN, QUOTE
 _BODY = rf"((?:\n(?:{re.escape(QUOTE)}.*|{GAP_PATTERN}|its (?:in|out)put:)$)*)"
 _CALL = re.compile(rf"^- (.*) → (?:ok|FAILED)(?:, image)? id=(\S+)${_BODY}", re.MULTILINE)
 _FILE_LINE = re.compile(r"^- (?!.* → )(.*?)(?: ×\d+)?(?: id=\S+)?$", re.MULTILINE)
-_FILE_TEXT = re.compile(r"^### (.*) \(id=.*$", re.MULTILINE)
+_FILE_TEXT = re.compile(rf"^### (.*) \(id=.*${_BODY}", re.MULTILINE)
 _REPEATS = re.compile(r" ×\d+, last$")
 
 
@@ -37,13 +37,9 @@ class Traces:
 
     def of(self, pair: Pair) -> Trace:
         call = self._by_id.get(pair.result.id)
-        output = call[3].partition("\nits output:")[2] if call and call[3].startswith("\nits input:") else ""
         if call and call[3]:
-            quoted = (output or call[3]).replace(f"\n{QUOTE}", "\n")
-            whole = text_of(pair.result.original).strip()
-            return Trace(
-                "quoted whole" if whole and whole in quoted and "\n[…" not in quoted else "quoted in part", call[0]
-            )
+            whole, quoted = text_of(pair.result.original).strip(), call[3].replace(f"\n{QUOTE}", "\n")
+            return Trace("quoted whole" if whole and whole in quoted else "quoted in part", call[0])
         file = self._file(pair)
         if call and not (file and file.text.startswith("###")):
             return Trace("named, with its outcome", call[0])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from jev_tidy.report.verdict import bills, work_done
-from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.runtime.timeline import Losses, Timeline
 
 MOST_POINTS = 600
 """About one for every two pixels of a wide page."""
@@ -25,6 +25,7 @@ class Panel(msgspec.Struct, frozen=True):
     points: str
     marks: list[Mark]
     summaries: int
+    losses: Losses | None
 
 
 class Bill(msgspec.Struct, frozen=True):
@@ -68,22 +69,26 @@ def plot_of(timeline: Timeline) -> Plot | None:
     def y(tokens: int) -> float:
         return round(100 - 100 * tokens / top, 1)
 
-    def panel(tokens: list[int], passes: list[tuple[str, int]], summary_turns: Sequence[int]) -> Panel:
+    def panel(
+        tokens: list[int], passes: list[tuple[str, int]], summary_turns: Sequence[int], losses: Losses | None
+    ) -> Panel:
         marks = {}
         for kind, turn in [*passes, *(("summary", turn) for turn in summary_turns)]:
             at = min(bisect_left(turns, turn), len(turns) - 1)
             # Marks of one kind within half a per cent of the width would hide each other anyway.
             marks[kind, round(2 * x(turns[at]))] = Mark(kind, turn, x(turns[at]), y(tokens[at]))
         points = " ".join(f"{x(turns[at]):g},{y(tokens[at]):g}" for at in _outline(tokens))
-        return Panel(points, list(marks.values()), len(summary_turns))
+        return Panel(points, list(marks.values()), len(summary_turns), losses)
 
     passes: list[tuple[str, int]] = [
         ("fold" if one.outcome == "applied" and one.kind == "fold" else one.outcome, one.turn)
         for one in timeline.passes
     ]
     return Plot(
-        alone=panel([point.tokens_alone for point in timeline.curve], [], timeline.summary_turns_alone),
-        tidied=panel([point.tokens for point in timeline.curve], passes, timeline.summary_turns),
+        alone=panel(
+            [point.tokens_alone for point in timeline.curve], [], timeline.summary_turns_alone, timeline.losses_alone
+        ),
+        tidied=panel([point.tokens for point in timeline.curve], passes, timeline.summary_turns, timeline.losses),
         applied=sum(one.outcome == "applied" for one in timeline.passes),
         line=timeline.line,
         line_y=y(timeline.line or 0),

@@ -60,7 +60,8 @@ def verdict_of(timelines: Sequence[Timeline]) -> Verdict | None:
         gains.append(f"{bill} is {change(*both)}: {dollars(both[0])} against {dollars(both[1])}")
         is_worse |= both[0] > both[1] * (1 + _SAME_BILL)
     freed = sum(round((one.before - one.after) * one.scale) for one in passes if one.outcome == "applied")
-    sentence = f"With jev-tidy, {', and '.join(gains)}." if gains else f"jev-tidy freed {freed:,} tokens of context."
+    joint = ", but " if is_worse and summaries < alone else ", and "
+    sentence = f"With jev-tidy, {joint.join(gains)}." if gains else f"jev-tidy freed {freed:,} tokens of context."
     failed = sum(one.outcome == "failed" for one in passes)
     where = f" in {len(timelines):,} sessions" * (len(timelines) > 1)
     detail = f"It made {done}{where}." + f" {counted(failed, 'pass', 'passes')} failed." * (failed > 0)
