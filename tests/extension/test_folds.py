@@ -57,6 +57,8 @@ def test_a_fold_outlasts_resume_fork_tree_and_compact_and_opens_in_pi_alone(pi, 
 
     with pi.rpc("--continue") as rpc:
         assert fold_in(next_request(rpc, pi, "Use tabs.")) == first
+        report = Path(rpc.command("/jev-tidy report").rpartition("Report: ")[2]).read_text()
+        assert "It made 1 fold" in report and TASK in report and 'data-outcome="folded"' in report
         write(rpc, pi, 8, 18, "More.")
         second = fold_in(model.turns[-1])
         assert second.count(FOLD_OPENING) == 1

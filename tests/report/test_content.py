@@ -132,6 +132,11 @@ def test_the_plot_marks_each_pass_and_summary_at_its_turn():
     assert plot.tidied.marks[0].y < plot.line_y
 
 
+def test_a_limit_far_above_the_context_does_not_flatten_its_curve(words):
+    assert min(float(point.split(",")[1]) for point in plot_of(timeline(line=983_616)).tidied.points.split()) < 20
+    assert "pi’s limit" in words(timeline()) and "pi’s limit" not in words(timeline(line=983_616))
+
+
 def test_a_long_curve_is_thinned_without_losing_its_peak():
     curve = tuple(Point(turn, 90_000 if turn == 7_777 else 1_000 + turn % 7, 1_000) for turn in range(30_000))
     plot = plot_of(timeline(curve=curve))

@@ -61,7 +61,9 @@ def plot_of(timeline: Timeline) -> Plot | None:
     turns = [point.turn for point in timeline.curve]
     if not turns or turns[0] == turns[-1]:
         return None
-    top = 1.08 * max(1, timeline.line or 0, *(max(point.tokens, point.tokens_alone) for point in timeline.curve))
+    peak = max(1, *(max(point.tokens, point.tokens_alone) for point in timeline.curve))
+    # A limit far above would flatten the curves, so it is left off the plot.
+    top = 1.08 * max(peak, timeline.line if timeline.line and timeline.line < 2 * peak else 0)
 
     def x(turn: int) -> float:
         return round(100 * (turn - turns[0]) / (turns[-1] - turns[0]), 2)
