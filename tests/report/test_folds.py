@@ -53,6 +53,13 @@ def test_each_call_is_told_as_the_fold_left_it():
     assert all(line in one.fold.summary for it in told.values() for line in it.text.split("\n"))
 
 
+def test_what_a_fold_frees_of_a_call_includes_its_input():
+    script = Script()
+    script.tool("write", "Written.", path="notes.txt", content=output(1, 20_000))
+    ((choice,),) = choices_by_call([folded(script)])
+    assert 14_000 < choice.freed_tokens < 21_000
+
+
 def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both(words):
     script = Script()
     id = script.tool("bash", "error: no module named date_rules", command="mypy")

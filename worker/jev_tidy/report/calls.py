@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from jev_tidy.context.estimate import as_json, text_tokens
+from jev_tidy.context.estimate import as_json, block_chars, text_tokens, tokens_of
 from jev_tidy.context.messages import call_input, call_paths, image_count, own_words, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
@@ -95,7 +95,8 @@ def _folded(number: int, one: Pass, folds: dict[int, Traces]) -> Iterator[Choice
         result, trace = pair.result, folds[number].of(pair)
         call = Candidate(result.id, "call", "", pair.call_position, (result,), result.tokens, (pair,))
         latest = (last, folds[last].of(pair).reason) if last > number else None
-        yield Choice(number, one, Decision(call, "drop", trace.reason, trace.text), shown_tokens[result.id], latest)
+        tokens = shown_tokens[result.id] + tokens_of(block_chars(pair.call))
+        yield Choice(number, one, Decision(call, "drop", trace.reason, trace.text), tokens, latest)
 
 
 def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:

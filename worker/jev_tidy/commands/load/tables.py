@@ -8,6 +8,10 @@ from jev_tidy.sim.load.scenario import Scenario
 from jev_tidy.sim.load.tally import Tally
 
 _UNKNOWN = "not measured"
+_GLOSSARY = (
+    "A pass makes the context smaller. A boundary is a pause between turns, where pi waits for jev-tidy. A debounced"
+    " run asks Jev ahead of a pass. The promises are the safety checks made on every reply."
+)
 
 
 def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
@@ -29,7 +33,7 @@ def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
         "Promises": f"{len(tally.broken_promises):,} broken" if tally.broken_promises else "all kept",
     }
     tables = [
-        Table("Figures", ("", "Measured"), list(figures.items())),
+        Table("Figures", ("", "Measured"), list(figures.items()), _GLOSSARY),
         _counts("Jev's faults", tally.faults),
         _counts("Mishaps on pi's side", tally.mishaps),
         _counts("Why passes failed", tally.failures),
