@@ -78,6 +78,7 @@ def as_version_1(raw):
         lambda raw: b"\n \n" + raw.replace(b"\n", b"\n\n"),
         lambda raw: raw.rstrip(),
         lambda raw: raw.replace(b'{"type"', b'{"new": [1], "type"'),
+        lambda raw: raw.replace(b'"version": 3', b'"version": 3.0'),
         as_stream,
         as_version_1,
     ],
@@ -97,6 +98,17 @@ def test_a_broken_line_is_named_and_passed_over(jev_tidy, piped, session):
     ran = piped(session.read_bytes() + b'{"type": "mess', "replay", "-", *map(str, SMALL), "--json")
     assert (ran.status, ran.out) == (0, clean.out)
     assert ran.err == "jev-tidy: standard input: line 75 is not valid JSON; passed over.\n"
+
+
+def test_an_entry_of_an_unknown_shape_is_named_and_keeps_the_branch_whole(jev_tidy, session):
+    session.write_bytes(session.read_bytes().replace(b'"input": 0', b'"input": "0"', 1))
+    ran = jev_tidy("replay", session, *SMALL)
+    assert (ran.status, "35 turns" in ran.out, ran.err.count("\n"), "line 3 has a shape" in ran.err) == (
+        0,
+        True,
+        1,
+        True,
+    )
 
 
 def test_a_broken_line_that_held_an_entry_ends_the_branch_as_in_pi_and_that_is_said(jev_tidy, session):

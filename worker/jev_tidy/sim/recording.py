@@ -1,6 +1,7 @@
 """Reads an event log, a pi session file or a pi JSON stream, told apart by content."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -133,6 +134,8 @@ class _Reader:
             self._entries.append(entry)
         if self._keep_lines and isinstance(line, bytes) and not (entry.type == "session" and self._lines):
             self._lines.append(line)
+        if entry.type == "unknown":
+            raise BadLine("has a shape that jev-tidy does not know")
 
     def result(self) -> Session | LoggedEvents | None:
         if self.first is None:
@@ -144,6 +147,6 @@ class _Reader:
             return Session(self._streamed, cwd, None, [], recorded_model(self._responses))
         if self.first.type != "session":
             return None
-        version = self.first.version if isinstance(self.first.version, int) else 1
+        version = int(found[0]) if (found := re.match(r"\d{1,9}", str(self.first.version))) else 1
         branch = active_branch(migrated(self._entries, version))
         return Session(branch, cwd, version, self._lines, recorded_model(self._responses))
