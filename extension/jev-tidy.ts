@@ -43,8 +43,20 @@ export default function jevTidy(pi: ExtensionAPI): void {
     await link?.close();
   });
 
-  pi.on("turn_end", (event, ctx) => session?.boundaries.afterTurn(event, ctx));
-  pi.on("agent_before_settle", (event, ctx) => session?.boundaries.afterTurn(event, ctx));
+  // At a boundary that has any handler pi rebuilds its messages. After an edit or a summary it then takes them for
+  // changed, and stops warming the cache. So there is none at the end of a run, unless a pass may be due there.
+  let unsubscribes: (() => void)[] = [];
+  const listen = (wanted: boolean) => {
+    if (wanted === unsubscribes.length > 0) return;
+    for (const unsubscribe of unsubscribes.splice(0)) unsubscribe();
+    if (!wanted) return;
+    unsubscribes = [
+      pi.on("turn_end", (event, ctx) => session?.boundaries.afterTurn(event, ctx)),
+      pi.on("agent_before_settle", (event, ctx) => session?.boundaries.afterTurn(event, ctx)),
+    ];
+  };
+  listen(true);
+  pi.on("message_end", (event, ctx) => listen(!session?.boundaries.isQuietEnd(event, ctx)));
   pi.on("context", (event, ctx) => session?.boundaries.beforeRequest(event, ctx));
   pi.on("session_before_compact", (event, ctx) => session?.boundaries.beforeCompaction(event, ctx));
   pi.on("session_compact", (event, ctx) => session?.boundaries.afterCompaction(event, ctx));
@@ -54,7 +66,8 @@ export default function jevTidy(pi: ExtensionAPI): void {
 
   // A message is not yet an entry at its own `message_end`. `context` sends it as the model's turn begins.
   const sync = () => session?.link.sync();
-  pi.on("agent_settled", sync);
+  // The worker still hears of a turn that ended with no handler.
+  pi.on("agent_settled", () => (unsubscribes.length > 0 ? sync() : session?.link.refreshStatus("turn_end")));
   pi.on("session_compact", sync);
   pi.on("session_tree", () => session?.link.refreshStatus());
   pi.on("model_select", () => void session?.link.measure());

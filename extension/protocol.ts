@@ -114,6 +114,9 @@ export interface Entry {
   };
   content?: string | Block[] | null;
   timestamp?: string | number | null;
+  kind?: {
+    [k: string]: unknown;
+  };
 }
 /**
  * pi's AgentMessage, in any role.
@@ -255,6 +258,7 @@ export interface Status {
   wakeTokens: number | null;
   beforeRequests: boolean;
   folds?: boolean;
+  earlyTokens?: number | null;
 }
 /**
  * Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not.
@@ -370,6 +374,7 @@ export interface Record {
   kind?: "cut" | "fold";
   trigger?: ("cold" | "limit" | "line" | "manual" | "overflow" | "pays") | null;
   folded?: number;
+  costUsd?: number | null;
 }
 /**
  * One thing that a pass cut or dropped.
@@ -426,6 +431,7 @@ export interface Mark {
 }
 
 export const PROTOCOL_VERSION = 1;
+export const FLOOR_TOKENS = 100000;
 export const RECORD_VERSION = 1;
 export const RECORD_TYPES = ["jev-tidy", "cx-jev-tidy"];
 export const REMOVED_TYPE = "jev-tidy-removed";

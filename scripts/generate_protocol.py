@@ -8,6 +8,7 @@ from typing import Any, get_args
 import click
 import msgspec
 
+from jev_tidy.policy.timing import FLOOR_TOKENS
 from jev_tidy_protocol import PROTOCOL_VERSION, events, marks, records, replies
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -19,6 +20,7 @@ UNIONS = {
 }
 CONSTANTS = {
     "PROTOCOL_VERSION": PROTOCOL_VERSION,
+    "FLOOR_TOKENS": FLOOR_TOKENS,
     "RECORD_VERSION": records.RECORD_VERSION,
     "RECORD_TYPES": records.RECORD_TYPES,
     "REMOVED_TYPE": records.REMOVED_TYPE,

@@ -5,6 +5,7 @@ import type {
   AgentBeforeSettleEvent,
   ContextEvent,
   ExtensionContext,
+  MessageEndEvent,
   ProjectedSessionEntry,
   SessionBeforeCompactEvent,
   SessionBeforeCompactResult,
@@ -28,6 +29,7 @@ type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Bounda
 const AFTER_ESCAPE_MS = 750;
 /** A worker that has not answered the last cancel may have stopped. */
 const BEHIND_MS = 100;
+const USUAL_CACHE_S = 300;
 const MISFIT = "the worker's plan does not fit pi's context";
 
 export class Boundaries {
@@ -37,6 +39,8 @@ export class Boundaries {
   private shown?: { failure: string; cleared: boolean };
   /** The reply whose fold pi was last offered in place of its summary. */
   private supplied?: Reply;
+  private requestedAt = 0;
+  private requestedModel?: ExtensionContext["model"];
 
   constructor(private readonly link: Link) {}
 
@@ -58,7 +62,9 @@ export class Boundaries {
       drafts: contextEntries.slice(contextEntries.length - event.entries.length).map((each) => slim(each.sourceEntry)),
     };
     // pi asks again for an answer that the window cut short, but only after a compaction that it has started itself.
-    if ((link.status.folds && !link.branch.held && isCutShort(event, ctx)) || !this.mustWait(offer, gauge)) {
+    const isPisToRetry = link.status.folds && !link.branch.held && isCutShort(event, ctx);
+    const goesOn = event.type === "turn_end" && event.toolResults.length > 0 && offer.outcome === "completed";
+    if (isPisToRetry || !(this.mustWait(offer, gauge) || (goesOn && this.mayPay(gauge)))) {
       link.post({ ...offer, waiting: false }, gauge);
       return undefined;
     }
@@ -83,7 +89,12 @@ export class Boundaries {
   async beforeRequest(event: ContextEvent, ctx: ExtensionContext): Promise<Pick<ContextEvent, "messages"> | undefined> {
     const { link } = this;
     link.sync();
-    if (link.status.beforeRequests && !this.failedHere() && !ctx.signal?.aborted) {
+    const lifetimeMs = 1000 * (ctx.model?.promptCache?.short ?? USUAL_CACHE_S);
+    const mayBeCold = Date.now() - this.requestedAt > lifetimeMs || ctx.model !== this.requestedModel;
+    [this.requestedAt, this.requestedModel] = [Date.now(), ctx.model];
+    const isWanted =
+      link.status.beforeRequests || (mayBeCold && link.earlyTokens !== null && this.mayPay(link.measure()));
+    if (isWanted && !this.failedHere() && !ctx.signal?.aborted) {
       link.append((await this.offerBetweenTurns({ kind: "request" }, ctx, ctx.signal))?.records);
     }
     const { held, overtaken } = link.branch;
@@ -161,7 +172,20 @@ export class Boundaries {
     return reply;
   }
 
-  private mustWait({ outcome, overflow }: Offer, gauge: Gauge): boolean {
+  /** Whether the end of a run, at this answer, has no need of the worker. */
+  isQuietEnd({ message }: MessageEndEvent, ctx: ExtensionContext): boolean {
+    if (message.role !== "assistant" || message.stopReason !== "stop" || ctx.signal?.aborted) return false;
+    const usage = calculateContextTokens(message.usage);
+    if (!usage || message.content.some((block) => block.type === "toolCall")) return false;
+    const gauge = this.link.glance(usage) ?? { ...this.link.measure(), usage };
+    return this.link.supervisor.absent || !this.mustWait({ outcome: "completed" }, gauge);
+  }
+
+  private mayPay(gauge: Gauge): boolean {
+    return !this.failedHere() && !this.link.supervisor.absent && isPast(gauge, this.link.earlyTokens);
+  }
+
+  private mustWait({ outcome, overflow }: Pick<Offer, "outcome" | "overflow">, gauge: Gauge): boolean {
     const { link } = this;
     if (this.failedHere()) return false;
     if (link.branch.held?.until === "commit" || (link.ready && outcome === "error")) return true;

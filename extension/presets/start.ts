@@ -2,7 +2,7 @@
 
 import { resolve } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Settings, Status } from "../protocol.ts";
+import { FLOOR_TOKENS, type Settings, type Status } from "../protocol.ts";
 import type { Layer } from "../worker/settings.ts";
 import { CURATOR_COMMAND } from "./curator.ts";
 
@@ -39,13 +39,15 @@ export function readFlags(pi: ExtensionAPI): Settings["flags"] {
 
 export function assumedStatus(user: Layer): Status {
   const preset = String(user.jevTidy?.preset ?? "tidy");
+  const { enabled, fold, timing } = user.jevTidy ?? {};
   const deadlineMs = Number(user.jevTidy?.deadlineMs);
   return {
     preset,
     footer: "",
     deadlineMs: deadlineMs > 0 ? Math.min(deadlineMs, LONGEST_START_MS) : DEFAULT_DEADLINE_MS,
-    wakeTokens: Number.POSITIVE_INFINITY,
+    wakeTokens: user.jevTidy?.softLimit ? 0 : Number.POSITIVE_INFINITY,
+    earlyTokens: preset === "tidy" && enabled !== false && fold !== false && timing !== "line" ? FLOOR_TOKENS : null,
     beforeRequests: false,
-    ...(user.jevTidy?.enabled === false ? { wakeTokens: null } : EARLY[preset]?.status),
+    ...(enabled === false ? { wakeTokens: null } : EARLY[preset]?.status),
   };
 }

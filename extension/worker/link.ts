@@ -105,6 +105,11 @@ export class Link {
     return this.waiters.size > 0;
   }
 
+  /** Past this usage a pass may pay. Null where none does. */
+  get earlyTokens(): number | null {
+    return this.ctx.model?.cost?.input ? (this.status.earlyTokens ?? null) : null;
+  }
+
   /** Sends the entries that the worker has not seen. */
   sync(): void {
     const added = this.branch.advance();
@@ -139,7 +144,8 @@ export class Link {
   /** For a usage of `roughTokens`, if that is too far from any pass to be worth pi's projecting the session again. */
   glance(roughTokens: number): Gauge | undefined {
     const line = this.model ? this.model.contextWindow - this.model.reserveTokens : 0;
-    const farBelow = roughTokens > 0 && 2 * roughTokens < Math.min(line, this.status.wakeTokens ?? line);
+    const nearest = Math.min(line, this.status.wakeTokens ?? line, this.earlyTokens ?? line);
+    const farBelow = roughTokens > 0 && 2 * roughTokens < nearest;
     return farBelow ? { usage: roughTokens, line, farBelow } : undefined;
   }
 
@@ -160,9 +166,9 @@ export class Link {
   }
 
   /** A status comes only with a reply, and the footer should not wait for the next turn to describe another branch. */
-  refreshStatus(): void {
+  refreshStatus(kind: Boundary["kind"] = "request"): void {
     this.sync();
-    if (this.branch.lastMessageId) this.post({ type: "boundary", kind: "request", waiting: false }, this.measure());
+    if (this.branch.lastMessageId) this.post({ type: "boundary", kind, waiting: false }, this.measure());
   }
 
   /** Waits for the reply, until the deadline, `signal` or `interrupt()`. */

@@ -1,12 +1,14 @@
 // Reads what the worker must know of pi's settings. The worker checks and merges them.
 
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
-import type { Model, Settings } from "../protocol.ts";
+import type { Model, Prices, Rates, Settings } from "../protocol.ts";
 import { RECALL_TOOL } from "../recall/recall.ts";
 
 /** Our members of one settings file, unchecked. */
 export interface Layer {
-  jevTidy?: { preset?: unknown; route?: unknown; enabled?: unknown; deadlineMs?: unknown; fold?: unknown } | null;
+  jevTidy?: Partial<
+    Record<"preset" | "route" | "enabled" | "deadlineMs" | "fold" | "timing" | "softLimit", unknown>
+  > | null;
   jevCompact?: unknown;
   /** Why the file gave nothing. */
   unreadable?: string;
@@ -62,7 +64,22 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
       compaction: enabled && contextWindow > 0,
       recall: pi.getActiveTools().includes(RECALL_TOOL),
       userCompaction: userCompaction(),
-      prices: null,
+      prices: pricesOf(ctx.model),
     };
+  };
+}
+
+function pricesOf(model: ExtensionContext["model"]): Prices | null {
+  if (!model?.cost?.input) return null;
+  const rates = ({ input, output, cacheRead, cacheWrite, inputTokensAbove }: Rates): Rates => {
+    return { input, output, cacheRead, cacheWrite, inputTokensAbove };
+  };
+  return {
+    rates: rates(model.cost),
+    tiers: model.cost.tiers?.map(rates),
+    // A provider that charges for writing to its cache is one that has to be told where.
+    cache: model.cost.cacheWrite ? "breakpoint" : "prefix",
+    lifetimeS: model.promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"],
+    dropsThinking: Boolean((model.compat as { supportsMidConvoEffort?: boolean } | undefined)?.supportsMidConvoEffort),
   };
 }

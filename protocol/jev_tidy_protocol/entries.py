@@ -91,3 +91,5 @@ class Entry(Wire, frozen=True):
     # any
     timestamp: str | float | None = None
     """pi writes ISO 8601. A number is milliseconds since the epoch."""
+    # usage
+    kind: Any = None

@@ -57,6 +57,8 @@ class Record(Wire, frozen=True):
     trigger: PassTrigger | None = None
     folded: int = 0
     """The number of messages that a fold took out of the context."""
+    cost_usd: float | None = None
+    """What the pass adds to the next request, by the model's prices. An estimate."""
 
 
 class Removed(Wire, frozen=True):

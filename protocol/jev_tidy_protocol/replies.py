@@ -26,6 +26,9 @@ class Status(Wire, frozen=True):
     """Whether to send a `request` boundary, and wait for it, before each model request."""
     folds: bool = False
     """Whether a `summary` boundary is also wanted before pi summarises for an overflow."""
+    early_tokens: int | None = None
+    """Past this usage, also wait at a turn that the model will go on from, and send a `request` boundary before a
+    request that may find the cache cold: the first of a session or of a model, or one after a pause."""
 
 
 class Spend(Wire, frozen=True):

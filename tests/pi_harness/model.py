@@ -97,6 +97,7 @@ class ScriptedModel:
         self.refusal = lambda request: None
         """Returns the Step with which the server refuses a request, which then uses up none of the script."""
         self.refused = []
+        self.caches = False
         self._steps = deque()
         self._call_count = 0
         self._closed = threading.Event()
@@ -141,6 +142,12 @@ class ScriptedModel:
         chunks = [*map(json.dumps, self._chunks(request, step)), "[DONE]"]
         return 200, "text/event-stream", "".join(f"data: {chunk}\n\n" for chunk in chunks)
 
+    def _cached_tokens(self, request):
+        """All of the request before, if this one starts with it."""
+        earlier = self.requests[-2:-1]
+        is_hit = earlier and request.messages[: len(earlier[0].messages)] == earlier[0].messages
+        return round(earlier[0].tokens * self.usage_multiplier) if is_hit else 0
+
     def _chunks(self, request, step):
         deltas = [{"reasoning_content": step.thinking}, {"content": step.text}]
         for index, (name, arguments) in enumerate(step.calls):
@@ -153,6 +160,8 @@ class ScriptedModel:
             "prompt_tokens": round(request.tokens * self.usage_multiplier),
             "completion_tokens": len(step.text + step.thinking + json.dumps(step.calls)) // 4,
         }
+        if self.caches:
+            usage["prompt_tokens_details"] = {"cached_tokens": self._cached_tokens(request)}
         finish = step.finish or ("tool_calls" if step.calls else "stop")
         yield {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
 

@@ -33,6 +33,8 @@ class Pi:
         self.folder = Path(folder)
         self.model = model
         self.window = window
+        self.shape = {}
+        """More of the models' entries in models.json, such as `cost`."""
         self.home = self.folder / "home"
         self.agent_dir = self.home / ".pi" / "agent"
         self.project = self.folder / "project"
@@ -60,7 +62,7 @@ class Pi:
 
     def command(self, *args):
         """Writes pi's configuration and returns the command line. Run it in `project`, with `env`."""
-        shape = {"contextWindow": self.window, "maxTokens": 4096, "input": ["text", "image"]}
+        shape = {"contextWindow": self.window, "maxTokens": 4096, "input": ["text", "image"]} | self.shape
         provider = {
             "baseUrl": self.model.url,
             "api": "openai-completions",

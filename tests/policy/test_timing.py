@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from jev_tidy.context.bill import Bill
@@ -40,8 +40,11 @@ def test_a_long_session_costs_under_half_and_the_estimate_of_pi_alone_is_right()
 
 @settings(max_examples=60)
 @given(st.lists(st.integers(100, 12_000), max_size=80), st.sampled_from([0.02, 0.3, 1]))
-def test_no_session_costs_more_than_a_twentieth_over_pi_wherever_it_ends(growths, read_rate):
-    bill, alone_usd, _ = play([90_000, *growths], Prices(Rates(3, 15, read_rate, 3.75)), 2_000_000)
+def test_no_session_costs_more_than_a_twentieth_over_pi_four_turns_after_a_pass(growths, read_rate):
+    prices = Prices(Rates(3, 15, read_rate, 3.75))
+    *_, passes = play([90_000, *growths], prices, 2_000_000)
+    bill, alone_usd, later = play([90_000, *growths, *[100] * 4], prices, 2_000_000)
+    assume(later == passes)
     assert bill.spent_usd <= 1.05 * alone_usd
 
 

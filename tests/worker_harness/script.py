@@ -28,7 +28,7 @@ class Script:
         if task:
             self.user(task)
 
-    def add(self, kind, **fields):
+    def add(self, kind, /, **fields):
         entry_id = f"e{len(self.raw):07}"
         self.raw.append(
             {"type": kind, "id": entry_id, "parentId": self.leaf, "timestamp": "2026-01-01T00:00:00Z"} | fields

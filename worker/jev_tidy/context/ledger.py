@@ -6,14 +6,20 @@ from typing import Any
 
 import msgspec
 
+from jev_tidy.context.bill import Bill
 from jev_tidy.context.hold import Hold
-from jev_tidy.context.messages import is_answer, own_words
+from jev_tidy.context.messages import is_answer, own_words, time_of
 from jev_tidy.context.records import as_entry, stored, why_unreadable
+from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry, Message
+from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.marks import FOLD_OPENING
 from jev_tidy_protocol.records import Custom, Held, Mark, Record
 
 _MOST_PROMPTS = 16
 """Distinct ones, so a run of "continue" and "ok" cannot push the task out."""
+_LONGEST_CACHE_S = 24 * 3600
+"""For a provider that does not say how long its cache lasts."""
 
 
 class Saving(msgspec.Struct, frozen=True, gc=False):
@@ -51,6 +57,10 @@ class Ledger:
         self.rescues = 0
         """Passes for an overflow since the provider last answered or the user last spoke."""
         self.settings: dict[str, Any] = {}
+        self.bill = Bill()
+        self._unbilled_tokens = 0
+        self._cache_used_at: float | None = None
+        self._answered_by = ""
 
     @property
     def held(self) -> Held | None:
@@ -86,6 +96,29 @@ class Ledger:
             for record_id in mark.undone_ids:
                 self._savings.pop(record_id, None)
             self.saved = sum(self._savings.values(), Saving())
+
+    def meter(self, slot: Slot, model: Model) -> None:
+        """Counts what an entry cost. Without a record of earlier prices, the present model's serve for all."""
+        entry, message = slot.entry, slot.original
+        if entry.type == "compaction":
+            self.bill = self.bill if entry.summary.startswith(FOLD_OPENING) else self.bill.after_summary()
+            return
+        if message and message.usage and is_answer(message):
+            freed_tokens, was_cold = self.saved.tokens + self.hidden_tokens, self._has_lapsed(model, time_of(entry))
+            self.bill = self.bill.after_request(message.usage, self._unbilled_tokens, freed_tokens, was_cold, model)
+            self._unbilled_tokens, self._cache_used_at = 0, time_of(entry)
+            self._answered_by = f"{message.provider}/{message.model}" if message.provider else ""
+        elif entry.type == "usage" and entry.kind == "cache_warm":
+            self._cache_used_at = time_of(entry)
+        self._unbilled_tokens += slot.tokens * (slot.role != "system")
+
+    def is_cold(self, model: Model, now: float | None) -> bool:
+        """Whether the provider's cache holds nothing of the session: after a pause, or for another model."""
+        return self._has_lapsed(model, now) or ("/" in model.id and self._answered_by not in ("", model.id))
+
+    def _has_lapsed(self, model: Model, now: float | None) -> bool:
+        lifetime_s = (model.prices and model.prices.lifetime_s) or _LONGEST_CACHE_S
+        return bool(now and self._cache_used_at and now - self._cache_used_at > 1000 * lifetime_s)
 
     def after(self, records: Sequence[Custom]) -> "Ledger":
         """As it will be once a host has appended `records`."""

@@ -1,9 +1,10 @@
 """Reading the parts of a message."""
 
 import re
+from datetime import datetime
 
 from jev_tidy.context.estimate import as_json
-from jev_tidy_protocol.entries import Block, Message
+from jev_tidy_protocol.entries import Block, Entry, Message
 
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "file", "paths")
 _MAIN_ARGUMENTS = ("command", "pattern", "query", "url", *_PATH_ARGUMENTS)
@@ -42,6 +43,15 @@ def is_answer(message: Message) -> bool:
     if message.role != "assistant" or message.stop_reason == "error":
         return False
     return message.stop_reason != "aborted" or bool(message.content)
+
+
+def time_of(entry: Entry) -> float | None:
+    """In milliseconds since the epoch."""
+    try:
+        stamp = entry.timestamp
+        return 1000 * datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else stamp
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def is_signed(message: Message | None) -> bool:

@@ -65,6 +65,11 @@ class Projection:
         first = self.slots[0] if self.slots else None
         return first is not None and first.role == "compactionSummary" and first.entry.summary.startswith(FOLD_OPENING)
 
+    def tokens_before(self, entry_ids: Iterable[str]) -> int:
+        """What precedes the first of them."""
+        first = min((self.positions[entry_id] for entry_id in entry_ids), default=len(self.slots))
+        return Projection(self.slots[:first], self.system).tokens
+
     def changed_since(self, earlier: "Projection") -> set[str]:
         shown = {slot.id: slot.message for slot in earlier.slots}
         return {slot.id for slot in self.slots if shown.get(slot.id, slot.message) != slot.message}

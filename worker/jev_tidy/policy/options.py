@@ -24,10 +24,6 @@ class Options(msgspec.Struct, frozen=True, rename="camel"):
     concurrency: Annotated[int, Meta(ge=1, le=32)] = 4
     score_ahead: bool = True
     pin_paths: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=1000)], ...], Meta(max_length=1000)] = ()
-    pin_tools: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=1000)] = ()
-    fold: bool = True
-    timing: Literal["auto", "line"] = "auto"
-    soft_limit: Size | None = None
     evidence: Evidence = "none"
     route: Annotated[str, Meta(pattern=r"^(typesafe|openrouter|vercel|opencode|https?://\S+)$")] = "typesafe"
     base_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
@@ -47,6 +43,11 @@ class Options(msgspec.Struct, frozen=True, rename="camel"):
     pressure_threshold: Annotated[float, Meta(ge=0.1, le=0.95)] = 0.6
     min_tokens: Count = 8000
     frequency: Annotated[int, Meta(ge=1, le=10_000)] = 5
+
+    pin_tools: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=1000)] = ()
+    fold: bool = True
+    timing: Literal["auto", "line"] = "auto"
+    soft_limit: Size | None = None
 
 
 def tokens_of_size(size: float | str) -> float:

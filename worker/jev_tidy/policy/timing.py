@@ -4,11 +4,16 @@ A pass costs one rewrite of the context that remains. Not passing costs a read o
 """
 
 import math
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Literal
 
 import msgspec
 
 from jev_tidy.context.bill import Bill
+from jev_tidy.context.estimate import text_tokens
+from jev_tidy.context.messages import blocks_of
+from jev_tidy.context.slot import Slot
 from jev_tidy.policy.options import Options, tokens_of_size
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Prices
@@ -26,14 +31,16 @@ _LEAST_AIM_SHARE = 0.3
 _LEAST_LIMIT_TOKENS = 16_000
 _READS_PER_REWRITE = 2.3
 """At 1 the bill would be least. At this it is hardly higher, with a third fewer passes to lose anything."""
-_MOST_LOSS_SHARE = 0.04
-"""The session may end right after a pass. Even then it costs no more than this over pi alone."""
+_MOST_LOSS_SHARE, _SURE_TURNS = 0.04, 4
+"""The session may end soon after a pass. If it goes on for these turns, it costs no more than this over pi alone."""
 _JEV_USD = 0.003
 """About what the scores for one pass cost."""
 _HORIZON_TURNS = 40
 _CUT_ALLOWANCE = 1.1
 """A cut keeps every turn in place, which is worth this much more."""
 _MOST_TURNS_AHEAD = 400
+_THINKING_MESSAGES = 10
+"""Only the thinking of the latest few turns is likely to be needed again."""
 
 Early = Literal["limit", "pays", "cold"]
 
@@ -47,6 +54,7 @@ class Situation(msgspec.Struct, frozen=True, gc=False):
     """The cache has lapsed, so the next request is a rewrite anyway."""
     thinking_tokens: float = 0
     """In the turns that a pass would leave as they are."""
+    asks_jev: bool = False
 
 
 def soft_limit(model: Model, options: Options) -> float:
@@ -84,7 +92,8 @@ def early_reason(now: Situation) -> Early | None:
         gain_usd = (now.load * prices.at(now.load).write - aim * prices.at(aim).write) / 1e6
         return "cold" if gain_usd > _overhead_usd(now, prices) else None
     wasted_usd = sum(_wasted_usd(now, prices, size, aim) for size in now.bill.sizes)
-    return "pays" if _pays(now, pass_usd(now, prices, aim), wasted_usd, now.bill.alone_usd) else None
+    turn_usd = _wasted_usd(now, prices, now.load, aim)
+    return "pays" if _pays(now, pass_usd(now, prices, aim), turn_usd, wasted_usd, now.bill.alone_usd) else None
 
 
 def expected_tokens(now: Situation, growth: float) -> float:
@@ -97,10 +106,10 @@ def expected_tokens(now: Situation, growth: float) -> float:
     cost_usd, load, alone_usd = pass_usd(now, prices, aim), now.load, now.bill.alone_usd
     wasted_usd = sum(_wasted_usd(now, prices, size, aim) for size in now.bill.sizes)
     for _ in range(_MOST_TURNS_AHEAD):
-        if load >= ceiling or (load > FLOOR_TOKENS and _pays(now, cost_usd, wasted_usd, alone_usd)):
+        turn_usd = _wasted_usd(now, prices, load, aim)
+        if load >= ceiling or (load > FLOOR_TOKENS and _pays(now, cost_usd, turn_usd, wasted_usd, alone_usd)):
             return min(load, ceiling)
-        load += growth
-        wasted_usd += _wasted_usd(now, prices, load, aim)
+        load, wasted_usd = load + growth, wasted_usd + turn_usd
         alone_usd += _read_usd(now, prices, load) + growth * prices.at(load).write / 1e6
     return ceiling
 
@@ -125,8 +134,14 @@ def prefers_cut(now: Situation, after_tokens: float, untouched_tokens: float = 0
     return usd(after_tokens, untouched_tokens) <= _CUT_ALLOWANCE * usd(fold_aim(now.model, now.options), 0)
 
 
-def _pays(now: Situation, cost_usd: float, wasted_usd: float, alone_usd: float) -> bool:
-    spare_usd = now.bill.saved_usd + _MOST_LOSS_SHARE * alone_usd
+def latest_thinking_tokens(slots: Sequence[Slot]) -> int:
+    """By pi's estimate, in the task under way. Providers keep no earlier thinking anyway."""
+    task = takewhile(lambda slot: slot.role != "user", slots[: -_THINKING_MESSAGES - 1 : -1])
+    return sum(text_tokens(block.thinking) for slot in task for block in blocks_of(slot.message))
+
+
+def _pays(now: Situation, cost_usd: float, turn_usd: float, wasted_usd: float, alone_usd: float) -> bool:
+    spare_usd = now.bill.saved_usd + _MOST_LOSS_SHARE * alone_usd + _SURE_TURNS * turn_usd
     return wasted_usd >= _READS_PER_REWRITE * cost_usd and cost_usd <= spare_usd
 
 
@@ -142,4 +157,4 @@ def _read_usd(now: Situation, prices: Prices, tokens: float) -> float:
 def _overhead_usd(now: Situation, prices: Prices) -> float:
     """Thinking that the provider drops is thought again."""
     thinking_usd = now.thinking_tokens * prices.rates.output / 1e6 * prices.drops_thinking
-    return thinking_usd + _JEV_USD * (now.options.judge != "rules")
+    return thinking_usd + _JEV_USD * now.asks_jev

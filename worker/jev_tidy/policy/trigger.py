@@ -11,7 +11,8 @@ import msgspec
 from jev_tidy.policy.options import Options
 from jev_tidy_protocol.events import Boundary, Model
 
-Reason = Literal["line", "overflow", "pressure", "cadence", "manual"]
+Reason = Literal["line", "overflow", "limit", "pays", "cold", "pressure", "cadence", "manual"]
+_LEAST_TURNS, _RESTING_TURNS = 2, 10
 
 
 class Moment(msgspec.Struct, frozen=True, gc=False):
@@ -48,6 +49,13 @@ class Progress(msgspec.Struct, frozen=True, gc=False):
         """Whether a pass has been tried at this very message, and changed nothing."""
         return self.watermark == moment.newest_id and not self.was_applied
 
+    @property
+    def is_resting(self) -> bool:
+        """After a pass that changed nothing, one that is not needed yet waits, and longer after each failure."""
+        if not self.watermark:
+            return False
+        return self.turns < (_LEAST_TURNS if self.was_applied else _RESTING_TURNS << min(self.failures, 4))
+
     def after_pass(self, moment: Moment, failed: bool, applied: bool = False) -> "Progress":
         return Progress(moment.newest_id, moment.task_id, 0, self.failures + 1 if failed else 0, applied)
 
@@ -57,6 +65,8 @@ class Trigger:
 
     name = "manual"
     scores_ahead = False
+    passes_early = False
+    """Whether policy/timing.py may bring a pass sooner."""
 
     def why(self, boundary: Boundary, moment: Moment, options: Options, progress: Progress) -> Reason | None:
         return None
@@ -77,7 +87,7 @@ class AtLine(Trigger):
 
     def __init__(self, at_any_time: bool = False) -> None:
         """`at_any_time`: also after an interrupted turn, and between turns, as after a switch to a smaller model."""
-        self._at_any_time = at_any_time
+        self._at_any_time = self.passes_early = at_any_time
 
     def why(self, boundary: Boundary, moment: Moment, options: Options, progress: Progress) -> Reason | None:
         in_time = (

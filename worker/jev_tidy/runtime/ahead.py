@@ -1,4 +1,4 @@
-"""Scores in the background as usage nears the line, so that a pass finds its scores ready."""
+"""Scores in the background as the next pass nears, so that a pass finds its scores ready."""
 
 import math
 
@@ -10,6 +10,7 @@ from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import most_freeable_tokens, shortfall
+from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime.backoff import score_in_time
 from jev_tidy.runtime.debounce import Debouncer
 from jev_tidy.runtime.log import log
@@ -36,6 +37,8 @@ class Ahead:
         self._warm = False
         self._state = state
         self._load = 0.0
+        self._due_tokens = math.inf
+        """The load at which the next pass is expected."""
         self._growth = 0.0
         """A moving average of the load that a turn adds."""
         self._wasted = 0
@@ -45,12 +48,13 @@ class Ahead:
         self._paused_until = -math.inf
         tasks.start_soon(self._debouncer.run)
 
-    def turn_ended(self, load: float) -> None:
+    def turn_ended(self, moment: Moment) -> None:
+        load, self._due_tokens = moment.load or 0, self._state.expected_tokens(moment)
         if 0 < self._load < load:
             self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
         self._load = load
         jev = self._state.judges.jev
-        if not self._warm and self._state.is_on and load > self._state.fitted_model().line * _WARM_SHARE:
+        if not self._warm and self._state.is_on and load > self._due_tokens * _WARM_SHARE:
             self._warm = True
             path_test(self._state.options.pin_paths, "")
             if jev:
@@ -59,10 +63,10 @@ class Ahead:
 
     def poke(self) -> None:
         state = self._state
-        if state.preset.when.scores_ahead and state.options.score_ahead and state.model.compaction and state.is_on:
+        if state.preset.when.scores_ahead and state.options.score_ahead and self._due_tokens < math.inf and state.is_on:
             model = state.fitted_model()
-            line = model.line
-            may_ask = state.judges.jev and line >= user_line(model)
+            line = self._due_tokens
+            may_ask = state.judges.jev and (line < model.line or line >= user_line(model))
             margin = min(max(_TURNS_AHEAD * self._growth, _LEAST_MARGIN * line), _MOST_MARGIN * line)
             if self._load >= line - margin / (1 + self._wasted) and self._wasted < 2 and may_ask:
                 self._debouncer.poke()
@@ -107,9 +111,7 @@ class Ahead:
             return Case(view, state.preset.candidates(view, state.scope(state.options, recent_tokens)), state.options)
 
         # Some of what is recent now will be old at the line. Waiting until it is would leave no time to ask.
-        coming_tokens = round(
-            view.tokens * (state.fitted_model().line + self._growth - self._load) / max(1, self._load)
-        )
+        coming_tokens = round(view.tokens * (self._due_tokens + self._growth - self._load) / max(1, self._load))
         staying_tokens = user_recent_tokens(state.model) - coming_tokens
         at_line = keeping(staying_tokens if staying_tokens > 0 else None)
         is_worthwhile = state.folds or not shortfall(at_line, most_freeable_tokens(at_line))

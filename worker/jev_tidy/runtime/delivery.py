@@ -114,6 +114,7 @@ def records_of(result: Pass, held: bool = False) -> tuple[Custom, ...]:
         flat_scores=result.flat_scores,
         jev_failure=result.failure,
         held=held,
+        cost_usd=result.cost_usd,
         kind=result.kind,
         trigger=result.trigger,
         folded=result.folded,

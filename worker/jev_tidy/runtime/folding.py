@@ -47,8 +47,7 @@ class Folding(msgspec.Struct, frozen=True):
         return self.order.fold == "if_better"
 
     def prefers(self, cut: Pass) -> bool:
-        first = min(self.view.positions[edit.target_id] for edit in cut.edits)
-        untouched = Projection(self.view.slots[:first], self.view.system).tokens
+        untouched = self.view.tokens_before(edit.target_id for edit in cut.edits)
         return prefers_cut(self.situation, cut.after * self.scale, untouched * self.scale)
 
     def checked(self) -> FoldCase:
@@ -69,7 +68,7 @@ class Folding(msgspec.Struct, frozen=True):
             after, folded = fold.after_tokens, len(self.view.spoken)
         elif after > result.before * (1 - _LEAST_GAIN_SHARE):
             return replace(result, reason="a fold would leave the context about as large as it is")
-        elif fold.first_kept_id is None and self.order.reason == "manual" and self.order.destination == "pending":
+        elif fold.first_kept_id is None and self.order.destination == "pending":
             return replace(result, reason="the latest turn is too large to stay, so a fold must wait for the next")
         first_kept_id, last = fold.first_kept_id, self.view.slots[self.view.spoken[-1]]
         window_tokens = self.situation.model.context_window / self.scale
@@ -111,7 +110,7 @@ def folding_for(
     slots = [] if order.fold == "everything" else [slot for slot in view.slots if slot.id not in drafted]
     shown = Projection(slots, view.system)
     case = FoldCase(history.slots(drafts), shown, scope, aim_tokens, line_tokens, model.recall, history.scores)
-    situation = Situation(model, order.options, moment.load or moment.tokens)
+    situation = replace(state.situation(moment), is_cold=order.reason == "cold")
     return Folding(order, situation, scale, view, None if history.is_too_long else case, history.tokens)
 
 

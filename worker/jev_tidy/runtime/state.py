@@ -27,11 +27,20 @@ from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.overflow import fitted
 from jev_tidy.policy.settings import Values
+from jev_tidy.policy.timing import (
+    Situation,
+    early_prices,
+    early_reason,
+    expected_tokens,
+    latest_thinking_tokens,
+    soft_limit,
+)
 from jev_tidy.policy.trigger import Moment, Progress, Reason
 from jev_tidy.policy.validation import validated
 from jev_tidy.runtime.config import Config
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.timeline import Pass
+from jev_tidy.runtime.user_limits import user_line
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, Hello, Model, Position, Settings
@@ -62,6 +71,7 @@ class State:
             self.history.append(entry := lightened(entry))
         self.branch.append(entry)
         self.ledger.append(entry)
+        self.ledger.meter(self.branch.slot(entry.id), self.model)
         if entry.id == self._last_branch[0]:
             self.progress = self._last_branch[1]
         if entry.custom_type == MARK_TYPE:
@@ -93,7 +103,49 @@ class State:
                 return "overflow"
             return "line" if is_due and not self.is_relieved(moment) else None
         may_pass = boundary.waiting and self.is_on and not self.is_pending and self.progress.has_news(moment)
-        return self.preset.when.why(boundary, moment, self.options, self.progress) if may_pass else None
+        if not may_pass:
+            return None
+        return self.preset.when.why(boundary, moment, self.options, self.progress) or self._early(boundary, moment)
+
+    def _early(self, boundary: Boundary, moment: Moment) -> Reason | None:
+        """A pass for money waits for a request that it can save on: after the last turn of a run, none may come."""
+        if not self.preset.when.passes_early or self.progress.is_resting or boundary.outcome != "completed":
+            return None
+        reason = early_reason(self.situation(moment, boundary.at if boundary.kind == "request" else None))
+        if reason == "pays":
+            goes_on = moment.newest_id in self.branch and self.branch.slot(moment.newest_id).role == "toolResult"
+            return reason if goes_on and boundary.kind == "turn_end" else None
+        return reason if boundary.kind == "request" or (reason == "limit" and boundary.can_commit) else None
+
+    def situation(self, moment: Moment, now: float | None = None) -> Situation:
+        """`now` is the time of a request that is about to be sent."""
+        model, thinking_tokens = moment.model, 0.0
+        if model.prices and model.prices.drops_thinking:
+            thinking_tokens = latest_thinking_tokens(self.branch.project_shown().slots) * moment.scale
+        options = self.options if self.saves_money else replace(self.options, timing="line")
+        is_cold = now is not None and self.ledger.is_cold(model, now)
+        load, asks_jev = moment.load or moment.tokens, self.judges.jev is not None
+        return Situation(model, options, load, self.ledger.bill, is_cold, thinking_tokens, asks_jev)
+
+    def expected_tokens(self, moment: Moment) -> float:
+        """The load at which the next pass is expected."""
+        if not self.preset.when.passes_early:
+            return moment.model.line if moment.model.compaction else math.inf
+        return expected_tokens(
+            self.situation(moment), (self.history.turn_tokens() if self.history else 0) * moment.scale
+        )
+
+    @property
+    def saves_money(self) -> bool:
+        """Whether passes are also made for the bill. Not where the user has turned pi's compaction off."""
+        is_allowed = self.folds and self.model.compaction and user_line(self.model) < math.inf
+        return is_allowed and early_prices(self.model, self.options) is not None
+
+    def wake_tokens(self, limits: Mapping[str, int]) -> int | None:
+        """Up to this usage, the end of a turn brings no pass, unless it is one for money."""
+        model = self.fitted_model(limits)
+        tokens = self.preset.when.wake_tokens(model) if self.is_on else None
+        return int(min(tokens, soft_limit(model, self.options))) if tokens and self.preset.when.passes_early else tokens
 
     def note_pass(self, result: Pass, moment: Moment, is_preview: bool) -> None:
         if not is_preview:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.policy.options import Options
+from jev_tidy.policy.timing import FLOOR_TOKENS
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
 from jev_tidy.runtime.judges import AbsentJudge
@@ -20,13 +21,15 @@ def status_of(state: State, records: Sequence[Custom] = ()) -> Status:
     """As it will be once the host has appended `records`."""
     ledger = state.ledger.after(records)
     pending = ledger.hold.is_pending
-    wake_tokens = state.preset.when.wake_tokens(state.fitted_model(ledger.limits)) if state.is_on else None
+    wake_tokens = state.wake_tokens(ledger.limits)
     name = "jev-tidy" if state.options.preset == Options().preset else f"jev-tidy {state.options.preset}"
     freed_tokens = _freed_tokens(state, ledger)
     doing = "pending" if pending else _condition(state)
     footer = f"{name} · {doing}" + (f" · {freed_tokens / 1000:,.0f}k freed" if freed_tokens >= 1000 else "")
     wake_tokens, folds = 0 if pending else wake_tokens, state.folds and state.is_on
-    return Status(state.options.preset, footer, state.options.deadline_ms, wake_tokens, state.filters_requests, folds)
+    early_tokens = FLOOR_TOKENS if state.is_on and state.saves_money else None
+    options = state.options
+    return Status(options.preset, footer, options.deadline_ms, wake_tokens, state.filters_requests, folds, early_tokens)
 
 
 def opening_notices(state: State) -> tuple[Notice, ...]:

@@ -51,6 +51,8 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """Those messages, for the report to say what became of each call."""
     scale: float = 1
     """What the provider counted then for each token of the estimate. Sizes that people read are multiplied by it."""
+    cost_usd: float | None = None
+    """What it adds to the next request. None without prices."""
 
     def count(self, action: str) -> int:
         return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0

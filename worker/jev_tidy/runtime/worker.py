@@ -1,6 +1,7 @@
 """The event loop that a live session, a replay and a load test all feed."""
 
 import contextlib
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ import jev_tidy
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.projection import Projection
 from jev_tidy.jev.judge import Judge, ScoreRequest
+from jev_tidy.policy.timing import pass_usd, soft_limit
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
     import httpx
 
 Request = events.Boundary | events.Command
+_AT_THE_LINE = ("line", "overflow")
+"""The reasons that a project's compaction settings can bring on sooner."""
 
 
 class Host(msgspec.Struct, frozen=True, kw_only=True):
@@ -147,6 +151,7 @@ class Worker:
         result = without_images(state, order, view) or await self._pass(order, event, moment, view, go_on_in_background)
         trigger = None if order.reason in ("pressure", "cadence") else order.reason
         result = replace(result, turn=turn, scale=moment.scale, trigger=trigger)
+        result = replace(result, cost_usd=self._cost_usd(result, view, moment))
 
         self._start_over()
         state.note_pass(result, moment, order.destination == "preview")
@@ -175,12 +180,12 @@ class Worker:
             order = Order(state.options, state.preset.delivery.destination, reason=reason)
             if event.kind == "summary" and state.folds:
                 order = replace(order, destination="summary", fold="only")
-            elif event.kind == "summary":
+            elif event.kind == "summary" or (event.kind == "request" and order.destination == "commit"):
                 order = replace(order, destination="pending")
         if order:
             await self._cancel()
         elif event.kind == "turn_end" and self._host.live:
-            self._ahead.turn_ended(moment.load or 0)
+            self._ahead.turn_ended(moment)
         return order or answer()
 
     async def _pass(
@@ -188,17 +193,28 @@ class Worker:
     ) -> Pass:
         state, boundary = self.state, event if isinstance(event, events.Boundary) else None
         asked = order.reason == "manual"
-        must_fit = order.reason in ("line", "overflow") or (asked and state.folds)
-        case = state.case(view, order.options, moment.load if must_fit else None, moment.model.line)
+        must_fit = order.reason in ("line", "overflow", "limit") or (asked and state.folds)
+        line = min(moment.model.line, soft_limit(moment.model, order.options) if order.reason == "limit" else math.inf)
+        case = state.case(view, order.options, moment.load if must_fit else None, int(line))
         offline = boundary is not None and boundary.outcome != "completed"
         request = ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), offline, asked)
-        judge = state.judges.for_pass(state.options, moment.model, None if asked else moment.load)
+        judge = state.judges.for_pass(
+            state.options, moment.model, moment.load if order.reason in _AT_THE_LINE else None
+        )
         assert judge
         folding = folding_for(state, order, moment, view, boundary.drafts if boundary else ())
         await go_on()
         result = await run_pass(request, judge, self._host.on_answers, folding)
         await anyio.lowlevel.checkpoint_if_cancelled()
         return result
+
+    def _cost_usd(self, result: Pass, view: Projection, moment: Moment) -> float | None:
+        prices = moment.model.prices
+        if not (prices and prices.rates.input and result.outcome == "applied"):
+            return None
+        situation = replace(self.state.situation(moment), is_cold=result.trigger == "cold")
+        untouched = 0 if result.fold else view.tokens_before(edit.target_id for edit in result.edits)
+        return round(pass_usd(situation, prices, result.after * moment.scale, untouched * moment.scale), 4)
 
     async def _serve(self, event: Request, task_status: anyio.abc.TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Sends exactly one reply, whether the work ends, fails or is cancelled."""
@@ -265,4 +281,6 @@ class Worker:
             self._has_named_unreadable = True
             reply = replace(reply, notices=reply.notices + warned(state.ledger.unreadable[0]))
         spend = state.judges.jev.client.take_spend() if state.judges.jev else None
+        if spend:
+            state.ledger.bill = state.ledger.bill.after_paying(spend.cost_usd)
         self._host.send(replace(reply, status=status.status_of(state, reply.records), spend=spend))

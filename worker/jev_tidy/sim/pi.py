@@ -48,13 +48,14 @@ class Pi:
 
     async def before_request(self) -> None:
         asked_at, self._asked_at = self._asked_at, self.track.now
-        if self._connection.status.before_requests or is_lapsed(self._model.prices, asked_at, self.track.now):
+        is_cold = self._is_early() and is_lapsed(self._model.prices, asked_at, self.track.now)
+        if self._connection.status.before_requests or is_cold:
             await self._ask(self._boundary("request"))
 
     async def end_turn(self, turn: int, outcome: Outcome = "completed") -> None:
         track, model, wake_tokens = self.track, self._model, self._connection.status.wake_tokens
         waiting = outcome != "completed" or track.hold.is_pending
-        waiting = waiting or (wake_tokens is not None and track.usage > wake_tokens)
+        waiting = waiting or (wake_tokens is not None and track.usage > wake_tokens) or self._is_early()
         boundary = replace(self._boundary("turn_end"), outcome=outcome, waiting=waiting)
         edited = await (self._ask(boundary) if waiting else self._connection.tell(boundary))
         if track.usage > model.line and not edited:
@@ -103,6 +104,10 @@ class Pi:
         compaction_id = next((entry.id for entry in reversed(self.entries) if entry.type == "compaction"), None)
         await self._connection.tell(BranchChange(compaction_id))
         await self._connection.tell(Entries(tuple(self.entries)))
+
+    def _is_early(self) -> bool:
+        early_tokens = self._connection.status.early_tokens
+        return early_tokens is not None and self.track.usage > early_tokens
 
     def _boundary(self, kind: Literal["turn_end", "request", "summary"]) -> Boundary:
         return Boundary(next(self.ids), kind, self.track.position(self.track.usage), at=self.track.now)

@@ -2,8 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from datetime import datetime
 from functools import reduce
 
 from msgspec.structs import replace
@@ -13,6 +11,7 @@ from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.hold import Hold, sparing
+from jev_tidy.context.messages import time_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import as_entry, stored
 from jev_tidy.sim.summary import summary_of
@@ -132,13 +131,6 @@ class Track:
         end = len(view.slots)
         first = min((view.positions.get(entry_id, end) for entry_id in edited_ids), default=end)
         self.uncached_tokens += max(0, sum(slot.tokens for slot in view.slots[first:]) - freed_tokens)
-
-
-def time_of(entry: Entry) -> float | None:
-    with suppress(ValueError, OverflowError, OSError):
-        stamp = entry.timestamp
-        return 1000 * datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else stamp
-    return None
 
 
 def is_lapsed(prices: Prices | None, asked_at: float | None, now: float | None) -> bool:
