@@ -1,5 +1,7 @@
 """How a provider counts a context: as it did in the recording, or by one rule."""
 
+from collections.abc import Sequence
+
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.estimate import IMAGE_CHARS, char_count, message_tokens, provider_tokens
 from jev_tidy.context.messages import blocks_of, image_count
@@ -14,6 +16,8 @@ _FRAME_CHARS = 40
 """What marks a block off: its role, its type, a call's id."""
 _OPENING_TOKENS = 3000
 """A usual system prompt with its tools. Older session files do not hold theirs."""
+_SYSTEM = Entry("message", "system", message=Message("system", " " * 3000))
+"""The part of that which pi's own estimate counts."""
 
 
 class Gauge:
@@ -36,6 +40,10 @@ class Gauge:
 
     def learn(self, entry: Entry) -> None:
         """From the next entry of the recording. This gauge keeps its scale."""
+
+    def missing_entries(self, entries: Sequence[Entry]) -> list[Entry]:
+        """What today's pi would have written before `entries`. Recorded counts already allow for it."""
+        return []
 
 
 class RecordedGauge(Gauge):
@@ -73,3 +81,6 @@ class RuleGauge(Gauge):
 
     def output_tokens(self, response: Message) -> int:
         return self.weight(response)
+
+    def missing_entries(self, entries: Sequence[Entry]) -> list[Entry]:
+        return [] if any(entry.message and entry.message.role == "system" for entry in entries) else [_SYSTEM]

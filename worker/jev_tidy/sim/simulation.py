@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -35,7 +36,8 @@ async def simulate(
 
     Tokens are counted as in the recording, unless there is another `gauge`. `take_spend` says what `judge` costs.
     """
-    hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True), Chart(model, gauge or RecordedGauge())
+    gauge = gauge or RecordedGauge()
+    hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True), Chart(model, gauge)
     watch = Watch(chart.ours.track, chart.alone.track)
     passes: list[Pass] = []
 
@@ -46,7 +48,7 @@ async def simulate(
 
     async with connected(hello, note, env=os.environ, live=False, judge=judge) as connection:
         pi = Pi(connection, model, chart.ours.track)
-        for entry, is_replayed, ends in steps(entries):
+        for entry, is_replayed, ends in chain(steps(gauge.missing_entries(entries)), steps(entries)):
             if entry.message and entry.message.role == "assistant":
                 await pi.before_request()
                 if chart.ours.tokens > model.context_window:
