@@ -51,11 +51,19 @@ def test_the_last_sentence_gives_a_saving_a_loss_or_the_lack_of_prices(jev_tidy,
 
 
 def test_replay_and_eval_agree_and_both_count_what_jev_costs(jev_tidy, jev, session):
-    flags = (session, "--window", "64k", "--prices", "0.003,0.015,0.0003,0.00375")
+    flags = (session, "--window", "64k", "--prices", "0,0.1,0,0")
     by_rules, by_jev = jev_tidy("eval", *flags, "--judge", "jev", "--json").lines[0]["judges"]
     ours, alone = bills(jev_tidy("replay", *flags, "--judge", "jev"))
     assert (ours, alone) == pytest.approx((by_jev["total"]["bill"], by_jev["total"]["billAlone"]), abs=1e-4)
     assert ours > by_rules["total"]["bill"] + 1e-4
+
+
+@pytest.mark.parametrize("limit", ["60k", "0.06"])
+def test_a_soft_limit_brings_passes_far_below_the_line(jev_tidy, session, limit):
+    flags = (session, "--window", "1M", "--soft-limit", limit)
+    lines = jev_tidy("replay", *flags, "--json").lines
+    assert {(line["trigger"], line["before"] // 10_000) for line in lines} == {("limit", 6)}
+    assert replayed(jev_tidy, *flags)["passesApplied"] == len(lines)
 
 
 @pytest.mark.parametrize(("size", "tokens"), [("1M", 10**6), ("1.5m", 1_500_000), ("272K", 272_000), ("64.5k", 64_500)])

@@ -42,15 +42,16 @@ def test_the_cache_lapses_in_a_pause_and_a_tier_prices_the_whole_request():
 
 async def test_the_worker_gets_the_usage_the_time_and_a_boundary_after_a_pause(monkeypatch):
     script, events, tell = Script(), [], in_process.InProcess.tell
-    script.reads(2)
+    script.reads(2, tokens=55_000)
     script.user("Back again")
     script.assistant("Welcome")
     for entry in script.raw[-2:]:
         entry["timestamp"] = "2026-01-01T02:00:00Z"
     monkeypatch.setattr(in_process.InProcess, "tell", lambda self, event: events.append(event) or tell(self, event))
-    model = Model("m", 200_000, prices=Prices(RATES, lifetime_s=1800))
+    model = Model("m", 1_000_000, prices=Prices(RATES, lifetime_s=1800))
     await simulate("s", script.entries, model, Settings({"jevTidy": {"judge": "rules"}}))
-    usages = [e.message.usage for it in events if isinstance(it, Entries) for e in it.entries if e.message.usage]
+    entries = [entry for event in events if isinstance(event, Entries) for entry in event.entries]
+    usages = [e.message.usage for e in entries if e.message and e.message.usage]
     assert [(bool(usage.cache_read), usage.cache_write > 3000) for usage in usages] == [(0, 0), (1, 1), (0, 1)]
     boundaries = [event for event in events if isinstance(event, Boundary)]
     assert ("request", 7_200_000) in [(each.kind, each.at - boundaries[0].at) for each in boundaries]
