@@ -60,6 +60,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("context", (event, ctx) => session?.boundaries.beforeRequest(event, ctx));
   pi.on("session_before_compact", (event, ctx) => session?.boundaries.beforeCompaction(event, ctx));
   pi.on("session_compact", (event, ctx) => session?.boundaries.afterCompaction(event, ctx));
+  pi.on("session_compact_failed", (_event, ctx) => session?.boundaries.afterNoCompaction(ctx));
   pi.on("turn_start", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
   pi.on("agent_settled", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));

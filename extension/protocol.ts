@@ -259,6 +259,7 @@ export interface Status {
   beforeRequests: boolean;
   folds?: boolean;
   earlyTokens?: number | null;
+  aside?: string;
 }
 /**
  * Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not.
@@ -375,6 +376,8 @@ export interface Record {
   trigger?: ("cold" | "limit" | "line" | "manual" | "overflow" | "pays") | null;
   folded?: number;
   costUsd?: number | null;
+  scale?: number;
+  savedUsd?: number | null;
 }
 /**
  * One thing that a pass cut or dropped.

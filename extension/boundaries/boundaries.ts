@@ -15,8 +15,8 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { calculateContextTokens, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
-import { warn } from "../display/notices.ts";
-import type { Boundary, FoldDraft, Reply } from "../protocol.ts";
+import { show, warn } from "../display/notices.ts";
+import type { Boundary, FoldDraft, Notice, Reply } from "../protocol.ts";
 import { type Gauge, type Link, showReply } from "../worker/link.ts";
 import { slim } from "../worker/wire.ts";
 import { resolveEdits } from "./edits.ts";
@@ -31,12 +31,16 @@ const AFTER_ESCAPE_MS = 750;
 const BEHIND_MS = 100;
 const USUAL_CACHE_S = 300;
 const MISFIT = "the worker's plan does not fit pi's context";
+const NOT_NEEDED = "jev-tidy: room is already made, so pi's auto-compaction is cancelled.";
+const PUT_OFF = "jev-tidy: after Escape, pi's auto-compaction waits for your next prompt.";
 
 export class Boundaries {
   /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
   private failedAt: string | undefined | null = null;
-  /** The failure at the latest boundary, and whether pi has cleared it from the screen since. */
-  private shown?: { failure: string; cleared: boolean };
+  /** The line that explains the latest boundary, and whether pi has cleared it from the screen since. */
+  private shown?: Notice & { cleared?: boolean };
+  /** Why pi's summary has just been cancelled. */
+  private cancelled?: string;
   /** The reply whose fold pi was last offered in place of its summary. */
   private supplied?: Reply;
   private requestedAt = 0;
@@ -78,7 +82,7 @@ export class Boundaries {
       return this.fail(ctx, MISFIT, true);
     }
     showReply(ctx, reply);
-    if (reply.failure) this.shown = { failure: reply.failure, cleared: false };
+    if (reply.failure) this.shown = { level: "warning", text: reply.failure };
     const records = (reply.records ?? []).map((record) => ({ type: "custom" as const, ...record }));
     const folds = fold
       ? [{ type: "compaction" as const, summary: fold.summary, firstKeptEntryId: fold.firstKeptId }]
@@ -125,9 +129,23 @@ export class Boundaries {
     const committing = isPending();
     // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
     const escaped = ctx.signal?.aborted && link.ready && link.status.wakeTokens !== null;
-    if (event.reason === "threshold" && (committing || escaped)) return { cancel: true };
+    if (event.reason === "threshold" && (committing || escaped)) {
+      this.cancelled = committing ? NOT_NEEDED : PUT_OFF;
+      return { cancel: true };
+    }
+    if (event.reason !== "manual" && !this.shown && !event.signal.aborted) {
+      const text = link.ready ? link.status.aside : `jev-tidy: pi summarises, because ${link.supervisor.trouble}.`;
+      this.shown = text ? { level: "info", text } : undefined;
+      show(ctx, this.shown ? [this.shown] : []);
+    }
     link.tell({ type: "compaction" });
     return undefined;
+  }
+
+  /** pi has just said "Auto-compaction cancelled", and draws the next notice over that. */
+  afterNoCompaction(ctx: ExtensionContext): void {
+    if (this.cancelled) show(ctx, [{ level: "info", text: this.cancelled }]);
+    this.cancelled = undefined;
   }
 
   afterCompaction({ compactionEntry }: SessionCompactEvent, ctx: ExtensionContext): void {
@@ -139,7 +157,7 @@ export class Boundaries {
   }
 
   afterRedraw(ctx: ExtensionContext): void {
-    if (this.shown?.cleared) warn(ctx, this.shown.failure);
+    if (this.shown?.cleared) show(ctx, [this.shown]);
     this.shown = undefined;
   }
 
@@ -168,7 +186,7 @@ export class Boundaries {
   ): Promise<Reply | undefined> {
     const reply = await this.ask({ type: "boundary", outcome: "completed", ...what }, this.link.measure(), ctx, signal);
     if (reply) showReply(ctx, reply);
-    if (reply?.failure) this.shown = { failure: reply.failure, cleared: false };
+    if (reply?.failure) this.shown = { level: "warning", text: reply.failure };
     return reply;
   }
 
@@ -227,8 +245,10 @@ export class Boundaries {
   private fail(ctx: ExtensionContext, cause: string, worthALine: boolean): undefined {
     this.failedAt = this.link.branch.lastMessageId;
     if (!worthALine) return;
-    this.shown = { failure: `${cause}; nothing was cut`, cleared: false };
-    warn(ctx, this.shown.failure);
+    const { usage, line } = this.link.measure();
+    const next = (usage ?? 0) > line ? ", so pi summarises" : "";
+    this.shown = { level: "warning", text: `${cause}; nothing was cut${next}` };
+    warn(ctx, this.shown.text);
   }
 
   private failedHere(): boolean {

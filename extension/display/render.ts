@@ -6,13 +6,24 @@ import type { Held, Item, Mark, Record, Removed } from "../protocol.ts";
 import { HELD_TYPE, MARK_TYPE, RECORD_TYPES, REMOVED_TYPE } from "../protocol.ts";
 import { oneLine, plain } from "./notices.ts";
 
+const WHY: { [trigger in NonNullable<Record["trigger"]>]: string } = {
+  line: "The context was nearly full.",
+  overflow: "The request was refused as too big.",
+  limit: "The context passed softLimit.",
+  pays: "Done early, to lower the bill.",
+  cold: "Done early: the cache had expired.",
+  manual: "You asked for it.",
+};
+const JUDGES: { [judge: string]: string } = { jev: "Jev", rules: "local rules" };
+
 export function registerRenderers(pi: ExtensionAPI, standingPlan: () => Held | undefined): void {
   for (const type of RECORD_TYPES) {
     // cx-jev-tidy's own records have the counts and nothing else.
     pi.registerEntryRenderer<Record>(type, ({ data }, { expanded }, theme) => {
-      const items = data?.items ?? [];
-      const body = items.length > 0 ? () => items.map((item) => describeItem(item, theme)).join("\n") : undefined;
-      return data && row(theme, type, describeRecord(data), expanded, body);
+      if (!data) return undefined;
+      const { items = [], scale = 1 } = data;
+      const body = () => items.map((item) => describeItem(item, scale, theme)).join("\n");
+      return row(theme, type, describeRecord(data), expanded, items.length > 0 ? body : undefined, explain(data));
     });
   }
   pi.registerEntryRenderer<Removed>(REMOVED_TYPE, ({ data }, { expanded }, theme) => {
@@ -27,10 +38,7 @@ export function registerRenderers(pi: ExtensionAPI, standingPlan: () => Held | u
   });
   pi.registerEntryRenderer<Held>(HELD_TYPE, ({ data }, _options, theme) => {
     if (data?.until !== "commit" || !(data.edits?.length || data.fold)) return undefined;
-    const freed = data.freedTokens ?? 0;
-    const plan =
-      (data.fold ? "a fold" : count(data.edits?.length ?? 0, "edit")) +
-      (freed > 0 ? ` freeing ${count(freed, "token")}` : "");
+    const plan = data.fold ? "a fold" : `changes to ${count(data.edits?.length ?? 0, "message")}`;
     const pending = row(theme, "jev-tidy", `pending: ${plan}, in force from the next request`);
     const over = row(theme, "jev-tidy", `planned ${plan}`);
     return { render: (width) => (standingPlan() === data ? pending : over).render(width), invalidate() {} };
@@ -41,20 +49,38 @@ function count(number: number, noun: string): string {
   return `${number.toLocaleString("en-US")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
-function describeRecord({ cut, dropped, folded, before, after, judge, flatScores, jevFailure }: Record): string {
-  const done = [
-    folded && `folded ${count(folded, "message")}`,
-    cut > 0 && `cut ${count(cut, "output")}`,
-    dropped > 0 && `dropped ${count(dropped, "item")}`,
-  ];
-  const share = `${Math.round((100 * (before - after)) / (before || 1))}% freed`;
-  const facts = [share, judge, flatScores && "flat scores", jevFailure && "Jev failed"].filter(Boolean).join(", ");
-  const sizes = `${before.toLocaleString("en-US")} → ${count(after, "token")}`;
-  return `${done.filter(Boolean).join(", ")}: ${sizes} (${facts})`;
+/** runtime/wording.py writes the same. */
+function dollars(amount: number): string {
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", signDisplay: "negative" });
 }
 
-function describeItem({ action, freedTokens, id, label, reason }: Item, theme: Theme): string {
-  const figures = `${action.padEnd(4)} ${freedTokens.toLocaleString("en-US").padStart(7)}`;
+function describeRecord({ cut, dropped, folded, before, after, scale = 1 }: Record): string {
+  const done = [
+    folded && `folded ${count(folded, "message")}`,
+    cut > 0 && `cut ${folded ? cut : count(cut, "output")}`,
+    dropped > 0 && `dropped ${count(dropped, "item")}`,
+  ];
+  const share = Math.round((100 * (before - after)) / (before || 1));
+  const sizes = `${Math.round(before * scale).toLocaleString("en-US")} → ${count(Math.round(after * scale), "token")}`;
+  return `${done.filter(Boolean).join(", ")}: ${sizes} (${share}% freed)`;
+}
+
+function explain({ trigger, kind, judge, flatScores, jevFailure, costUsd, savedUsd }: Record): string[] {
+  const ranking = jevFailure ? ", as Jev failed" : flatScores ? ", which scored all alike" : "";
+  const lines = [
+    [trigger && WHY[trigger], judge && `Ranked by ${JUDGES[judge] ?? judge}${ranking}.`],
+    [kind === "fold" && "pi shows it as a compaction, but it only quotes: no model wrote it."],
+    [
+      typeof costUsd === "number" && `It cost about ${dollars(costUsd)}.`,
+      typeof savedUsd === "number" && `Saved so far, against pi alone: about ${dollars(savedUsd)}.`,
+    ],
+  ];
+  return lines.map((sentences) => oneLine(sentences.filter(Boolean).join(" "))).filter(Boolean);
+}
+
+function describeItem({ action, freedTokens, id, label, reason }: Item, scale: number, theme: Theme): string {
+  const freed = Math.round(freedTokens * scale).toLocaleString("en-US");
+  const figures = `${action.padEnd(4)} ${freed.padStart(7)}`;
   const what = theme.fg("toolOutput", oneLine(label));
   return `${theme.fg("muted", oneLine(id))} ${theme.fg("muted", plain(figures))}  ${what}  ${theme.fg("dim", oneLine(reason))}`;
 }
@@ -63,13 +89,22 @@ function label(theme: Theme, name: string): string {
   return theme.fg("customMessageLabel", theme.bold(`[${name}]`));
 }
 
-/** One line at any width; `body` goes under it when the user expands the transcript. */
-function row(theme: Theme, name: string, summary: string, expanded = false, body?: () => string): Component {
-  const head = ` ${label(theme, name)} ${theme.fg("muted", oneLine(summary))}`;
+/** One line at any width, with `notes` under it, and then `body` when the user expands the transcript. */
+function row(
+  theme: Theme,
+  name: string,
+  summary: string,
+  expanded = false,
+  body?: () => string,
+  notes: string[] = [],
+): Component {
   const hint = body && !expanded ? ` ${keyHint("app.tools.expand", "to expand")}` : "";
-  const below = body && expanded ? new Text(body(), 3, 0) : undefined;
+  const head = ` ${label(theme, name)} ${theme.fg("muted", oneLine(summary))}${notes.length > 0 ? "" : hint}`;
+  const under = notes.map((note, at) => theme.fg("dim", note) + (at === 0 ? hint : ""));
+  if (body && expanded) under.push(body());
+  const below = under.length > 0 ? new Text(under.join("\n"), 3, 0) : undefined;
   return {
-    render: (width) => [truncateToWidth(head + hint, width), ...(below?.render(width) ?? [])],
+    render: (width) => [truncateToWidth(head, width), ...(below?.render(width) ?? [])],
     invalidate: () => below?.invalidate(),
   };
 }

@@ -59,6 +59,10 @@ class Record(Wire, frozen=True):
     """The number of messages that a fold took out of the context."""
     cost_usd: float | None = None
     """What the pass adds to the next request, by the model's prices. An estimate."""
+    scale: float = 1
+    """What the provider counted then for each token of the estimate. Sizes that people read are multiplied by it."""
+    saved_usd: float | None = None
+    """An estimate of what had been saved until then, against pi alone. Absent where the model has no prices."""
 
 
 class Removed(Wire, frozen=True):

@@ -29,6 +29,8 @@ class Status(Wire, frozen=True):
     early_tokens: int | None = None
     """Past this usage, also wait at a turn that the model will go on from, and send a `request` boundary before a
     request that may find the cache cold: the first of a session or of a model, or one after a pause."""
+    aside: str = ""
+    """The line to show if pi now summarises by itself, unless a failure has just said why."""
 
 
 class Spend(Wire, frozen=True):

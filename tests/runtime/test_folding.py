@@ -102,7 +102,7 @@ async def test_now_and_preview_choose_as_a_pass_at_the_line_would():
         preview = await pi.command("/jev-tidy preview")
         assert ("messages folded" in said(preview), preview.records) == (True, ())
         await pi.command("/jev-tidy now")
-        assert "a fold that the next turn commits" in said(await pi.command("/jev-tidy status"))
+        assert "a fold, in force from the next request" in said(await pi.command("/jev-tidy status"))
         assert (await pi.boundary()).fold
 
 

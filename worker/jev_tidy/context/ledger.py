@@ -2,9 +2,11 @@
 
 import copy
 from collections.abc import Sequence
+from operator import add
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from jev_tidy.context.bill import Bill
 from jev_tidy.context.hold import Hold
@@ -28,9 +30,11 @@ class Saving(msgspec.Struct, frozen=True, gc=False):
     tokens: int = 0
     items: int = 0
     messages: int = 0
+    counted_tokens: float = 0
+    """`tokens` on the provider's scale."""
 
     def __add__(self, other: "Saving") -> "Saving":
-        return Saving(self.tokens + other.tokens, self.items + other.items, self.messages + other.messages)
+        return Saving(*map(add, astuple(self), astuple(other)))
 
 
 class Ledger:
@@ -49,6 +53,10 @@ class Ledger:
         """Why, for each of jev-tidy's entries that this release cannot read."""
         self.saved = Saving()
         self._savings: dict[str, Saving] = {}
+        self._cuts: dict[str, tuple[str, int, float]] = {}
+        """By the id of what was cut: its record's id, the tokens freed and the scale."""
+        self.last_record: Record | None = None
+        """Unless it was undone."""
         self.pinned_ids: set[str] = set()
         self.pinned_paths: list[str] = []
         self.halted_models: set[str] = set()
@@ -83,8 +91,7 @@ class Ledger:
         elif record := stored(entry, Record):
             self.recorded_id = self.newest_id
             self.rescues += record.trigger == "overflow"
-            self._savings[entry.id] = Saving(record.before - record.after, len(record.items), len(record.targets))
-            self.saved += self._savings[entry.id]
+            self._note_saving(entry.id, record)
         elif mark := stored(entry, Mark):
             self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned}
             self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]
@@ -93,9 +100,7 @@ class Ledger:
             self.halted_models.discard(mark.resumed_model or "")
             self.limits |= mark.limits
             self.limits.pop(mark.resumed_model or "", None)
-            for record_id in mark.undone_ids:
-                self._savings.pop(record_id, None)
-            self.saved = sum(self._savings.values(), Saving())
+            self._note_restored(mark)
 
     def meter(self, slot: Slot, model: Model) -> None:
         """Counts what an entry cost. Without a record of earlier prices, the present model's serve for all."""
@@ -129,6 +134,21 @@ class Ledger:
         for record in records:
             ledger.append(as_entry(record))
         return ledger
+
+    def _note_saving(self, record_id: str, record: Record) -> None:
+        tokens, self.last_record = record.before - record.after, record
+        self._savings[record_id] = Saving(tokens, len(record.items), len(record.targets), tokens * record.scale)
+        self._cuts |= {item.id: (record_id, item.freed_tokens, record.scale) for item in record.items}
+        self.saved += self._savings[record_id]
+
+    def _note_restored(self, mark: Mark) -> None:
+        for record_id in mark.undone_ids:
+            self._savings.pop(record_id, None)
+            self.last_record = None
+        for record_id, tokens, scale in filter(None, [self._cuts.pop(each, None) for each in mark.targets]):
+            if record_id in self._savings:
+                self._savings[record_id] += Saving(-tokens, -1, -1, -tokens * scale)
+        self.saved = sum(self._savings.values(), Saving())
 
     def _note_message(self, entry_id: str, message: Message) -> None:
         if message.role != "system":

@@ -53,7 +53,7 @@ def shortfall(case: Case, freed_tokens: int) -> str | None:
     if freed_tokens < least * case.view.tokens:
         return f"only {freed_tokens * 100 // case.view.tokens}% can be freed, and a pass needs {least:.0%}"
     if freed_tokens < case.needed_tokens:
-        return "the context would still be past the line"
+        return "the context would still be too full"
     return None
 
 

@@ -59,3 +59,10 @@ def restoring(view: Projection, positions: Sequence[int]) -> tuple[Restore, ...]
     restores = sparing(view, [Restore(target_id, source_id) for target_id, source_id in sources.items()], overtaken)
     validated(view, restores)
     return restores
+
+
+def restoring_one(view: Projection, positions: Sequence[int], entry_id: str) -> tuple[Restore, ...]:
+    """As `restoring`, for one message and those that must share its fate, such as a dropped result's call."""
+    restores = restoring(view, positions)
+    others = set(sparing(view, restores, {entry_id}))
+    return tuple(restore for restore in restores if restore not in others)

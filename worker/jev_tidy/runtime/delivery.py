@@ -118,6 +118,8 @@ def records_of(result: Pass, held: bool = False) -> tuple[Custom, ...]:
         kind=result.kind,
         trigger=result.trigger,
         folded=result.folded,
+        scale=round(result.scale, 7),
+        saved_usd=result.saved_usd and round(result.saved_usd, 4),
     )
     return (Custom(preset.delivery.record_type, record), *removals)
 

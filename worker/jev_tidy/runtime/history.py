@@ -35,7 +35,7 @@ def timeline_of(state: State, usage: float | None) -> LiveTimeline:
             found.setdefault(record_id, result)
         earlier = context
     recorded = [
-        known.get((result.before, result.after)) or replace(result, scale=scale)
+        known.get((result.before, result.after)) or replace(result, scale=scale if result.scale == 1 else result.scale)
         for record_id, result in found.items()
         if record_id not in undone
     ]
@@ -101,6 +101,7 @@ def _ahead(state: State, view: Projection) -> list[Pass]:
         turn=state.ledger.turns,
         reason="only scored ahead so far",
         exchanges=sent,
+        is_preview=True,
     )
     return [coming] if sent else []
 
@@ -135,4 +136,5 @@ def _rebuilt(
         kind=record.kind,
         trigger=record.trigger,
         folded=record.folded,
+        scale=record.scale,
     )

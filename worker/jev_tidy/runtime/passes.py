@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts, computed
 from jev_tidy.policy.case import Scores
-from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.failure import JudgeFailed, PassFailed
 from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.ranking import FLAT_SPREAD
@@ -50,7 +50,7 @@ async def run_pass(
         cut = await _planned(request, verdicts, result) if may_cut else None
         result = await _cut_or_fold(cut, folding, verdicts, result) if folding else cut or result
     except Exception as error:
-        result = replace(result, outcome="failed", failure=cause_of(error))
+        result = replace(result, outcome="failed", failure=cause_of(error), judge_failed=isinstance(error, JudgeFailed))
     task = msgspec.json.decode(request.exchanges[-1].request)["state"]["task"] if request.exchanges else ""
     return replace(result, task=task, exchanges=tuple(request.exchanges), seconds=anyio.current_time() - started)
 
@@ -70,7 +70,7 @@ async def _judged(
     except PassFailed as error:
         record(Answers(request.watermark, judge.name, failure=str(error)))
         if request.case.options.on_jev_failure != "rules":
-            raise
+            raise JudgeFailed(str(error)) from error
         return await RulesJudge().score(request), str(error)
     record(Answers(request.watermark, verdicts.judge, verdicts.scores))
     return verdicts, None

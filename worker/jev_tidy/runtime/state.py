@@ -21,6 +21,7 @@ from jev_tidy.context.hold import Hold, narrowed, sparing
 from jev_tidy.context.ledger import Ledger
 from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
+from jev_tidy.context.records import stored
 from jev_tidy.policy.candidates import Scope, path_test
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import InvalidPlan
@@ -44,7 +45,7 @@ from jev_tidy.runtime.user_limits import user_line
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, Hello, Model, Position, Settings
-from jev_tidy_protocol.records import MARK_TYPE, Held
+from jev_tidy_protocol.records import MARK_TYPE, Held, Record
 
 _PASSES_FOR_REPORT = 3
 """Each holds on to a whole context and its requests."""
@@ -74,6 +75,8 @@ class State:
         self.ledger.meter(self.branch.slot(entry.id), self.model)
         if entry.id == self._last_branch[0]:
             self.progress = self._last_branch[1]
+        if record := stored(entry, Record):  # After a resume, pi may have no count until the provider answers.
+            self._scale = record.scale if record.scale != 1 else self._scale
         if entry.custom_type == MARK_TYPE:
             self._configure(self.config.settings)
 
@@ -131,9 +134,17 @@ class State:
         """The load at which the next pass is expected."""
         if not self.preset.when.passes_early:
             return moment.model.line if moment.model.compaction else math.inf
-        return expected_tokens(
-            self.situation(moment), (self.history.turn_tokens() if self.history else 0) * moment.scale
-        )
+        return expected_tokens(self.situation(moment), self.turn_tokens * moment.scale)
+
+    @property
+    def turn_tokens(self) -> float:
+        """What a turn has lately added, or 0 where that is not known."""
+        return self.history.turn_tokens() if self.history else 0
+
+    @property
+    def saved_usd(self) -> float | None:
+        """Against pi alone. None where the model has no prices."""
+        return self.ledger.bill.saved_usd if self.model.prices and self.model.prices.rates.input else None
 
     @property
     def saves_money(self) -> bool:
@@ -152,7 +163,7 @@ class State:
             self.progress = self.progress.after_pass(moment, result.outcome == "failed", result.outcome == "applied")
         elif result.outcome == "applied":
             result = replace(result, outcome="skipped", reason="only a preview")
-        self.passes.append(result)
+        self.passes.append(replace(result, is_preview=is_preview))
 
     def _configure(self, settings: Settings) -> None:
         self.config = Config(settings, self._env, self.ledger.settings)
@@ -176,6 +187,10 @@ class State:
         """Whether pending edits bring the context under pi's line, so that the host cancels pi's summary."""
         held = self.held if self.is_pending else None
         return held is not None and not held.fold and (moment.load or moment.tokens) <= self.model.line
+
+    @property
+    def last_pass(self) -> Pass | None:
+        return next((result for result in reversed(self.passes) if not result.is_preview), None)
 
     @property
     def is_halted(self) -> bool:

@@ -53,6 +53,10 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """What the provider counted then for each token of the estimate. Sizes that people read are multiplied by it."""
     cost_usd: float | None = None
     """What it adds to the next request. None without prices."""
+    saved_usd: float | None = None
+    """Until then, against pi alone."""
+    judge_failed: bool = False
+    is_preview: bool = False
 
     def count(self, action: str) -> int:
         return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0
@@ -64,8 +68,15 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
         done = f"{self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept"
         if self.kind == "fold":
             done = f"{counted(self.folded, 'message')} folded" + f", {self.count('cut')} cut" * bool(self.edits)
-        sizes = f"{self.before:,} → {self.after:,} tokens ({1 - self.after / self.before:.0%} smaller)"
-        return f"{sizes}: {done}, judged by {self.judge}"
+        elif self.threshold is None:
+            done = f"{counted(self.count('cut'), 'old output')} cut"
+        judged = f", judged by {self.judge}" * (self.threshold is not None)
+        return f"{shrinking(self.before, self.after, self.scale)}: {done}{judged}"
+
+
+def shrinking(before: int, after: int, scale: float) -> str:
+    """On the provider's scale."""
+    return f"{before * scale:,.0f} → {after * scale:,.0f} tokens ({1 - after / (before or 1):.0%} smaller)"
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):

@@ -19,6 +19,7 @@ from jev_tidy.policy.timing import pass_usd, soft_limit
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
+from jev_tidy.runtime.aside import with_consequence
 from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
 from jev_tidy.runtime.folding import folding_for
 from jev_tidy.runtime.history import timeline_of
@@ -27,7 +28,8 @@ from jev_tidy.runtime.log import log
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.recovery import commit_held, rescue, rescued, retry_rescued, undo_refused, without_images
-from jev_tidy.runtime.slash.tidy import WriteReport, outcome_text
+from jev_tidy.runtime.slash.listing import outcome_text
+from jev_tidy.runtime.slash.tidy import WriteReport
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import LiveTimeline, Pass
 from jev_tidy.runtime.wording import counted, tagged
@@ -151,7 +153,7 @@ class Worker:
         result = without_images(state, order, view) or await self._pass(order, event, moment, view, go_on_in_background)
         trigger = None if order.reason in ("pressure", "cadence") else order.reason
         result = replace(result, turn=turn, scale=moment.scale, trigger=trigger)
-        result = replace(result, cost_usd=self._cost_usd(result, view, moment))
+        result = replace(result, cost_usd=self._cost_usd(result, view, moment), saved_usd=state.saved_usd)
 
         self._start_over()
         state.note_pass(result, moment, order.destination == "preview")
@@ -162,7 +164,7 @@ class Worker:
         if plan.edits and state.branch.leaf_id != event.position.leaf_id:
             now = state.view(drafts)
             plan = state.still_wanted(plan, now, now.changed_since(view))
-        reply = delivered(result, plan, order.destination, state.held)
+        reply = with_consequence(delivered(result, plan, order.destination, state.held), state, result)
         if order.overflow and boundary:
             reply = rescued(reply, order.overflow, boundary, state.model.id)
         elif order.destination == "summary" and state.is_pending and not reply.fold:

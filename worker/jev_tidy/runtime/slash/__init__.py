@@ -8,9 +8,8 @@ from jev_tidy.runtime.state import State
 from jev_tidy_protocol.events import Command
 from jev_tidy_protocol.replies import SlashCommand
 
-_HARMLESS = ("status", "stats", "cost", "removed", "report", "pin", "unpin", "help", "off")
+_HARMLESS = ("status", "context", "stats", "cost", "removed", "report", "pin", "unpin", "help", "off")
 """What may be typed during a pass. `off` cancels it."""
-_WITH_ARGUMENT = ("pin", "unpin", "preset")
 
 
 def offered() -> tuple[SlashCommand, ...]:
@@ -41,12 +40,14 @@ def _run(state: State, typed: Command, during_pass: bool) -> tidy.Result:
     if starts_pass:
         return older.compact(state, typed.args.split())
     if word == "help":
-        return answer(notices=told(f"/{name} {', '.join(command.words)}"))
+        return answer(
+            notices=told(tidy.help_text() if command is tidy.COMMAND else f"/{name} {', '.join(command.words)}")
+        )
     if word not in command.words:
         raise PassFailed(f'/{name} has no subcommand "{word[:40]}"; use {", ".join(command.words)}')
     if word in command.settings:
         return older.set_number(state, word, command.settings[word], argument.strip())
-    if argument and word not in _WITH_ARGUMENT:
+    if argument and word not in tidy.ARGUMENTS:
         raise PassFailed(f"/{name} {word} takes no argument")
     return (
         older.ACTIONS[word](state, usage) if word in older.ACTIONS else tidy.run(state, word, argument.strip(), usage)

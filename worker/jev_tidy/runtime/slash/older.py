@@ -12,7 +12,7 @@ from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.slash import undo
 from jev_tidy.runtime.slash.tidy import change, order
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.wording import counted
+from jev_tidy.runtime.wording import counted, table
 from jev_tidy_protocol.replies import Reply
 
 
@@ -38,7 +38,7 @@ def _stats(state: State, _: float | None) -> Reply:
     kept = sum(decision.action == "keep" for decision in last.decisions) if last else 0
     judged = f"{counted(kept + removed, 'unit')}: {kept:,} kept, {removed:,} removed"
     rows = {"Judged": judged, "Removed": status.saved_text(state.ledger.saved), "Jev's cost": status.cost_text(state)}
-    return answer(notices=told(status.table(rows)))
+    return answer(notices=told(table(rows)))
 
 
 def _reset(state: State, usage: float | None) -> Reply:

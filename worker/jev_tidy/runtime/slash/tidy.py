@@ -1,6 +1,6 @@
 """What `/jev-tidy` does. A command that is refused raises PassFailed, and changes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
@@ -10,15 +10,13 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.presets.parts import Destination, OwnCommand
-from jev_tidy.policy.undo import standing_passes
 from jev_tidy.runtime import status
 from jev_tidy.runtime.delivery import answer, marking, told
 from jev_tidy.runtime.judge_choice import NO_KEY
 from jev_tidy.runtime.order import Order
-from jev_tidy.runtime.slash import pins, undo
+from jev_tidy.runtime.slash import context, listing, pins, undo
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import Pass
-from jev_tidy.runtime.wording import MOST_LISTED, counted
+from jev_tidy.runtime.wording import table
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Reply
 
@@ -31,27 +29,38 @@ Result = Reply | Order | WriteReport
 
 COMMAND = OwnCommand(
     "jev-tidy",
-    "Show or steer the pruning of old tool outputs",
+    "See what fills the context, and steer how room is made",
     {
-        "status": "Judge, key, distance to the line, last outcome and cost",
-        "on": "Turn pruning on for this session",
-        "off": "Turn pruning off for this session",
-        "now": "Run a pass at once",
-        "fold": "Fold all but the latest turns into one verbatim record",
-        "preview": "Show what a pass would cut or fold",
-        "undo": "Bring back what the last pass cut",
-        "removed": "List what has been cut",
-        "report": "Write an HTML report",
-        "pin": "Keep this path or entry id whole, or bring it back",
+        "status": "What jev-tidy has done and saved, and what comes next",
+        "context": "What fills the context, and what is protected",
+        "on": "Turn jev-tidy on for this session",
+        "off": "Turn it off for this session; pi then summarises",
+        "now": "Make room at once, by a cut or a fold",
+        "fold": "Make room at once, by a fold",
+        "preview": "Show what `now` would do, and change nothing",
+        "undo": "Bring back the last cut, or the one output with this id",
+        "removed": "List what has been cut, with ids",
+        "report": "Write an HTML report of this session",
+        "pin": "Keep this path or id whole, or bring it back",
         "unpin": "Remove a pin, or all of them",
-        "preset": "Switch the preset for this session",
+        "preset": "Behave as another pruning extension does",
+        "help": "Explain these commands",
     },
 )
+ARGUMENTS = {"undo": "[ID]", "pin": "[PATH|ID]", "unpin": "[PATH|ID]", "preset": "[NAME]"}
+_INTRODUCTION = """\
+jev-tidy makes room in the context, so that pi need not summarise it.
+Each time is a "pass", of one of two kinds. The model can recall what went.
+  A cut   shortens old tool outputs to their most useful lines.
+  A fold  replaces older turns with one record that quotes them.
+Jev, a scoring service, helps to rank outputs. Without a key, local rules do.
+"""
 
 
 def run(state: State, word: str, argument: str, usage: float | None) -> Result:
     actions: dict[str, Callable[[], Result]] = {
-        "status": lambda: answer(notices=told(status.status_text(state, state.moment(usage)))),
+        "status": lambda: answer(notices=told(status.status_text(state, usage))),
+        "context": lambda: answer(notices=told(context.context_text(state, usage))),
         "on": lambda: _on(state),
         "off": lambda: change(state, "enabled", False, "jev-tidy is off for this session."),
         "now": lambda: order(
@@ -59,14 +68,19 @@ def run(state: State, word: str, argument: str, usage: float | None) -> Result:
         ),
         "fold": lambda: _fold(state),
         "preview": lambda: order(state, state.options, "preview"),
-        "undo": lambda: undo.undo(state, usage),
-        "removed": lambda: _removed(state),
+        "undo": lambda: undo.undo_one(state, argument, usage) if argument else undo.undo(state, usage),
+        "removed": lambda: answer(notices=listing.removed(state, state.moment(usage).scale)),
         "report": WriteReport,
         "pin": lambda: pins.pin(state, argument, usage),
         "unpin": lambda: pins.unpin(state, argument),
         "preset": lambda: _preset(state, argument),
     }
     return actions[word]()
+
+
+def help_text() -> str:
+    rows = {f"  {word} {ARGUMENTS.get(word, '')}": meaning for word, meaning in COMMAND.words.items()}
+    return f"{_INTRODUCTION}\n/{COMMAND.name}\n{table(rows)}"
 
 
 def order(state: State, options: Options, destination: Destination, with_report: bool = False) -> Order:
@@ -115,38 +129,3 @@ def _fold(state: State) -> Order:
             f"there are no folds: {why if state.preset.decision.folds else 'only the tidy preset makes them'}"
         )
     return replace(order(state, state.options, "pending"), fold="only")
-
-
-def _removed(state: State) -> Reply:
-    view, rows = state.view(), []
-    records = [standing.record for standing in standing_passes(view, state.held is not None)]
-    for item in (item for record in records for item in record.items):
-        if item.id in view.positions and view.slots[view.positions[item.id]].is_cut:
-            rows.append(_row(item.action, item.freed_tokens, f"{item.id}  {item.label}", item.reason))
-    lines = _listed(rows)
-    if view.is_folded and state.history:
-        gone = counted(sum(slot.id not in view.positions for slot in state.history.slots()), "earlier message")
-        lines.insert(0, f"A fold of {view.slots[0].tokens:,} tokens stands for {gone}, which the model can recall.")
-    return answer(notices=told("\n".join(lines) or "Nothing has been removed from this context."))
-
-
-def outcome_text(result: Pass, destination: Destination) -> str:
-    """For a pass that the user asked for, and that did not fail."""
-    if result.outcome == "skipped":
-        return f"No edits: {result.reason}."
-    text = result.headline + "."
-    if destination == "preview":
-        changes = [d for d in result.decisions if d.action != "keep"]
-        rows = (_row(d.action, d.freed_tokens, d.candidate.label, d.reason) for d in changes)
-        return "\n".join([f"Preview, nothing changed: {text}", *_listed(rows)])
-    return f"{text} Pending until the next turn." if destination == "pending" else text
-
-
-def _row(action: str, tokens: int, label: str, reason: str) -> str:
-    return f"{action:<4} {tokens:>7,}  {label} ({reason})"
-
-
-def _listed(rows: Iterable[str]) -> list[str]:
-    every = list(rows)
-    hidden = len(every) - MOST_LISTED
-    return [f"… {hidden:,} earlier ones are in /jev-tidy report", *every[hidden:]] if hidden > 0 else every

@@ -5,8 +5,9 @@ import msgspec
 from jev_tidy.context.hold import RELEASE, holding
 from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy.policy.failure import PassFailed
-from jev_tidy.policy.undo import Standing, committed_passes, restoring
+from jev_tidy.policy.undo import Standing, committed_passes, restoring, restoring_one
 from jev_tidy.runtime.delivery import answer, marking, told
+from jev_tidy.runtime.slash import pins
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Restore
@@ -33,6 +34,27 @@ def undo(state: State, usage: float | None) -> Reply:
     raise PassFailed("there is no pass to undo in this context")
 
 
+def undo_one(state: State, entry_id: str, usage: float | None) -> Reply:
+    """Raises PassFailed."""
+    view, fold = state.view(), state.held and state.held.fold
+    position = view.positions.get(entry_id, -1)
+    if position < (view.positions.get(fold.first_kept_id or "", 0) if fold else 0):
+        if not (state.history and entry_id in state.history):
+            raise PassFailed(f'nothing in this context has the id "{entry_id[:40]}"; /jev-tidy removed lists the ids')
+        raise PassFailed(
+            f"{entry_id} left with its turn, in a fold or a summary; the model can recall it,"
+            f" and /jev-tidy pin {entry_id} brings it back whole in the next fold"
+        )
+    if not view.slots[position].is_cut:
+        raise PassFailed(f"{entry_id} is not cut; /jev-tidy removed lists what is")
+    if state.held and not pending_undo(state):
+        return pins.pin(state, entry_id, usage)
+    restores = restoring_one(view, [standing.position for standing in not_yet_undone(state)], entry_id)
+    if not restores:
+        raise PassFailed(f"nothing was restored: no record that can be read names {entry_id}")
+    return _restore(state, restores, (), usage, f"undid {entry_id}", pin=True)
+
+
 def pending_undo(state: State) -> Held | None:
     held = state.held
     return held if held and not held.fold and all(isinstance(edit, Restore) for edit in held.edits) else None
@@ -46,8 +68,16 @@ def not_yet_undone(state: State) -> list[Standing]:
 
 
 def take_back(state: State, passes: list[Standing], usage: float | None, what: str, pin: bool) -> Reply:
-    view, moment = state.view(), state.moment(usage)
+    view = state.view()
     restores = restoring(view, [standing.position for standing in passes])
+    still_cut = tuple(restore for restore in restores if view.slots[view.positions[restore.target_id]].is_cut)
+    return _restore(state, still_cut, tuple(standing.id for standing in passes), usage, what, pin)
+
+
+def _restore(
+    state: State, restores: tuple[Restore, ...], undone_ids: tuple[str, ...], usage: float | None, what: str, pin: bool
+) -> Reply:
+    view, moment = state.view(), state.moment(usage)
     tokens = view.edited(restores).tokens
     load = tokens * moment.scale
     if load > moment.model.context_window > 0:
@@ -57,7 +87,6 @@ def take_back(state: State, passes: list[Standing], usage: float | None, what: s
         )
     targets = tuple(restore.target_id for restore in restores)
     text = f"{what}: {counted(len(targets), 'message')} restored{' and pinned' * pin}"
-    undone_ids = tuple(standing.id for standing in passes)
     mark = marking(Mark(RECORD_VERSION, text, pinned_ids=targets * pin, undone_ids=undone_ids, targets=targets))
     if not restores:
         return answer(records=(mark,))
@@ -67,5 +96,5 @@ def take_back(state: State, passes: list[Standing], usage: float | None, what: s
     held = msgspec.structs.replace(
         earlier, edits=earlier.edits + restores, records=(*earlier.records, mark), freed_tokens=freed_tokens
     )
-    warning = " That is past pi's line, so a pass or a summary will follow." if load > moment.model.line else ""
-    return answer(records=(holding(held),), notices=told(f"{text.capitalize()}.{warning}"))
+    warning = " That is past pi's line for summarising, so room must be made again." if load > moment.model.line else ""
+    return answer(records=(holding(held),), notices=told(f"{text[0].upper()}{text[1:]}.{warning}"))

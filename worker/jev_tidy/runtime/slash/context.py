@@ -1,0 +1,123 @@
+"""What `/jev-tidy context` shows: what fills the context, and what of it a pass leaves alone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from jev_tidy.context.estimate import CHARS_PER_TOKEN, block_chars, message_tokens
+from jev_tidy.context.messages import blocks_of, call_input, first_line, text_of
+from jev_tidy.context.projection import Projection
+from jev_tidy.context.slot import Slot
+from jev_tidy.policy.candidates import label_of, pin_test, recent_window, whole_results
+from jev_tidy.policy.whole import REASONS, Kind
+from jev_tidy.runtime import status
+from jev_tidy.runtime.state import State
+from jev_tidy.runtime.wording import counted, row, table
+from jev_tidy_protocol.entries import Entry
+
+_MOST_ITEMS, _LEAST_SHARE = 5, 0.01
+_KIND_BAR, _ITEM_BAR = 36, 10
+_BLOCKS = {"thinking": "the model's thinking", "toolCall": "the model's tool calls"}
+_ROLES = {"user": "your messages", "bashExecution": "your ! commands", "custom": "extensions' messages"}
+
+
+def context_text(state: State, usage: float | None) -> str:
+    view, moment = _as_sent(state), state.moment(usage)
+    scale = (moment.load or moment.tokens) / (view.tokens or 1)
+    outlook = table({"Context": status.size_text(state, usage), "Next pass": status.next_pass(state, moment)})
+    if not view.spoken:
+        return outlook
+    protected = _protected(state, view)
+    sections = {
+        "What it holds, in tokens": _kinds(view, scale),
+        "Largest": _largest(view, scale, protected),
+        "Protected": _reasons(state, view, scale, protected),
+    }
+    return "\n\n".join([outlook, *("\n".join([title, *rows]) for title, rows in sections.items())])
+
+
+def _as_sent(state: State) -> Projection:
+    view, fold = state.view(), state.held and state.held.fold
+    if not fold or fold.first_kept_id not in view.positions:
+        return view
+    record = Slot.of(Entry("compaction", summary=fold.summary))
+    return Projection([record, *view.slots[view.positions[fold.first_kept_id] :]], view.system)
+
+
+def _kinds(view: Projection, scale: float) -> Iterator[str]:
+    sizes: defaultdict[str, float] = defaultdict(float, {"system prompt and tools": message_tokens(view.system)})
+    for at in view.spoken:
+        slot = view.slots[at]
+        if slot.role != "assistant":
+            sizes[_kind_of(view, slot)] += slot.tokens
+            continue
+        for block in blocks_of(slot.message):
+            sizes[_BLOCKS.get(block.type, "the model's replies")] += block_chars(block) / CHARS_PER_TOKEN
+    for kind, tokens in sorted(sizes.items(), key=lambda each: -each[1]):
+        if tokens:
+            share = tokens / view.tokens
+            yield f"{tokens * scale:>9,.0f}  {_bar(share, _KIND_BAR)} {share:>4.0%}  {kind}"
+
+
+def _kind_of(view: Projection, slot: Slot) -> str:
+    if slot.role == "toolResult":
+        return "outputs already cut" if slot.is_cut else "tool outputs"
+    if slot.role == "compactionSummary" and view.is_folded:
+        return "earlier turns, folded"
+    return _ROLES.get(slot.role, "pi's summaries")
+
+
+def _largest(view: Projection, scale: float, protected: dict[str, str]) -> Iterator[str]:
+    labels = {pair.result.id: label_of(pair) for pair in view.pairs}
+    slots = sorted((view.slots[at] for at in view.spoken), key=lambda slot: -slot.tokens)[:_MOST_ITEMS]
+    for slot in (slot for slot in slots if slot.tokens >= _LEAST_SHARE * slots[0].tokens):
+        bar = _bar(slot.tokens / (slots[0].tokens or 1), _ITEM_BAR)
+        note = "cut" if slot.is_cut else protected.get(slot.id)
+        label = labels.get(slot.id) or _label_of(view, slot)
+        yield row(f"{slot.tokens * scale:>9,.0f}  {bar}  {slot.id:<8}  ", label, f" ({note})" if note else "")
+
+
+def _label_of(view: Projection, slot: Slot) -> str:
+    if slot.role == "user":
+        return f"you: {first_line(text_of(slot.message))}"
+    if slot.role != "assistant" or not blocks_of(slot.message):
+        return _kind_of(view, slot)
+    block = max(blocks_of(slot.message), key=block_chars)
+    if block.type == "toolCall":
+        return f"the call {block.name} {first_line(call_input(block))}"
+    return _BLOCKS.get(block.type) or f"the model: {first_line(block.text)}"
+
+
+def _protected(state: State, view: Projection) -> dict[str, str]:
+    """Why, by id. The preset has the last word: what it offers to a pass is not protected."""
+    scope = state.scope(state.options, state.model.keep_recent_tokens)
+    candidates = state.preset.candidates(view, scope)
+    offered = {slot.id for candidate in candidates for slot in candidate.slots}
+    start = max([recent_window(view, scope), *(view.positions[each] + 1 for each in offered)])
+    reasons = {view.slots[at].id: "recent" for at in view.spoken if at >= start}
+    kinds, is_pinned = whole_results(view, scope).kinds, pin_test(scope)
+    for pair in view.pairs:
+        kind = kinds.get(pair.result.id)
+        if kind is not None and pair.result.id not in offered and not pair.result.is_cut:
+            reasons[pair.result.id] = "a paid answer" if kind == Kind.PIN and not is_pinned(pair) else REASONS[kind]
+    return reasons
+
+
+def _reasons(state: State, view: Projection, scale: float, protected: dict[str, str]) -> Iterator[str]:
+    sizes, labels = Counter[str](), defaultdict(list)
+    for pair in view.pairs:
+        labels[protected.get(pair.result.id)].append(label_of(pair))
+    for each, reason in protected.items():
+        sizes[reason] += view.slots[view.positions[each]].tokens
+    for reason, tokens in sizes.most_common():
+        start = f"{tokens * scale:>9,.0f}  {reason}: "
+        if reason == "recent":
+            yield f"{start}the latest turns, which the model is working from"
+        else:
+            more = len(labels[reason]) - 1
+            yield row(start, labels[reason][-1], f", and {counted(more, 'other')}" * (more > 0))
+    if state.preset.decision.results_only:
+        yield f"{'':>9}  Nothing that you or the model wrote is ever reworded."
+
+
+def _bar(share: float, width: int) -> str:
+    return ("█" * round(share * width) or "▏").ljust(width)
