@@ -1,5 +1,7 @@
 """What the user sees in pi's terminal UI, driven through tmux."""
 
+import contextlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -7,7 +9,7 @@ import subprocess
 import pytest
 
 from jev_tidy.sim.stand_in import Fault
-from pi_harness import reads, wait_until
+from pi_harness import reads, say, wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 
@@ -31,14 +33,22 @@ class Terminal:
         self.tmux("send-keys", "Enter")
 
 
+@contextlib.contextmanager
+def opened(pi, *args):
+    terminal = Terminal(pi)
+    command = ["env", "-i", "TERM=xterm-256color", *[f"{name}={value}" for name, value in pi.env.items()]]
+    terminal.tmux("new-session", "-d", "-x80", "-y120", "-c", pi.project, shlex.join(command + pi.command(*args)))
+    try:
+        yield terminal
+    finally:
+        terminal.tmux("kill-server")
+
+
 @pytest.fixture
 def terminal(pi, jev):
     pi.settings["jevTidy"] = {"scoreAhead": False}
-    terminal = Terminal(pi)
-    command = ["env", "-i", "TERM=xterm-256color", *[f"{name}={value}" for name, value in pi.env.items()]]
-    terminal.tmux("new-session", "-d", "-x120", "-y120", "-c", pi.project, shlex.join(command + pi.command()))
-    yield terminal
-    terminal.tmux("kill-server")
+    with opened(pi) as terminal:
+        yield terminal
 
 
 def test_a_pass_is_one_line_that_expands_and_a_failure_outlasts_pis_redraw(pi, model, jev, terminal):
@@ -66,7 +76,8 @@ def test_a_pass_is_one_line_that_expands_and_a_failure_outlasts_pis_redraw(pi, m
     model.script(*reads(pi.project, 11, first=10))
     terminal.enter("Read the rest.")
     terminal.wait_for("[compaction]")
-    assert terminal.wait_for("read part20.py").count("jev-tidy: Jev refused the key") == 1
+    screen = terminal.wait_for("read part20.py")
+    assert (screen.count("jev-tidy: "), "Jev refused the key" in screen, "onJevFailure" in screen) == (1, True, True)
 
 
 def test_a_fold_is_one_line_in_the_transcript(pi, model, terminal):
@@ -78,3 +89,43 @@ def test_a_fold_is_one_line_in_the_transcript(pi, model, terminal):
     terminal.wait_for("[jev-tidy] pending: a fold")
     terminal.enter("Go on.")
     assert terminal.wait_for("[jev-tidy] folded").count("[jev-tidy] folded") == 1
+
+
+def test_a_pass_says_why_and_what_it_cost_on_the_scale_of_pis_gauge(pi, model):
+    model.usage_multiplier, model.caches = 1.5, True
+    pi.shape = {"cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}}
+    with opened(pi) as terminal:
+        terminal.wait_for("local rules decide")
+        model.script(*reads(pi.project, 11), say("All read."))
+        terminal.enter("Read the parts.")
+        terminal.wait_for("All read.")
+        terminal.enter("/jev-tidy status")
+        screen = terminal.wait_for("where pi alone would have spent")
+    (record,) = pi.session.records
+    before, after = (int(each.replace(",", "")) for each in re.search(r": (\S+) → (\S+) tokens", screen).groups())
+    assert record["before"] < 47_616 < before and after == pytest.approx(model.turns[-1].tokens * 1.5, rel=0.05)
+    assert re.search(r"([\d.]+%)/64k", screen)[1] == re.search(r"([\d.]+%) of the model's", screen)[1]
+    assert f"It cost about ${record['costUsd']:.2f}. Saved so far, against pi alone: about $0.00." in screen
+    assert "The context was nearly full." in screen
+    assert re.search(rf"{(before - after) / 1000:.0f}k freed · about -?\$\d\.\d\d saved", screen)
+
+
+def test_neither_a_cancelled_compaction_nor_a_summary_goes_unexplained(pi, model):
+    pi.settings["compaction"]["enabled"] = False
+    model.script(*reads(pi.project, 18))
+    pi.run("Read the parts.")
+    pi.settings["compaction"]["enabled"] = True
+    with opened(pi, "--continue") as terminal:
+        terminal.wait_for("jev-tidy · rules")
+        terminal.enter("/jev-tidy now")
+        terminal.wait_for("[jev-tidy] pending")
+        terminal.enter("Go on.")
+        screen = terminal.wait_for("[jev-tidy] cut")
+        assert ("room is already made" in screen, "Auto-compaction cancelled" in screen) == (True, False)
+
+        terminal.enter("/jev-tidy off")
+        terminal.wait_for("jev-tidy · off")
+        model.script(*reads(pi.project, 7, first=18), say("All read."))
+        terminal.enter("Read the rest.")
+        screen = terminal.wait_for("All read.")
+    assert "[compaction]" in screen and screen.count("pi summarises, because jev-tidy is off") == 1

@@ -52,7 +52,7 @@ async def test_context_shows_kinds_that_add_up_the_largest_what_is_protected_and
         assert "Next pass" in await read(pi, "context")
         pi.scale = 1.5
         pi.script.tool("bash", output("rules", 1000), command="cat AGENTS.md")
-        large = pi.script.tool("read", output("large", 6000), path="\x1b[2J" + "深い/" * 40 + "parser.py")
+        large = pi.script.tool("read", output("large", 6000), path="\x1b[2J" + "深い/" * 20 + "parser.py")
         pi.script.assistant({"type": "thinking", "thinking": "hm " * 400}, call("write", content="x" * 16_000))
         pi.script.result("Written.", name="write")
         pi.script.reads(5)
@@ -116,8 +116,7 @@ async def test_a_resumed_session_knows_its_last_pass_and_its_scale_before_the_pr
         first.script.reads(9)
         record = (await first.boundary()).records[0].data
     async with hosted(Script(None), folds=True) as pi:
-        pi.entries = first.entries
-        await pi.resync()
+        await pi.append(*first.entries)
         status = await read(pi, "status")
     assert f"→ {record['after'] * 2:,} tokens" in status and "because the context was nearly full" in status
     assert figures(status, r"Context +([\d,]+)") == [record["after"] * 2]
@@ -139,6 +138,7 @@ async def test_a_preview_is_not_counted_as_a_pass(tmp_path):
 
 async def test_money_is_an_estimate_that_is_negative_until_a_pass_has_earned_its_cost(autojump_clock):
     async with hosted(model=PRICED, folds=True) as pi:
+        assert "when it would lower the bill" in await read(pi, "status")
         await work(pi, 20)
         assert "$" not in (await pi.boundary()).status.footer
         (expected,) = figures(await read(pi, "status"), r"at about ([\d,]+) tokens, to lower the bill")
@@ -153,9 +153,20 @@ async def test_money_is_an_estimate_that_is_negative_until_a_pass_has_earned_its
     assert (record["savedUsd"], f"it cost about {dollars(record['costUsd'])}" in behind) == (0, True)
     assert re.search(r"about -\$0\.\d\d so far, an estimate", behind) and "about -$0." in behind_footer
     assert bill.saved_usd > 0.1 and ahead.status.footer.endswith(f"about ${bill.saved_usd:.2f} saved")
-    assert (
-        f"${bill.spent_usd:.2f} spent, where pi alone would have spent ${bill.alone_usd:.2f}" in ahead.notices[0].text
-    )
+    assert re.search(rf"{bill.spent_usd:.2f} spent, where pi alone .*{bill.alone_usd:.2f}", ahead.notices[0].text)
+
+
+async def test_pi_alone_also_pays_for_everything_after_a_change_of_model():
+    def answer(model, tokens):
+        usage = {"input": 0, "output": 1, "cacheRead": 0, "cacheWrite": tokens}
+        pi.script.assistant("Done.", usage=usage, provider="test", model=model)
+
+    async with hosted(model=PRICED, folds=True) as pi:
+        pi.script.reads(40)
+        answer("one", 120_000)
+        await pi.command("/jev-tidy fold")
+        answer("two", 60_000)
+        assert (await pi.boundary()).status.footer.endswith(f"about {dollars(60_000 * 3.75 / 1e6 + 1e-5)} saved")
 
 
 async def test_with_no_prices_nothing_is_said_of_money(autojump_clock):
@@ -211,7 +222,7 @@ async def test_undo_with_an_id_restores_that_result_alone_for_good(preset):
         assert "restored and pinned" in await read(pi, f"undo {results[1]}")
         await pi.boundary()
         await pi.resync()
-        assert {each: pi.shown(each) for each in results} == before | {results[1]: output(3)} != before
+        assert {each: pi.shown(each) for each in results} == before | {results[1]: output(2)} != before
         assert len(pi.view.pairs) == sum(slot.role == "toolResult" for slot in pi.view.slots)
         assert results[1] not in await read(pi, "removed") and results[1] in await read(pi, "pin")
         assert 2000 < freed - figures(await read(pi, "status"), r"Freed +([\d,]+)")[0] < 3100

@@ -111,6 +111,8 @@ def next_pass(state: State, moment: Moment) -> str:
     tokens = state.expected_tokens(moment)
     if not when.passes_early or tokens == math.inf:
         return when.next_pass(state.model, state.options, state.progress) or f"on /{command and command.name}"
+    if state.saves_money and not state.turn_tokens and tokens > FLOOR_TOKENS:
+        return f"when it would lower the bill, between {FLOOR_TOKENS:,} and {tokens:,.0f} tokens"
     if tokens == soft_limit(moment.model, state.options):
         text = f"past {tokens:,.0f} tokens, your softLimit"
     elif tokens < moment.model.line:

@@ -29,7 +29,7 @@ Result = Reply | Order | WriteReport
 
 COMMAND = OwnCommand(
     "jev-tidy",
-    "See what fills the context, and steer how room is made",
+    "See what fills the context, and steer its pruning",
     {
         "status": "What jev-tidy has done and saved, and what comes next",
         "context": "What fills the context, and what is protected",
