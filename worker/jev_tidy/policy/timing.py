@@ -22,22 +22,20 @@ FLOOR_TOKENS = 100_000
 """No pass is early below this: there is little to save, and the model works best with everything in sight."""
 _AIM_SHARE = 0.7
 """Of the line or the soft limit."""
-_LEAN_TOKENS, _SPARE_SHARE, _LEANEST_AT_MOST = 50_000, 0.055, 62_000
+_LEAN_TOKENS, _SPARE_SHARE, _LEANEST_AT_MOST = 50_000, 0.07, 63_000
 """What a fold leaves where every token is paid for: more with more window to spare."""
 _AMPLE_SHARE, _AMPLE_AT_MOST = 0.4, 120_000
 """What it leaves where nothing is known of prices, or the user wants no early pass."""
 _TURNS_OF_ROOM = 4
 _LEAST_AIM_SHARE = 0.3
 _LEAST_LIMIT_TOKENS = 16_000
-_READS_PER_REWRITE = 2.3
-"""At 1 the bill would be least. At this it is hardly higher, with a third fewer passes to lose anything."""
+_READS_PER_REWRITE = 3
+"""At 1 the bill would be least. At this it is hardly higher, with two passes in five fewer to lose anything."""
 _MOST_LOSS_SHARE, _SURE_TURNS = 0.04, 4
 """The session may end soon after a pass. If it goes on for these turns, it costs no more than this over pi alone."""
 _JEV_USD = 0.003
 """About what the scores for one pass cost."""
 _HORIZON_TURNS = 40
-_CUT_ALLOWANCE = 1.1
-"""A cut keeps every turn in place, which is worth this much more."""
 _MOST_TURNS_AHEAD = 400
 _THINKING_MESSAGES = 10
 """Only the thinking of the latest few turns is likely to be needed again."""
@@ -131,7 +129,7 @@ def prefers_cut(now: Situation, after_tokens: float, untouched_tokens: float = 0
     def usd(tokens: float, untouched: float) -> float:
         return pass_usd(now, prices, tokens, untouched) + _HORIZON_TURNS * _read_usd(now, prices, tokens)
 
-    return usd(after_tokens, untouched_tokens) <= _CUT_ALLOWANCE * usd(fold_aim(now.model, now.options), 0)
+    return usd(after_tokens, untouched_tokens) <= usd(fold_aim(now.model, now.options), 0)
 
 
 def latest_thinking_tokens(slots: Sequence[Slot]) -> int:
