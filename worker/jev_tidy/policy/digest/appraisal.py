@@ -49,13 +49,13 @@ class Appraiser:
         return {name: care * value for name, care in values.items() if (value := self._weight(name, counts.get(name)))}
 
     def _weight(self, name: bytes, count: int | None) -> int:
-        """On recorded sessions, names that recur or share a stem with the latest talk are used half again as often."""
+        """On recorded sessions, names that recur, or share a stem with the latest talk, are used more often."""
         value = weight(name)
         if value > COINED:
             value *= _FILE_FACTOR
         if value >= COINED:
             if count and count > 1:
-                value += value // 2
+                value += value * 3 // 2
             if self._topic.isdisjoint(_STEM.findall(name)):
                 value -= value // 3
         return value

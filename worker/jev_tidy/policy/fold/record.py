@@ -24,7 +24,7 @@ from jev_tidy_protocol.marks import FOLD_OPENING, QUOTE, gap_mark
 _PASTES_SHARE, _WORDS_SHARE = 0.3, 0.9
 _WHOLE_SHARE, _SUBAGENTS_SHARE = 0.85, 0.4
 _LATEST_PROSE_SHARE, _REPORTS_SHARE = 0.07, 0.13
-_CALLS_SHARE, _MERGED_SHARE, _CHANGED_SHARE, _READ_SHARE = 0.08, 0.03, 0.05, 0.03
+_CALLS_SHARE, _MERGED_SHARE, _CHANGED_SHARE, _READ_SHARE = 0.06, 0.02, 0.05, 0.03
 _REACH = 8
 """Passages come from the latest texts, this many times the fold's size. Earlier ones would seldom win any room."""
 _HEADINGS = {
