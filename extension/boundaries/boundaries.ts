@@ -32,7 +32,7 @@ const BEHIND_MS = 100;
 const USUAL_CACHE_S = 300;
 const MISFIT = "the worker's plan does not fit pi's context";
 const NOT_NEEDED = "jev-tidy: room is already made, so pi's auto-compaction is cancelled.";
-const PUT_OFF = "jev-tidy: after Escape, pi's auto-compaction waits for your next prompt.";
+const STOPPED = "jev-tidy: you stopped the run, so pi's auto-compaction is cancelled too.";
 
 export class Boundaries {
   /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
@@ -130,7 +130,7 @@ export class Boundaries {
     // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
     const escaped = ctx.signal?.aborted && link.ready && link.status.wakeTokens !== null;
     if (event.reason === "threshold" && (committing || escaped)) {
-      this.cancelled = committing ? NOT_NEEDED : PUT_OFF;
+      this.cancelled = committing ? NOT_NEEDED : STOPPED;
       return { cancel: true };
     }
     if (event.reason !== "manual" && !this.shown && !event.signal.aborted) {

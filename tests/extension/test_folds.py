@@ -49,7 +49,7 @@ def test_a_fold_outlasts_resume_fork_tree_and_compact_and_opens_in_pi_alone(pi, 
     with pi.rpc() as rpc:
         write(rpc, pi, 18)
         assert "a fold cannot be undone" in rpc.command("/jev-tidy undo")
-        assert "which the model can recall" in rpc.command("/jev-tidy removed")
+        assert "The model can recall" in rpc.command("/jev-tidy removed")
     assert (passes(pi), model.summaries, rpc.stderr.count("\n")) == ([("fold", "line")], [], 1)
     first = fold_in(model.turns[-1])
     assert TASK in first

@@ -70,6 +70,8 @@ def test_a_slow_pass_gives_way_at_once(pi, model, jev, workers, interruption):
     assert not model.summaries
     assert rpc.stderr == ""
     assert "extension_error" not in {event["type"] for event in rpc.events[start:]}
+    cancelled = [event for event in rpc.events[start:] if event["type"] == "compaction_end" and event["aborted"]]
+    assert sum("auto-compaction" in notice for notice in rpc.notices(start)) == len(cancelled)
 
 
 def test_no_worker_outlives_its_session_or_a_pi_killed_in_a_pass(pi, model, jev, workers):
