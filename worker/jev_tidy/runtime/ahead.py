@@ -1,6 +1,7 @@
 """Scores in the background as the next pass nears, so that a pass finds its scores ready."""
 
 import math
+from collections.abc import Callable
 
 import anyio
 import anyio.abc
@@ -31,7 +32,8 @@ _LONGEST_PAUSE_S = 600
 
 
 class Ahead:
-    def __init__(self, state: State, tasks: anyio.abc.TaskGroup) -> None:
+    def __init__(self, state: State, tasks: anyio.abc.TaskGroup, on_scores: Callable[[], None]) -> None:
+        self._on_scores = on_scores
         self._debouncer = Debouncer(self._score)
         self._tasks = tasks
         self._warm = False
@@ -48,8 +50,8 @@ class Ahead:
         self._paused_until = -math.inf
         tasks.start_soon(self._debouncer.run)
 
-    def turn_ended(self, moment: Moment) -> None:
-        load, self._due_tokens = moment.load or 0, self._state.expected_tokens(moment)
+    def turn_ended(self, moment: Moment, due_load: float) -> None:
+        load, self._due_tokens = moment.load or 0, due_load
         if 0 < self._load < load:
             self._growth += (load - self._load - self._growth) * (0.5 if self._growth else 1)
         self._load = load
@@ -102,6 +104,7 @@ class Ahead:
         else:
             self._failures = 0
             log("scored ahead", candidates=len(case.candidates))
+            self._on_scores()
 
     def _worth_asking(self, score_cache: ScoreCache) -> Case | None:
         """Everything, if the pass at the line would be worthwhile and would lack scores."""

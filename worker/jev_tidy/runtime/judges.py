@@ -19,10 +19,10 @@ class RulesJudge:
     name = "rules"
 
     async def score(self, request: ScoreRequest) -> Verdicts:
-        return Verdicts(self.name, await computed(request.case, _by_rank))
+        return Verdicts(self.name, await computed(request.case, by_rules))
 
 
-def _by_rank(case: Case) -> Scores:
+def by_rules(case: Case) -> Scores:
     preset = preset_of(case.options)
     if not preset.decision.by_threshold:  # Such a preset ranks for itself.
         return {candidate.id: (0.5,) for candidate in case.candidates}

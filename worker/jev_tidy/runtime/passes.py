@@ -47,8 +47,10 @@ async def run_pass(
             folding.checked()
         verdicts, failure = await _judged(request, judge, record) if case.candidates else (Verdicts("rules", {}), None)
         result = replace(result, judge=verdicts.judge, failure=failure)
-        cut = await _planned(request, verdicts, result) if may_cut else None
-        result = await _cut_or_fold(cut, folding, verdicts, result) if folding else cut or result
+        if folding:
+            result = await _cut_or_fold(request, folding, may_cut, verdicts, result)
+        else:
+            result = await _cut(request, verdicts, result)
     except Exception as error:
         result = replace(result, outcome="failed", failure=cause_of(error), judge_failed=isinstance(error, JudgeFailed))
     task = msgspec.json.decode(request.exchanges[-1].request)["state"]["task"] if request.exchanges else ""
@@ -76,9 +78,9 @@ async def _judged(
     return verdicts, None
 
 
-async def _planned(request: ScoreRequest, verdicts: Verdicts, result: Pass) -> Pass:
+async def _cut(request: ScoreRequest, verdicts: Verdicts, result: Pass, folding: Folding | None = None) -> Pass:
     case = replace(request.case, scores=verdicts.scores, by_jev=verdicts.judge == "jev")
-    plan = await computed(case, make_plan)
+    plan = await (folding.cut(case) if folding else computed(case, make_plan))
     scores = case.scores if case.by_jev or result.threshold is not None else {}
     result = replace(result, decisions=plan.decisions, scores=scores, flat_scores=case.by_jev and _are_flat(scores))
     if reason := shortfall(case, plan.freed_tokens):
@@ -86,18 +88,25 @@ async def _planned(request: ScoreRequest, verdicts: Verdicts, result: Pass) -> P
     return replace(result, outcome="applied", after=result.before - plan.freed_tokens, edits=plan.edits)
 
 
-async def _cut_or_fold(cut: Pass | None, folding: Folding, verdicts: Verdicts, result: Pass) -> Pass:
-    enough = cut if cut and cut.outcome == "applied" else None
-    if enough and folding.prefers(enough):
-        return enough
+async def _cut_or_fold(
+    request: ScoreRequest, folding: Folding, may_cut: bool, verdicts: Verdicts, result: Pass
+) -> Pass:
+    """A cut that cannot be the better buy is planned only if there is no fold to be had."""
+
+    async def cut_if_enough() -> Pass | None:
+        cut = await _cut(request, verdicts, result, folding) if may_cut else None
+        return cut if cut and cut.outcome == "applied" else None
+
+    is_first = folding.may_prefer(most_freeable_tokens(request.case))
+    cut = await cut_if_enough() if is_first else None
+    if cut and folding.prefers(cut.before - cut.after, cut.edits):
+        return cut
     scores = verdicts.scores if verdicts.judge == "jev" else {}
     try:
         fold = await folding.made(replace(result, scores=scores, flat_scores=_are_flat(scores)), scores)
-    except PassFailed:
-        if not enough:
-            raise
-        return enough
-    return fold if fold.outcome == "applied" else enough or fold
+    except PassFailed as error:
+        fold = replace(result, outcome="failed", failure=str(error))
+    return fold if fold.outcome == "applied" else (cut if is_first else await cut_if_enough()) or fold
 
 
 def _are_flat(scores: Scores) -> bool:

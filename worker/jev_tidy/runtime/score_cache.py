@@ -29,6 +29,9 @@ class _Sheet(msgspec.Struct, frozen=True):
     def missing(self, case: Case) -> dict[str, Candidate]:
         return {key: candidate for candidate in case.candidates if (key := _key(case, candidate)) not in self.scores}
 
+    def known(self, case: Case) -> Scores:
+        return {c.id: score for c in case.candidates if (score := self.scores.get(_key(case, c)))}
+
     def covers(self, case: Case, coming_tokens: int = 0) -> bool:
         missing = self.missing(case)
         if not missing or not preset_of(case.options).when.scores_ahead:
@@ -56,6 +59,9 @@ class ScoreCache:
         """Whether a pass can go by what is cached and still reach its target, after `coming_tokens` more."""
         return self._sheet.covers(case, coming_tokens)
 
+    def known(self, case: Case) -> Scores:
+        return self._sheet.known(case)
+
     async def fill(self, request: ScoreRequest) -> None:
         async with self._asking:
             await self._ask(request, self._sheet, self.sent_ahead)
@@ -72,7 +78,7 @@ class ScoreCache:
         finally:
             request.exchanges[:0] = self.sent_ahead
             self.sent_ahead.clear()
-        scores = {c.id: score for c in case.candidates if (score := sheet.scores.get(_key(case, c)))}
+        scores = sheet.known(case)
         for key in list(itertools.islice(sheet.scores, max(0, len(sheet.scores) - _MOST_FINGERPRINTS))):
             del sheet.scores[key]
         return Verdicts(self.name, scores)

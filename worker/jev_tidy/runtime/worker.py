@@ -21,12 +21,12 @@ from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.ahead import Ahead
 from jev_tidy.runtime.aside import with_consequence
 from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
-from jev_tidy.runtime.folding import folding_for
 from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import cause_of, run_pass
+from jev_tidy.runtime.preparing import Preparer
 from jev_tidy.runtime.recovery import commit_held, rescue, rescued, retry_rescued, undo_refused, without_images
 from jev_tidy.runtime.slash.listing import outcome_text
 from jev_tidy.runtime.slash.tidy import WriteReport
@@ -85,7 +85,8 @@ class Worker:
         self._tasks = tasks
         self._job: _Job | None = None
         self._has_named_unreadable = False
-        self._ahead = Ahead(state, tasks)
+        self._preparer = Preparer(state, tasks, host.live)
+        self._ahead = Ahead(state, tasks, self._preparer.poke)
         notices = status.opening_notices(state)
         host.send(Ready(PROTOCOL_VERSION, jev_tidy.__version__, status.status_of(state), notices, slash.offered()))
 
@@ -130,6 +131,7 @@ class Worker:
             self._ahead.went_stale()
             self._forget_scores()
             self._ahead.poke()
+            self._preparer.poke()
 
     async def _respond(self, event: Request, go_on_in_background: Callable[[], Awaitable[None]]) -> Reply:
         """The whole way from a boundary or a command to its reply."""
@@ -186,8 +188,11 @@ class Worker:
                 order = replace(order, destination="pending")
         if order:
             await self._cancel()
-        elif event.kind == "turn_end" and self._host.live:
-            self._ahead.turn_ended(moment)
+        elif event.kind == "turn_end":
+            due_load = state.expected_tokens(moment)
+            self._preparer.turn_ended(moment, due_load)
+            if self._host.live:
+                self._ahead.turn_ended(moment, due_load)
         return order or answer()
 
     async def _pass(
@@ -204,7 +209,7 @@ class Worker:
             state.options, moment.model, moment.load if order.reason in _AT_THE_LINE else None
         )
         assert judge
-        folding = folding_for(state, order, moment, view, boundary.drafts if boundary else ())
+        folding = self._preparer.folding(order, moment, view, boundary.drafts if boundary else ())
         await go_on()
         result = await run_pass(request, judge, self._host.on_answers, folding)
         await anyio.lowlevel.checkpoint_if_cancelled()
@@ -271,6 +276,7 @@ class Worker:
 
     def _start_over(self) -> None:
         self._ahead.start_over()
+        self._preparer.start_over()
         self._forget_scores()
 
     def _forget_scores(self) -> None:

@@ -26,7 +26,7 @@ FOLD_SHARE = 0.5
 """Of the line: no fold is larger, unless the line is so low that it is held to `_LEAST_TOKENS`."""
 _LEAST_SHARE = 0.25
 _LEAST_TOKENS = 500
-_FULLEST_SHARE = 0.85
+FULLEST_SHARE = 0.85
 """Of the line. The model has not yet seen the latest results, so they stay whole up to this."""
 _FRAME_TOKENS = 400
 """The opening, the headings and a few lines of calls."""
@@ -46,6 +46,8 @@ class FoldCase(msgspec.Struct, frozen=True):
     recall: bool = True
     scores: Scores = {}
     """Jev's, by result id. A result without one is ranked by the local rules."""
+    coming_tokens: int = 0
+    """Room to leave in the recent window for a turn that is yet to come."""
 
 
 class Fold(msgspec.Struct, frozen=True):
@@ -71,8 +73,11 @@ def make_fold(case: FoldCase) -> Fold:
 
     share_tokens = max(min(int(room_tokens * _WINDOW_SHARE), _LEAN_WINDOW_TOKENS), room_tokens - _AMPLE_TOKENS)
     recent_tokens = min(case.scope.keep_recent_tokens or 0, share_tokens, room_tokens - least_tokens)
-    window = Projection(view.slots[window_start(view.slots, recent_tokens) :])
-    fullest_tokens = int(case.line_tokens * _FULLEST_SHARE) - system_tokens - least_tokens
+    room_tokens -= case.coming_tokens
+    window = Projection(view.slots[window_start(view.slots, recent_tokens - case.coming_tokens) :])
+    if case.coming_tokens and window.tokens > recent_tokens - case.coming_tokens:
+        window = Projection([])
+    fullest_tokens = int(case.line_tokens * FULLEST_SHARE) - system_tokens - least_tokens
     decisions: list[Decision] = []
     if window.tokens > fullest_tokens:
         fitted_tokens = max(room_tokens - least_tokens, fullest_tokens // 2)
