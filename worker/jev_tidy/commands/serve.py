@@ -1,5 +1,7 @@
 """`jev-tidy serve`: the worker that the pi extension starts."""
 
+import gc
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,6 +11,9 @@ from jev_tidy.commands.running import run
 from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.timeline import LiveTimeline
+
+_SWITCH_S = 0.0005
+"""While a plan is made in a thread, each step towards a reply waits this long for its turn, by default 5 ms."""
 
 
 @click.command("serve")
@@ -22,6 +27,8 @@ def command() -> int:
     Example:
       jev-tidy serve < events.ndjson
     """
+    sys.setswitchinterval(_SWITCH_S)
+    gc.freeze()  # Modules live for good, and a collection at a boundary need not walk them.
     return 0 if run(serve_pipe(_write_report)) else 2
 
 
