@@ -5,10 +5,12 @@ import platform
 import re
 import sys
 from pathlib import Path
+from typing import TextIO
 
 import click
 
-from benchmarks import ahead, crowd, growth, in_pi, memory, peer, reading
+from benchmarks import ahead, arena, crowd, growth, in_pi, memory, peer, reading
+from benchmarks.figures import is_worse, ratios_in
 
 PARTS = {
     "wait": in_pi.waits,
@@ -18,17 +20,21 @@ PARTS = {
     "event": reading.event_cost,
     "pass": growth.one_pass,
     "planning": growth.planning,
+    "fold": growth.folding,
     "replay": growth.replay,
     "peer": peer.beside_the_peer,
     "crowd": crowd.fifty_workers,
     "memory": memory.million_events,
+    "arena": arena.arena,
 }
 
 
 @click.command(help=f"PARTS are any of: {', '.join(PARTS)}. The exit status is 1 if a target is missed.")
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)), metavar="[PARTS]...")
 @click.option("--rounds", type=click.IntRange(1, 99), default=3, show_default=True, help="Quick parts take more.")
-def main(parts: tuple[str, ...], rounds: int) -> None:
+@click.option("--against", type=click.File(), help="An earlier run's output. A ratio worse beyond noise is a miss.")
+def main(parts: tuple[str, ...], rounds: int, against: TextIO | None) -> None:
+    earlier = ratios_in(against.read()) if against else {}
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
     click.echo(f"{machine}, load {os.getloadavg()[0]:.1f}; Python {platform.python_version()}; judge: the stand-in")
@@ -37,7 +43,10 @@ def main(parts: tuple[str, ...], rounds: int) -> None:
         click.secho(f"\n{part}", bold=True)
         for figure in PARTS[part](rounds):
             click.echo(figure)
-            missed += not figure.is_met
+            worse = figure.name in earlier and is_worse(figure, earlier[figure.name])
+            if figure.name in earlier:
+                click.echo(f"{'':9}{'WORSE than' if worse else 'earlier'} {earlier[figure.name]:.3f}")
+            missed += worse or not figure.is_met
     click.echo(f"\n{missed} missed" if missed else "\nEvery target is met.")
     sys.exit(bool(missed))
 

@@ -1,11 +1,17 @@
 """A measured ratio beside its target, and the way that ratios are taken."""
 
+import re
 import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+_NOISE = 0.15
+"""Ratios of one build differ by this much between runs on a quiet machine."""
+_PRINTED = re.compile(r"^  .{7}(.+): (-?\d+\.\d+) \(", re.MULTILINE)
 
 
 class Figure(NamedTuple):
@@ -20,11 +26,22 @@ class Figure(NamedTuple):
         return (self.at_most is None or self.ratio <= self.at_most) and self.ratio >= (self.at_least or self.ratio)
 
     def __str__(self) -> str:
-        target = (
-            f"at most {self.at_most:g}" if self.at_most else f"at least {self.at_least:.2f}" if self.at_least else ""
-        )
+        target = f"at least {self.at_least:.2f}" if self.at_least else ""
+        target = target if self.at_most is None else f"at most {self.at_most:g}"
         verdict = "" if not target else "met" if self.is_met else "MISSED"
         return f"  {verdict:<7}{self.name}: {self.ratio:.3f} ({target or 'no target'})\n{'':9}{self.detail}"
+
+
+def ratios_in(output: str) -> dict[str, float]:
+    """By name, from what an earlier run printed."""
+    return {name: float(ratio) for name, ratio in _PRINTED.findall(output)}
+
+
+def is_worse(figure: Figure, earlier: float) -> bool:
+    """Beyond noise. Ratios near 0 swing by more than their size, so the target sets the least scale."""
+    if figure.at_most is None:
+        return figure.ratio < earlier * (1 - _NOISE) if figure.at_least else False
+    return figure.ratio - earlier > _NOISE * max(abs(earlier), figure.at_most)
 
 
 def interleaved(rounds: int, measure: Callable[[T], R], cases: Sequence[T]) -> list[list[R]]:

@@ -65,6 +65,13 @@ def planning(rounds: int) -> Iterator[Figure]:
     yield from _tenfold("planning's time", [seconds for (seconds,) in medians(rounds, measure, _CALLS)], "s")
 
 
+def folding(rounds: int) -> Iterator[Figure]:
+    seconds, peaks = zip(*medians(rounds, lambda calls: run(_fold(calls)), _CALLS), strict=True)
+    yield from _tenfold("a fold's time", seconds, "s")
+    for calls, peak_bytes in zip(_CALLS, peaks, strict=True):
+        yield memory_figure(f"of a fold at {calls:,} calls", peak_bytes, session_of(calls).tokens)
+
+
 def replay(rounds: int) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
 
@@ -99,6 +106,19 @@ async def _pass(calls: int) -> tuple[float, int]:
             await worker.receive()
             seconds, _ = await timed_pass(worker, session)
             return seconds, worker.memory_bytes()
+
+
+async def _fold(calls: int) -> tuple[float, int]:
+    """From the first entry to the reply, with the whole branch folded into a 64k window."""
+    with StandIn(KEY, record=False) as jev:
+        async with serving(jev, session_of(150).hello()) as worker:
+            for session in (session_of(150), session_of(calls)):
+                await worker.send(encode(session.hello(64_000, judge="rules", deadlineMs=_NO_DEADLINE_MS)))
+                await worker.receive()
+                started = time.perf_counter()
+                await worker.send(session.events + session.boundary)
+                assert (await worker.receive()).fold
+            return time.perf_counter() - started, worker.memory_bytes()
 
 
 async def _cancel_s(after_s: float) -> float:

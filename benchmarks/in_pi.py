@@ -1,7 +1,6 @@
 """What real pi feels of jev-tidy, timed from the scripted model's side."""
 
 import contextlib
-import dataclasses
 import itertools
 import operator
 import random
@@ -21,7 +20,7 @@ from pi_harness import Pi, ScriptedModel, Step
 from pi_harness.tools import ROOT
 
 _IDLE = Path(__file__).with_name("idle.ts")
-_MODEL_S = 0.4
+_COST = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}
 _WORKER_START_S = 0.7
 """The first response takes this much longer, so that the turns after it do not share the cores with a start."""
 
@@ -32,12 +31,26 @@ class _Job(NamedTuple):
     turns: int
     reads_a_turn: int
     tokens_a_read: int
+    kind: str = "cut"
+    prose_tokens: int = 0
+    is_priced: bool = False
+    model_s: float = 0.4
+    quick_turns: int = 0
+    """The first turns, far from the pass, for which the model takes no time."""
 
 
 _SMALL = _Job(64_000, 8000, turns=36, reads_a_turn=1, tokens_a_read=3000)
 _LARGE = _Job(200_000, 20_000, turns=31, reads_a_turn=4, tokens_a_read=1620)
 """Its one pass has about 100 candidates."""
-_FAR_BELOW = _Job(200_000, 20_000, turns=60, reads_a_turn=1, tokens_a_read=300)
+_OTHERS = (
+    _Job(1_000_000, 20_000, turns=42, reads_a_turn=4, tokens_a_read=6000, model_s=2, quick_turns=33),
+    _Job(64_000, 20_000, turns=32, reads_a_turn=1, tokens_a_read=1400, kind="fold", prose_tokens=1400),
+    _Job(200_000, 20_000, 33, 2, 700, "fold", prose_tokens=4500, model_s=1, quick_turns=23),
+    _Job(1_000_000, 20_000, 42, 1, 4000, "fold", prose_tokens=20_000, model_s=2, quick_turns=33),
+    _Job(1_000_000, 20_000, 56, 2, 1620, "fold", is_priced=True, model_s=0.6, quick_turns=24),
+)
+"""Where the model's prose fills the window, no cut is enough. With prices, a fold comes early."""
+_FAR_BELOW = _Job(200_000, 20_000, turns=60, reads_a_turn=1, tokens_a_read=300, model_s=0)
 
 
 class _Run(NamedTuple):
@@ -55,6 +68,9 @@ def waits(rounds: int) -> Iterator[Figure]:
         with_it, without = (median(run.jev_tokens for run in runs) for runs in (ahead, at_line))
         detail = f"{with_it:,.0f} against {without:,.0f}"
         yield Figure(f"Jev tokens, ahead over at the line, {window}", with_it / without, detail, at_most=2)
+    for job, runs in zip(_OTHERS, interleaved(rounds, _run_to_passes, _OTHERS), strict=True):
+        what = f"an early {job.kind}" if job.is_priced else f"a {job.kind}"
+        yield _wait_figure(f"extra wait at {what}, in round trips, {job.window // 1000}k window", runs, 0.1)
 
 
 def overhead(rounds: int) -> Iterator[Figure]:
@@ -71,6 +87,8 @@ def overhead(rounds: int) -> Iterator[Figure]:
             f" quartiles {low:.2f} and {high:.2f}; an idle extension {floor:.3f}"
         )
         yield Figure(f"{name}, over pi alone", middle, detail, at_most=1.05)
+    low, middle, high = quantiles(ours[1] / other[1] for ours, other in zip(loaded, idle, strict=True))
+    yield Figure("a turn with no pass, over an idle extension's", middle, f"quartiles {low:.2f} and {high:.2f}", 1.05)
 
 
 def _wait_figure(name: str, runs: list[_Run], at_most: float) -> Figure:
@@ -82,22 +100,25 @@ def _wait_figure(name: str, runs: list[_Run], at_most: float) -> Figure:
     return Figure(name, median(waits_s) / ROUND_TRIP_S, detail, at_most)
 
 
-def _run_to_passes(job: _Job, ahead: bool) -> _Run:
+def _run_to_passes(job: _Job, ahead: bool = True) -> _Run:
     """The extra wait is the time between two requests to the model, less that of the five turns before."""
-    with _scene(job, _MODEL_S) as (pi, jev):
+    with _scene(job) as (pi, jev):
         pi.settings["jevTidy"] = {"scoreAhead": ahead}
         gaps_s = _gaps_s(pi)
-        notes = [sum(text.startswith("[jev-tidy cut") for text in turn.results.values()) for turn in pi.model.turns]
-        passes = [turn for turn, (before, after) in enumerate(itertools.pairwise(notes)) if after > before]
+        sizes = [turn.tokens for turn in pi.model.turns]
+        passes = [turn for turn, (before, after) in enumerate(itertools.pairwise(sizes)) if after < before]
         records = pi.session.records
         assert passes and len(passes) == len(records) and not pi.model.summaries
-        assert all(record["judge"] == "jev" and all(item["scores"] for item in record["items"]) for record in records)
+        assert passes[0] - 5 >= job.quick_turns and all(record.get("kind", "cut") == job.kind for record in records)
+        assert all(
+            record["judge"] == "jev" and all(item["scores"] for item in record.get("items", ())) for record in records
+        )
         waits_s = [gaps_s[turn] - median(gaps_s[turn - 5 : turn]) for turn in passes]
         return _Run(waits_s, jev.input_tokens, max(len(request.body["questions"]) for request in jev.requests))
 
 
 def _run_far_below(extensions: list[Path]) -> tuple[float, float]:
-    with _scene(_FAR_BELOW, 0) as (pi, jev):
+    with _scene(_FAR_BELOW) as (pi, jev):
         pi.extensions = extensions
         started = time.monotonic()
         gaps_s = _gaps_s(pi)
@@ -112,16 +133,21 @@ def _gaps_s(pi: Pi) -> list[float]:
 
 
 @contextlib.contextmanager
-def _scene(job: _Job, model_s: float) -> Iterator[tuple[Pi, StandIn]]:
-    with tempfile.TemporaryDirectory() as folder, ScriptedModel(model_s) as model, StandIn(KEY, ROUND_TRIP_S) as jev:
+def _scene(job: _Job) -> Iterator[tuple[Pi, StandIn]]:
+    with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model, StandIn(KEY, ROUND_TRIP_S) as jev:
         pi = Pi(folder, model, window=job.window, keep_recent=job.keep_recent)
         pi.env |= {"TYPESAFE_BASE_URL": jev.url, "TYPESAFE_API_KEY": KEY}
+        pi.shape, model.caches = {"cost": _COST} if job.is_priced else {}, job.is_priced
         calls = []
         for number in range(job.turns * job.reads_a_turn):
             text = source_file(random.Random(number), number, 8 * job.tokens_a_read)[: 4 * job.tokens_a_read]
             (pi.project / f"part{number}.py").write_text(text)
             calls.append(("read", {"path": f"part{number}.py"}))
-        starts = range(0, len(calls), job.reads_a_turn)
-        first, *rest = (Step("Now the next part.", tuple(calls[at : at + job.reads_a_turn])) for at in starts)
-        model.script(dataclasses.replace(first, latency_s=_WORKER_START_S), *rest)
+        steps = []
+        for turn in range(job.turns):
+            prose = source_file(random.Random(-turn), turn, 8 * job.prose_tokens)[: 4 * job.prose_tokens]
+            reads = tuple(calls[turn * job.reads_a_turn :][: job.reads_a_turn])
+            latency_s = job.model_s * (turn >= job.quick_turns) + _WORKER_START_S * (turn == 0)
+            steps.append(Step(f"Now the next part.{prose}", reads, latency_s=latency_s))
+        model.script(*steps)
         yield pi, jev

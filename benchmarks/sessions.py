@@ -28,10 +28,10 @@ class Session(msgspec.Struct, frozen=True):
     events: bytes
     """One line an entry."""
 
-    def hello(self, **settings: object) -> Hello:
-        """For a model whose line this session has just crossed."""
+    def hello(self, window: int | None = None, **settings: object) -> Hello:
+        """By default for a model whose line this session has just crossed."""
         reserve_tokens = Model("benchmark", 0).reserve_tokens
-        return hello_for(Model("benchmark", self.tokens + reserve_tokens - 1), settings)
+        return hello_for(Model("benchmark", window or self.tokens + reserve_tokens - 1), settings)
 
     @property
     def boundary(self) -> bytes:
