@@ -75,23 +75,26 @@ def folding(rounds: int) -> Iterator[Figure]:
 def replay(rounds: int) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
 
-        def measure(calls: int) -> tuple[float, float]:
+        def measure(calls: int, fold: bool = False) -> tuple[float, float]:
+            Path(folder, "settings.json").write_bytes(encode({"jevTidy": {"fold": fold}}))
             path = Path(folder, "session.jsonl")
             path.write_bytes(b"".join(map(encode, [{"type": "session", "version": 3}, *session_of(calls).entries])))
             command = [sys.executable, "-c", _REPLAY, "replay", path, "--window=64000", "--judge=rules", "--json"]
             env = bare_environment() | {"PI_CODING_AGENT_DIR": folder}
             started = time.perf_counter()
             done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
-            assert '"applied"' in done.stdout
+            assert '"applied"' in done.stdout and ('"kind":"fold"' in done.stdout.replace(" ", "")) == fold
             return time.perf_counter() - started, int(re.findall(r"VmHWM:\s*(\d+)", done.stderr)[0]) * 1024 / 1e6
 
         seconds, peaks_mb = zip(*medians(rounds, measure, _CALLS), strict=True)
+        folding_s = [each[0] for each in medians(rounds, lambda calls: measure(calls, fold=True), _CALLS[:2])]
     yield from _tenfold("replay's time", seconds, "s")
+    yield from _tenfold("replay's time with folds", folding_s, "s")
     yield from _tenfold("replay's peak memory", peaks_mb, "MB")
 
 
 def _tenfold(name: str, values: Sequence[float], unit: str) -> Iterator[Figure]:
-    for (few, small), (many, large) in itertools.pairwise(zip(_CALLS, values, strict=True)):
+    for (few, small), (many, large) in itertools.pairwise(zip(_CALLS, values, strict=False)):
         detail = f"{large:.3g} {unit} against {small:.3g} {unit}"
         yield Figure(f"{name}, {many:,} calls over {few:,}", large / small, detail, _TENFOLD)
 

@@ -44,10 +44,10 @@ _LARGE = _Job(200_000, 20_000, turns=31, reads_a_turn=4, tokens_a_read=1620)
 """Its one pass has about 100 candidates."""
 _OTHERS = (
     _Job(1_000_000, 20_000, turns=42, reads_a_turn=4, tokens_a_read=6000, model_s=2, quick_turns=33),
-    _Job(64_000, 20_000, turns=32, reads_a_turn=1, tokens_a_read=1400, kind="fold", prose_tokens=1400),
+    _Job(64_000, 20_000, turns=32, reads_a_turn=1, tokens_a_read=600, kind="fold", prose_tokens=2200),
     _Job(200_000, 20_000, 33, 2, 700, "fold", prose_tokens=4500, model_s=1, quick_turns=23),
     _Job(1_000_000, 20_000, 42, 1, 4000, "fold", prose_tokens=20_000, model_s=2, quick_turns=33),
-    _Job(1_000_000, 20_000, 56, 2, 1620, "fold", is_priced=True, model_s=0.6, quick_turns=24),
+    _Job(1_000_000, 20_000, 68, 2, 1620, "fold", is_priced=True, model_s=1, quick_turns=49),
 )
 """Where the model's prose fills the window, no cut is enough. With prices, a fold comes early."""
 _FAR_BELOW = _Job(200_000, 20_000, turns=60, reads_a_turn=1, tokens_a_read=300, model_s=0)

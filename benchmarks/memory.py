@@ -1,4 +1,4 @@
-"""A worker's memory over a very long session."""
+"""A worker's memory over a very long session with no folds, which would keep the whole branch."""
 
 import contextlib
 import tempfile
@@ -54,7 +54,7 @@ async def _sampled() -> tuple[Tally, list[tuple[int, int]]]:
 
     with tempfile.TemporaryDirectory() as folder, StandIn(KEY, record=False) as jev:
         async with contextlib.aclosing(Link(environment_for(jev), Path(folder), tally, with_parent=False)) as link:
-            host = Host(_SCENARIO, 1, hello_for(_SCENARIO.model, {}), link, tally)
+            host = Host(_SCENARIO, 1, hello_for(_SCENARIO.model, {"fold": False}), link, tally)
             await host.start()
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(sample, link)
