@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.projection import Projection
-from jev_tidy.policy.case import Scores
+from jev_tidy.policy.case import Case, Scores
 from jev_tidy.policy.fold.plan import make_fold
 from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
 from jev_tidy.policy.top_up import Earlier, with_turn_to_come
@@ -43,6 +43,7 @@ class Preparer:
         self._live = live
         self._memo = Memo()
         self._last: _TurnEnd | None = None
+        self._listed: tuple[object, Case] | None = None
         self._debouncer = Debouncer(self._prepare)
         tasks.start_soon(self._debouncer.run)
 
@@ -60,7 +61,7 @@ class Preparer:
     def start_over(self) -> None:
         self._debouncer.cancel()
         self._memo.clear()
-        self._last = None
+        self._last = self._listed = None
 
     def folding(self, order: Order, moment: Moment, view: Projection, drafts: Sequence[Entry]) -> Folding | None:
         """With the earlier plan, for a pass that follows one response after a turn at which it was foreseen."""
@@ -79,12 +80,20 @@ class Preparer:
         if not (coming_tokens and state.history and last.moment.newest_id in view.positions):
             return None
         scale = scale_of(last.moment, Projection(view.slots[: view.positions[last.moment.newest_id] + 1]))
-        cut = with_turn_to_come(state.case(view, state.options), coming_tokens)
+        cut = with_turn_to_come(self._case(view), coming_tokens)
         history = state.history.slots(drafts)
         while history and history[-1].id not in view.positions:
             history.pop()
         fold = fold_case(state, state.options, last.moment.model, scale, view, history, last.turn_tokens, coming_tokens)
         return Earlier(cut, None if state.history.is_too_long else fold)
+
+    def _case(self, view: Projection) -> Case:
+        """Remembered too, since listing the candidates reads every output."""
+        state = self._state
+        key = (view.slots, view.system, state.model, state.scope(state.options, None))
+        if self._listed is None or self._listed[0] != key:
+            self._listed = (key, state.case(view, state.options))
+        return self._listed[1]
 
     @staticmethod
     def _coming_tokens(last: _TurnEnd, tokens: int) -> int:

@@ -13,7 +13,7 @@ from jev_tidy.policy.digest.mentions import Mentions
 from jev_tidy.policy.digest.source import file_lines, files_shown
 from jev_tidy.policy.files.follow import follow
 from jev_tidy.policy.files.heat import Heat
-from jev_tidy.policy.files.outdated import outdated_lines
+from jev_tidy.policy.files.outdated import Outdated
 
 _SLACK_SHARE = 0.04
 """Of the budget. This much may go unused rather than be spent on a part of a block."""
@@ -39,7 +39,7 @@ def digests(view: Projection, outputs: Sequence[Output], budget_chars: int, cwd:
     staying = (shown_text(slot.message) for slot in reversed(view.slots) if slot.id not in cut_ids)
     appraiser = Appraiser(staying, mentions.text)
     files, file_of = follow(view.pairs, cwd)
-    heat = Heat(view, mentions, file_of)
+    heat, outdated = Heat(view, mentions, file_of), Outdated(files)
 
     def source(output: Output) -> Source:
         pair, file = output.pair, file_of.get(output.pair.result.id)
@@ -55,7 +55,7 @@ def digests(view: Projection, outputs: Sequence[Output], budget_chars: int, cwd:
             landmarks=1 if output.is_current or not file else 0,
             heat=heat.of(file) if file and is_in_use else None,
             changed=file.edited_at if file else (),
-            withheld=None if failed else outdated_lines([file] if file else files, pair.result_position),
+            withheld=None if failed else (Outdated([file]) if file else outdated).test_for(pair.result_position),
         )
 
     room_chars = sum(output.most_chars for output in outputs)

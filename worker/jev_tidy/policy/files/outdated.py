@@ -14,12 +14,19 @@ def bare_line(line: str) -> str:
     return line[prefix.end() if prefix else 0 :].strip()
 
 
-def outdated_lines(files: Iterable[File], position: int) -> Callable[[str], bool] | None:
-    """For an output at `position`. None where no line can be."""
-    replaced = [file.replaced for file in files if file.changed_at > position and file.replaced]
+class Outdated:
+    def __init__(self, files: Iterable[File]) -> None:
+        self._changed_at: dict[str, int] = {}
+        """By a line that was taken out, the latest change to any file that lost it."""
+        for file in sorted(files, key=lambda file: file.changed_at):
+            self._changed_at |= dict.fromkeys(file.replaced, file.changed_at)
+        self._latest = max(self._changed_at.values(), default=-1)
 
-    def is_outdated(line: str) -> bool:
-        forms = (line.strip(), bare_line(line))
-        return any(not lines.isdisjoint(forms) for lines in replaced)
+    def test_for(self, position: int) -> Callable[[str], bool] | None:
+        """For an output at `position`. None where no line can be."""
+        changed_at = self._changed_at.get
 
-    return is_outdated if replaced else None
+        def is_outdated(line: str) -> bool:
+            return changed_at(line.strip(), -1) > position or changed_at(bare_line(line), -1) > position
+
+        return is_outdated if self._latest > position else None

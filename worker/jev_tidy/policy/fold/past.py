@@ -11,6 +11,7 @@ from jev_tidy.policy.digest.appraisal import shown_text
 from jev_tidy.policy.digest.mentions import Mentions
 from jev_tidy.policy.files.follow import follow, telling_lines
 from jev_tidy.policy.files.heat import Heat
+from jev_tidy.policy.files.outdated import Outdated
 from jev_tidy_protocol.marks import FOLD_OPENING
 
 
@@ -25,6 +26,7 @@ class Past:
         self.slots = self.view.slots[: self.end]
         self.pairs: list[Pair] = [pair for pair in self.view.pairs if pair.result_position < self.end]
         self.files, self.file_of = follow(self.view.pairs, scope.cwd)
+        self.outdated = Outdated(self.files)
         self.whole = whole_results(self.view, scope)
         self.mentions = Mentions(self.view)
         self.staying = [shown_text(slot.message) for slot in reversed(window)]

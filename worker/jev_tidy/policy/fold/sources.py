@@ -9,7 +9,6 @@ from jev_tidy.policy.digest.appraisal import shown_text
 from jev_tidy.policy.digest.draft import Source, Title
 from jev_tidy.policy.digest.source import files_shown, strings_in
 from jev_tidy.policy.files.follow import File
-from jev_tidy.policy.files.outdated import outdated_lines
 from jev_tidy.policy.fold.calls import path_label
 from jev_tidy.policy.fold.past import Past
 from jev_tidy.policy.fold.quoting import closes_the_record, label
@@ -113,7 +112,7 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
         most_chars=len(text) * 2 if is_whole else int(_MOST_OUTPUT_CHARS * _judged(ranked)) + _USUAL_CHARS,
         landmarks=_LANDMARKS * (_OF_A_FAILURE if stands else 1),
         heat=(lambda lines, _: _PROSE_HEAT * sum(map(len, lines))) if is_whole else None,
-        withheld=_or_closing(None if failed else outdated_lines(past.files, position)),
+        withheld=_or_closing(None if failed else past.outdated.test_for(position)),
         title=title,
     )
 
