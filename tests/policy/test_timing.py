@@ -106,3 +106,10 @@ def test_a_cut_goes_first_unless_a_fold_is_clearly_the_better_buy():
 def test_a_project_cannot_make_jev_be_asked_sooner(user, project, is_taken):
     resolved = resolve(Settings({"jevTidy": user}, {"jevTidy": project}), {})
     assert resolved.options == resolve(Settings({"jevTidy": project if is_taken else user}), {}).options
+
+
+def test_a_cut_that_a_summary_follows_at_once_does_not_make_pi_alone_look_cheap():
+    model, bill = Model("m", 1_000_000, prices=PRICES), play([1500] * 50)[0].after_summary()
+    for usage in (Usage(0, 100, 0, 22_000), Usage(0, 100, 22_000, 1500)):
+        bill = bill.after_request(usage, 1500, 9000, False, model)
+    assert bill.saved_usd == pytest.approx(0)

@@ -55,7 +55,7 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         scale = counted / estimated if estimated else 1
 
         alone_usd, alone = cost_usd, float(tokens)
-        if is_edited or self.alone_tokens != last:
+        if self.alone_tokens and (is_edited or self.alone_tokens != last):
             alone = self.alone_tokens + (added_tokens * scale if is_edited else tokens - last)
             is_miss = was_cold or not self.has_cache if is_edited else read < last / 2
             alone_read, alone_usd = 0 if is_miss else min(self.alone_tokens, alone), 0
