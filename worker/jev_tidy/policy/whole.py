@@ -31,6 +31,8 @@ _ANSWER_WORDS = {"question", "questions", "questionnaire", "ask", "askuser", "cl
 _ANSWER_WORDS |= {"elicit", "elicitation", "qna", "human", "confirm", "feedback"}
 _TASK_WORDS = {"todo", "todos", "todowrite", "todoread", "checklist", "tasklist", "plan", "tasks"}
 _REPORT_WORDS = {"subagent", "subagents", "agent", "agents", "delegate", "oracle", "task", "research", "handoff"}
+_BULK_WORDS = {"browser", "screenshot", "search", "grep", "query", "sql", "log", "logs", "terraform", "explain"}
+"""`agent_browser` and `oracle_query` return what any tool does, and a session of them must have something to cut."""
 
 
 class Kind(IntEnum):
@@ -96,6 +98,8 @@ def _kind_of(pair: Pair) -> tuple[Kind, str | None] | None:
             part = as_json([arguments.get("offset") or 1, arguments.get("limit")]) if is_plain else call_input(call)
             return kind, f"{path} {part}"
     words = {word.lower() for word in _WORD.findall(call.name)}
+    if words & _BULK_WORDS and not words & {"subagent", "user"}:
+        return None
     if words & _SKILL_WORDS or call_input(call).startswith("skill://"):
         return Kind.INSTRUCTIONS, call.name + as_json(call.arguments)
     if words & _ANSWER_WORDS or {"user", "input"} <= words:

@@ -12,6 +12,7 @@ from jev_tidy.context.projection import Pair
 from jev_tidy.policy.digest.source import READ_TOOL, file_lines, files_shown, is_whole_read, strings_in
 
 _OLD, _NEW = ("oldText", "old_string", "old_str", "oldString"), ("newText", "new_string", "new_str", "newString")
+_EVERYWHERE = ("replace_all", "replaceAll", "all")
 _CONTENT = ("content", "file_text", "contents")
 _WRITER = re.compile(r"write|create", re.IGNORECASE)
 _EDITOR = re.compile(r"edit|patch|replace|insert", re.IGNORECASE)
@@ -26,6 +27,7 @@ _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _TARGET = re.compile(
     r"(?:(?<![=>-])>>? *|(?:^|[;&] *)(?:cp|mv|sed -i)[^;&|>]* )([\w~./-]+\.[A-Za-z]\w*) *(?=$|[;&|<]|2>)"
 )
+_RANGE = re.compile(r":(\d{1,9})(?:-\d{1,9})?$")
 _COMMAND_CHARS = 2000
 
 
@@ -45,6 +47,7 @@ class Edited(msgspec.Struct, frozen=True, gc=False):
     path: str
     old: str
     new: str
+    everywhere: bool = False
 
 
 class Altered(msgspec.Struct, frozen=True, gc=False):
@@ -66,7 +69,7 @@ def effects_of(pair: Pair) -> list[Effect]:
     if call.name == READ_TOOL:
         return _read(pair) if len(paths) == 1 and files_shown(pair) and not image_count(result) else []
     if len(paths) == 1:
-        if edits := [Edited(paths[0], old, new) for old, new in _replacements(call.arguments)]:
+        if edits := [Edited(paths[0], *replacement) for replacement in _replacements(call.arguments)]:
             return [*edits]
         if _WRITER.search(call.name) and (text := _first(call.arguments, _CONTENT)) is not None:
             return [Written(paths[0], text)]
@@ -80,14 +83,17 @@ def _read(pair: Pair) -> list[Effect]:
     text, numbers = text_of(pair.result.message), file_lines(pair)
     if numbers and len(numbers) <= text.count("\n"):
         text = text.rsplit("\n", 2)[0]  # pi's notice of where to go on is not the file's text.
-    return [Shown(call_paths(pair.call)[0], text, numbers.start if numbers else None, is_whole_read(pair))]
+    path = call_paths(pair.call)[0]
+    if part := _RANGE.search(path):
+        return [Shown(path[: part.start()], text, int(part[1]), False)]
+    return [Shown(path, text, numbers.start if numbers else None, is_whole_read(pair))]
 
 
 def _first(arguments: dict[str, Any], names: tuple[str, ...]) -> str | None:
     return next((arguments[name] for name in names if isinstance(arguments.get(name), str)), None)
 
 
-def _replacements(arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _replacements(arguments: dict[str, Any]) -> Iterator[tuple[str, str, bool]]:
     edits = arguments.get("edits")
     if isinstance(edits, str):  # Some models send the list as JSON text, which pi accepts.
         try:
@@ -96,7 +102,7 @@ def _replacements(arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
             edits = None
     for edit in [arguments, *(edits if isinstance(edits, list) else [edits])]:
         if isinstance(edit, dict) and (old := _first(edit, _OLD)) and (new := _first(edit, _NEW)) is not None:
-            yield old, new
+            yield old, new, any(edit.get(name) is True for name in _EVERYWHERE)
 
 
 def _hunks(patch: str) -> Iterator[Edited]:
@@ -119,8 +125,12 @@ def _in_shell(pair: Pair) -> Iterator[Effect]:
         if "Full output: " not in text[-300:]:  # pi keeps only the end of a long output.
             yield Shown(posixpath.join(folder, paths[0]), text, int(printer[2] or 1), printer[1] == "cat")
     elif heredoc := _HEREDOC.search(command, 0, _COMMAND_CHARS):
-        body = command[heredoc.end() :].partition(f"\n{heredoc[2] or heredoc[3]}")[0]
-        yield Written(posixpath.join(folder, heredoc[1] or heredoc[4]), body)
+        while heredoc:
+            closing = re.compile(rf"^\t*{heredoc[2] or heredoc[3]}$", re.MULTILINE).search(command, heredoc.end())
+            end = closing.start() if closing else len(command)
+            body = command[heredoc.end() : end].removesuffix("\n")
+            yield Written(posixpath.join(folder, heredoc[1] or heredoc[4]), body)
+            heredoc = _HEREDOC.search(command, end, end + _COMMAND_CHARS)
     else:
         command = command[:_COMMAND_CHARS]
         words = " ".join(_REWRITER.findall(command)).split()

@@ -67,17 +67,24 @@ class File:
         self.replaced -= lines
         self._start_anew(Region(text.replace("\r\n", "\n"), 1), lines)
 
-    def edit(self, old: str, new: str, position: int) -> None:
-        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    def edit(self, edited: Edited, position: int) -> None:
+        old, new = edited.old.replace("\r\n", "\n"), edited.new.replace("\r\n", "\n")
         growth = new.count("\n") - old.count("\n")
-        home = next((region for region in self.regions if old and old in region.text), None)
+        homes = [region for region in self.regions if old and old in region.text]
+        home = homes[0] if homes and not edited.everywhere else None
         if home:
             text, at = home.text, home.text.find(old)
             start, stop = text.rfind("\n", 0, at) + 1, (text + "\n").find("\n", at + len(old))
             old, new = text[start:stop], text[start:at] + new + text[at + len(old) : stop]
             home.text = text[:start] + new + text[stop:]
+        elif homes:
+            before = "\n".join(region.text for region in homes)
+            for region in homes:
+                region.text = region.text.replace(old, new)
+            was, now = telling_lines(before), telling_lines("\n".join(region.text for region in homes))
+            old, new = "\n".join(was - now), "\n".join(now - was)
         else:
-            quoted = {line for line in telling_lines(old) if any(line in region.text for region in self.regions)}
+            quoted = {line for part in telling_lines(old) for line in self._lines_with(part)}
             self.unsure |= self._was_whole and bool(old)
             added = Region(new, None)
             kept = self.regions[-_MOST_REGIONS:]
@@ -93,19 +100,25 @@ class File:
         self.replaced |= gone
         self.edited_at |= dict.fromkeys(lines | gone, position)
 
+    def _lines_with(self, part: str) -> list[str]:
+        """An edit may quote a part of a line, and a read may have put a number before it."""
+        lines = [line.strip() for each in self.regions if part in each.text for line in each.text.split("\n")]
+        return [part] if part in lines else [line for line in lines if part in line]
+
     def _start_anew(self, whole: Region, lines: set[str]) -> None:
         if self.changes:
             self.replaced |= telling_lines("\n".join(region.text for region in self.regions)) - lines
         self.regions, self.source_ids, self.unsure, self._was_whole = [whole], [], False, True
 
 
-def follow(pairs: Iterable[Pair], cwd: str = "") -> tuple[list[File], dict[str, File]]:
+def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[File], dict[str, File]]:
     """The files, the one last used last, and by result id the file that holds the text of each call."""
     files: dict[str, File] = {}
     by_result: dict[str, File] = {}
     for pair in pairs:
         for effect in effects_of(pair):
-            key = posixpath.normpath(posixpath.join(cwd, effect.path.replace("\\", "/").removeprefix("@")))
+            path = effect.path.replace("\\", "/").removeprefix("@")
+            key = posixpath.normpath(posixpath.join(cwd, home + path[1:] if home and path[:2] == "~/" else path))
             if isinstance(effect, Altered) and not effect.certainly:
                 if key in files:
                     files[key].unsure = True
@@ -125,7 +138,7 @@ def follow(pairs: Iterable[Pair], cwd: str = "") -> tuple[list[File], dict[str, 
                 case Written():
                     file.write(effect.text)
                 case Edited():
-                    file.edit(effect.old, effect.new, pair.result_position)
+                    file.edit(effect, pair.result_position)
                 case Altered():
                     file.unsure = True
             if pair.result.id not in file.source_ids[-1:]:

@@ -25,7 +25,7 @@ class Past:
         self.end = min((position for position in staying if position is not None), default=len(self.view.slots))
         self.slots = self.view.slots[: self.end]
         self.pairs: list[Pair] = [pair for pair in self.view.pairs if pair.result_position < self.end]
-        self.files, self.file_of = follow(self.view.pairs, scope.cwd)
+        self.files, self.file_of = follow(self.view.pairs, scope.cwd, scope.home)
         self.outdated = Outdated(self.files)
         self.whole = whole_results(self.view, scope)
         self.mentions = Mentions(self.view)

@@ -11,7 +11,8 @@ from jev_tidy_protocol.marks import gap_mark
 USER, MODEL = "## User", "## Assistant"
 _PASTE_CHARS = 3000
 """Few people type more than this in one message."""
-_LEAST_CHARS = 480
+_SHORT_CHARS, _LEAST_CHARS = 480, 324
+"""Both ends of a message, and its first 300 characters alone."""
 _HEAD_CHARS, _TAIL_CHARS = 320, 80
 """What is asked for usually stands at one end of a message."""
 _MARK_CHARS = 24
@@ -30,9 +31,12 @@ def users_words(messages: Sequence[Slot], easy_chars: int, most_chars: int) -> l
     sizes = [char_count(text) for text in texts]
     ends = {0, len(texts) - 1} if texts else set()
     middle = [size for at, size in enumerate(sizes) if at not in ends]
-    spare_chars = max(most_chars // 2, most_chars - _total(middle, _LEAST_CHARS))
-    end_cap = _cap([sizes[at] for at in ends], spare_chars, 0)
-    end_chars = _total([sizes[at] for at in ends], end_cap)
+    end_sizes = [sizes[at] for at in ends]
+    half_cap = _cap(end_sizes, most_chars // 2, 0)
+    # One that cannot be whole anyway is a paste, and pushes no other message out.
+    least_cap = max([min(half_cap, _PASTE_CHARS), *(size for size in end_sizes if size <= half_cap)])
+    end_cap = _cap(end_sizes, most_chars - _total(middle, _SHORT_CHARS), least_cap)
+    end_chars = _total(end_sizes, end_cap)
     cap = min(_cap(middle, easy_chars - end_chars, _PASTE_CHARS), _cap(middle, most_chars - end_chars, _LEAST_CHARS))
     sections: list[str | None] = [None] * len(texts)
     left_chars, said = most_chars - end_chars, set()
@@ -43,7 +47,7 @@ def users_words(messages: Sequence[Slot], easy_chars: int, most_chars: int) -> l
                 continue
             left_chars -= _total([sizes[at]], cap)
         said.add(texts[at])
-        text, slot = _shortened(texts[at], end_cap if at in ends else cap), messages[at]
+        text, slot = _fitted(texts[at], end_cap if at in ends else cap), messages[at]
         is_whole = text == text_of(slot.message)
         sections[at] = f"{USER}\n{text}" if is_whole else f"{USER} (in part; id={slot.id})\n{text}"
     return sections
@@ -52,7 +56,7 @@ def users_words(messages: Sequence[Slot], easy_chars: int, most_chars: int) -> l
 def needed_chars(messages: Sequence[Slot]) -> int:
     """The least in which every message has a place."""
     sizes = [char_count(text_of(slot.message)) for slot in messages]
-    return _total(sizes[1:-1], _LEAST_CHARS) + _total(sizes[:1] + sizes[1:][-1:], _PASTE_CHARS)
+    return _total(sizes[1:-1], _SHORT_CHARS) + _total(sizes[:1] + sizes[1:][-1:], _PASTE_CHARS)
 
 
 def _texts(messages: Sequence[Slot]) -> list[str]:
@@ -81,12 +85,21 @@ def _cap(sizes: Sequence[int], room_chars: int, least: int) -> int:
     return low
 
 
+def _fitted(text: str, most_chars: int) -> str:
+    """A skill's text gives way before what the user typed after it."""
+    skill, closing, typed = text.rpartition("\n</skill>")
+    if not _SKILL.match(skill):
+        return _shortened(text, most_chars)
+    typed = _shortened(typed, most_chars)
+    return _shortened(skill + closing, max(0, most_chars - char_count(typed))) + typed
+
+
 def _shortened(text: str, most_chars: int) -> str:
     """Both ends, then the lines that read as typed, then more of the start."""
     if char_count(text) <= most_chars:
         return text
     most_chars = most_chars * len(text) // char_count(text)
-    head_chars = min(_HEAD_CHARS, max(0, most_chars - 2 * _MARK_CHARS))
+    head_chars = min(_HEAD_CHARS, max(0, most_chars - _MARK_CHARS))
     tail_chars = max(0, min(max(_TAIL_CHARS, most_chars // 6), most_chars - head_chars - 2 * _MARK_CHARS))
     left_chars = most_chars - head_chars - tail_chars - 2 * _MARK_CHARS
     typed, start, fenced = [], 0, False
