@@ -4,7 +4,7 @@ import pytest
 
 from jev_tidy.policy.candidates import Scope
 from policy.digest.cases import case_of
-from policy.fold.folds import edit, fold_of, function, unquoted
+from policy.fold.folds import edit, fold_of, function, module, unquoted
 from worker_harness.script import Script, output
 
 
@@ -78,3 +78,37 @@ def test_an_ordinary_tool_with_a_like_name_may_be_cut(tool):
     script = Script()
     result = script.tool(tool, output(1), target="one")
     assert result in [call.id for call in case_of(script).candidates]
+
+
+def test_the_edits_of_one_call_do_not_land_in_each_other():
+    script = Script()
+    script.tool("read", "first = compute_alpha()\nsecond = compute_beta()", path="a.py")
+    swap = [{"oldText": old, "newText": new} for old, new in [("_alpha", "_beta"), ("_beta", "_alpha")]]
+    script.tool("edit", "Done.", path="a.py", edits=swap)
+    assert "first = compute_beta()\nsecond = compute_alpha()" in quoted_in_a_fold(script)
+
+
+def test_a_pinned_part_of_a_file_too_large_for_the_fold_is_whole():
+    script = Script()
+    pinned = script.tool("read", module("wanted", 10), path="a.py", limit=98)
+    for part in range(1, 5):
+        script.tool("read", module(f"other{part}", 120), path="a.py", offset=2000 * part)
+    assert module("wanted", 10) in quoted_in_a_fold(script, Scope(pinned_ids=frozenset([pinned])))
+
+
+def test_two_reports_that_the_same_call_brought_both_stay():
+    script = Script()
+    reports = [output(name, 300) for name in ("first", "second")]
+    for report in reports:
+        script.tool("wait_agent", report)
+    quoted = quoted_in_a_fold(script)
+    assert all(report in quoted for report in reports)
+
+
+def test_viewing_a_file_with_an_editor_does_not_change_it():
+    script = Script()
+    script.tool("text_editor", function("seen"), command="view", path="a.py")
+    script.tool("text_editor", "Done.", command="create", path="b.py", file_text=function("made"))
+    script.reads(4)
+    summary = fold_of(script).summary
+    assert "## Files changed\n- b.py" in summary and "- a.py" not in summary and "### b.py" in summary

@@ -24,7 +24,7 @@ _PRINTER = re.compile(
     r"(?:^|[;&|(\n]|\bdo|\bthen)[ \t]*(?:cat|sed(?! +-i)|awk|head|tail|nl|bat|less|more|type|Get-Content|git show) "
     r"([^;&|>\n]*)(?=[;&|\n]|$|(?<=2)>)"
 )
-_COMMAND_CHARS = 2000
+_COMMAND_CHARS, _OPENING_CHARS = 2000, 100
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SKILL_WORDS = {"skill", "skills", "instruction", "instructions", "rules", "guidelines", "playbook"}
 _ANSWER_WORDS = {"question", "questions", "questionnaire", "ask", "askuser", "clarify", "clarification", "interview"}
@@ -106,4 +106,7 @@ def _kind_of(pair: Pair) -> tuple[Kind, str | None] | None:
         return Kind.ANSWER, None
     if words & _TASK_WORDS or {"task", "list"} <= words:
         return Kind.TASKS, call.name
-    return (Kind.REPORT, call.name + as_json(call.arguments)) if words & _REPORT_WORDS else None
+    if words & _REPORT_WORDS:
+        # Asking again may bring the same report, grown, or that of another agent.
+        return Kind.REPORT, call.name + as_json(call.arguments) + text_of(pair.result.source)[:_OPENING_CHARS]
+    return None

@@ -71,9 +71,10 @@ def effects_of(pair: Pair) -> list[Effect]:
     if len(paths) == 1:
         if edits := [Edited(paths[0], *replacement) for replacement in _replacements(call.arguments)]:
             return [*edits]
-        if _WRITER.search(call.name) and (text := _first(call.arguments, _CONTENT)) is not None:
+        is_writer = _WRITER.search(call.name) or call.arguments.get("command") == "create"
+        if is_writer and (text := _first(call.arguments, _CONTENT)) is not None:
             return [Written(paths[0], text)]
-    if _EDITOR.search(call.name):
+    if _EDITOR.search(call.name) and call.arguments.get("command") != "view":
         hunks = [hunk for _, text in strings_in(call.arguments) for hunk in _hunks(text)]
         return [*hunks] or [Altered(path) for path in paths]
     return list(_in_shell(pair)) if isinstance(call.arguments.get("command"), str) else []

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from jev_tidy.context.projection import Pair
-from jev_tidy.policy.files.calls import Altered, Edited, Shown, Written, effects_of
+from jev_tidy.policy.files.calls import Altered, Edited, Effect, Shown, Written, effects_of
 
 TELLING_CHARS = 12
 """A shorter line, such as `}` or `return None`, stands in too many places to be told by its text."""
@@ -100,6 +100,11 @@ class File:
         self.replaced |= gone
         self.edited_at |= dict.fromkeys(lines | gone, position)
 
+    def last_first(self, edits: list[Effect]) -> list[Effect]:
+        """The edits of one call quote the text from before it, so none may land in what another has put in."""
+        text = "\n".join(region.text for region in self.regions)
+        return sorted(edits, key=lambda edit: -text.find(edit.old) if isinstance(edit, Edited) else 1)
+
     def _lines_with(self, part: str) -> list[str]:
         """An edit may quote a part of a line, and a read may have put a number before it."""
         lines = [line.strip() for each in self.regions if part in each.text for line in each.text.split("\n")]
@@ -115,10 +120,17 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
     """The files, the one last used last, and by result id the file that holds the text of each call."""
     files: dict[str, File] = {}
     by_result: dict[str, File] = {}
+
+    def key_of(effect: Effect) -> str:
+        path = effect.path.replace("\\", "/").removeprefix("@")
+        return posixpath.normpath(posixpath.join(cwd, home + path[1:] if home and path[:2] == "~/" else path))
+
     for pair in pairs:
-        for effect in effects_of(pair):
-            path = effect.path.replace("\\", "/").removeprefix("@")
-            key = posixpath.normpath(posixpath.join(cwd, home + path[1:] if home and path[:2] == "~/" else path))
+        effects = effects_of(pair)
+        if len(effects) > 1 and len({effect.path for effect in effects}) == 1 and key_of(effects[0]) in files:
+            effects = files[key_of(effects[0])].last_first(effects)
+        for effect in effects:
+            key = key_of(effect)
             if isinstance(effect, Altered) and not effect.certainly:
                 if key in files:
                     files[key].unsure = True

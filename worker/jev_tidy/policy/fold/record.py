@@ -9,6 +9,7 @@ from jev_tidy.context.projection import Pair
 from jev_tidy.policy.digest.appraisal import Appraiser
 from jev_tidy.policy.digest.budget import spend
 from jev_tidy.policy.digest.draft import Draft, Source, Title
+from jev_tidy.policy.digest.source import files_shown
 from jev_tidy.policy.files.follow import File
 from jev_tidy.policy.fold import sources
 from jev_tidy.policy.fold.calls import call_line, file_lines, merged_lines
@@ -94,20 +95,22 @@ class Record:
         past, kinds = self._past, self._past.whole.kinds
         room_chars, reports_chars = int(self._left_chars * _WHOLE_SHARE), int(self._left_chars * _SUBAGENTS_SHARE)
         wanted = [pair for pair in reversed(past.pairs) if pair.result.id in kinds]
-        taken: list[int | File] = []
+        tried: set[File | str] = set()
         for pair in sorted(wanted, key=lambda pair: kinds[pair.result.id]):
             file, is_report = past.file_of.get(pair.result.id), kinds[pair.result.id] == Kind.REPORT
-            if file not in taken and char_count(text_of(pair.result.message)) <= room_chars:
-                used_chars = self._keep_whole(file or pair, min(room_chars, reports_chars) if is_report else room_chars)
-                room_chars, reports_chars = room_chars - used_chars, reports_chars - used_chars * is_report
-                taken += [file] if file else []
-        for file in [file for file in past.files if file.changes and is_plan(file.path) and file not in taken][-1:]:
-            self._keep_whole(file, room_chars)
-
-    def _keep_whole(self, what: File | Pair, room_chars: int) -> int:
-        if isinstance(what, File):
-            return self._keep_all(what, self._of_file(what), room_chars)
-        return self._keep_all(what.result_position, self._of_call(what), room_chars)
+            text, used_chars = text_of(pair.result.message), 0
+            if char_count(text) > room_chars:
+                continue
+            if file and file not in tried:
+                used_chars = self._keep_all(file, self._of_file(file), room_chars)
+            # Where all that is known of a file does not fit, the part that this call read still may.
+            if not file or (file not in self._drafts and text not in tried and files_shown(pair)):
+                most_chars = min(room_chars, reports_chars) if is_report else room_chars
+                used_chars = self._keep_all(pair.result_position, self._of_call(pair), most_chars)
+            room_chars, reports_chars = room_chars - used_chars, reports_chars - used_chars * is_report
+            tried.update((file, text) if file else ())
+        for file in [file for file in past.files if file.changes and is_plan(file.path) and file not in tried][-1:]:
+            self._keep_all(file, self._of_file(file), room_chars)
 
     def _keep_all(self, key: int | File, drafts: Sequence[Draft], room_chars: int) -> int:
         """All of the drafts or nothing. Returns the cost."""
@@ -172,7 +175,7 @@ class Record:
 
     def _of_message(self, position: int, pairs: Mapping[int, Pair]) -> list[Draft]:
         if position in pairs:
-            return self._of_call(pairs[position])
+            return [] if pairs[position].result.id in self._past.file_of else self._of_call(pairs[position])
         source = sources.spoken(self._past, position)
         return [_draft(source)] if source else []
 

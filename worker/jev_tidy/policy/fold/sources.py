@@ -92,7 +92,7 @@ def spoken(past: Past, position: int) -> Source | None:
 def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iterator[Source]:
     """Its input, where the title leaves some out, and its output."""
     result, position = pair.result.message, pair.result_position
-    if pair.result.id in past.file_of or pair.result.id in past.whole.outdated:
+    if pair.result.id in past.whole.outdated:
         return
     typed = "\n".join(text for _, text in strings_in(pair.call.arguments))
     failed = bool(result and result.is_error)
