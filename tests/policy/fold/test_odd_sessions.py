@@ -3,7 +3,7 @@
 import pytest
 
 from jev_tidy.policy.candidates import Scope
-from policy.digest.cases import case_of
+from policy.digest.cases import case_of, cuts_of
 from policy.fold.folds import edit, fold_of, function, module, unquoted
 from worker_harness.script import Script, output
 
@@ -112,3 +112,14 @@ def test_viewing_a_file_with_an_editor_does_not_change_it():
     script.reads(4)
     summary = fold_of(script).summary
     assert "## Files changed\n- b.py" in summary and "- a.py" not in summary and "### b.py" in summary
+
+
+@pytest.mark.parametrize(("path", "old"), [("a.py", "limit = 5"), ("~/app/a.py", "limit = old_ceiling")])
+def test_a_cut_leaves_out_a_replaced_line_however_short_and_wherever_read(path, old):
+    script = Script()
+    text = "\n\n".join([module("before"), f"{function('settle')}\n    {old}\n    return limit", module("after")])
+    read = script.tool("read", text, path=path)
+    edit(script, "a.py", f"{old}\n    return limit", "limit = 9\n    return limit")
+    script.assistant("." * 35_000)
+    digest = cuts_of(case_of(script, cwd="/home/me/app", home="/home/me"))[read].text
+    assert function("settle") in digest and old not in digest

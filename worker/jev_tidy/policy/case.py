@@ -65,6 +65,7 @@ class Case(msgspec.Struct, frozen=True):
     by_jev: bool = False
     """False where the scores only restate the local ranking."""
     cwd: str = ""
+    home: str = ""
 
     @property
     def most_tokens(self) -> int:

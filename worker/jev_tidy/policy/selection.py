@@ -90,7 +90,8 @@ def _made(case: Case, cuts: list[_Cut], aim_tokens: int, least_tokens: int) -> d
     surplus_chars = max(0, budget_chars - sum(cut.planned_chars for cut in cuts))
     outputs = [_output(cut, surplus_chars if cut is cuts[-1] else 0) for cut in cuts]
     made = {}
-    for cut, (digest, kept_chars) in zip(cuts, digests(case.view, outputs, budget_chars, case.cwd), strict=True):
+    excerpts = digests(case.view, outputs, budget_chars, case.cwd, case.home)
+    for cut, (digest, kept_chars) in zip(cuts, excerpts, strict=True):
         call = cut.ranked.candidate
         text = "\n".join(filter(None, (cut_note(call, kept_chars, case.recall), digest)))
         decision = Decision(call, "cut", _why_cut(cut.ranked), text)

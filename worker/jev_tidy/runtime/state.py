@@ -266,4 +266,4 @@ class State:
         if load and self.folds:  # After an edit pi tests its line on the estimate.
             load = max(load, view.tokens)
         needed_tokens = math.ceil(view.tokens * (1 - (self.model.line if line is None else line) / load)) if load else 0
-        return Case(view, candidates, options, self.model.recall, max(0, needed_tokens), cwd=self.cwd)
+        return Case(view, candidates, options, self.model.recall, max(0, needed_tokens), cwd=self.cwd, home=self.home)

@@ -32,13 +32,15 @@ class Output(msgspec.Struct, frozen=True, gc=False):
     """Its digest must fill its room, if need be with lines that would only be counted."""
 
 
-def digests(view: Projection, outputs: Sequence[Output], budget_chars: int, cwd: str) -> Iterator[tuple[str, int]]:
+def digests(
+    view: Projection, outputs: Sequence[Output], budget_chars: int, cwd: str, home: str = ""
+) -> Iterator[tuple[str, int]]:
     """For each output its digest, and how many of its characters that holds. The last gets spare room first."""
     cut_ids = {output.pair.result.id for output in outputs}
     mentions = Mentions(view)
     staying = (shown_text(slot.message) for slot in reversed(view.slots) if slot.id not in cut_ids)
     appraiser = Appraiser(staying, mentions.text)
-    files, file_of = follow(view.pairs, cwd)
+    files, file_of = follow(view.pairs, cwd, home)
     heat, outdated = Heat(view, mentions, file_of), Outdated(files)
 
     def source(output: Output) -> Source:
@@ -55,7 +57,7 @@ def digests(view: Projection, outputs: Sequence[Output], budget_chars: int, cwd:
             landmarks=1 if output.is_current or not file else 0,
             heat=heat.of(file) if file and is_in_use else None,
             changed=file.edited_at if file else (),
-            withheld=None if failed else (Outdated([file]) if file else outdated).test_for(pair.result_position),
+            withheld=None if failed else (Outdated.within(file) if file else outdated).test_for(pair.result_position),
         )
 
     room_chars = sum(output.most_chars for output in outputs)

@@ -46,6 +46,8 @@ class File:
         """Lines that a read of a part of the file showed."""
         self.replaced: set[str] = set()
         """Lines that a change took out, and that nothing has put back."""
+        self.quoted: set[str] = set()
+        """The lines that edits quoted, the short ones too."""
 
     def see(self, shown: Shown, position: int) -> bool:
         """False for a one-line answer in place of a text that is known, such as that the file is unchanged."""
@@ -94,6 +96,7 @@ class File:
                 region.first_line = None
             elif region.first_line and region.first_line > home.first_line:
                 region.first_line += growth
+        self.quoted.update(map(str.strip, old.split("\n")))
         lines = telling_lines(new)
         gone = {line for line in telling_lines(old) - lines if not any(line in each.text for each in self.regions)}
         self.replaced -= lines

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from jev_tidy.policy.files.follow import File
+from jev_tidy.policy.files.follow import TELLING_CHARS, File
 
 _PREFIX = re.compile(r"(?:[^\s:]{1,300}[:-])??\s{0,8}\d{1,9}(?:[:|\t-]|→)|[^\s:]{1,300}:|\+")
 """What a search, a numbered listing or a diff puts before a line."""
@@ -21,6 +21,17 @@ class Outdated:
         for file in sorted(files, key=lambda file: file.changed_at):
             self._changed_at |= dict.fromkeys(file.replaced, file.changed_at)
         self._latest = max(self._changed_at.values(), default=-1)
+
+    @classmethod
+    def within(cls, file: File) -> "Outdated":
+        """For a read of the file itself, where even a short line can be told by its text."""
+        outdated = cls([file])
+        if short := {line for line in file.quoted if 0 < len(line) < TELLING_CHARS}:
+            short.difference_update(line.strip() for region in file.regions for line in region.text.split("\n"))
+        if short:
+            outdated._changed_at |= dict.fromkeys(short, file.changed_at)
+            outdated._latest = file.changed_at
+        return outdated
 
     def test_for(self, position: int) -> Callable[[str], bool] | None:
         """For an output at `position`. None where no line can be."""
