@@ -47,7 +47,9 @@ def _replayed(file: Path, window: int, tariff: Tariff) -> Timeline:
         raise click.UsageError(f"{file} is not a pi session file.")
     model = Model("replay", window, prices=tariff.prices(session.model.prices))
     settings = flags.settings_for(None, "rules", user={})
-    return run(simulate(file.name, session.branch, model, settings, session.cwd, gauge=tariff.gauge()))
+    return run(
+        simulate(file.name, session.branch, model, settings, session.cwd, gauge=tariff.gauge(), with_losses=True)
+    )
 
 
 def _bill_ratio(timeline: Timeline) -> float:

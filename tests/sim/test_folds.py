@@ -34,7 +34,7 @@ async def test_the_last_fold_of_a_hundred_windows_is_the_fold_of_one_step():
         for message in filter(None, [author.prompt(), *author.turn(0)]):
             entries.append(author.entry(replace(message, usage=None), None))
             tokens += message_tokens(message)
-    timeline = await simulate("long", entries, model, RULES)
+    timeline = await simulate("long", entries, model, RULES, with_losses=True)
     folds = [result for result in timeline.passes if result.fold]
     assert (timeline.summary_turns, len(folds) > 50) == ((), True)
     assert max(text_tokens(result.fold.summary) for result in folds) <= model.line / 2

@@ -75,13 +75,28 @@ def command(
     announce = partial(flags.announce, as_json=as_json)
 
     settings_for, gauge = partial(flags.settings_for, soft_limit=soft_limit), tariff.gauge()
+    with_losses = report is not None or not as_json
     if isinstance(recording, Session):
         settings = settings_for(preset, judge)
-        timeline = run(simulate(file.name, recording.branch, model, settings, recording.cwd, None, announce, gauge))
+        timeline = run(
+            simulate(
+                file.name,
+                recording.branch,
+                model,
+                settings,
+                recording.cwd,
+                None,
+                announce,
+                gauge,
+                with_losses=with_losses,
+            )
+        )
     else:
         own, anew = flags.global_settings(), soft_limit is not None
         timeline = run(
-            replay_events(file.name, recording, model, preset, judge, own, settings_for, announce, gauge, anew)
+            replay_events(
+                file.name, recording, model, preset, judge, own, settings_for, announce, gauge, anew, with_losses
+            )
         )
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:

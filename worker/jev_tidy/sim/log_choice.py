@@ -26,6 +26,7 @@ async def replay_events(
     on_pass: Callable[[Pass], None],
     gauge: Gauge,
     anew: bool,
+    with_losses: bool,
 ) -> Timeline:
     """If `anew`, or with another model or preset, the log's branch is played as a session and judged anew."""
     events = log.events
@@ -37,7 +38,9 @@ async def replay_events(
     fixed = RecordedJudge(answers) if judge == "recorded" else None
     if not verbatim:
         settings = settings_for(preset, judge, {SECTION: logged})
-        return await simulate(name, last_branch(events), model, settings, last.cwd, fixed, on_pass, gauge)
+        return await simulate(
+            name, last_branch(events), model, settings, last.cwd, fixed, on_pass, gauge, with_losses=with_losses
+        )
 
     def as_logged(hello: Hello) -> Settings:
         user = {SECTION: _logged(hello, own_settings)}

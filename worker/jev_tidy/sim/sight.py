@@ -7,6 +7,7 @@ from typing import Literal
 from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words
 from jev_tidy.policy.digest.source import strings_in
 from jev_tidy.runtime.timeline import Losses, Miss
+from jev_tidy.sim.sieve import Sieve
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.entries import Entry, Message
 
@@ -23,6 +24,8 @@ _LETTER = r"[^\W\u0e00-\u109f\u2e80-\uffff]"
 _WORD = re.compile(rf"(?!\d){_LETTER}+(?:[./-]+{_LETTER}+)*")
 _MARK_OF_A_NAME = re.compile(r"[_./\d]|[a-z][A-Z]")
 _PIECE_CHARS = 50_000
+_SEARCHED_PIECES = 4
+"""Before the last. Only what is older goes into a sieve."""
 
 
 def is_completed(message: Message) -> bool:
@@ -51,8 +54,10 @@ def anchors_in(field: str, text: str) -> set[str]:
 class Sight:
     """The text of a track's request, as of the last `look`."""
 
-    def __init__(self, track: Track) -> None:
+    def __init__(self, track: Track, sieve: Sieve | None = None) -> None:
+        """A `sieve` pays where the request grows without end."""
         self.misses: list[Miss] = []
+        self._sieve = sieve
         self._track = track
         self._sent: list[Message] = []
         self._count = 0
@@ -63,12 +68,17 @@ class Sight:
             self._sent, self._count, self._pieces = sent, 0, [""]
         for message in filter(is_completed, sent[self._count :]):
             if len(self._pieces[-1]) > _PIECE_CHARS:
+                if self._sieve and len(self._pieces) > _SEARCHED_PIECES:
+                    self._sieve.add(self._pieces[-_SEARCHED_PIECES - 1])
                 self._pieces.append("")
             self._pieces[-1] += "\n" + shown_text(message)
         self._count = len(sent)
 
     def __contains__(self, text: str) -> bool:
-        return any(text in piece for piece in reversed(self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :]))
+        pieces, recent = self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :][::-1], _SEARCHED_PIECES + 1
+        if any(text in piece for piece in pieces[:recent]):
+            return True
+        return (not self._sieve or self._sieve.may_hold(text)) and any(text in piece for piece in pieces[recent:])
 
 
 class Watch:
@@ -76,7 +86,7 @@ class Watch:
 
     def __init__(self, *tracks: Track) -> None:
         self._recorded = Track()
-        self._seen = Sight(self._recorded)
+        self._seen = Sight(self._recorded, Sieve())
         self._sights = [Sight(track) for track in tracks]
         self._prompts: list[Miss] = []
         self._answered = 0

@@ -31,14 +31,17 @@ async def simulate(
     on_pass: Callable[[Pass], None] = lambda _: None,
     gauge: Gauge | None = None,
     take_spend: Callable[[], Spend | None] = lambda: None,
+    with_losses: bool | None = None,
 ) -> Timeline:
     """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`.
 
     Tokens are counted as in the recording, unless there is another `gauge`. `take_spend` says what `judge` costs.
+    The bills count a look-up for each loss, so by default the losses are measured if the model has prices.
     """
     gauge = gauge or RecordedGauge()
     hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True), Chart(model, gauge)
-    watch = Watch(chart.ours.track, chart.alone.track)
+    is_watched = model.prices is not None if with_losses is None else with_losses
+    watch = Watch(chart.ours.track, chart.alone.track) if is_watched else None
     passes: list[Pass] = []
 
     def note(result: Pass) -> None:
@@ -55,7 +58,7 @@ async def simulate(
                     await pi.refuse(chart.turn)
                 if chart.alone.tokens > model.context_window and model.compaction:
                     chart.alone.track.summarise(model, chart.turn)
-            played = chart.take(entry, is_replayed, *watch.check(entry, chart.turn + 1))
+            played = chart.take(entry, is_replayed, *(watch.check(entry, chart.turn + 1) if watch else ()))
             if is_replayed:
                 await pi.append(played)
             if ends:
@@ -65,5 +68,5 @@ async def simulate(
                 chart.ours.other_usd = connection.spent_usd
         if not passes:
             await pi.ask_if_manual()
-    ours, alone = watch.losses()
+    ours, alone = watch.losses() if watch else (None, None)
     return chart.drawn_on(Timeline(name=name, line=model.line, passes=tuple(passes), losses=ours, losses_alone=alone))

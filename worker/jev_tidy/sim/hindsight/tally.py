@@ -77,7 +77,7 @@ async def score(
     take_spend()  # The stops are no part of the session's bill.
     settings = Settings({SECTION: chosen})
     timeline = await simulate(
-        name, session.branch, model, settings, session.cwd, judge, gauge=gauge, take_spend=take_spend
+        name, session.branch, model, settings, session.cwd, judge, gauge=gauge, take_spend=take_spend, with_losses=True
     )
     ours, alone = timeline.losses or Losses(), timeline.losses_alone or Losses()
     outcomes = [_unless_failed(result).outcome for result in timeline.passes]
