@@ -32,5 +32,7 @@ class Prices(Wire, frozen=True):
     """Whether the provider drops the thinking that follows an edit."""
 
     def at(self, tokens: float) -> Rates:
+        if not self.tiers:
+            return self.rates
         reached = [tier for tier in self.tiers if tokens > tier.input_tokens_above]
         return max(reached, key=lambda tier: tier.input_tokens_above, default=self.rates)

@@ -59,7 +59,7 @@ class Branch:
                 slot = _inert(slot)
         elif entry.type == "context_edit" and entry.target_id in self._positions:
             self._edit(entry)
-        for target_id in filter(self.__contains__, claimed_ids(entry)):
+        for target_id in filter(self.__contains__, claimed_ids(entry)) if entry.custom_type else ():
             self._slots[self._positions[target_id]] = self.slot(target_id).claiming()
         self._add(slot)
 

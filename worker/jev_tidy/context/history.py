@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median
 from sys import intern
 
@@ -29,6 +29,7 @@ class History:
         """What Jev said of the results that earlier passes cut."""
         self._slots: dict[str, Slot] = {}
         self._entries: list[Entry | bytes] = []
+        self._turn_tokens: float | None = None
 
     def __contains__(self, entry_id: str) -> bool:
         return entry_id in self._slots
@@ -38,25 +39,31 @@ class History:
         """From then on it holds nothing."""
         return self.tokens > MOST_TOKENS
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: Entry, slot: Slot | None = None) -> None:
+        """`slot` is the entry's, if the caller has it already."""
         if self.is_too_long:
             return
+        self._turn_tokens = None
         # A long session's folds outgrow its messages, and only the report reads them again.
         is_bulky = entry.type == "compaction" or entry.custom_type == HELD_TYPE
         self._entries.append(zlib.compress(msgspec.json.encode(entry), 1) if is_bulky else entry)
-        slot = Slot.of(entry)
+        slot = slot or Slot.of(entry)
         if slot.role not in ("", "system"):
             if not (entry.type == "compaction" and entry.summary.startswith(FOLD_OPENING)):
                 self._slots[entry.id] = slot
                 self.tokens += slot.tokens
         elif entry.type == "context_edit" and entry.target_id in self._slots:
             self._slots[entry.target_id] = self._slots[entry.target_id].after(entry)
+        if entry.custom_type:
+            self._note_custom(entry)
+        if self.is_too_long:
+            self._slots, self.scores, self._entries = {}, {}, []
+
+    def _note_custom(self, entry: Entry) -> None:
         for target_id in filter(self.__contains__, claimed_ids(entry)):
             self._slots[target_id] = self._slots[target_id].claiming()
         if (record := stored(entry, Record)) and record.judge == "jev" and record.preset == "tidy":
             self.scores.update((item.id, item.scores) for item in record.items if item.scores)
-        if self.is_too_long:
-            self._slots, self.scores, self._entries = {}, {}, []
 
     def entries(self) -> list[Entry]:
         """The whole branch, with its passes."""
@@ -75,10 +82,13 @@ class History:
 
     def turn_tokens(self) -> float:
         """What a turn has lately added."""
-        latest = [slot for slot, _ in zip(reversed(self._slots.values()), range(_RECENT_MESSAGES), strict=False)]
-        starts = [at for at, slot in enumerate(latest) if slot.role == "assistant"]
-        sizes = [sum(slot.tokens for slot in latest[start:end]) for start, end in pairwise(starts)]
-        return median(sizes) if sizes else 0
+        if self._turn_tokens is None:
+            latest = list(islice(reversed(self._slots.values()), _RECENT_MESSAGES))
+            starts = [at for at, slot in enumerate(latest) if slot.message and slot.message.role == "assistant"]
+            tokens = [slot.tokens for slot in latest]
+            sizes = [sum(tokens[start:end]) for start, end in pairwise(starts)]
+            self._turn_tokens = median(sizes) if sizes else 0
+        return self._turn_tokens
 
 
 def lightened(entry: Entry) -> Entry:
@@ -86,14 +96,25 @@ def lightened(entry: Entry) -> Entry:
     if (message := entry.message) is None:
         return entry
     content = tuple(map(_lightened_block, message.content)) if isinstance(message.content, tuple) else message.content
-    names = {name: intern(getattr(message, name)) for name in ("role", "provider", "model", "stop_reason", "tool_name")}
-    return replace(entry, type=intern(entry.type), message=replace(message, content=content, **names))
+    message = replace(
+        message,
+        content=content,
+        role=intern(message.role),
+        provider=intern(message.provider),
+        model=intern(message.model),
+        stop_reason=intern(message.stop_reason),
+        tool_name=intern(message.tool_name),
+    )
+    return replace(entry, type=intern(entry.type), message=message)
 
 
 def _lightened_block(block: Block) -> Block:
+    block = replace(block, type=intern(block.type), name=intern(block.name))
+    if not (block.text_signature or block.thinking_signature or block.thought_signature):
+        return block
     signatures = {
         name: signature[:_SIGNATURE_CHARS]
         for name in ("text_signature", "thinking_signature", "thought_signature")
         if (signature := getattr(block, name))
     }
-    return replace(block, type=intern(block.type), name=intern(block.name), **signatures)
+    return replace(block, **signatures)

@@ -109,11 +109,12 @@ class Ledger:
             self.bill = self.bill if entry.summary.startswith(FOLD_OPENING) else self.bill.after_summary()
             return
         if message and message.usage and is_answer(message):
-            freed_tokens, was_cold = self.saved.tokens + self.hidden_tokens, self._has_lapsed(model, time_of(entry))
+            now = time_of(entry)
+            freed_tokens, was_cold = self.saved.tokens + self.hidden_tokens, self._has_lapsed(model, now)
             answered_by = f"{message.provider}/{message.model}" if message.provider else ""
             was_cold |= self._answered_by not in ("", answered_by)
             self.bill = self.bill.after_request(message.usage, self._unbilled_tokens, freed_tokens, was_cold, model)
-            self._unbilled_tokens, self._cache_used_at = 0, time_of(entry)
+            self._unbilled_tokens, self._cache_used_at = 0, now
             self._answered_by = answered_by
         elif entry.type == "usage" and entry.kind == "cache_warm":
             self._cache_used_at = time_of(entry)

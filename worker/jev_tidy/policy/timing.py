@@ -89,8 +89,7 @@ def early_reason(now: Situation) -> Early | None:
     if now.is_cold:
         gain_usd = (now.load * prices.at(now.load).write - aim * prices.at(aim).write) / 1e6
         return "cold" if gain_usd > _overhead_usd(now, prices) else None
-    wasted_usd = sum(_wasted_usd(now, prices, size, aim) for size in now.bill.sizes)
-    turn_usd = _wasted_usd(now, prices, now.load, aim)
+    wasted_usd, turn_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _wasted_usd(now, prices, [now.load], aim)
     return "pays" if _pays(now, pass_usd(now, prices, aim), turn_usd, wasted_usd, now.bill.alone_usd) else None
 
 
@@ -102,13 +101,15 @@ def expected_tokens(now: Situation, growth: float) -> float:
         return ceiling
     aim = fold_aim(now.model, now.options)
     cost_usd, load, alone_usd = pass_usd(now, prices, aim), now.load, now.bill.alone_usd
-    wasted_usd = sum(_wasted_usd(now, prices, size, aim) for size in now.bill.sizes)
+    wasted_usd, aim_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _read_usd(now, prices, aim)
+    read_usd = _read_usd(now, prices, load)
     for _ in range(_MOST_TURNS_AHEAD):
-        turn_usd = _wasted_usd(now, prices, load, aim)
+        turn_usd = max(0, read_usd - aim_usd)
         if load >= ceiling or (load > FLOOR_TOKENS and _pays(now, cost_usd, turn_usd, wasted_usd, alone_usd)):
             return min(load, ceiling)
         load, wasted_usd = load + growth, wasted_usd + turn_usd
-        alone_usd += _read_usd(now, prices, load) + growth * prices.at(load).write / 1e6
+        read_usd = _read_usd(now, prices, load)
+        alone_usd += read_usd + growth * prices.at(load).write / 1e6
     return ceiling
 
 
@@ -143,8 +144,10 @@ def _pays(now: Situation, cost_usd: float, turn_usd: float, wasted_usd: float, a
     return wasted_usd >= _READS_PER_REWRITE * cost_usd and cost_usd <= spare_usd
 
 
-def _wasted_usd(now: Situation, prices: Prices, tokens: float, aim: float) -> float:
-    return max(0, _read_usd(now, prices, tokens) - _read_usd(now, prices, aim))
+def _wasted_usd(now: Situation, prices: Prices, sizes: Sequence[float], aim: float) -> float:
+    """What requests of these sizes pay for reading more than `aim`."""
+    aim_usd = _read_usd(now, prices, aim)
+    return sum(max(0, _read_usd(now, prices, size) - aim_usd) for size in sizes)
 
 
 def _read_usd(now: Situation, prices: Prices, tokens: float) -> float:

@@ -68,14 +68,16 @@ class State:
         self.history = History() if self.folds else None
 
     def append(self, entry: Entry) -> None:
-        if self.history:
-            self.history.append(entry := lightened(entry))
-        self.branch.append(entry)
+        self.branch.append(entry := lightened(entry) if self.history else entry)
+        slot = self.branch.slot(entry.id)
+        if self.history:  # The branch hides a compaction that a later one replaces.
+            self.history.append(entry, None if entry.type == "compaction" else slot)
         self.ledger.append(entry)
-        self.ledger.meter(self.branch.slot(entry.id), self.model)
+        self.ledger.meter(slot, self.model)
         if entry.id == self._last_branch[0]:
             self.progress = self._last_branch[1]
-        if record := stored(entry, Record):  # After a resume, pi may have no count until the provider answers.
+        # After a resume, pi may have no count until the provider answers.
+        if entry.custom_type and (record := stored(entry, Record)):
             self._scale = record.scale if record.scale != 1 else self._scale
         if entry.custom_type == MARK_TYPE:
             self._configure(self.config.settings)

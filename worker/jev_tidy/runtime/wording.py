@@ -11,7 +11,7 @@ WIDTH = 78
 
 def printable(text: str) -> str:
     """One line that is safe for a terminal, whatever `text` holds."""
-    return "".join(char if char.isprintable() else " " for char in text)
+    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
 
 
 def tagged(text: str) -> str:
