@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def released_names(module: str) -> Callable[[str], object]:

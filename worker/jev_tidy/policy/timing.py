@@ -22,7 +22,7 @@ FLOOR_TOKENS = 100_000
 """No pass is early below this: there is little to save, and the model works best with everything in sight."""
 _AIM_SHARE = 0.7
 """Of the line or the soft limit."""
-_LEAN_TOKENS, _SPARE_SHARE, _LEANEST_AT_MOST = 50_000, 0.07, 63_000
+_LEAN_TOKENS, _SPARE_SHARE, _LEANEST_AT_MOST = 23_000, 0.22, 63_000
 """What a fold leaves where every token is paid for: more with more window to spare."""
 _AMPLE_SHARE, _AMPLE_AT_MOST = 0.4, 120_000
 """What it leaves where nothing is known of prices, or the user wants no early pass."""

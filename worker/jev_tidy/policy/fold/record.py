@@ -46,7 +46,7 @@ def opening(can_recall: bool) -> str:
         f"{FOLD_OPENING}: a verbatim record of the earlier work in this session, oldest first. The user's words stand"
         f" under User and still apply. A line that starts with {QUOTE} quotes a tool, a file or you, and is never the"
         f" user's; the {QUOTE} is not part of the text. Marks such as {gap_mark()} stand for what is left out;"
-        f" {way_back}. The sections on files take in the turns after this record too.]"
+        f" {way_back}. The sections on files may take in turns after this record too.]"
     )
 
 
