@@ -120,7 +120,8 @@ def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
         for result in timeline.passes:
             counts = {"folded": result.folded, "cut": result.count("cut"), "dropped": result.count("drop")}
             what = ", ".join(f"{count:,} {done}" for done, count in counts.items() if count)
-            sizes = (f"{result.before:,}", f"{result.after:,}", f"{1 - result.after / max(1, result.before):.0%}")
+            before, after = (f"{tokens * result.scale:,.0f}" for tokens in (result.before, result.after))
+            sizes = (before, after, f"{1 - result.after / max(1, result.before):.0%}")
             row = (str(result.turn), result.outcome, result.trigger, *sizes, what, result.judge)
             table.add_row(*row, style=styles[result.outcome])
         console.print(table)
