@@ -36,6 +36,8 @@ _MOST_LOSS_SHARE, _SURE_TURNS = 0.04, 4
 _JEV_USD = 0.003
 """About what the scores for one pass cost."""
 _HORIZON_TURNS = 40
+_EARLY_CUT_SHARE = 0.85
+"""A large fold loses less than a cut of its size, so short of the line a cut must be clearly cheaper."""
 _MOST_TURNS_AHEAD = 400
 _THINKING_MESSAGES = 10
 """Only the thinking of the latest few turns is likely to be needed again."""
@@ -130,7 +132,8 @@ def prefers_cut(now: Situation, after_tokens: float, untouched_tokens: float = 0
     def usd(tokens: float, untouched: float) -> float:
         return pass_usd(now, prices, tokens, untouched) + _HORIZON_TURNS * _read_usd(now, prices, tokens)
 
-    return usd(after_tokens, untouched_tokens) <= usd(fold_aim(now.model, now.options), 0)
+    share = 1 if now.load > now.model.line else _EARLY_CUT_SHARE
+    return usd(after_tokens, untouched_tokens) <= share * usd(fold_aim(now.model, now.options), 0)
 
 
 def latest_thinking_tokens(slots: Sequence[Slot]) -> int:

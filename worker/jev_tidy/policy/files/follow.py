@@ -34,7 +34,7 @@ class File:
         self.source_ids: list[str] = []
         """The results of the calls that the text comes from."""
         self.read_id = ""
-        self.used_at = self.changed_at = -1
+        self.used_at = self.read_at = self.changed_at = -1
         self.changes = 0
         self._was_whole = False
         self.was_refused = False
@@ -149,7 +149,7 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
                     file.was_refused = not file.see(effect, pair.result_position)
                     if file.was_refused:
                         continue
-                    file.read_id = pair.result.id
+                    file.read_id, file.read_at = pair.result.id, pair.result_position
                 case Written():
                     file.write(effect.text)
                 case Edited():

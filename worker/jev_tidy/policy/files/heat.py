@@ -16,6 +16,8 @@ from jev_tidy.policy.files.outdated import bare_line
 _HEAT = 180
 """For each character of a file just changed, beside about 150 for the names in code that stand nowhere else."""
 _HALF_MESSAGES, _FADE = 40, 0.7
+_JUST_READ, _JUST_MESSAGES = 5, 10
+"""A file that was read a few turns ago was read for what comes next."""
 _SIZE_POWER = 0.6
 """An edit is less likely to hit any one passage of a long file."""
 _UNCHANGED, _OF_TESTS, _MENTIONED = 0.5, 0.5, 0.5
@@ -51,6 +53,7 @@ class Heat:
             * (_OF_TESTS if _TEST.search(file.path) else 1)
             / (1 + (self._now - file.used_at) / _HALF_MESSAGES) ** _FADE
             * (1 + _MENTIONED * self._mentions.of([file.path], file.used_at)[0])
+            * (1 + _JUST_READ / (1 + ((self._now - file.read_at) / _JUST_MESSAGES) ** 2) * (file.read_at >= 0))
             * (5000 / max(chars, 1000)) ** _SIZE_POWER
         )
 
