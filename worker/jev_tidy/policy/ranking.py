@@ -95,9 +95,9 @@ class _Signals:
     def __init__(self, view: Projection, cwd: str, by_files: bool) -> None:
         pairs = view.pairs if by_files else []
         self._overtaken = dict.fromkeys(kept_whole(pairs).outdated, "a later copy stands") | _overtaken(view)
-        self._file_of = follow(pairs, cwd)[1]
-        self._now = len(view.slots)
         self._repeated = _repeated_shares(view)
+        self._file_of = follow(pairs, cwd)[1]  # After the others, whose memory is free again by then.
+        self._now = len(view.slots)
         self._mentions = Mentions(view)
         self._tokens_so_far = list(accumulate(slot.tokens for slot in view.slots))
 

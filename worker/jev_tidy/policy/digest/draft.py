@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
 
 import msgspec
 
@@ -65,8 +66,7 @@ class Draft:
     def __init__(self, source: Source, margin_chars: int = 0) -> None:
         self.source = source
         lines = source.text.split("\n")
-        self.excerpt = Excerpt(lines, source.numbers, margin_chars)
-        self.chains = spaced("\n".join(self.excerpt.pieces))
+        self.excerpt = Excerpt(source.text, source.numbers, margin_chars)
         structure = structure_of(lines, source.path, source.command)
         self._openers = {unit.headers[-1] for unit in structure.units if unit.headers and structure.kind == "code"}
         has_outline = structure.kind in ("code", "prose") and source.landmarks > 0
@@ -76,6 +76,14 @@ class Draft:
                 self.excerpt.count_as_passing(range(unit.start, unit.stop))
         if source.withheld:
             self.excerpt.withhold(row for row, line in enumerate(lines) if source.withheld(line))
+        self.excerpt.put_away()
+
+    @cached_property
+    def chains(self) -> bytes:
+        """Kept only until the passages are made."""
+        chains = spaced("\n".join(self.excerpt.pieces))
+        self.excerpt.put_away()
+        return chains
 
     @property
     def room_chars(self) -> int:
@@ -84,6 +92,7 @@ class Draft:
     def passages(self, wanted_names: frozenset[bytes]) -> Iterator[Passage]:
         excerpt, source = self.excerpt, self.source
         chains = self.chains.split(b"\n")
+        del self.chains
         for index in excerpt.withheld:
             chains[index] = b""
         failures = [unit.start for unit in self._units if unit.role == "failure"]
@@ -108,6 +117,7 @@ class Draft:
                 passage.worth += int(source.heat(lines, names))
                 passage.is_changing = bool(source.changed) and any(line.strip() in source.changed for line in lines)
                 functions.setdefault(self._function_of(unit), []).append(passage)
+        excerpt.put_away()
         for blocks in functions.values():
             yield from _as_one(blocks)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import accumulate
 
 from jev_tidy.context.estimate import char_count
@@ -19,8 +20,9 @@ _GAP = re.compile(b"\x00+")
 class Excerpt:
     """Its indexes count pieces, which are the text's lines unless one is very long."""
 
-    def __init__(self, lines: list[str], numbers: range | None = None, margin_chars: int = 0) -> None:
+    def __init__(self, text: str, numbers: range | None = None, margin_chars: int = 0) -> None:
         """`numbers` are those of the lines in their file. Each line that is kept costs `margin_chars` more."""
+        self._whole, lines = text, text.split("\n")
         self.pieces = lines
         self.starts: list[int] | range = range(len(lines) + 1)
         """For each line, and for the end, the index of its first piece."""
@@ -43,6 +45,15 @@ class Excerpt:
         self.withheld: set[int] = set()
         """Pieces that are never shown."""
         self._passing: dict[int, int] = {}
+
+    @cached_property
+    def pieces(self) -> list[str]:
+        return self._whole.split("\n")
+
+    def put_away(self) -> None:
+        """Frees the lines until they are next needed. They take twice the memory of their text."""
+        if isinstance(self._rows, range):
+            vars(self).pop("pieces", None)
 
     def withhold(self, rows: Iterable[int]) -> None:
         self.withheld.update(index for row in rows for index in range(self.starts[row], self.starts[row + 1]))
@@ -104,6 +115,7 @@ class Excerpt:
                 parts.append(quoted(text))
                 kept_chars += char_count(text) + (stop < size and not self._continues(stop))
             end = stop
+        self.put_away()
         return parts, kept_chars
 
     def _runs(self) -> list[tuple[int, int]]:

@@ -47,7 +47,7 @@ class File:
         self.replaced: set[str] = set()
         """Lines that a change took out, and that nothing has put back."""
         self.quoted: set[str] = set()
-        """The lines that edits quoted, the short ones too."""
+        """The lines that edits quoted, of those too short to be telling."""
 
     def see(self, shown: Shown, position: int) -> bool:
         """False for a one-line answer in place of a text that is known, such as that the file is unchanged."""
@@ -96,7 +96,7 @@ class File:
                 region.first_line = None
             elif region.first_line and region.first_line > home.first_line:
                 region.first_line += growth
-        self.quoted.update(map(str.strip, old.split("\n")))
+        self.quoted.update(line for line in map(str.strip, old.split("\n")) if 0 < len(line) < TELLING_CHARS)
         lines = telling_lines(new)
         gone = {line for line in telling_lines(old) - lines if not any(line in each.text for each in self.regions)}
         self.replaced -= lines

@@ -26,7 +26,7 @@ class Outdated:
     def within(cls, file: File) -> "Outdated":
         """For a read of the file itself, where even a short line can be told by its text."""
         outdated = cls([file])
-        if short := {line for line in file.quoted if 0 < len(line) < TELLING_CHARS}:
+        if short := set(file.quoted):
             short.difference_update(line.strip() for region in file.regions for line in region.text.split("\n"))
         if short:
             outdated._changed_at |= dict.fromkeys(short, file.changed_at)
