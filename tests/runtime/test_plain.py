@@ -209,7 +209,7 @@ async def test_a_failure_names_on_jev_failure_only_where_jev_failed_and_pi_will_
     monkeypatch.setattr("jev_tidy.runtime.passes.make_plan", None)
     async with hosted(jev=FakeJev()) as pi:
         pi.script.reads(16)
-        assert (await pi.boundary()).failure.endswith("; pi summarises instead.")
+        assert (await pi.boundary(at=1)).failure.endswith("; pi summarises instead.")
 
 
 @pytest.mark.parametrize("preset", ["tidy", "cx"])

@@ -161,7 +161,7 @@ async def test_a_stall_fails_within_the_deadline_or_the_rules_finish_the_pass(au
     async with hosted(past_the_line(), FakeJev(latency_s=99), deadlineMs=2000) as pi:
         reply = await pi.boundary()
         assert (reply.outcome, reply.edits, reply.records) == ("failed", (), ())
-        assert reply.failure.startswith("jev-tidy: Jev did not answer within the deadline of 2 s; pi summarises")
+        assert reply.failure == "jev-tidy: Jev did not answer within the deadline of 2 s"
         assert anyio.current_time() < 2
     async with hosted(past_the_line(), FakeJev(latency_s=99), onJevFailure="rules") as pi:
         reply = await pi.boundary()
@@ -260,4 +260,4 @@ async def test_a_deadline_that_falls_in_a_retry_still_names_the_error(autojump_c
     jev = FakeJev(latency_s=1)
     jev.status = 500
     async with hosted(past_the_line(), jev, deadlineMs=2000) as pi:
-        assert "the deadline of 2 s, after HTTP 500;" in (await pi.boundary()).failure
+        assert (await pi.boundary()).failure.endswith("the deadline of 2 s, after HTTP 500")

@@ -6,6 +6,7 @@ from jev_tidy.runtime.judge_choice import NO_KEY
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
+from jev_tidy_protocol.events import Boundary
 from jev_tidy_protocol.replies import Reply
 
 _WITHOUT_JEV = ' Set jevTidy.onJevFailure to "rules" to make room without Jev.'
@@ -16,9 +17,10 @@ def why_pi_summarises(state: State) -> str:
     return tagged(f"pi summarises, because {_cause(state)}")
 
 
-def with_consequence(reply: Reply, state: State, result: Pass) -> Reply:
-    """A failure leaves one line only, so that line also says what follows."""
-    if result.outcome != "failed" or result.trigger == "manual":
+def with_consequence(reply: Reply, state: State, boundary: Boundary | None, result: Pass) -> Reply:
+    """A failure leaves one line only, so that line also says what follows. A host of 0.1 gets the bare cause."""
+    is_recent_host = boundary and (state.folds or boundary.at is not None)
+    if result.outcome != "failed" or not is_recent_host:
         return reply
     if not (state.model.compaction and result.before * result.scale > state.model.line):
         return replace(reply, failure=f"{reply.failure}; nothing was changed")

@@ -166,7 +166,7 @@ class Worker:
         if plan.edits and state.branch.leaf_id != event.position.leaf_id:
             now = state.view(drafts)
             plan = state.still_wanted(plan, now, now.changed_since(view))
-        reply = with_consequence(delivered(result, plan, order.destination, state.held), state, result)
+        reply = with_consequence(delivered(result, plan, order.destination, state.held), state, boundary, result)
         if order.overflow and boundary:
             reply = rescued(reply, order.overflow, boundary, state.model.id)
         elif order.destination == "summary" and state.is_pending and not reply.fold:
