@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from jev_tidy.policy.files.follow import TELLING_CHARS, File
+from jev_tidy.policy.files.follow import File
 
 _PREFIX = re.compile(r"(?:[^\s:]{1,300}[:-])??\s{0,8}\d{1,9}(?:[:|\t-]|→)|[^\s:]{1,300}:|\+")
 """What a search, a numbered listing or a diff puts before a line."""
