@@ -6,7 +6,8 @@ import shutil
 
 from install.machine import UV, footers, run, wait_for_worker
 from jev_tidy import __version__
-from pi_harness import wait_until
+from pi_harness import call, wait_until
+from pi_harness.files import source_text
 from pi_harness.tools import WORKER, find_node
 
 
@@ -49,6 +50,9 @@ def test_a_git_url_and_short_sessions_lead_to_a_pass_with_pip_even_after_an_inte
     wait_until(lambda: machine.ready and not machine.set_up_pid(), "the second set-up")
     assert not interrupted.exists()
     assert_a_pass_happens(machine)
+    machine.model.script(*(call("write", path=f"{n}.py", content=source_text(n)) for n in range(20)))
+    assert machine.run("Write the parts.").stderr == "" and not machine.model.summaries
+    assert machine.session.records[0]["kind"] == "fold"
     assert __version__ in run(machine.launcher, "--version", env={})
     assert not sprung.exists()
 
