@@ -78,13 +78,15 @@ def calls_before(view: Projection, scope: Scope, end: int) -> list[Candidate]:
             continue
         receipt = read_receipt(text_of(result.original))
         if receipt is None or receipt.files:
-            files = receipt.files if receipt else ()
-            found.append(
-                Candidate(
-                    result.id, "call", label_of(pair), pair.call_position, (result,), result.tokens, (pair,), files
-                )
-            )
+            found.append(candidate_of(pair, receipt.files if receipt else ()))
     return found
+
+
+def candidate_of(pair: Pair, paid_files: tuple[str, ...] = ()) -> Candidate:
+    result = pair.result
+    return Candidate(
+        result.id, "call", label_of(pair), pair.call_position, (result,), result.tokens, (pair,), paid_files
+    )
 
 
 def label_of(pair: Pair) -> str:

@@ -2,8 +2,8 @@
 
 from jev_tidy.context.messages import image_count, text_of
 from jev_tidy.context.projection import Projection
-from jev_tidy.policy.candidates import Scope, label_of, pin_test
-from jev_tidy.policy.case import Candidate, Decision
+from jev_tidy.policy.candidates import Scope, candidate_of, pin_test
+from jev_tidy.policy.case import Decision
 from jev_tidy.policy.notes import cut_note
 
 
@@ -15,7 +15,7 @@ def image_cuts(view: Projection, scope: Scope, most_images: int, can_recall: boo
         if excess <= 0:
             break
         result, text = pair.result, text_of(pair.result.message)
-        call = Candidate(result.id, "call", label_of(pair), pair.call_position, (result,), result.tokens, (pair,))
+        call = candidate_of(pair)
         note = cut_note(call, len(text), can_recall)
         decisions.append(Decision(call, "cut", "the provider refuses this many images", f"{note}\n{text}".rstrip()))
         excess -= image_count(result.message)

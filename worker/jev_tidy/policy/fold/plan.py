@@ -7,8 +7,8 @@ import msgspec
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, message_tokens, text_tokens
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.candidates import Scope, label_of
-from jev_tidy.policy.case import Candidate, Case, Decision, Scores
+from jev_tidy.policy.candidates import Scope, candidate_of
+from jev_tidy.policy.case import Case, Decision, Scores
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.fold.past import Past, originals
 from jev_tidy.policy.fold.record import Record
@@ -103,12 +103,6 @@ def make_fold(case: FoldCase) -> Fold:
 
 def _ranking(past: Past, case: FoldCase) -> dict[str, Ranked]:
     """As a cut would rank them. Files are weighed by the fold itself, and earlier results count too little."""
-    pairs = past.pairs[-_RANKED_CALLS:]
-    calls = [
-        Candidate(
-            pair.result.id, "call", label_of(pair), pair.call_position, (pair.result,), pair.result.tokens, (pair,)
-        )
-        for pair in pairs
-    ]
+    calls = [candidate_of(pair) for pair in past.pairs[-_RANKED_CALLS:]]
     ranking = rank(Case(past.view, calls, case.scope.options, scores=case.scores, by_jev=True), by_files=False)
     return {ranked.candidate.id: ranked for ranked in ranking}

@@ -6,8 +6,8 @@ from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.candidates import SHORT_TOKENS, label_of
-from jev_tidy.policy.case import Candidate, Decision
+from jev_tidy.policy.candidates import SHORT_TOKENS, candidate_of
+from jev_tidy.policy.case import Decision
 from jev_tidy.policy.digest.results import Output, digests
 from jev_tidy.policy.notes import cut_note
 from jev_tidy.policy.receipts import read_receipt
@@ -43,8 +43,7 @@ def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool, cwd: str
     outputs = [Output(pair, min(each_chars, char_count(text_of(pair.result.message))), 100) for pair in pairs]
     decisions = []
     for pair, (digest, kept_chars) in zip(pairs, digests(window, outputs, each_chars * len(pairs), cwd), strict=True):
-        result = pair.result
-        call = Candidate(result.id, "call", label_of(pair), pair.call_position, (result,), result.tokens, (pair,))
+        call = candidate_of(pair)
         text = "\n".join(filter(None, (cut_note(call, kept_chars, can_recall), digest)))
         decisions.append(Decision(call, "cut", "too large for the window", text))
     return decisions
