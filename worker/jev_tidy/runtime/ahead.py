@@ -13,6 +13,7 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import most_freeable_tokens, shortfall
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime.backoff import score_in_time
+from jev_tidy.runtime.cases import scope_of
 from jev_tidy.runtime.debounce import Debouncer
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of
@@ -111,7 +112,8 @@ class Ahead:
         state, view = self._state, self._state.view(brief=True)
 
         def keeping(recent_tokens: int | None) -> Case:
-            return Case(view, state.preset.candidates(view, state.scope(state.options, recent_tokens)), state.options)
+            scope = scope_of(state, state.options, recent_tokens)
+            return Case(view, state.preset.candidates(view, scope), state.options)
 
         # Some of what is recent now will be old at the line. Waiting until it is would leave no time to ask.
         coming_tokens = round(view.tokens * (self._due_tokens + self._growth - self._load) / max(1, self._load))

@@ -17,9 +17,9 @@ def why_pi_summarises(state: State) -> str:
     return tagged(f"pi summarises, because {_cause(state)}")
 
 
-def with_consequence(reply: Reply, state: State, boundary: Boundary | None, result: Pass) -> Reply:
+def with_consequence(reply: Reply, state: State, boundary: Boundary, result: Pass) -> Reply:
     """A failure leaves one line only, so that line also says what follows. A host of 0.1 gets the bare cause."""
-    is_recent_host = boundary and (state.folds or boundary.at is not None)
+    is_recent_host = state.folds or boundary.at is not None
     if result.outcome != "failed" or not is_recent_host:
         return reply
     if not (state.model.compaction and result.before * result.scale > state.model.line):

@@ -19,8 +19,10 @@ from jev_tidy.policy.plan import Plan, make_plan
 from jev_tidy.policy.timing import Situation, fold_aim, prefers_cut
 from jev_tidy.policy.top_up import Earlier
 from jev_tidy.policy.trigger import Moment
+from jev_tidy.runtime.cases import scope_of
 from jev_tidy.runtime.memo import Memo
 from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.schedule import situation
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.edits import Edit, FoldDraft
@@ -133,8 +135,8 @@ def folding_for(
     drafted = {draft.id for draft in drafts}
     slots = [] if order.fold == "everything" else [slot for slot in view.slots if slot.id not in drafted]
     case = replace(case, view=Projection(slots, view.system))
-    situation = replace(state.situation(moment), is_cold=order.reason == "cold")
-    return Folding(order, situation, scale, view, None if history.is_too_long else case, history.tokens)
+    now = situation(state, moment, order.reason == "cold")
+    return Folding(order, now, scale, view, None if history.is_too_long else case, history.tokens)
 
 
 def fold_case(
@@ -151,7 +153,7 @@ def fold_case(
     aim_tokens = _aim_tokens(model, options, scale, turn_tokens)
     least_tokens = system_tokens + min(aim_tokens, int((line_tokens - system_tokens) * _LEAST_ROOM_SHARE))
     aim_tokens = min(max(aim_tokens, least_tokens), int((view.tokens + coming_tokens) * _MOST_AIM_SHARE))
-    scope, scores = state.scope(options, model.keep_recent_tokens), state.history.scores if state.history else {}
+    scope, scores = scope_of(state, options, model.keep_recent_tokens), state.history.scores if state.history else {}
     return FoldCase(history, view, scope, aim_tokens, line_tokens, model.recall, scores, coming_tokens)
 
 

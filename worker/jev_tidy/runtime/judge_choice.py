@@ -71,11 +71,11 @@ class JudgeChoice:
         except PassFailed as error:
             self.judge = AbsentJudge(str(error))
 
-    def for_pass(self, options: Options, model: Model, load: float | None) -> Judge | None:
+    def for_pass(self, options: Options, model: Model, load: float | None) -> Judge:
         """`load` is None for a pass that the user asked for."""
         if self.jev and model.user_compaction and preset_of(options).when.scores_ahead:
             return within_user_limits(self.jev.backing_off, model, load)
-        return self.judge
+        return self.judge or AbsentJudge(NO_KEY)
 
     @property
     def used(self) -> list[Jev]:

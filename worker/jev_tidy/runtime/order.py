@@ -8,6 +8,7 @@ from jev_tidy.policy.options import Options
 from jev_tidy.policy.overflow import Overflow
 from jev_tidy.policy.presets.parts import Destination
 from jev_tidy.policy.trigger import Reason
+from jev_tidy_protocol.records import PassTrigger
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -19,3 +20,13 @@ class Order(msgspec.Struct, frozen=True):
     """Where folds are on. `everything` keeps no recent window."""
     overflow: Overflow | None = None
     """The refused request that the pass answers."""
+
+    @property
+    def trigger(self) -> PassTrigger | None:
+        """For the record, which has no word for the older presets' reasons."""
+        return None if self.reason in ("pressure", "cadence") else self.reason
+
+    @property
+    def is_at_line(self) -> bool:
+        """Whether a project's compaction settings can have brought it on sooner."""
+        return self.reason in ("line", "overflow")

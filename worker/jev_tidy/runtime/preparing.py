@@ -12,6 +12,7 @@ from jev_tidy.policy.fold.plan import make_fold
 from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
 from jev_tidy.policy.top_up import Earlier, with_turn_to_come
 from jev_tidy.policy.trigger import Moment
+from jev_tidy.runtime.cases import case_of, scope_of
 from jev_tidy.runtime.debounce import Debouncer
 from jev_tidy.runtime.folding import Folding, fold_case, folding_for, scale_of
 from jev_tidy.runtime.judges import by_rules
@@ -90,9 +91,9 @@ class Preparer:
     def _case(self, view: Projection) -> Case:
         """Remembered too, since listing the candidates reads every output."""
         state = self._state
-        key = (view.slots, view.system, state.model, state.scope(state.options, None))
+        key = (view.slots, view.system, state.model, scope_of(state, state.options, None))
         if self._listed is None or self._listed[0] != key:
-            self._listed = (key, state.case(view, state.options))
+            self._listed = (key, case_of(state, view, state.options))
         return self._listed[1]
 
     @staticmethod

@@ -13,6 +13,7 @@ from jev_tidy.policy.overflow import Overflow, overflow_in
 from jev_tidy.policy.refusal import is_fold_refused, remedy_for
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.policy.validation import validated
+from jev_tidy.runtime.cases import scope_of, still_wanted
 from jev_tidy.runtime.delivery import answer, marking, told, warned
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.state import State
@@ -27,7 +28,18 @@ _MOST_RESCUES = 4
 """Passes for one request. After that the refusal is pi's to handle."""
 
 
-def commit_held(state: State, boundary: Boundary, moment: Moment) -> Reply | None:
+def recover(state: State, boundary: Boundary, moment: Moment) -> Reply | Order | None:
+    if not boundary.waiting:
+        return None
+    return (
+        _commit_held(state, boundary, moment)
+        or _retry_rescued(state, boundary)
+        or _rescue(state, boundary, moment)
+        or _undo_refused(state, boundary)
+    )
+
+
+def _commit_held(state: State, boundary: Boundary, moment: Moment) -> Reply | None:
     if not (state.held and state.is_pending):
         return None
     if boundary.kind == "summary" and state.folds and state.is_on:
@@ -38,14 +50,14 @@ def commit_held(state: State, boundary: Boundary, moment: Moment) -> Reply | Non
         return None
     view, hold = state.branch.project(boundary.drafts), reduce(Hold.after, boundary.drafts, state.ledger.hold)
     try:
-        plan = state.still_wanted(state.held, view, hold.overtaken_ids)
+        plan = still_wanted(state, state.held, view, hold.overtaken_ids)
     except InvalidPlan as error:
         return answer(outcome="failed", records=(RELEASE,), failure=tagged(f"the pending edits were given up: {error}"))
     outcome: Outcome = "applied" if plan.edits or plan.fold else "idle"
     return answer(outcome=outcome, edits=plan.edits, records=(*plan.records, RELEASE), fold=plan.fold)
 
 
-def undo_refused(state: State, boundary: Boundary) -> Reply | None:
+def _undo_refused(state: State, boundary: Boundary) -> Reply | None:
     if boundary.kind != "settle" or boundary.outcome != "error" or boundary.overflow or state.is_halted:
         return None
     if state.ledger.rescues >= _MOST_RESCUES:
@@ -58,7 +70,7 @@ def undo_refused(state: State, boundary: Boundary) -> Reply | None:
     return answer(edits=remedy.edits, records=records, notices=warned(remedy.mark.text), retry=True)
 
 
-def retry_rescued(state: State, boundary: Boundary) -> Reply | None:
+def _retry_rescued(state: State, boundary: Boundary) -> Reply | None:
     """pi ends its run at an error, and can be told to go on only as it settles."""
     ledger = state.ledger
     if boundary.kind != "settle" or boundary.outcome != "error" or not ledger.rescues:
@@ -68,9 +80,9 @@ def retry_rescued(state: State, boundary: Boundary) -> Reply | None:
     return answer(retry=True) if is_waiting else None
 
 
-def rescue(state: State, boundary: Boundary, moment: Moment) -> Order | None:
+def _rescue(state: State, boundary: Boundary, moment: Moment) -> Order | None:
     """The pass after which a refused request is worth sending again."""
-    if not (boundary.waiting and boundary.can_commit and boundary.outcome == "error" and state.folds and state.is_on):
+    if not (boundary.can_commit and boundary.outcome == "error" and state.folds and state.is_on):
         return None
     if not state.model.compaction or state.ledger.rescues >= _MOST_RESCUES or state.progress.was_fruitless(moment):
         return None
@@ -85,11 +97,18 @@ def rescue(state: State, boundary: Boundary, moment: Moment) -> Order | None:
     return None
 
 
+def without_refusal(state: State, overflow: Overflow, view: Projection, moment: Moment) -> tuple[Projection, Moment]:
+    """The context as it will be sent again, under the limit that the refusal taught."""
+    if overflow.limit_tokens:
+        moment = replace(moment, model=state.fitted_model({state.model.id: overflow.limit_tokens}))
+    return view.edited([Omit(overflow.error_id)]), moment
+
+
 def without_images(state: State, order: Order, view: Projection) -> Pass | None:
     """Where old images are the cause and cutting them is enough. Nothing is ranked, so no judge is asked."""
     if not order.overflow or order.overflow.most_images is None:
         return None
-    decisions = image_cuts(view, state.scope(order.options, None), order.overflow.most_images, state.model.recall)
+    decisions = image_cuts(view, scope_of(state, order.options, None), order.overflow.most_images, state.model.recall)
     if not decisions:
         return None
     edits = tuple(Replace(decision.candidate.id, (decision.text,)) for decision in decisions)

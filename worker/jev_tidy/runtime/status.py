@@ -7,6 +7,7 @@ from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.timing import FLOOR_TOKENS, soft_limit
 from jev_tidy.policy.trigger import Moment
+from jev_tidy.runtime import schedule
 from jev_tidy.runtime.aside import why_pi_summarises
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
 from jev_tidy.runtime.judges import AbsentJudge
@@ -33,7 +34,7 @@ def status_of(state: State, records: Sequence[Custom] = ()) -> Status:
     """As it will be once the host has appended `records`."""
     ledger = state.ledger.after(records)
     pending = ledger.hold.is_pending
-    wake_tokens = state.wake_tokens(ledger.limits)
+    wake_tokens = schedule.wake_tokens(state, ledger.limits)
     name = "jev-tidy" if state.options.preset == Options().preset else f"jev-tidy {state.options.preset}"
     freed_tokens = _freed_tokens(state, ledger)
     doing = "pending" if pending else _condition(state)
@@ -41,7 +42,7 @@ def status_of(state: State, records: Sequence[Custom] = ()) -> Status:
     if state.saved_usd is not None and (ledger.saved.tokens or round(state.saved_usd, 2)):
         footer += f" · about {dollars(state.saved_usd)} saved"
     wake_tokens, folds = 0 if pending else wake_tokens, state.folds and state.is_on
-    early_tokens = FLOOR_TOKENS if state.is_on and state.saves_money else None
+    early_tokens = FLOOR_TOKENS if state.is_on and schedule.saves_money(state) else None
     options, filters, aside = state.options, state.filters_requests, why_pi_summarises(state)
     return Status(options.preset, footer, options.deadline_ms, wake_tokens, filters, folds, early_tokens, aside)
 
@@ -108,10 +109,10 @@ def next_pass(state: State, moment: Moment) -> str:
     if not state.is_on:
         return f"none ({_condition(state)})"
     when, command = state.preset.when, state.preset.command
-    tokens = state.expected_tokens(moment)
+    tokens = schedule.expected_tokens(state, moment)
     if not when.passes_early or tokens == math.inf:
         return when.next_pass(state.model, state.options, state.progress) or f"on /{command and command.name}"
-    if state.saves_money and not state.turn_tokens and tokens > FLOOR_TOKENS:
+    if schedule.saves_money(state) and not state.turn_tokens and tokens > FLOOR_TOKENS:
         return f"when it would lower the bill, between {FLOOR_TOKENS:,} and {tokens:,.0f} tokens"
     if tokens == soft_limit(moment.model, state.options):
         text = f"past {tokens:,.0f} tokens, your softLimit"
@@ -124,7 +125,7 @@ def next_pass(state: State, moment: Moment) -> str:
         text = f"due now: {text}"
     elif growth:
         text += f"\nin about {counted(math.ceil(room / growth), 'turn')} at the present pace"
-    if state.saves_money and tokens > FLOOR_TOKENS:
+    if schedule.saves_money(state) and tokens > FLOOR_TOKENS:
         text += f"\nsooner after a long pause, once past {FLOOR_TOKENS:,} tokens"
     return text
 

@@ -1,9 +1,7 @@
 """The event loop that a live session, a replay and a load test all feed."""
 
 import contextlib
-import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -13,28 +11,24 @@ from msgspec.structs import replace
 
 import jev_tidy
 from jev_tidy.context.hold import RELEASE
-from jev_tidy.context.projection import Projection
-from jev_tidy.jev.judge import Judge, ScoreRequest
-from jev_tidy.policy.timing import pass_usd, soft_limit
+from jev_tidy.jev.judge import Judge
 from jev_tidy.policy.trigger import Moment
-from jev_tidy.runtime import slash, status
+from jev_tidy.runtime import schedule, slash, status
 from jev_tidy.runtime.ahead import Ahead
 from jev_tidy.runtime.aside import with_consequence
+from jev_tidy.runtime.cases import request_for, still_wanted
 from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
-from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.preparing import Preparer
-from jev_tidy.runtime.recovery import commit_held, rescue, rescued, retry_rescued, undo_refused, without_images
-from jev_tidy.runtime.slash.listing import outcome_text
-from jev_tidy.runtime.slash.tidy import WriteReport
+from jev_tidy.runtime.recovery import recover, rescued, without_images, without_refusal
+from jev_tidy.runtime.slash.outcome import WriteReport, outcome_text
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import LiveTimeline, Pass
-from jev_tidy.runtime.wording import counted, tagged
+from jev_tidy.runtime.timeline import Pass
+from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
-from jev_tidy_protocol.edits import Omit
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.replies import Ready, Reply
 
@@ -42,8 +36,6 @@ if TYPE_CHECKING:
     import httpx
 
 Request = events.Boundary | events.Command
-_AT_THE_LINE = ("line", "overflow")
-"""The reasons that a project's compaction settings can bring on sooner."""
 
 
 class Host(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,7 +49,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     """Serves in place of the one that the settings call for."""
     on_pass: Callable[[Pass], None] = lambda _: None
     on_answers: Callable[[events.Answers], None] = lambda _: None
-    write_report: Callable[[LiveTimeline], Path] | None = None
+    write_report: WriteReport | None = None
     transport: "httpx.AsyncBaseTransport | None" = None
 
 
@@ -138,90 +130,61 @@ class Worker:
         state, boundary = self.state, event if isinstance(event, events.Boundary) else None
         if not state.agrees_with(event.position):
             return answer(outcome="resync")
-        drafts = boundary.drafts if boundary else ()
-        moment = state.moment(event.position.usage, drafts)
+        drafts, usage = boundary.drafts if boundary else (), event.position.usage
+        moment = state.moment(usage, drafts)
 
-        order = await (
-            self._on_command(event) if isinstance(event, events.Command) else self._on_boundary(event, moment)
-        )
+        if isinstance(event, events.Command):
+            order: Reply | Order | None = slash.run_command(state, event, bool(self._job), self._host.write_report)
+        else:
+            order = recover(state, event, moment) or schedule.pass_due(state, event, moment)
+        if not order:
+            if boundary and boundary.kind == "turn_end":
+                self._look_ahead(moment)
+            return answer()
+        if order.overrides if isinstance(order, Reply) else boundary:
+            await self._cancel()
         if isinstance(order, Reply):
             return order
 
         view, turn = state.view(drafts, brief=True), state.ledger.turns
         if order.overflow:
-            view = view.edited([Omit(order.overflow.error_id)])
-            if order.overflow.limit_tokens:
-                moment = replace(moment, model=state.fitted_model({state.model.id: order.overflow.limit_tokens}))
-        result = without_images(state, order, view) or await self._pass(order, event, moment, view, go_on_in_background)
-        trigger = None if order.reason in ("pressure", "cadence") else order.reason
-        result = replace(result, turn=turn, scale=moment.scale, trigger=trigger)
-        result = replace(result, cost_usd=self._cost_usd(result, view, moment), saved_usd=state.saved_usd)
+            view, moment = without_refusal(state, order.overflow, view, moment)
+        if not (result := without_images(state, order, view)):
+            offline = boundary is not None and boundary.outcome != "completed"
+            request = request_for(state, order, moment, view, offline)
+            judge = state.judges.for_pass(state.options, moment.model, moment.load if order.is_at_line else None)
+            folding = self._preparer.folding(order, moment, view, drafts)
+            await go_on_in_background()
+            result = await run_pass(request, judge, self._host.on_answers, folding)
+            await anyio.lowlevel.checkpoint_if_cancelled()
 
+        result = replace(result, turn=turn, scale=moment.scale, trigger=order.trigger, saved_usd=state.saved_usd)
+        result = replace(result, cost_usd=schedule.cost_usd(state, result, view, moment))
         self._start_over()
         state.note_pass(result, moment, order.destination == "preview")
         if order.destination != "preview":
             self._host.on_pass(result)
         log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
+
         plan = plan_of(result, order.destination)
         if plan.edits and state.branch.leaf_id != event.position.leaf_id:
             now = state.view(drafts)
-            plan = state.still_wanted(plan, now, now.changed_since(view))
-        reply = with_consequence(delivered(result, plan, order.destination, state.held), state, boundary, result)
-        if order.overflow and boundary:
+            plan = still_wanted(state, plan, now, now.changed_since(view))
+        reply = delivered(result, plan, order.destination, state.held)
+        if not boundary:
+            return replace(reply, notices=told(outcome_text(state, result, order, usage, self._host.write_report)))
+        if order.overflow:
             reply = rescued(reply, order.overflow, boundary, state.model.id)
         elif order.destination == "summary" and state.is_pending and not reply.fold:
             reply = replace(reply, records=(RELEASE,))
-        return replace(reply, notices=told(self._comment(event, result, order)))
+        reply = with_consequence(reply, state, boundary, result)
+        return replace(reply, notices=told(status.pass_comment(state, result)))
 
-    async def _on_boundary(self, event: events.Boundary, moment: Moment) -> Reply | Order:
-        state = self.state
-        if event.waiting and (reply := commit_held(state, event, moment) or retry_rescued(state, event)):
-            return reply
-        order = rescue(state, event, moment)
-        if not order and event.waiting and (reply := undo_refused(state, event)):
-            return reply
-        if not order and (reason := state.reach(event, moment)):
-            order = Order(state.options, state.preset.delivery.destination, reason=reason)
-            if event.kind == "summary" and state.folds:
-                order = replace(order, destination="summary", fold="only")
-            elif event.kind == "summary" or (event.kind == "request" and order.destination == "commit"):
-                order = replace(order, destination="pending")
-        if order:
-            await self._cancel()
-        elif event.kind == "turn_end":
-            due_load = state.expected_tokens(moment)
-            self._preparer.turn_ended(moment, due_load)
-            if self._host.live:
-                self._ahead.turn_ended(moment, due_load)
-        return order or answer()
-
-    async def _pass(
-        self, order: Order, event: Request, moment: Moment, view: Projection, go_on: Callable[[], Awaitable[None]]
-    ) -> Pass:
-        state, boundary = self.state, event if isinstance(event, events.Boundary) else None
-        asked = order.reason == "manual"
-        must_fit = order.reason in ("line", "overflow", "limit") or (asked and state.folds)
-        line = min(moment.model.line, soft_limit(moment.model, order.options) if order.reason == "limit" else math.inf)
-        case = state.case(view, order.options, moment.load if must_fit else None, int(line))
-        offline = boundary is not None and boundary.outcome != "completed"
-        request = ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), offline, asked)
-        judge = state.judges.for_pass(
-            state.options, moment.model, moment.load if order.reason in _AT_THE_LINE else None
-        )
-        assert judge
-        folding = self._preparer.folding(order, moment, view, boundary.drafts if boundary else ())
-        await go_on()
-        result = await run_pass(request, judge, self._host.on_answers, folding)
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        return result
-
-    def _cost_usd(self, result: Pass, view: Projection, moment: Moment) -> float | None:
-        prices = moment.model.prices
-        if not (prices and prices.rates.input and result.outcome == "applied"):
-            return None
-        situation = replace(self.state.situation(moment), is_cold=result.trigger == "cold")
-        untouched = 0 if result.fold else view.tokens_before(edit.target_id for edit in result.edits)
-        return round(pass_usd(situation, prices, result.after * moment.scale, untouched * moment.scale), 4)
+    def _look_ahead(self, moment: Moment) -> None:
+        due_load = schedule.expected_tokens(self.state, moment)
+        self._preparer.turn_ended(moment, due_load)
+        if self._host.live:
+            self._ahead.turn_ended(moment, due_load)
 
     async def _serve(self, event: Request, task_status: anyio.abc.TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Sends exactly one reply, whether the work ends, fails or is cancelled."""
@@ -245,29 +208,6 @@ class Worker:
             job.done.set()
         else:
             task_status.started()
-
-    async def _on_command(self, command: events.Command) -> Reply | Order:
-        result = slash.run_command(self.state, command, self._job is not None)
-        if isinstance(result, WriteReport):
-            return answer(notices=told(self._report(timeline_of(self.state, command.position.usage))))
-        if isinstance(result, Reply) and result.overrides:
-            await self._cancel()
-        return result
-
-    def _comment(self, event: Request, result: Pass, order: Order) -> str:
-        if isinstance(event, events.Boundary):
-            return status.pass_comment(self.state, result)
-        said = outcome_text(result, order.destination) if result.outcome != "failed" else ""
-        if order.with_report and self._host.write_report:
-            timeline = replace(timeline_of(self.state, event.position.usage), passes=(result,))
-            said = f"{said}\n{counted(len(result.exchanges), 'request')} sent. {self._report(timeline)}".strip()
-        return said
-
-    def _report(self, timeline: LiveTimeline) -> str:
-        try:
-            return f"Report: {self._host.write_report(timeline)}" if self._host.write_report else ""
-        except OSError as error:
-            return f"The report could not be written: {error.strerror}."
 
     async def _cancel(self) -> None:
         if self._job:

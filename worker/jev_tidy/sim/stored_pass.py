@@ -9,6 +9,7 @@ from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.records import as_entry
 from jev_tidy.jev.judge import ScoreRequest
+from jev_tidy.runtime.cases import case_of
 from jev_tidy.runtime.delivery import records_of
 from jev_tidy.runtime.folding import folding_for
 from jev_tidy.runtime.judge_choice import JudgeChoice
@@ -55,7 +56,7 @@ class StoredPass:
         assert state.judges.judge
         view, moment = state.view(), state.moment(self._gauge.usage(state.branch.tokens))
         try:
-            request = ScoreRequest(state.case(view, options), earlier_prompts=tuple(state.ledger.prompts))
+            request = ScoreRequest(case_of(state, view, options), earlier_prompts=tuple(state.ledger.prompts))
             folding = folding_for(state, Order(options, "commit", fold="only"), moment, view, ())
             result = await run_pass(request, state.judges.judge, folding=folding)
             scale = self._gauge.usage(view.tokens) / view.tokens if view.tokens else 1

@@ -7,13 +7,7 @@ from jev_tidy.policy.candidates import Scope, calls_before, newest_messages
 from jev_tidy.policy.case import Candidate, Case, Decision
 from jev_tidy.policy.notes import cut_note
 from jev_tidy.policy.presets.parts import Decider, Delivery, Evidence, OwnCommand, OwnSettings, Preset
-from jev_tidy.policy.presets.thresholds import (
-    SIGNED,
-    cut_to_head,
-    keep_cut_or_drop,
-    keep_or_drop,
-    sparing_signed,
-)
+from jev_tidy.policy.presets.thresholds import SIGNED, cut_to_head, keep_cut_or_drop, keep_or_drop, sparing_signed
 from jev_tidy.policy.trigger import Trigger
 
 
@@ -61,5 +55,6 @@ PRESET = Preset(
             "text": "Score the assistant's prose too",
             "report text": "Score prose too; write nothing",
         },
+        starts_pass=True,
     ),
 )

@@ -6,11 +6,7 @@ from jev_tidy.policy.candidates import Scope, calls_before, recent_window
 from jev_tidy.policy.case import Candidate, Case, Decision
 from jev_tidy.policy.notes import on_disk, what_went
 from jev_tidy.policy.presets.parts import Decider, Delivery, Evidence, Preset
-from jev_tidy.policy.presets.thresholds import (
-    SIGNED,
-    cut_to_head,
-    keep_cut_or_drop,
-)
+from jev_tidy.policy.presets.thresholds import SIGNED, cut_to_head, keep_cut_or_drop
 from jev_tidy.policy.trigger import AtLine
 from jev_tidy_protocol.entries import Block
 from jev_tidy_protocol.marks import CX_CUT_OPENING, CX_DROP_OPENING

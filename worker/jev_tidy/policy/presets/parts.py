@@ -71,6 +71,8 @@ class OwnCommand(msgspec.Struct, frozen=True):
     """With what each does."""
     settings: dict[str, str] = {}
     """The words that change a setting, with its name."""
+    starts_pass: bool = False
+    """Its words are options of that pass."""
 
 
 class Preset(msgspec.Struct, frozen=True, kw_only=True):

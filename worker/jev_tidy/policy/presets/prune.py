@@ -5,9 +5,7 @@ from jev_tidy.policy.candidates import Scope, calls_before, newest_messages
 from jev_tidy.policy.case import Candidate
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets.parts import Decider, Delivery, Evidence, OwnCommand, OwnSettings, Preset
-from jev_tidy.policy.presets.thresholds import (
-    drop_whole,
-)
+from jev_tidy.policy.presets.thresholds import drop_whole
 from jev_tidy.policy.trigger import Moment, Progress, Reason, Trigger
 from jev_tidy_protocol.events import Boundary, Model
 

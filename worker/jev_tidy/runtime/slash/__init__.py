@@ -3,10 +3,13 @@
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.runtime.delivery import answer, told, warned
+from jev_tidy.runtime.history import timeline_of
+from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.slash import older, tidy
+from jev_tidy.runtime.slash.outcome import WriteReport, report_text
 from jev_tidy.runtime.state import State
 from jev_tidy_protocol.events import Command
-from jev_tidy_protocol.replies import SlashCommand
+from jev_tidy_protocol.replies import Reply, SlashCommand
 
 _HARMLESS = ("status", "context", "stats", "cost", "removed", "report", "pin", "unpin", "help", "off")
 """What may be typed during a pass. `off` cancels it."""
@@ -21,34 +24,27 @@ def offered() -> tuple[SlashCommand, ...]:
     )
 
 
-def run_command(state: State, typed: Command, during_pass: bool) -> tidy.Result:
+def run_command(state: State, typed: Command, during_pass: bool, write_report: WriteReport | None) -> Reply | Order:
     try:
-        return _run(state, typed, during_pass)
+        return _run(state, typed, during_pass, write_report)
     except PassFailed as error:
         return answer(notices=warned(str(error)))
 
 
-def _run(state: State, typed: Command, during_pass: bool) -> tidy.Result:
+def _run(state: State, typed: Command, during_pass: bool, write_report: WriteReport | None) -> Reply | Order:
     name, usage = typed.name, typed.position.usage
     command = tidy.COMMAND if name == tidy.COMMAND.name else state.preset.command
     if not command or command.name != name:
         raise PassFailed(f"/{name} belongs to another preset; this session uses {state.options.preset}")
-    starts_pass = command is not tidy.COMMAND and state.preset.delivery.destination == "new_session"
     word, _, argument = (typed.args.strip() or "status").partition(" ")
-    if during_pass and (starts_pass or word not in _HARMLESS):
+    if during_pass and (command.starts_pass or word not in _HARMLESS):
         raise PassFailed("a pass is running; try again when it is over")
-    if starts_pass:
-        return older.compact(state, typed.args.split())
-    if word == "help":
-        return answer(
-            notices=told(tidy.help_text() if command is tidy.COMMAND else f"/{name} {', '.join(command.words)}")
-        )
+    if command is not tidy.COMMAND and (result := older.run(state, command, typed)):
+        return result
     if word not in command.words:
         raise PassFailed(f'/{name} has no subcommand "{word[:40]}"; use {", ".join(command.words)}')
-    if word in command.settings:
-        return older.set_number(state, word, command.settings[word], argument.strip())
-    if argument and word not in tidy.ARGUMENTS:
+    if argument and word not in tidy.ARGUMENTS and word != "help":
         raise PassFailed(f"/{name} {word} takes no argument")
-    return (
-        older.ACTIONS[word](state, usage) if word in older.ACTIONS else tidy.run(state, word, argument.strip(), usage)
-    )
+    if word == "report":
+        return answer(notices=told(report_text(timeline_of(state, usage), write_report)))
+    return tidy.run(state, word, argument.strip(), usage)

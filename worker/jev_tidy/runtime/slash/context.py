@@ -10,6 +10,7 @@ from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import label_of, pin_test, recent_window, whole_results
 from jev_tidy.policy.whole import REASONS, Kind
 from jev_tidy.runtime import status
+from jev_tidy.runtime.cases import scope_of
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted, row, table
 from jev_tidy_protocol.entries import Entry
@@ -89,7 +90,7 @@ def _label_of(view: Projection, slot: Slot) -> str:
 
 def _protected(state: State, view: Projection) -> dict[str, str]:
     """Why, by id. The preset has the last word: what it offers to a pass is not protected."""
-    scope = state.scope(state.options, state.model.keep_recent_tokens)
+    scope = scope_of(state, state.options, state.model.keep_recent_tokens)
     candidates = state.preset.candidates(view, scope)
     offered = {slot.id for candidate in candidates for slot in candidate.slots}
     start = max([recent_window(view, scope), *(view.positions[each] + 1 for each in offered)])

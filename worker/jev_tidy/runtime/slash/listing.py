@@ -1,12 +1,10 @@
-"""What a pass took, or would take, as the user reads it. Sizes are on the provider's scale."""
+"""What passes have taken, as the user reads it. Sizes are on the provider's scale."""
 
 from jev_tidy.context.records import as_entry, stored
-from jev_tidy.policy.presets.parts import Destination
 from jev_tidy.policy.undo import standing_passes
 from jev_tidy.runtime.delivery import told
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import Pass
-from jev_tidy.runtime.wording import MOST_LISTED, counted, dollars, row
+from jev_tidy.runtime.wording import MOST_LISTED, counted, row
 from jev_tidy_protocol.records import Record
 from jev_tidy_protocol.replies import Notice
 
@@ -18,7 +16,7 @@ def removed(state: State, scale: float) -> tuple[Notice, ...]:
     for record in records:
         for item in record.items:
             if item.id in view.positions and view.slots[view.positions[item.id]].is_cut:
-                rows.append(_row(item.action, item.freed_tokens * record.scale, item.label, item.reason, item.id))
+                rows.append(change_row(item.action, item.freed_tokens * record.scale, item.label, item.reason, item.id))
     lines = []
     if held and held.fold:
         lines.append(f"A fold of {counted(records[-1].folded, 'message')} is in force from the next request.")
@@ -29,27 +27,13 @@ def removed(state: State, scale: float) -> tuple[Notice, ...]:
         return told("Nothing has been removed from this context.")
     legend = "Each row has the tokens freed and an id: /jev-tidy undo ID brings it back.\n" * bool(rows)
     legend += "The model can recall all of this by itself." * state.model.recall
-    return told("\n".join([*lines, *_listed(rows)])) + told(legend.strip())
+    return told("\n".join([*lines, *listed(rows)])) + told(legend.strip())
 
 
-def outcome_text(result: Pass, destination: Destination) -> str:
-    """For a pass that the user asked for, and that did not fail."""
-    if result.outcome == "skipped":
-        return f"No edits: {result.reason}."
-    text = result.headline + "."
-    if result.cost_usd is not None:
-        text += f"\nIt adds about {dollars(result.cost_usd)} to the next request, and makes later ones cheaper."
-    if destination == "preview":
-        changes = [d for d in result.decisions if d.action != "keep"]
-        rows = [_row(d.action, d.freed_tokens * result.scale, d.candidate.label, d.reason) for d in changes]
-        return "\n".join([f"Preview, nothing changed:\n{text}", *_listed(rows)])
-    return f"{text}\nPending until the next turn; /jev-tidy undo takes it back." if destination == "pending" else text
-
-
-def _row(action: str, tokens: float, label: str, reason: str, entry_id: str = "") -> str:
+def change_row(action: str, tokens: float, label: str, reason: str, entry_id: str = "") -> str:
     return row(f"{action:<4} {tokens:>7,.0f}  " + f"{entry_id}  " * bool(entry_id), label, f" ({reason})")
 
 
-def _listed(rows: list[str]) -> list[str]:
+def listed(rows: list[str]) -> list[str]:
     hidden = len(rows) - MOST_LISTED
     return [f"… {hidden:,} earlier ones are in /jev-tidy report", *rows[hidden:]] if hidden > 0 else rows

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.presets.parts import OwnCommand
 from jev_tidy.policy.settings import parsed
 from jev_tidy.runtime import status
 from jev_tidy.runtime.delivery import answer, told
@@ -13,10 +14,24 @@ from jev_tidy.runtime.slash import undo
 from jev_tidy.runtime.slash.tidy import change, order
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted, table
+from jev_tidy_protocol.events import Command
 from jev_tidy_protocol.replies import Reply
 
 
-def compact(state: State, words: list[str]) -> Order:
+def run(state: State, command: OwnCommand, typed: Command) -> Reply | Order | None:
+    """None leaves it to `/jev-tidy`, whose words these commands share."""
+    word, _, argument = typed.args.strip().partition(" ")
+    if command.starts_pass:
+        return _compact(state, typed.args.split())
+    if word == "help":
+        return answer(notices=told(f"/{command.name} {', '.join(command.words)}"))
+    if word in command.settings:
+        return _set_number(state, word, command.settings[word], argument.strip())
+    is_own = word in _ACTIONS and word in command.words and not argument
+    return _ACTIONS[word](state, typed.position.usage) if is_own else None
+
+
+def _compact(state: State, words: list[str]) -> Order:
     if unknown := [word for word in words if word not in ("report", "text")]:
         raise PassFailed(f'/jev-compact has no option "{unknown[0][:40]}"; use report, text or both')
     options = state.options
@@ -24,7 +39,7 @@ def compact(state: State, words: list[str]) -> Order:
     return order(state, options, "preview" if "report" in words else "new_session", with_report=True)
 
 
-def set_number(state: State, word: str, key: str, text: str) -> Reply:
+def _set_number(state: State, word: str, key: str, text: str) -> Reply:
     try:
         value = parsed(key, text, state.preset, strict=False)
     except ValueError as error:
@@ -52,7 +67,7 @@ def _reset(state: State, usage: float | None) -> Reply:
     return reply
 
 
-ACTIONS: dict[str, Callable[[State, float | None], Reply]] = {
+_ACTIONS: dict[str, Callable[[State, float | None], Reply]] = {
     "stats": _stats,
     "cost": lambda state, _: answer(notices=told(status.cost_text(state))),
     "reset": _reset,

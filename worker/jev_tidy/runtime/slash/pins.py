@@ -8,6 +8,7 @@ from jev_tidy.context.projection import Projection
 from jev_tidy.policy.candidates import label_of, path_test
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.settings import parsed
+from jev_tidy.runtime.cases import still_wanted
 from jev_tidy.runtime.delivery import answer, marking, told
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import MOST_LISTED, counted
@@ -33,7 +34,7 @@ def pin(state: State, what: str, usage: float | None) -> Reply:
     is_pinned = path_test((path,), state.cwd, state.home)
     ids = [p.result.id for p in everything.pairs if p.result.id == what or any(map(is_pinned, call_paths(p.call)))]
 
-    plan = state.held and state.still_wanted(state.held, view, state.ledger.hold.overtaken_ids, path)
+    plan = state.held and still_wanted(state, state.held, view, state.ledger.hold.overtaken_ids, path)
     plan, outcome = _bringing_back(state, plan, view, ids, usage)
     start = view.positions.get(plan.fold.first_kept_id or "", 0) if plan and plan.fold else 0
     if gone := sum(view.positions.get(each, -1) < start for each in ids):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.hold import RELEASE
@@ -19,13 +18,6 @@ from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import table
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Reply
-
-
-class WriteReport(msgspec.Struct, frozen=True):
-    pass
-
-
-Result = Reply | Order | WriteReport
 
 COMMAND = OwnCommand(
     "jev-tidy",
@@ -57,8 +49,8 @@ Jev, a scoring service, helps to rank outputs. Without a key, local rules do.
 """
 
 
-def run(state: State, word: str, argument: str, usage: float | None) -> Result:
-    actions: dict[str, Callable[[], Result]] = {
+def run(state: State, word: str, argument: str, usage: float | None) -> Reply | Order:
+    actions: dict[str, Callable[[], Reply | Order]] = {
         "status": lambda: answer(notices=told(status.status_text(state, usage))),
         "context": lambda: answer(notices=told(context.context_text(state, usage))),
         "on": lambda: _on(state),
@@ -70,15 +62,15 @@ def run(state: State, word: str, argument: str, usage: float | None) -> Result:
         "preview": lambda: order(state, state.options, "preview"),
         "undo": lambda: undo.undo_one(state, argument, usage) if argument else undo.undo(state, usage),
         "removed": lambda: answer(notices=listing.removed(state, state.moment(usage).scale)),
-        "report": WriteReport,
         "pin": lambda: pins.pin(state, argument, usage),
         "unpin": lambda: pins.unpin(state, argument),
         "preset": lambda: _preset(state, argument),
+        "help": lambda: answer(notices=told(_help_text())),
     }
     return actions[word]()
 
 
-def help_text() -> str:
+def _help_text() -> str:
     rows = {f"  {word} {ARGUMENTS.get(word, '')}": meaning for word, meaning in COMMAND.words.items()}
     return f"{_INTRODUCTION}\n/{COMMAND.name}\n{table(rows)}"
 

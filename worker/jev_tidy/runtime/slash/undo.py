@@ -6,6 +6,7 @@ from jev_tidy.context.hold import RELEASE, holding
 from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring, restoring_one
+from jev_tidy.runtime.cases import still_wanted
 from jev_tidy.runtime.delivery import answer, marking, told
 from jev_tidy.runtime.slash import pins
 from jev_tidy.runtime.state import State
@@ -91,7 +92,7 @@ def _restore(
     if not restores:
         return answer(records=(mark,))
     earlier = pending_undo(state) or Held(RECORD_VERSION, "commit")
-    earlier = state.still_wanted(earlier, state.branch.project(), state.ledger.hold.overtaken_ids)
+    earlier = still_wanted(state, earlier, state.branch.project(), state.ledger.hold.overtaken_ids)
     freed_tokens = state.branch.tokens - tokens
     held = msgspec.structs.replace(
         earlier, edits=earlier.edits + restores, records=(*earlier.records, mark), freed_tokens=freed_tokens
