@@ -96,7 +96,7 @@ class _Signals:
         pairs = view.pairs if by_files else []
         self._overtaken = dict.fromkeys(kept_whole(pairs).outdated, "a later copy stands") | _overtaken(view)
         self._repeated = _repeated_shares(view)
-        self._file_of = follow(pairs, cwd)[1]  # After the others, whose memory is free again by then.
+        self._file_of = follow(pairs, cwd, with_text=False)[1]
         self._now = len(view.slots)
         self._mentions = Mentions(view)
         self._tokens_so_far = list(accumulate(slot.tokens for slot in view.slots))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from jev_tidy.context.messages import blocks_of, text_of
 from jev_tidy.policy.digest.draft import Draft
@@ -38,13 +39,13 @@ class Appraiser:
         """
         values: dict[bytes, int] = {}
         counts: Counter[bytes] = Counter()
-        for draft in drafts:
-            chains, care = draft.chains.split(), draft.source.care
-            counts.update(chains)
-            for name in names_of(chains) - self._staying:
-                values[name] = max(values.get(name, 0), care)
+        for draft in sorted(drafts, key=lambda draft: -draft.source.care):
+            known = len(counts)
+            counts.update(draft.chains.split())
+            new = names_of(islice(reversed(counts), len(counts) - known)) - self._staying
+            values |= dict.fromkeys(new.difference(values), draft.source.care)
         for text, care in typed:
-            for name in names_of(spaced(text).split()) & values.keys():
+            for name in filter(values.__contains__, names_of(spaced(text).split())):
                 values[name] += care
         return {name: care * value for name, care in values.items() if (value := self._weight(name, counts.get(name)))}
 

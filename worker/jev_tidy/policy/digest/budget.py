@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from itertools import count
 
 from jev_tidy.policy.digest.draft import Draft, Passage
 
@@ -16,14 +17,14 @@ _CHANGING_SHARE = 0.2
 
 def spend(drafts: Sequence[Draft], values: dict[bytes, int], budget_chars: int) -> int:
     """Returns what is left of the budget."""
-    wanted = frozenset(values)
-    offered = [(draft, passage) for draft in drafts for passage in draft.passages(wanted)]
+    numbers, worths = dict(zip(values, count(1))), [0, *values.values()]
+    offered = [(draft, passage) for draft in drafts for passage in draft.passages(numbers)]
     share_chars = int(budget_chars * _CHANGING_SHARE)
-    unused_chars = _cover([offer for offer in offered if offer[1].is_changing], values, share_chars)
-    return _cover(offered, values, budget_chars - share_chars + unused_chars)
+    unused_chars = _cover([offer for offer in offered if offer[1].is_changing], worths, share_chars)
+    return _cover(offered, worths, budget_chars - share_chars + unused_chars)
 
 
-def _cover(offered: Sequence[tuple[Draft, Passage]], values: dict[bytes, int], left_chars: int) -> int:
+def _cover(offered: Sequence[tuple[Draft, Passage]], values: list[int], left_chars: int) -> int:
     """Greedy. A name counts once, so a passage only loses value, and is weighed anew when it comes to the top."""
     heap = []
     for index, (_, passage) in enumerate(offered):
@@ -42,5 +43,6 @@ def _cover(offered: Sequence[tuple[Draft, Passage]], values: dict[bytes, int], l
             heapq.heappush(heap, (now, index))
         elif draft.cost(passage) <= (left_chars if passage.is_failure else min(left_chars, draft.room_chars)):
             left_chars -= draft.keep(passage)
-            values.update(dict.fromkeys(passage.names, 0))
+            for name in passage.names:
+                values[name] = 0
     return left_chars

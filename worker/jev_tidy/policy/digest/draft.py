@@ -1,7 +1,7 @@
 """A text whose excerpt is being chosen, as the passages that it offers."""
 
 import bisect
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import msgspec
@@ -45,15 +45,16 @@ class Source(msgspec.Struct, frozen=True, gc=False):
     """From the lines and the names of a passage, what its exact text is worth."""
     changed: Collection[str] = ()
     """The lines that edits have touched, stripped."""
-    withheld: Callable[[str], bool] | None = None
-    """Whether a line may not be shown."""
+    withheld: Collection[int] = ()
+    """The rows that may not be shown."""
     title: Title | None = None
 
 
 class Passage(msgspec.Struct, gc=False):
     spans: tuple[range, ...]
     """Its headers, then itself."""
-    names: tuple[bytes, ...]
+    names: tuple[int, ...]
+    """By number, since each passage would else hold its own copies."""
     chars: int
     """About what it costs."""
     worth: int
@@ -74,8 +75,7 @@ class Draft:
         for unit in self._units:
             if unit.role == "passing":
                 self.excerpt.count_as_passing(range(unit.start, unit.stop))
-        if source.withheld:
-            self.excerpt.withhold(row for row, line in enumerate(lines) if source.withheld(line))
+        self.excerpt.withhold(source.withheld)
         self.excerpt.put_away()
 
     @cached_property
@@ -89,7 +89,7 @@ class Draft:
     def room_chars(self) -> int:
         return self.source.most_chars - self.excerpt.chars
 
-    def passages(self, wanted_names: frozenset[bytes]) -> Iterator[Passage]:
+    def passages(self, numbers: Mapping[bytes, int]) -> Iterator[Passage]:
         excerpt, source = self.excerpt, self.source
         chains = self.chains.split(b"\n")
         del self.chains
@@ -107,10 +107,8 @@ class Draft:
                 names, lines = text.split() + unchained(text).split(), excerpt.pieces[span.start : span.stop]
                 chars = sum(excerpt.sizes[span.start : span.stop])
                 worth = _landmark_worth(unit, chars, failures, outline) * source.landmarks * source.care / (1 + order)
-                passage = Passage(
-                    (*headers, span), (*wanted_names.intersection(names),), chars + frame_chars, int(worth)
-                )
-                passage.is_failure = unit.role == "failure"
+                wanted = (*set(filter(None, map(numbers.get, names))),)
+                passage = Passage((*headers, span), wanted, chars + frame_chars, int(worth), unit.role == "failure")
                 if source.heat is None or unit.role == "outline":
                     yield passage
                     continue

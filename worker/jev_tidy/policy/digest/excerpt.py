@@ -37,7 +37,7 @@ class Excerpt:
             self.starts = [0, *accumulate(map(len, split))]
             self._rows = [row for row, line in enumerate(split) for _ in line]
             widest_gap = max(widest_gap, gap_mark(f"{2 * chars + len(lines)} chars"), key=len)
-        self.sizes = [char_count(piece) + 1 + margin_chars for piece in self.pieces]
+        self.sizes = [size + 1 + margin_chars for size in map(len if text.isascii() else char_count, self.pieces)]
         self.gap_chars = len(widest_gap) + 1
         self.kept = bytearray(len(self.pieces))
         self.chars = 0

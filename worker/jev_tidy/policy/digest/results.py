@@ -45,10 +45,10 @@ def digests(
 
     def source(output: Output) -> Source:
         pair, file = output.pair, file_of.get(output.pair.result.id)
-        failed = pair.result.message and pair.result.message.is_error
+        text, failed = text_of(pair.result.message), pair.result.message and pair.result.message.is_error
         is_in_use = file and output.is_current and (file.changes or mentions.of([file.path], pair.call_position)[0])
         return Source(
-            text_of(pair.result.message),
+            text,
             output.care,
             path=next(iter(files_shown(pair)), ""),
             command=call_input(pair.call),
@@ -57,7 +57,7 @@ def digests(
             landmarks=1 if output.is_current or not file else 0,
             heat=heat.of(file) if file and is_in_use else None,
             changed=file.edited_at if file else (),
-            withheld=None if failed else (Outdated.within(file) if file else outdated).test_for(pair.result_position),
+            withheld=() if failed else (Outdated([file], True) if file else outdated).rows(text, pair.result_position),
         )
 
     room_chars = sum(output.most_chars for output in outputs)

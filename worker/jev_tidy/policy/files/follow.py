@@ -1,7 +1,8 @@
 """Follows each file through a session, to its present text as far as the model has seen it."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import msgspec
 
@@ -49,25 +50,30 @@ class File:
         self.quoted: set[str] = set()
         """The lines that edits quoted, of those too short to be telling."""
 
+    @property
+    def text(self) -> str:
+        return "\n".join([region.text for region in self.regions])
+
     def see(self, shown: Shown, position: int) -> bool:
         """False for a one-line answer in place of a text that is known, such as that the file is unchanged."""
-        if shown.whole and "\n" not in shown.text.strip() and any("\n" in region.text for region in self.regions):
+        if _is_one_line(shown) and any("\n" in region.text for region in self.regions):
             return False
+        if shown.whole:
+            self.start_anew(shown.text, shown.first_line)
+            return True
         new = Region(shown.text.replace("\r\n", "\n"), shown.first_line)
         lines = telling_lines(new.text)
         self.replaced -= lines
-        if shown.whole:
-            self._start_anew(new, lines)
-            return True
         self.studied_at |= dict.fromkeys(lines, position)
         rest = [part for region in self.regions[-_MOST_REGIONS:] for part in _outside(region, new, lines)]
         self.regions = _joined([*rest, new])
         return True
 
-    def write(self, text: str) -> None:
-        lines = telling_lines(text)
-        self.replaced -= lines
-        self._start_anew(Region(text.replace("\r\n", "\n"), 1), lines)
+    def start_anew(self, text: str, first_line: int | None) -> None:
+        if self.changes and (self.regions or self.replaced):
+            self.replaced = (self.replaced | telling_lines(self.text)).difference(stripped_lines(text))
+        self.regions = [Region(text.replace("\r\n", "\n"), first_line)]
+        self.source_ids, self.unsure, self._was_whole = [], False, True
 
     def edit(self, edited: Edited, position: int) -> None:
         old, new = edited.old.replace("\r\n", "\n"), edited.new.replace("\r\n", "\n")
@@ -86,7 +92,7 @@ class File:
             was, now = telling_lines(before), telling_lines("\n".join(region.text for region in homes))
             old, new = "\n".join(was - now), "\n".join(now - was)
         else:
-            quoted = {line for part in telling_lines(old) for line in self._lines_with(part)}
+            quoted = self._lines_with(telling_lines(old))
             self.unsure |= self._was_whole and bool(old)
             added = Region(new, None)
             kept = self.regions[-_MOST_REGIONS:]
@@ -96,54 +102,60 @@ class File:
                 region.first_line = None
             elif region.first_line and region.first_line > home.first_line:
                 region.first_line += growth
-        self.quoted.update(line for line in map(str.strip, old.split("\n")) if 0 < len(line) < TELLING_CHARS)
-        lines = telling_lines(new)
-        gone = {line for line in telling_lines(old) - lines if not any(line in each.text for each in self.regions)}
+        self.quoted.update(line for line in stripped_lines(old) if 0 < len(line) < TELLING_CHARS)
+        lines, text = telling_lines(new), self.text
+        gone = {line for line in telling_lines(old) - lines if line not in text}
         self.replaced -= lines
         self.replaced |= gone
         self.edited_at |= dict.fromkeys(lines | gone, position)
 
     def last_first(self, edits: list[Effect]) -> list[Effect]:
         """The edits of one call quote the text from before it, so none may land in what another has put in."""
-        text = "\n".join(region.text for region in self.regions)
+        text = self.text
         return sorted(edits, key=lambda edit: -text.find(edit.old) if isinstance(edit, Edited) else 1)
 
-    def _lines_with(self, part: str) -> list[str]:
+    def _lines_with(self, parts: set[str]) -> set[str]:
         """An edit may quote a part of a line, and a read may have put a number before it."""
-        lines = [line.strip() for each in self.regions if part in each.text for line in each.text.split("\n")]
-        return [part] if part in lines else [line for line in lines if part in line]
-
-    def _start_anew(self, whole: Region, lines: set[str]) -> None:
-        if self.changes:
-            self.replaced |= telling_lines("\n".join(region.text for region in self.regions)) - lines
-        self.regions, self.source_ids, self.unsure, self._was_whole = [whole], [], False, True
+        text = self.text
+        lines = set(stripped_lines(text))
+        return (parts & lines) | {line for part in parts - lines if part in text for line in lines if part in line}
 
 
-def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[File], dict[str, File]]:
-    """The files, the one last used last, and by result id the file that holds the text of each call."""
+def follow(
+    pairs: Sequence[Pair], cwd: str = "", home: str = "", with_text: bool = True
+) -> tuple[list[File], dict[str, File]]:
+    """The files, the one last used last, and by result id the file that holds the text of each call.
+
+    Without their text they tell only when they were used and changed, and which read was refused.
+    """
     files: dict[str, File] = {}
     by_result: dict[str, File] = {}
 
-    def key_of(effect: Effect) -> str:
-        path = effect.path.replace("\\", "/").removeprefix("@")
+    @cache
+    def key_of(path: str) -> str:
+        path = path.replace("\\", "/").removeprefix("@")
         return posixpath.normpath(posixpath.join(cwd, home + path[1:] if home and path[:2] == "~/" else path))
 
     for pair in pairs:
         effects = effects_of(pair)
-        if len(effects) > 1 and len({effect.path for effect in effects}) == 1 and key_of(effects[0]) in files:
-            effects = files[key_of(effects[0])].last_first(effects)
+        if len(effects) > 1 and len({effect.path for effect in effects}) == 1 and key_of(effects[0].path) in files:
+            effects = files[key_of(effects[0].path)].last_first(effects)
         for effect in effects:
-            key = key_of(effect)
+            key = key_of(effect.path)
             if isinstance(effect, Altered) and not effect.certainly:
                 if key in files:
                     files[key].unsure = True
                 continue
+            if not with_text and key in files and _is_one_line(effect):
+                return follow(pairs, cwd, home)  # Only the text tells whether this read was refused.
             file = files[key] = files.pop(key) if key in files else File()
             file.path, file.used_at = effect.path, pair.result_position
             if not isinstance(effect, Altered):
                 by_result[pair.result.id] = file
             if not isinstance(effect, Shown):
                 file.changed_at, file.changes = pair.result_position, file.changes + 1
+            if not with_text:
+                continue
             match effect:
                 case Shown():
                     file.was_refused = not file.see(effect, pair.result_position)
@@ -151,7 +163,7 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
                         continue
                     file.read_id, file.read_at = pair.result.id, pair.result_position
                 case Written():
-                    file.write(effect.text)
+                    file.start_anew(effect.text, 1)
                 case Edited():
                     file.edit(effect, pair.result_position)
                 case Altered():
@@ -161,8 +173,16 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
     return list(files.values()), by_result
 
 
+def stripped_lines(text: str) -> Iterator[str]:
+    return map(str.strip, text.split("\n"))
+
+
 def telling_lines(text: str) -> set[str]:
-    return {line for line in map(str.strip, text.split("\n")) if len(line) >= TELLING_CHARS}
+    return {line for line in stripped_lines(text) if len(line) >= TELLING_CHARS}
+
+
+def _is_one_line(effect: Effect) -> bool:
+    return isinstance(effect, Shown) and effect.whole and "\n" not in effect.text.strip()
 
 
 def _outside(old: Region, new: Region, new_lines: set[str]) -> list[Region]:

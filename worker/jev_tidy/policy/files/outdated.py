@@ -1,9 +1,9 @@
 """Tells the lines of an old output that a later change has taken out of their file."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from jev_tidy.policy.files.follow import File
+from jev_tidy.policy.files.follow import File, stripped_lines
 
 _PREFIX = re.compile(r"(?:[^\s:]{1,300}[:-])??\s{0,8}\d{1,9}(?:[:|\t-]|→)|[^\s:]{1,300}:|\+")
 """What a search, a numbered listing or a diff puts before a line."""
@@ -15,29 +15,24 @@ def bare_line(line: str) -> str:
 
 
 class Outdated:
-    def __init__(self, files: Iterable[File]) -> None:
+    def __init__(self, files: Iterable[File], is_own: bool = False) -> None:
+        """`is_own` is for a read of the one file itself, where even a short line can be told by its text."""
         self._changed_at: dict[str, int] = {}
         """By a line that was taken out, the latest change to any file that lost it."""
         for file in sorted(files, key=lambda file: file.changed_at):
-            self._changed_at |= dict.fromkeys(file.replaced, file.changed_at)
+            short = file.quoted.difference(stripped_lines(file.text)) if is_own and file.quoted else ()
+            self._changed_at |= dict.fromkeys([*file.replaced, *short], file.changed_at)
         self._latest = max(self._changed_at.values(), default=-1)
+        self._end_chars = min(map(len, self._changed_at), default=0)
+        self._ends = {line[-self._end_chars :] for line in self._changed_at}
+        """A line ends alike with and without a prefix, so its end rules out nearly every one at little cost."""
 
-    @classmethod
-    def within(cls, file: File) -> "Outdated":
-        """For a read of the file itself, where even a short line can be told by its text."""
-        outdated = cls([file])
-        if short := set(file.quoted):
-            short.difference_update(line.strip() for region in file.regions for line in region.text.split("\n"))
-        if short:
-            outdated._changed_at |= dict.fromkeys(short, file.changed_at)
-            outdated._latest = file.changed_at
-        return outdated
-
-    def test_for(self, position: int) -> Callable[[str], bool] | None:
-        """For an output at `position`. None where no line can be."""
-        changed_at = self._changed_at.get
-
-        def is_outdated(line: str) -> bool:
-            return changed_at(line.strip(), -1) > position or changed_at(bare_line(line), -1) > position
-
-        return is_outdated if self._latest > position else None
+    def rows(self, text: str, position: int) -> list[int]:
+        """Of the output at `position`."""
+        changed_at, ends, end = self._changed_at.get, self._ends, slice(-self._end_chars, None)
+        return [
+            row
+            for row, line in enumerate(text.split("\n") if self._latest > position else ())
+            if line.rstrip()[end] in ends
+            and (changed_at(line.strip(), -1) > position or changed_at(bare_line(line), -1) > position)
+        ]

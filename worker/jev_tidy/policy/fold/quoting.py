@@ -12,12 +12,14 @@ _CLOSING = re.compile(r"</\s*summary", re.IGNORECASE)
 
 
 def quoted(text: str) -> str:
-    return QUOTE + _BREAK.sub(rf"\g<0>{QUOTE}", text)
+    """`splitlines` knows the same breaks. The dot keeps a last line that is empty."""
+    return QUOTE + QUOTE.join(f"{text}.".splitlines(keepends=True))[:-1]
 
 
-def closes_the_record(line: str) -> bool:
-    """pi puts a fold inside <summary> tags, so such a line is left out. An element that the line opens may close."""
-    return "</" in line and len(_CLOSING.findall(line)) > line.partition("</")[0].count("<summary")
+def closing_rows(text: str) -> list[int]:
+    """pi puts a fold inside <summary> tags, so such lines are left out. An element that a line opens may close."""
+    lines = enumerate(text.split("\n") if _CLOSING.search(text) else ())
+    return [row for row, line in lines if len(_CLOSING.findall(line)) > line.partition("</")[0].count("<summary")]
 
 
 def label(text: str, most_chars: int) -> str:

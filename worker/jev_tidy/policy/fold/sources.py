@@ -1,7 +1,7 @@
 """The texts that compete for the room that is left in a fold, each with how much it counts."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from jev_tidy.context.messages import blocks_of, call_input, text_of
 from jev_tidy.context.projection import Pair
@@ -11,7 +11,7 @@ from jev_tidy.policy.digest.source import files_shown, strings_in
 from jev_tidy.policy.files.follow import File
 from jev_tidy.policy.fold.calls import path_label
 from jev_tidy.policy.fold.past import Past
-from jev_tidy.policy.fold.quoting import closes_the_record, label
+from jev_tidy.policy.fold.quoting import closing_rows, label
 from jev_tidy.policy.ranking import Ranked, Tier
 
 _HALF_MESSAGES, _FADE = 30, 0.5
@@ -48,10 +48,6 @@ def _of_bulk(text: str) -> float:
     return math.pow(_USUAL_CHARS / max(len(text), _USUAL_CHARS), 0.7)
 
 
-def _or_closing(withheld: Callable[[str], bool] | None) -> Callable[[str], bool]:
-    return closes_the_record if withheld is None else lambda line: closes_the_record(line) or withheld(line)
-
-
 def is_report(past: Past, position: int) -> bool:
     """What the model says when it stops tells what it did; a remark between calls only what it is about to do."""
     slot = past.slots[position]
@@ -84,7 +80,7 @@ def spoken(past: Past, position: int) -> Source | None:
         command=message.command,
         landmarks=_LANDMARKS,
         heat=None if message.command else heat,
-        withheld=closes_the_record,
+        withheld=closing_rows(text),
         title=Title(f"- {what} id={slot.id}"),
     )
 
@@ -98,7 +94,7 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
     failed = bool(result and result.is_error)
     if call_input(pair.call).strip() not in title.text and not failed:
         care = _care(past, position, 1)
-        yield Source(typed, care, path="input", landmarks=0, withheld=closes_the_record, title=title)
+        yield Source(typed, care, path="input", landmarks=0, withheld=closing_rows(typed), title=title)
     else:
         yield Source("", 1, landmarks=0, title=title)
     stands = failed and not (ranked and ranked.tier == Tier.SPENT)
@@ -112,7 +108,7 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
         most_chars=len(text) * 2 if is_whole else int(_MOST_OUTPUT_CHARS * _judged(ranked)) + _USUAL_CHARS,
         landmarks=_LANDMARKS * (_OF_A_FAILURE if stands else 1),
         heat=(lambda lines, _: _PROSE_HEAT * sum(map(len, lines))) if is_whole else None,
-        withheld=_or_closing(None if failed else past.outdated.test_for(position)),
+        withheld=closing_rows(text) + ([] if failed else past.outdated.rows(text, position)),
         title=title,
     )
 
@@ -136,7 +132,7 @@ def of_file(past: Past, file: File, ranked: Ranked | None) -> Iterator[Source]:
             landmarks=_LANDMARKS,
             heat=lambda lines, names: heat(lines, names) * judged,
             changed=file.edited_at,
-            withheld=closes_the_record,
+            withheld=closing_rows(region.text.removesuffix("\n")),
             title=title,
         )
 

@@ -8,21 +8,23 @@ from jev_tidy.policy.digest.structure.units import MIN_LINES, Mark, Role, groups
 _END_LINES = 4
 _NEIGHBOURS = 2
 PASSING = re.compile(
-    r"\s*(?:[✓✔√○↓▶] |ok\s|PASS(?:ED)?\b(?!$)|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)|\[ *(?:RUN|OK) *\]"
-    r"|# Subtest|\? .*no test files|(?:\S+ )?[.s]+ *\[ *\d+%\]$|\.{5,}$"
+    r"\s*+(?:[✓✔√○↓▶] |ok\s|PASS(?:ED)?\b(?!$)|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)|\[ *(?:RUN|OK) *\]"
+    r"|# Subtest|\? .*no test files|(?:\S++ )?[.s]+ *\[ *\d+%\]$|\.{5,}$"
     r"|(?:\[[^\]]{1,24}\] |go: )?(?:[Dd]ownload(?:ing|ed)|Compiling|Checking|Building|Collecting|Installing|Fetching"
     r"|Unpacking|Requirement already|Using cached) )"
     r"(?!.*(?:\bFAILED|\b[Ee]rror:|: failed|\.\.\. ?failed))"
     r"|.* (?:\.\.\. (?:ok|ignored|skipped)|(?:PASSED|SKIPPED|XFAIL)(?: \(.{0,80}\))?(?: +\[ *\d+%\])?)$|\[gw.* PASSED "
 )
-DIAGNOSTIC = re.compile(r"\S+[:(]\d+(?:[:,]\d+)?\)?(?::| -) (?:fatal )?(?:error|warning)\b|\S+\.\w+:\d+:\d+: ")
+DIAGNOSTIC = re.compile(
+    r"(?=.*: |.* - )(?:\S+[:(]\d+(?:[:,]\d+)?\)?(?::| -) (?:fatal )?(?:error|warning)\b|\S+\.\w+:\d+:\d+: )"
+)
 _TOTALS = re.compile(
-    r"[= ]*\d+ (?:passed|failed|passing|failing|errors?|examples|tests)\b|\s*(?:Tests?|Test Files|Test Suites):? +\d"
+    r"[= ]*+\d+ (?:passed|failed|passing|failing|errors?|examples|tests)\b|\s*+(?:Tests?|Test Files|Test Suites):? +\d"
     r"|test result: |Tests run: |Found \d+ (?:error|warning)|Ran \d+ test|FAILED \(\w+=|[#ℹ] [a-z_]+ [\d.]+$"
     r"|coverage: \d|✖ \d+ problem|(?:FAIL|PASS)$|FAIL\t|exit status \d"
 )
 _SECTION = re.compile(
-    r"_+ [^_ ].* _+$|_{3,} \S+ _{3,}$|---- .* ----$|\s*● (?!Console)| FAIL  |(?:FAIL|ERROR): \w+ \(\w+\.|panic: "
+    r"_+ [^_ ].* _+$|_{3,} \S+ _{3,}$|---- .* ----$|\s*+● (?!Console)| FAIL  |(?:FAIL|ERROR): \w+ \(\w+\.|panic: "
     r"| {2}\d+\) \S"
 )
 """Heads a runner's report of one failure, which may hold anything."""
@@ -34,11 +36,12 @@ _FRAME = re.compile(
     r"\s*(?:>? ?\d* +[|│]|at \S|Caused by|--> )|\d+ (?: |\S.*[;{}]$)|(?:\S+ )?(?:note|help): |\s+[~^]+$"
 )
 _ERROR = re.compile(
-    r"error(?![\w/-]|\.\w)|fail(?:ed|ures?|ing|s)?(?![\w/-]|\.\w)|exception\b|panic|fatal|traceback|assertion"
-    r"|not ok\b|not found|no such|denied|refused|timed out|cannot |could not|unable to|segmentation|err!|[✗✘✖✕×❌]"
-    r"|fehler|fehlgeschlagen|erreur|échec|échou|errore?\b|erro\b|falló|fallo|falh|błąd|hata\b|lỗi|ошибк|не удалось"
-    r"|помилк|错误|錯誤|失败|失敗|エラー|오류|실패|خطأ"
+    r"e(?:rror(?![\w/-]|\.\w)|rrore?\b|rro\b|rreur|rr!|xception\b)|no(?:t ok\b|t found| such)|c(?:annot |ould not)"
+    r"|f(?:ail(?:ed|ures?|ing|s)?(?![\w/-]|\.\w)|atal|ehler|ehlgeschlagen|alló|allo|alh)|t(?:raceback|imed out)"
+    r"|panic|assertion|denied|refused|unable to|segmentation|błąd|hata\b|lỗi"
+    r"|(?=[^\0-\x7f])(?:[✗✘✖✕×❌]|échec|échou|ошибк|не удалось|помилк|错误|錯誤|失败|失敗|エラー|오류|실패|خطأ)"
 )
+"""Grouped by first letter, since each alternative is tried at each character."""
 _NO_ERROR = re.compile(r"\b(?:0|no|without) (?:errors?|fail\w*)|(?:errors?|fail\w{0,4})[:=] ?0\b|[_/-](?:error|fail)")
 
 
