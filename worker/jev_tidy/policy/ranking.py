@@ -96,7 +96,7 @@ class _Signals:
         pairs = view.pairs if by_files else []
         self._overtaken = dict.fromkeys(kept_whole(pairs).outdated, "a later copy stands") | _overtaken(view)
         self._repeated = _repeated_shares(view)
-        self._file_of = follow(pairs, cwd, with_text=False)[1]
+        self._file_of = follow(pairs, cwd)[1]
         self._now = len(view.slots)
         self._mentions = Mentions(view)
         self._tokens_so_far = list(accumulate(slot.tokens for slot in view.slots))
@@ -125,7 +125,7 @@ class _Signals:
         )
         if asked:
             return Ranked(call, "the latest request names this file", worth, Tier.ASKED_FOR)
-        if file and file.was_refused and call.id == file.read_id:
+        if file and file.may_be_refused and file.text().was_refused and call.id == file.text().read_id:
             return Ranked(call, "the model asked for it again and got no text", worth, Tier.ASKED_FOR)
         plea = "file being changed" if changing else "file named lately" if heat else "failure not yet fixed" * failed
         if repeated > 0.5:

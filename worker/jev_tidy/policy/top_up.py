@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.case import Case, Decision, Scores
 from jev_tidy.policy.files.calls import Edited, Written, effects_of
-from jev_tidy.policy.files.follow import telling_lines
+from jev_tidy.policy.files.text import telling_lines
 from jev_tidy.policy.fold.plan import FULLEST_SHARE, Fold, FoldCase
 from jev_tidy.policy.plan import Plan, shortfall
 

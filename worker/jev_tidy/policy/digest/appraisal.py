@@ -11,8 +11,8 @@ from jev_tidy.policy.digest.names import COINED, names_of, spaced, weight
 from jev_tidy.policy.digest.source import strings_in
 from jev_tidy_protocol.entries import Message
 
-REACH_CHARS = 2_000_000
-"""How much text is weighed at once. It bounds memory, and a pass over a million-token context still fits."""
+_REACH_CHARS = 2_000_000
+"""Of the text that stays, how much is searched for names. It bounds memory."""
 _FILE_FACTOR = 3
 """A line of code holds a chain and each of its words, so a file's name needs this to hold its own beside them."""
 _STEM = re.compile(rb"[A-Za-z][a-z][a-z][a-z]*")
@@ -26,7 +26,7 @@ class Appraiser:
         chars = 0
         for text in staying:
             chains.update(spaced(text).split())
-            if (chars := chars + len(text)) > REACH_CHARS:
+            if (chars := chars + len(text)) > _REACH_CHARS:
                 break
         self._staying = names_of(chains)
         stems = set(_STEM.findall(talk.encode(errors="replace")))
@@ -41,7 +41,7 @@ class Appraiser:
         counts: Counter[bytes] = Counter()
         for draft in sorted(drafts, key=lambda draft: -draft.source.care):
             known = len(counts)
-            counts.update(draft.chains.split())
+            counts.update(draft.chains().split())
             new = names_of(islice(reversed(counts), len(counts) - known)) - self._staying
             values |= dict.fromkeys(new.difference(values), draft.source.care)
         for text, care in typed:

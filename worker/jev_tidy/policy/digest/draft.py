@@ -2,7 +2,6 @@
 
 import bisect
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
 
 import msgspec
 
@@ -78,9 +77,8 @@ class Draft:
         self.excerpt.withhold(source.withheld)
         self.excerpt.put_away()
 
-    @cached_property
     def chains(self) -> bytes:
-        """Kept only until the passages are made."""
+        """Not kept, since they take as much memory as the text."""
         chains = spaced("\n".join(self.excerpt.pieces))
         self.excerpt.put_away()
         return chains
@@ -91,8 +89,7 @@ class Draft:
 
     def passages(self, numbers: Mapping[bytes, int]) -> Iterator[Passage]:
         excerpt, source = self.excerpt, self.source
-        chains = self.chains.split(b"\n")
-        del self.chains
+        chains = spaced("\n".join(excerpt.pieces)).split(b"\n")
         for index in excerpt.withheld:
             chains[index] = b""
         failures = [unit.start for unit in self._units if unit.role == "failure"]

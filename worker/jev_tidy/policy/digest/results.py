@@ -6,7 +6,7 @@ import msgspec
 
 from jev_tidy.context.messages import call_input, text_of
 from jev_tidy.context.projection import Pair, Projection
-from jev_tidy.policy.digest.appraisal import REACH_CHARS, Appraiser, shown_text
+from jev_tidy.policy.digest.appraisal import Appraiser, shown_text
 from jev_tidy.policy.digest.budget import spend
 from jev_tidy.policy.digest.draft import Draft, Source
 from jev_tidy.policy.digest.mentions import Mentions
@@ -15,6 +15,8 @@ from jev_tidy.policy.files.follow import follow
 from jev_tidy.policy.files.heat import Heat
 from jev_tidy.policy.files.outdated import Outdated
 
+_BATCH_CHARS = 1_000_000
+"""How much is weighed at once. It bounds memory, and a cut of a context of half a million tokens is still one batch."""
 _SLACK_SHARE = 0.04
 """Of the budget. This much may go unused rather than be spent on a part of a block."""
 
@@ -56,7 +58,7 @@ def digests(
             most_chars=output.most_chars,
             landmarks=1 if output.is_current or not file else 0,
             heat=heat.of(file) if file and is_in_use else None,
-            changed=file.edited_at if file else (),
+            changed=file.text().edited_at if file else (),
             withheld=() if failed else (Outdated([file], True) if file else outdated).rows(text, pair.result_position),
         )
 
@@ -83,6 +85,6 @@ def _batches(outputs: Sequence[Output]) -> Iterator[Sequence[Output]]:
     start = chars = 0
     for end, output in enumerate(outputs, 1):
         chars += len(text_of(output.pair.result.message))
-        if chars > REACH_CHARS or end == len(outputs):
+        if chars > _BATCH_CHARS or end == len(outputs):
             yield outputs[start:end]
             start, chars = end, 0

@@ -37,6 +37,11 @@ class Shown(msgspec.Struct, frozen=True, gc=False):
     first_line: int | None
     whole: bool
 
+    @property
+    def is_one_line(self) -> bool:
+        """Such an answer may only say that the file is unchanged."""
+        return self.whole and "\n" not in self.text.strip()
+
 
 class Written(msgspec.Struct, frozen=True, gc=False):
     path: str
@@ -58,6 +63,10 @@ class Altered(msgspec.Struct, frozen=True, gc=False):
 
 
 Effect = Shown | Written | Edited | Altered
+
+
+def changes_it(effect: Effect) -> bool:
+    return effect.certainly if isinstance(effect, Altered) else not isinstance(effect, Shown)
 
 
 def effects_of(pair: Pair) -> list[Effect]:

@@ -1,135 +1,37 @@
-"""Follows each file through a session, to its present text as far as the model has seen it."""
+"""Finds the calls that used each file in a session."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
 
 import msgspec
 
 from jev_tidy.context.projection import Pair
-from jev_tidy.policy.files.calls import Altered, Edited, Effect, Shown, Written, effects_of
+from jev_tidy.policy.files.calls import Altered, Effect, Shown, changes_it, effects_of
+from jev_tidy.policy.files.text import Text
 
-TELLING_CHARS = 12
-"""A shorter line, such as `}` or `return None`, stands in too many places to be told by its text."""
-_MOST_REGIONS = 64
-
-
-class Region(msgspec.Struct, gc=False):
-    """Lines that follow each other in a file."""
-
-    text: str
-    first_line: int | None
-
-    @property
-    def length(self) -> int:
-        return self.text.count("\n") + 1
+_MOST_TEXTS = 64
+"""In memory at once. Another is worked out again from its calls."""
 
 
-class File:
-    """Positions index the slots that the pairs came from. Lines are known by their stripped text."""
-
-    def __init__(self) -> None:
-        self.path = ""
-        """As the model last typed it."""
-        self.regions: list[Region] = []
-        self.source_ids: list[str] = []
-        """The results of the calls that the text comes from."""
-        self.read_id = ""
-        self.used_at = self.read_at = self.changed_at = -1
-        self.changes = 0
-        self._was_whole = False
-        self.was_refused = False
-        """Its latest read was answered with one line in place of the text."""
-        self.unsure = False
-        """Something may have changed it since its text was seen."""
-        self.edited_at: dict[str, int] = {}
-        self.studied_at: dict[str, int] = {}
-        """Lines that a read of a part of the file showed."""
-        self.replaced: set[str] = set()
-        """Lines that a change took out, and that nothing has put back."""
-        self.quoted: set[str] = set()
-        """The lines that edits quoted, of those too short to be telling."""
-
-    @property
-    def text(self) -> str:
-        return "\n".join([region.text for region in self.regions])
-
-    def see(self, shown: Shown, position: int) -> bool:
-        """False for a one-line answer in place of a text that is known, such as that the file is unchanged."""
-        if _is_one_line(shown) and any("\n" in region.text for region in self.regions):
-            return False
-        if shown.whole:
-            self.start_anew(shown.text, shown.first_line)
-            return True
-        new = Region(shown.text.replace("\r\n", "\n"), shown.first_line)
-        lines = telling_lines(new.text)
-        self.replaced -= lines
-        self.studied_at |= dict.fromkeys(lines, position)
-        rest = [part for region in self.regions[-_MOST_REGIONS:] for part in _outside(region, new, lines)]
-        self.regions = _joined([*rest, new])
-        return True
-
-    def start_anew(self, text: str, first_line: int | None) -> None:
-        if self.changes and (self.regions or self.replaced):
-            self.replaced = (self.replaced | telling_lines(self.text)).difference(stripped_lines(text))
-        self.regions = [Region(text.replace("\r\n", "\n"), first_line)]
-        self.source_ids, self.unsure, self._was_whole = [], False, True
-
-    def edit(self, edited: Edited, position: int) -> None:
-        old, new = edited.old.replace("\r\n", "\n"), edited.new.replace("\r\n", "\n")
-        growth = new.count("\n") - old.count("\n")
-        homes = [region for region in self.regions if old and old in region.text]
-        home = homes[0] if homes and not edited.everywhere else None
-        if home:
-            text, at = home.text, home.text.find(old)
-            start, stop = text.rfind("\n", 0, at) + 1, (text + "\n").find("\n", at + len(old))
-            old, new = text[start:stop], text[start:at] + new + text[at + len(old) : stop]
-            home.text = text[:start] + new + text[stop:]
-        elif homes:
-            before = "\n".join(region.text for region in homes)
-            for region in homes:
-                region.text = region.text.replace(old, new)
-            was, now = telling_lines(before), telling_lines("\n".join(region.text for region in homes))
-            old, new = "\n".join(was - now), "\n".join(now - was)
-        else:
-            quoted = self._lines_with(telling_lines(old))
-            self.unsure |= self._was_whole and bool(old)
-            added = Region(new, None)
-            kept = self.regions[-_MOST_REGIONS:]
-            self.regions = [*(part for region in kept for part in _outside(region, added, quoted)), added]
-        for region in self.regions if growth else ():
-            if not home or home.first_line is None:
-                region.first_line = None
-            elif region.first_line and region.first_line > home.first_line:
-                region.first_line += growth
-        self.quoted.update(line for line in stripped_lines(old) if 0 < len(line) < TELLING_CHARS)
-        lines, text = telling_lines(new), self.text
-        gone = {line for line in telling_lines(old) - lines if line not in text}
-        self.replaced -= lines
-        self.replaced |= gone
-        self.edited_at |= dict.fromkeys(lines | gone, position)
-
-    def last_first(self, edits: list[Effect]) -> list[Effect]:
-        """The edits of one call quote the text from before it, so none may land in what another has put in."""
-        text = self.text
-        return sorted(edits, key=lambda edit: -text.find(edit.old) if isinstance(edit, Edited) else 1)
-
-    def _lines_with(self, parts: set[str]) -> set[str]:
-        """An edit may quote a part of a line, and a read may have put a number before it."""
-        text = self.text
-        lines = set(stripped_lines(text))
-        return (parts & lines) | {line for part in parts - lines if part in text for line in lines if part in line}
+class File(msgspec.Struct, eq=False):
+    text: Callable[[], Text]
+    path: str = ""
+    """As the model last typed it."""
+    used_at: int = -1
+    changed_at: int = -1
+    changes: int = 0
+    may_be_refused: bool = False
+    """Only then need its text be asked whether the latest read was."""
 
 
-def follow(
-    pairs: Sequence[Pair], cwd: str = "", home: str = "", with_text: bool = True
-) -> tuple[list[File], dict[str, File]]:
-    """The files, the one last used last, and by result id the file that holds the text of each call.
-
-    Without their text they tell only when they were used and changed, and which read was refused.
-    """
+def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[File], dict[str, File]]:
+    """The files, the one last used last, and by result id the file that holds the text of each call."""
     files: dict[str, File] = {}
     by_result: dict[str, File] = {}
+    calls: defaultdict[str, list[tuple[Pair, list[Effect]]]] = defaultdict(list)
+    text_of = lru_cache(_MOST_TEXTS)(lambda key: Text(calls[key]))
 
     @cache
     def key_of(path: str) -> str:
@@ -137,80 +39,20 @@ def follow(
         return posixpath.normpath(posixpath.join(cwd, home + path[1:] if home and path[:2] == "~/" else path))
 
     for pair in pairs:
-        effects = effects_of(pair)
-        if len(effects) > 1 and len({effect.path for effect in effects}) == 1 and key_of(effects[0].path) in files:
-            effects = files[key_of(effects[0].path)].last_first(effects)
-        for effect in effects:
+        own = defaultdict(list)
+        for effect in effects_of(pair):
             key = key_of(effect.path)
-            if isinstance(effect, Altered) and not effect.certainly:
-                if key in files:
-                    files[key].unsure = True
-                continue
-            if not with_text and key in files and _is_one_line(effect):
-                return follow(pairs, cwd, home)  # Only the text tells whether this read was refused.
-            file = files[key] = files.pop(key) if key in files else File()
-            file.path, file.used_at = effect.path, pair.result_position
-            if not isinstance(effect, Altered):
-                by_result[pair.result.id] = file
-            if not isinstance(effect, Shown):
-                file.changed_at, file.changes = pair.result_position, file.changes + 1
-            if not with_text:
-                continue
-            match effect:
-                case Shown():
-                    file.was_refused = not file.see(effect, pair.result_position)
-                    if file.was_refused:
-                        continue
-                    file.read_id, file.read_at = pair.result.id, pair.result_position
-                case Written():
-                    file.start_anew(effect.text, 1)
-                case Edited():
-                    file.edit(effect, pair.result_position)
-                case Altered():
-                    file.unsure = True
-            if pair.result.id not in file.source_ids[-1:]:
-                file.source_ids.append(pair.result.id)
+            if isinstance(effect, Shown) or changes_it(effect):
+                file = files[key] = files.pop(key) if key in files else File(partial(text_of, key))
+                file.path, file.used_at = effect.path, pair.result_position
+                if isinstance(effect, Shown):
+                    file.may_be_refused = effect.is_one_line
+                else:
+                    file.changed_at, file.changes = pair.result_position, file.changes + 1
+                if not isinstance(effect, Altered):
+                    by_result[pair.result.id] = file
+            if key in files:
+                own[key].append(effect)
+        for key, effects in own.items():
+            calls[key].append((pair, effects))
     return list(files.values()), by_result
-
-
-def stripped_lines(text: str) -> Iterator[str]:
-    return map(str.strip, text.split("\n"))
-
-
-def telling_lines(text: str) -> set[str]:
-    return {line for line in stripped_lines(text) if len(line) >= TELLING_CHARS}
-
-
-def _is_one_line(effect: Effect) -> bool:
-    return isinstance(effect, Shown) and effect.whole and "\n" not in effect.text.strip()
-
-
-def _outside(old: Region, new: Region, new_lines: set[str]) -> list[Region]:
-    """What is left of `old` beside `new`: by their numbers where both have any, or else by the lines they share."""
-    if old.first_line and new.first_line:
-        start = new.first_line - old.first_line
-        stop = start + new.length
-        if stop <= 0 or start >= old.length:
-            return [old]
-    lines = old.text.split("\n")
-    if not (old.first_line and new.first_line):
-        shared = [at for at, line in enumerate(lines) if line.strip() in new_lines]
-        if not shared:
-            return [old]
-        start, stop = shared[0], shared[-1] + 1
-        if stop - start > 2 * new.length:  # A line that they share stands in two places.
-            start = max(start, shared[len(shared) // 2] - new.length // 2)
-            stop = min(stop, start + new.length)
-    parts = [(lines[: max(0, start)], 0), (lines[stop:], stop)]
-    return [Region("\n".join(part), old.first_line and old.first_line + at) for part, at in parts if part]
-
-
-def _joined(regions: list[Region]) -> list[Region]:
-    """In the file's order, then those whose place is unknown."""
-    joined: list[Region] = []
-    for region in sorted(regions, key=lambda region: (region.first_line is None, region.first_line)):
-        if joined and joined[-1].first_line and joined[-1].first_line + joined[-1].length == region.first_line:
-            joined[-1] = Region(f"{joined[-1].text}\n{region.text}", joined[-1].first_line)
-        else:
-            joined.append(region)
-    return joined

@@ -10,8 +10,9 @@ from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.digest.mentions import Mentions
 from jev_tidy.policy.digest.names import COINED, names_of, spaced, weight
-from jev_tidy.policy.files.follow import TELLING_CHARS, File
+from jev_tidy.policy.files.follow import File
 from jev_tidy.policy.files.outdated import bare_line
+from jev_tidy.policy.files.text import TELLING_CHARS
 
 _HEAT = 180
 """For each character of a file just changed, beside about 150 for the names in code that stand nowhere else."""
@@ -46,14 +47,15 @@ class Heat:
 
     def of(self, file: File) -> Callable[[Sequence[str], Collection[bytes]], float]:
         """From the lines and the names of a passage to its worth."""
-        chars = sum(len(region.text) for region in file.regions)
+        text = file.text()
+        chars = sum(len(region.text) for region in text.regions)
         of_file = (
             _HEAT
             * (1 if file.changes else _UNCHANGED)
             * (_OF_TESTS if _TEST.search(file.path) else 1)
             / (1 + (self._now - file.used_at) / _HALF_MESSAGES) ** _FADE
             * (1 + _MENTIONED * self._mentions.of([file.path], file.used_at)[0])
-            * (1 + _JUST_READ / (1 + ((self._now - file.read_at) / _JUST_MESSAGES) ** 2) * (file.read_at >= 0))
+            * (1 + _JUST_READ / (1 + ((self._now - text.read_at) / _JUST_MESSAGES) ** 2) * (text.read_at >= 0))
             * (5000 / max(chars, 1000)) ** _SIZE_POWER
         )
 
@@ -62,8 +64,8 @@ class Heat:
             unseen_chars = sum(len(line) for line in telling if line not in self._in_sight)
             if not unseen_chars:
                 return 0
-            edited = max([file.edited_at.get(line, -1) for line in telling])
-            studied = file.studied_at.get(telling[len(telling) // 2], -1)
+            edited = max([text.edited_at.get(line, -1) for line in telling])
+            studied = text.studied_at.get(telling[len(telling) // 2], -1)
             noticed = max([self._noticed_at.get(line, -1) for line in telling])
             named = len(self._talk.intersection(names))
             return float(

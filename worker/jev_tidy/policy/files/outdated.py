@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from jev_tidy.policy.files.follow import File, stripped_lines
+from jev_tidy.policy.files.follow import File
+from jev_tidy.policy.files.text import stripped_lines
 
 _PREFIX = re.compile(r"(?:[^\s:]{1,300}[:-])??\s{0,8}\d{1,9}(?:[:|\t-]|→)|[^\s:]{1,300}:|\+")
 """What a search, a numbered listing or a diff puts before a line."""
@@ -19,9 +20,10 @@ class Outdated:
         """`is_own` is for a read of the one file itself, where even a short line can be told by its text."""
         self._changed_at: dict[str, int] = {}
         """By a line that was taken out, the latest change to any file that lost it."""
-        for file in sorted(files, key=lambda file: file.changed_at):
-            short = file.quoted.difference(stripped_lines(file.text)) if is_own and file.quoted else ()
-            self._changed_at |= dict.fromkeys([*file.replaced, *short], file.changed_at)
+        for file in sorted((file for file in files if file.changes), key=lambda file: file.changed_at):
+            text = file.text()
+            short = text.quoted.difference(stripped_lines(text.joined)) if is_own and text.quoted else ()
+            self._changed_at |= dict.fromkeys([*text.replaced, *short], file.changed_at)
         self._latest = max(self._changed_at.values(), default=-1)
         self._end_chars = min(map(len, self._changed_at), default=0)
         self._ends = {line[-self._end_chars :] for line in self._changed_at}

@@ -36,7 +36,7 @@ def file_lines(files: Sequence[File], most_chars: int) -> list[str]:
     """`files` come the latest last."""
     lines = (
         f"- {path_label(file)}{f' ×{file.changes}' * (file.changes > 1)}"
-        + "".join(f" id={last}" for last in file.source_ids[-1:])
+        + "".join(f" id={last}" for last in file.text().source_ids[-1:])
         for file in reversed(files)
     )
     return _latest(lines, len(files), most_chars, "earlier files")

@@ -9,9 +9,10 @@ from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import Scope, whole_results
 from jev_tidy.policy.digest.appraisal import shown_text
 from jev_tidy.policy.digest.mentions import Mentions
-from jev_tidy.policy.files.follow import follow, telling_lines
+from jev_tidy.policy.files.follow import follow
 from jev_tidy.policy.files.heat import Heat
 from jev_tidy.policy.files.outdated import Outdated
+from jev_tidy.policy.files.text import telling_lines
 from jev_tidy_protocol.marks import FOLD_OPENING
 
 

@@ -184,7 +184,7 @@ class Record:
         return [_draft(source) for source in sources.of_call(self._past, pair, title, ranked)]
 
     def _of_file(self, file: File) -> list[Draft]:
-        return [_draft(source) for source in sources.of_file(self._past, file, self._ranking.get(file.read_id))]
+        return [_draft(source) for source in sources.of_file(self._past, file, self._ranking)]
 
     def _entry(self, position: int, title: Title | None) -> list[str]:
         drafts = self._drafts.get(position, [])

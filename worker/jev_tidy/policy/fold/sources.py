@@ -1,7 +1,7 @@
 """The texts that compete for the room that is left in a fold, each with how much it counts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from jev_tidy.context.messages import blocks_of, call_input, text_of
 from jev_tidy.context.projection import Pair
@@ -113,16 +113,17 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
     )
 
 
-def of_file(past: Past, file: File, ranked: Ranked | None) -> Iterator[Source]:
+def of_file(past: Past, file: File, ranking: Mapping[str, Ranked]) -> Iterator[Source]:
     """One for each stretch of it that is known."""
-    ids = file.source_ids[:1] + file.source_ids[1:][-1:]
-    doubt = "; may have changed since" * file.unsure
+    text = file.text()
+    ranked, ids = ranking.get(text.read_id), text.source_ids[:1] + text.source_ids[1:][-1:]
+    doubt = "; may have changed since" * text.unsure
     title = Title(f"### {path_label(file)} (id={', '.join(ids)}{doubt})")
     judged = ranked.jev_factor * (3 if ranked.tier == Tier.WANTED_BY_JEV else 1) if ranked else 1
     judged = max(judged, 1) if file.changes else judged
-    judged *= _OF_WHOLE if file.read_id in past.whole.kinds else 1
+    judged *= _OF_WHOLE if text.read_id in past.whole.kinds else 1
     heat = past.heat.of(file)
-    for region in file.regions:
+    for region in text.regions:
         first = region.first_line
         yield Source(
             region.text.removesuffix("\n"),
@@ -131,7 +132,7 @@ def of_file(past: Past, file: File, ranked: Ranked | None) -> Iterator[Source]:
             numbers=range(first, first + region.length) if first else None,
             landmarks=_LANDMARKS,
             heat=lambda lines, names: heat(lines, names) * judged,
-            changed=file.edited_at,
+            changed=text.edited_at,
             withheld=closing_rows(region.text.removesuffix("\n")),
             title=title,
         )
