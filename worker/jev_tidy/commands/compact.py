@@ -10,6 +10,7 @@ from jev_tidy.commands import flags
 from jev_tidy.commands.pi_models import Windows
 from jev_tidy.commands.running import run
 from jev_tidy.runtime.files import write_whole
+from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.stored_pass import StoredPass
 from jev_tidy_protocol.events import Model
@@ -76,8 +77,9 @@ def command(
         with flags.writing(output):
             write_whole(output, stored.new_session(result))
     flags.announce(result, as_json)
-    if report:
-        flags.save_report(report, f"Compaction of {session_file.name}", [stored.timeline(result)])
+    # The session was never played, so there is no course to draw or to compare.
+    timeline = Timeline(name=session_file.name, line=None, passes=(result,))
+    flags.save_report(report, f"Compaction of {session_file.name}", [timeline])
     if not as_json and result.outcome != "failed":
         click.echo(f"{result.headline}.\n{output} was {'' if result.outcome == 'applied' else 'not '}written.")
     return int(result.outcome == "failed")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.records import as_entry
 from jev_tidy_protocol.edits import Edit, FoldDraft
-from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.records import Custom
 
 
@@ -22,7 +22,9 @@ def apply_plan(
 
     entries = [appended(branch.slot(edit.target_id).entry_for(edit)) for edit in edits]
     if fold:
-        system = branch.project_shown().system
-        compaction = Entry("compaction", summary=fold.summary, first_kept_entry_id=fold.first_kept_id)
-        entries.append(appended(replace(compaction, system_message=system)))
+        entries.append(appended(compaction_for(fold, branch.project_shown().system)))
     return entries + [appended(as_entry(record)) for record in records]
+
+
+def compaction_for(fold: FoldDraft, system: Message | None) -> Entry:
+    return Entry("compaction", summary=fold.summary, first_kept_entry_id=fold.first_kept_id, system_message=system)

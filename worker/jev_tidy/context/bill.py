@@ -1,5 +1,7 @@
 """What a session's requests have cost, beside an estimate of what they would have cost pi alone."""
 
+import math
+
 import msgspec
 from msgspec.structs import replace
 
@@ -47,7 +49,7 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         if not tokens:
             return self
         prices, last = model.prices or _FREE, self.sizes[-1] if self.sizes else 0
-        cost_usd = _cost_usd(prices, tokens, read, output, bool(usage.cache_write))
+        cost_usd = request_usd(prices, tokens, read, output, bool(usage.cache_write))
         is_edited = freed_tokens != self.freed_tokens
         counted, estimated = self.counted_tokens, self.estimated_tokens
         if last and not is_edited and tokens > last:
@@ -61,9 +63,9 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
             alone_read, alone_usd = 0 if is_miss else min(self.alone_tokens, alone), 0
             kept = model.keep_recent_tokens * scale
             if model.compaction and alone > max(model.line, kept + SUMMARY_TOKENS):
-                alone_usd = _cost_usd(prices, alone - kept, 0, SUMMARY_TOKENS, False)
+                alone_usd = request_usd(prices, alone - kept, 0, SUMMARY_TOKENS, False)
                 alone, alone_read = kept + SUMMARY_TOKENS, 0
-            alone_usd += _cost_usd(prices, alone, alone_read, output, self.has_cache)
+            alone_usd += request_usd(prices, alone, alone_read, output, self.has_cache)
         return Bill(
             self.spent_usd + cost_usd,
             self.alone_usd + alone_usd,
@@ -85,7 +87,13 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         return replace(self, spent_usd=self.spent_usd + cost_usd)
 
 
-def _cost_usd(prices: Prices, tokens: float, read: float, output: float, is_written: bool) -> float:
+def request_usd(prices: Prices, tokens: float, read: float, output: float, is_written: bool) -> float:
+    """Of a prompt of `tokens`, `read` come from the cache. The rest go into it if `is_written`."""
     rates = prices.at(tokens)
     fresh_rate = rates.write if is_written else rates.input
     return (read * rates.cache_read + (tokens - read) * fresh_rate + output * rates.output) / 1e6
+
+
+def has_lapsed(prices: Prices | None, used_at: float | None, now: float | None, unstated_s: float = math.inf) -> bool:
+    """Whether the provider's cache has expired. Times are in milliseconds."""
+    return bool(now and used_at and now - used_at > 1000 * ((prices and prices.lifetime_s) or unstated_s))

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from jev_tidy.context.bill import Bill
+from jev_tidy.context.bill import Bill, has_lapsed
 from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import is_answer, own_words, time_of
 from jev_tidy.context.records import as_entry, stored, why_unreadable
@@ -125,8 +125,7 @@ class Ledger:
         return self._has_lapsed(model, now) or ("/" in model.id and self._answered_by not in ("", model.id))
 
     def _has_lapsed(self, model: Model, now: float | None) -> bool:
-        lifetime_s = (model.prices and model.prices.lifetime_s) or _LONGEST_CACHE_S
-        return bool(now and self._cache_used_at and now - self._cache_used_at > 1000 * lifetime_s)
+        return has_lapsed(model.prices, self._cache_used_at, now, _LONGEST_CACHE_S)
 
     def after(self, records: Sequence[Custom]) -> "Ledger":
         """As it will be once a host has appended `records`."""

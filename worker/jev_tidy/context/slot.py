@@ -1,8 +1,5 @@
 """One entry of pi's projection, with what the model is shown of it."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
-
 import msgspec
 from msgspec.structs import replace
 
@@ -11,8 +8,6 @@ from jev_tidy.context.messages import blocks_of, text_of
 from jev_tidy_protocol.edits import Edit, Omit, Replace, Restore
 from jev_tidy_protocol.entries import Block, Entry, Message, Replacement
 from jev_tidy_protocol.marks import CUT_OPENING, CX_CUT_OPENING
-
-T = TypeVar("T")
 
 _EDITABLE_ROLES = ("user", "assistant", "toolResult", "custom")
 _OPENINGS = (CUT_OPENING, CX_CUT_OPENING)
@@ -85,7 +80,8 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
             case Omit():
                 return None
             case Replace():
-                return Replacement(tuple(new_content(edit, blocks_of(self.message), lambda text: Block("text", text))))
+                shown = blocks_of(self.message)
+                return Replacement(tuple(Block("text", it) if isinstance(it, str) else shown[it] for it in edit.parts))
             case Restore():
                 own = Replacement((self.original and self.original.content) or ())
                 return next((earlier.replacement for earlier in self.edits if earlier.id == edit.source_id), own)
@@ -95,10 +91,6 @@ def _has_note(message: Message | None) -> bool:
     """A note is the first line or the last."""
     text = text_of(message)
     return text.startswith(_OPENINGS) or text.startswith(_OPENINGS, text.rfind("\n") + 1)
-
-
-def new_content(edit: Replace, shown: Sequence[T], text_block: Callable[[str], T]) -> list[T]:
-    return [text_block(part) if isinstance(part, str) else shown[part] for part in edit.parts]
 
 
 def _message_of(entry: Entry) -> Message | None:

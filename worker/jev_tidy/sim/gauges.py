@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.estimate import IMAGE_CHARS, char_count, message_tokens, provider_tokens
 from jev_tidy.context.messages import blocks_of, image_count
-from jev_tidy.sim.sight import is_completed, shown_text
+from jev_tidy.sim.sight import is_completed, sent_text
 from jev_tidy_protocol.entries import Entry, Message
 
 _LEAST_SCALE, _MOST_SCALE = 0.5, 5
@@ -73,7 +73,7 @@ class RuleGauge(Gauge):
             return max(0, message_tokens(message) * 4 // _CHARS_PER_TOKEN - _OPENING_TOKENS)
         if not is_completed(message):
             return 0  # pi does not send it again.
-        chars = char_count(shown_text(message)) + _FRAME_CHARS * len(blocks_of(message))
+        chars = char_count(sent_text(message)) + _FRAME_CHARS * len(blocks_of(message))
         return -(-(chars + IMAGE_CHARS * image_count(message)) // _CHARS_PER_TOKEN)
 
     def usage(self, weight: int) -> int:

@@ -2,18 +2,19 @@
 
 from msgspec.structs import replace
 
+from jev_tidy.context.bill import has_lapsed, request_usd
 from jev_tidy.context.messages import blocks_of
 from jev_tidy.sim.gauges import Gauge
 from jev_tidy.sim.sight import is_completed
 from jev_tidy.sim.summary import ANSWER
-from jev_tidy.sim.tracks import Track, is_lapsed
+from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.entries import Entry, Message, Usage
 from jev_tidy_protocol.prices import Prices, Rates
 
 _LOOK_BACK_BLOCKS = 20
 """A breakpoint cache finds the last request only this far before the end of the next."""
-_LOOK_UP = Usage(output=100, cache_write=2000)
-"""The request that a model makes to read again what it can no longer see: the call, and its result."""
+_LOOK_UP_CALL_TOKENS, _LOOK_UP_RESULT_TOKENS = 100, 2000
+"""The request that a model makes to read again what it can no longer see."""
 
 
 class Meter:
@@ -40,8 +41,8 @@ class Meter:
     @property
     def bill(self) -> float | None:
         while self.track.summary_requests:
-            request = Message("user", self.track.summary_requests.pop())
-            self._pay(Usage(self._size(request), self._size(Message("assistant", ANSWER))))
+            tokens = self._size(Message("user", self.track.summary_requests.pop()))
+            self._usd += request_usd(self._prices, tokens, 0, self._size(Message("assistant", ANSWER)), False)
         return self._usd + self.other_usd if self._is_priced else None
 
     def billed(self, entry: Entry, is_blind: bool) -> Entry:
@@ -60,25 +61,17 @@ class Meter:
         held = self._cached
         if prices.cache == "breakpoint" and sum(len(blocks_of(it)) for it in self._sent[held:]) > _LOOK_BACK_BLOCKS:
             held = min(held, 1)
-        is_warm = held and not is_lapsed(prices, self._asked_at, now)
+        is_warm = held and not has_lapsed(prices, self._asked_at, now)
         new = min(prompt, gauge.usage(weight) - gauge.usage(self._sums[held])) if is_warm else prompt
         self._cached, self._asked_at = len(self._sent), now
-        rates = prices.at(prompt)
-        written = new if rates.cache_write else 0
-        usage = Usage(new - written, output, prompt - new, written, total)
-        self._pay(usage)
+        self._usd += request_usd(prices, prompt, prompt - new, output, True)
         if is_blind:
-            self._pay(replace(_LOOK_UP, cache_read=prompt))
-        return usage
+            self._usd += request_usd(prices, prompt + _LOOK_UP_RESULT_TOKENS, prompt, _LOOK_UP_CALL_TOKENS, True)
+        written = new if prices.at(prompt).cache_write else 0
+        return Usage(new - written, output, prompt - new, written, total)
 
     def _size(self, message: Message) -> int:
         return self._gauge.usage(self._gauge.weight(message)) - self._gauge.usage(0)
-
-    def _pay(self, usage: Usage) -> None:
-        fresh, read, written = usage.input or 0, usage.cache_read or 0, usage.cache_write or 0
-        rates = self._prices.at(fresh + read + written)
-        prompt_usd = fresh * rates.input + read * rates.cache_read + written * rates.write
-        self._usd += (prompt_usd + (usage.output or 0) * rates.output) / 1e6
 
     def _weigh(self) -> int:
         if (sent := self.track.sent()) is not self._sent:

@@ -5,8 +5,9 @@ from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
+from jev_tidy.context.bill import has_lapsed
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.sim.tracks import Track, is_lapsed
+from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.edits import Omit
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Event, Model
@@ -48,7 +49,7 @@ class Pi:
 
     async def before_request(self) -> None:
         asked_at, self._asked_at = self._asked_at, self.track.now
-        is_cold = self._is_early() and is_lapsed(self._model.prices, asked_at, self.track.now)
+        is_cold = self._is_early() and has_lapsed(self._model.prices, asked_at, self.track.now)
         if self._connection.status.before_requests or is_cold:
             await self._ask(self._boundary("request"))
 
@@ -84,10 +85,10 @@ class Pi:
 
     async def ask_if_manual(self) -> bool:
         """A preset with no trigger runs when its user would type the command."""
-        preset = PRESETS[self._connection.status.preset]
-        if preset.trigger != "manual" or not preset.command:
+        command = PRESETS[self._connection.status.preset].command
+        if not (command and command.starts_pass):
             return False
-        return await self._ask(Command(next(self.ids), preset.command.name, "", self.track.position(self.track.usage)))
+        return await self._ask(Command(next(self.ids), command.name, "", self.track.position(self.track.usage)))
 
     async def commit(self, changes: Reply | NewSession) -> None:
         fold = changes.fold if isinstance(changes, Reply) else None

@@ -11,18 +11,24 @@ from typing import Any
 
 import msgspec
 
+from jev_tidy.context.apply import apply_plan
+from jev_tidy.context.branch import Branch
 from jev_tidy.context.session_file import numbered_id
-from jev_tidy.context.slot import new_content
 from jev_tidy.sim.recording import NEWEST_SESSION_VERSION, Session
-from jev_tidy_protocol.edits import Edit, FoldDraft, Omit, Replace, Restore
-from jev_tidy_protocol.entries import Message
+from jev_tidy_protocol.edits import Edit, FoldDraft
+from jev_tidy_protocol.entries import Content, Entry
 from jev_tidy_protocol.records import Custom
 
 Raw = dict[str, Any]
 
 
 def copied(
-    session: Session, source: Path, edits: Sequence[Edit], records: Sequence[Custom], fold: Raw | None = None
+    session: Session,
+    source: Path,
+    edits: Sequence[Edit],
+    records: Sequence[Custom],
+    fold: FoldDraft | None = None,
+    tokens_before: int = 0,
 ) -> Iterator[bytes]:
     """The lines of the new file. The standard json module is used because it carries lone surrogates through."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -33,38 +39,44 @@ def copied(
         yield _line(entry) if _migrate(entry, index, session.version or 1) else line.rstrip() + b"\n"
 
     by_id = {entry.get("id"): entry for entry in entries if isinstance(entry.get("id"), str)}
-    shown = {entry.id: _content(by_id[entry.id]) for entry in session.branch}
-    shown |= {entry.target_id: _content(by_id[entry.id]) for entry in session.branch if entry.type == "context_edit"}
-    additions: list[Raw] = []
-    for edit in edits:
-        match edit:
-            case Omit():
-                content = None
-            case Restore():
-                content = _content(by_id[edit.source_id])
-            case Replace():
-                content = new_content(edit, _blocks(shown[edit.target_id]), _text_block)
-        shown[edit.target_id] = content
-        replacement = None if content is None else {"content": content}
-        additions.append({"type": "context_edit", "targetId": edit.target_id, "replacement": replacement})
-    additions += filter(None, [fold])
-    additions += ({"type": "custom"} | msgspec.to_builtins(record) for record in records)
-
-    parent_id = session.branch[-1].id
-    digests = (hashlib.sha256(f"{len(entries)} {number}".encode()).hexdigest()[:8] for number in itertools.count())
-    for addition, entry_id in zip(additions, (digest for digest in digests if digest not in by_id), strict=False):
-        by_id[entry_id] = addition
-        if addition is fold:  # To keep nothing, pi names the compaction itself.
-            addition["firstKeptEntryId"] = addition["firstKeptEntryId"] or entry_id
-        yield _line({"type": addition["type"], "id": entry_id, "parentId": parent_id, "timestamp": now} | addition)
-        parent_id = entry_id
+    written = dict(pair for entry in session.branch for pair in _as_written(entry, by_id[entry.id]))
+    for new in apply_plan(Branch.of(session.branch), edits, records, _new_ids(len(entries), set(by_id)), fold):
+        line = {"type": new.type, "id": new.id, "parentId": new.parent_id, "timestamp": now}
+        if new.type == "context_edit":
+            replacement = new.replacement and {"content": _rewritten(new.replacement.content, written)}
+            yield _line(line | {"targetId": new.target_id, "replacement": replacement})
+        elif new.type == "compaction":
+            yield _line(line | _compaction(new, tokens_before))
+        else:
+            yield _line(line | {"customType": new.custom_type, "data": new.data})
 
 
-def compaction(fold: FoldDraft, tokens_before: int, system: Message | None) -> Raw:
-    """As pi writes one that an extension supplies."""
-    entry = {"type": "compaction", "summary": fold.summary, "firstKeptEntryId": fold.first_kept_id}
-    prompt = {"systemMessage": {"content": "", "timestamp": 0} | msgspec.to_builtins(system)} if system else {}
-    return entry | {"tokensBefore": tokens_before, "fromHook": True} | prompt
+def _as_written(entry: Entry, raw: Raw) -> Iterator[tuple[int, Any]]:
+    """Decoding loses images and unknown fields. So each block, or plain text, is found again by its identity."""
+    if content := (entry.replacement or entry.message or entry).content:
+        whole = (raw.get("replacement") or raw.get("message") or raw)["content"]
+        yield from [(id(content), whole)] if isinstance(content, str) else zip(map(id, content), whole, strict=True)
+
+
+def _rewritten(content: Content, written: dict[int, Any]) -> Any:
+    if isinstance(content, str):
+        return written.get(id(content), content)
+    return [written.get(id(block), {"type": "text", "text": block.text}) for block in content]
+
+
+def _compaction(entry: Entry, tokens_before: int) -> Raw:
+    """As pi writes one that an extension supplies. To keep nothing, pi names the compaction itself."""
+    kept_id, system = entry.first_kept_entry_id or entry.id, msgspec.to_builtins(entry.system_message)
+    prompt = {"systemMessage": {"content": "", "timestamp": 0} | system} if system else {}
+    fields = {"summary": entry.summary, "firstKeptEntryId": kept_id, "tokensBefore": tokens_before, "fromHook": True}
+    return fields | prompt
+
+
+def _new_ids(seed: int, taken: set[str]) -> Iterator[str]:
+    for number in itertools.count():
+        if (digest := hashlib.sha256(f"{seed} {number}".encode()).hexdigest()[:8]) not in taken:
+            taken.add(digest)
+            yield digest
 
 
 def _migrate(entry: Raw, index: int, version: int) -> bool:
@@ -78,19 +90,6 @@ def _migrate(entry: Raw, index: int, version: int) -> bool:
         message["role"] = "custom"
         return True
     return version < 2
-
-
-def _content(entry: Raw) -> Any:
-    holder = entry.get("replacement") or entry.get("message") or entry
-    return holder.get("content") if isinstance(holder, dict) else None
-
-
-def _blocks(content: Any) -> list[Raw]:
-    return [_text_block(content)] if isinstance(content, str) else content or []
-
-
-def _text_block(text: str) -> Raw:
-    return {"type": "text", "text": text}
 
 
 def _line(entry: Raw) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words
+from jev_tidy.policy.digest.appraisal import shown_text
 from jev_tidy.policy.digest.source import strings_in
 from jev_tidy.runtime.timeline import Losses, Miss
 from jev_tidy.sim.sieve import Sieve
@@ -32,14 +33,11 @@ def is_completed(message: Message) -> bool:
     return message.stop_reason not in ("aborted", "error")
 
 
-def shown_text(message: Message | None) -> str:
-    """All the text of a message that the model sees."""
-    if message is None or message.exclude_from_context:
-        return ""
-    parts = [message.command, message.output, message.summary, *filter(None, (message.sections or {}).values())]
-    for block in blocks_of(message):
-        parts += [block.text, block.thinking, *(text for _, text in strings_in(block.arguments))]
-    return "\n".join(filter(None, parts))
+def sent_text(message: Message | None) -> str:
+    """With what a pass does not count as shown: thinking, and the sections of a system prompt."""
+    sections = (message and message.sections) or {}
+    thoughts = (block.thinking for block in blocks_of(message))
+    return "\n".join(filter(None, [*sections.values(), *thoughts, shown_text(message)]))
 
 
 def names_in(text: str) -> set[str]:
@@ -71,7 +69,7 @@ class Sight:
                 if self._sieve and len(self._pieces) > _SEARCHED_PIECES:
                     self._sieve.add(self._pieces[-_SEARCHED_PIECES - 1])
                 self._pieces.append("")
-            self._pieces[-1] += "\n" + shown_text(message)
+            self._pieces[-1] += "\n" + sent_text(message)
         self._count = len(sent)
 
     def __contains__(self, text: str) -> bool:

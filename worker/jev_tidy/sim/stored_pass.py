@@ -16,10 +16,10 @@ from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import run_pass
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.runtime.timeline import Pass
 from jev_tidy.sim.gauges import RecordedGauge
 from jev_tidy.sim.recording import Session
-from jev_tidy.sim.session_copy import compaction, copied
+from jev_tidy.sim.session_copy import copied
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
 from jev_tidy_protocol.records import RECORD_VERSION, Held
@@ -69,9 +69,4 @@ class StoredPass:
         edits, records = result.edits, records_of(result)
         if held := self._held:
             edits, records = held.edits + edits, (*held.records, RELEASE, *records)
-        fold = compaction(result.fold, result.before, self._state.view().system) if result.fold else None
-        return b"".join(copied(self._session, self._source, edits, records, fold))
-
-    def timeline(self, result: Pass) -> Timeline:
-        """The one pass. The session was never played, so there is no course to draw or to compare."""
-        return Timeline(name=self._source.name, line=None, passes=(result,))
+        return b"".join(copied(self._session, self._source, edits, records, result.fold, result.before))

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from jev_tidy.context.bill import SUMMARY_TOKENS
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, as_json
 from jev_tidy.context.messages import blocks_of, call_paths, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Message
 from jev_tidy_protocol.marks import FOLD_OPENING
 
-ANSWER = "(pi's summary)".ljust(1500 * CHARS_PER_TOKEN)
-"""Of the usual size. It holds no names, so what it loses is the most that a summary could."""
+ANSWER = "(pi's summary)".ljust(SUMMARY_TOKENS * CHARS_PER_TOKEN)
+"""It holds no names, so what it loses is the most that a summary could."""
 _INSTRUCTIONS = " " * 1200
 _RESULT_CHARS = 2000
 """pi shows the summarising model no more of a result."""

@@ -4,9 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from msgspec.structs import replace
-
-from jev_tidy.context.apply import apply_plan
+from jev_tidy.context.apply import apply_plan, compaction_for
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import provider_tokens
@@ -18,7 +16,6 @@ from jev_tidy.sim.summary import summary_of
 from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Model, Position
-from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.records import Custom, Record
 
 _UNSUMMARISED = ("", "system", "compactionSummary")
@@ -57,8 +54,7 @@ class Track:
         """What a request would hold now."""
         view, plan = self.branch.project(), self.hold.plan
         if plan and plan.fold:
-            fold = Entry("compaction", summary=plan.fold.summary, first_kept_entry_id=plan.fold.first_kept_id)
-            view = self.branch.project([replace(fold, system_message=view.system)])
+            view = self.branch.project([compaction_for(plan.fold, view.system)])
         return view.edited(sparing(view, plan.edits, self.hold.overtaken_ids)) if plan else view
 
     def sent(self) -> list[Message]:
@@ -131,10 +127,3 @@ class Track:
         end = len(view.slots)
         first = min((view.positions.get(entry_id, end) for entry_id in edited_ids), default=end)
         self.uncached_tokens += max(0, sum(slot.tokens for slot in view.slots[first:]) - freed_tokens)
-
-
-def is_lapsed(prices: Prices | None, asked_at: float | None, now: float | None) -> bool:
-    """Times are in milliseconds."""
-    if not (prices and prices.lifetime_s) or asked_at is None or now is None:
-        return False
-    return now - asked_at > 1000 * prices.lifetime_s

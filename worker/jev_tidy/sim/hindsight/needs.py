@@ -11,7 +11,7 @@ from jev_tidy.context.messages import blocks_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.digest.source import strings_in
-from jev_tidy.sim.sight import anchors_in, names_in, shown_text
+from jev_tidy.sim.sight import anchors_in, names_in, sent_text
 from jev_tidy_protocol.entries import Entry
 
 # These numbers define the measure: figures taken with others cannot be compared with the published ones.
@@ -41,8 +41,8 @@ def stops(branch: Sequence[Entry], stop_tokens: Sequence[int] = STOP_TOKENS) -> 
 def _stop(view: Projection, future: Sequence[Entry]) -> Stop:
     old = [slot for slot in view.slots[: cut_point(view.slots, KEEP_RECENT_TOKENS)] if slot.role == "toolResult"]
     old_ids = {slot.id for slot in old}
-    old_text = "\n".join(shown_text(slot.message) for slot in old)
-    elsewhere = "\n".join(shown_text(slot.message) for slot in view.slots if slot.id not in old_ids)
+    old_text = "\n".join(sent_text(slot.message) for slot in old)
+    elsewhere = "\n".join(sent_text(slot.message) for slot in view.slots if slot.id not in old_ids)
     names: set[str] = set()
     anchors: set[str] = set()
     turns = 0
@@ -53,5 +53,5 @@ def _stop(view: Projection, future: Sequence[Entry]) -> Stop:
         for key, typed in (pair for block in blocks_of(message) for pair in strings_in(block.arguments)):
             names |= {name for name in names_in(typed) if name not in elsewhere and name in old_text}
             anchors |= {it for it in anchors_in(key, typed) if it not in elsewhere and it in old_text}
-        elsewhere += "\n" + shown_text(message)
+        elsewhere += "\n" + sent_text(message)
     return Stop(view, old, frozenset(names), frozenset(anchors))

@@ -9,7 +9,7 @@ import msgspec
 from jev_tidy.context.estimate import message_tokens, text_tokens
 from jev_tidy.context.messages import blocks_of, text_of
 from jev_tidy.sim import synthetic
-from jev_tidy.sim.sight import shown_text
+from jev_tidy.sim.sight import sent_text
 from jev_tidy_protocol.edits import Edit, FoldDraft, Omit, Replace
 from jev_tidy_protocol.entries import Block, Message
 from jev_tidy_protocol.marks import FOLD_OPENING, GAP_PATTERN, QUOTE
@@ -104,7 +104,7 @@ def check_fold(branch: Context, fold: FoldDraft, line_tokens: int) -> None:
         require(len(prompt) > line_tokens // 8 or prompt in text, "a fold lost the first request or the latest")
     outputs = (line for line in lines if synthetic.OUTPUT_MARK in line)
     require(all(line.startswith(QUOTE) for line in outputs), "a tool's output can pass for a fold's own words")
-    said = "\n".join(shown_text(message) for message in branch.values())
+    said = "\n".join(sent_text(message) for message in branch.values())
     written = set(said.split("\n"))
     for quote in {line.removeprefix(QUOTE) for line in lines if line.startswith(QUOTE)} - written:
         require(all(part.strip() in said for part in _GAP.split(quote)), f"a fold reworded a line: {quote[:80]}")
