@@ -30,6 +30,11 @@ class Model(Wire, frozen=True):
     prices: Prices | None = None
 
     @property
+    def paid(self) -> Prices | None:
+        """Its prices, unless it is free."""
+        return self.prices if self.prices and self.prices.rates.input > 0 else None
+
+    @property
     def line(self) -> int:
         """pi summarises once usage is past this."""
         return self.context_window - self.reserve_tokens

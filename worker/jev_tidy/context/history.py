@@ -9,10 +9,10 @@ from sys import intern
 import msgspec
 from msgspec.structs import replace
 
+from jev_tidy.context.messages import is_fold
 from jev_tidy.context.records import claimed_ids, stored
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Block, Entry
-from jev_tidy_protocol.marks import FOLD_OPENING
 from jev_tidy_protocol.records import HELD_TYPE, Record
 
 MOST_TOKENS = 25_000_000
@@ -48,10 +48,9 @@ class History:
         is_bulky = entry.type == "compaction" or entry.custom_type == HELD_TYPE
         self._entries.append(zlib.compress(msgspec.json.encode(entry), 1) if is_bulky else entry)
         slot = slot or Slot.of(entry)
-        if slot.role not in ("", "system"):
-            if not (entry.type == "compaction" and entry.summary.startswith(FOLD_OPENING)):
-                self._slots[entry.id] = slot
-                self.tokens += slot.tokens
+        if slot.role not in ("", "system") and not is_fold(entry):
+            self._slots[entry.id] = slot
+            self.tokens += slot.tokens
         elif entry.type == "context_edit" and entry.target_id in self._slots:
             self._slots[entry.target_id] = self._slots[entry.target_id].after(entry)
         if entry.custom_type:
@@ -84,7 +83,7 @@ class History:
         """What a turn has lately added."""
         if self._turn_tokens is None:
             latest = list(islice(reversed(self._slots.values()), _RECENT_MESSAGES))
-            starts = [at for at, slot in enumerate(latest) if slot.message and slot.message.role == "assistant"]
+            starts = [at for at, slot in enumerate(latest) if slot.role == "assistant"]
             tokens = [slot.tokens for slot in latest]
             sizes = [sum(tokens[start:end]) for start, end in pairwise(starts)]
             self._turn_tokens = median(sizes) if sizes else 0

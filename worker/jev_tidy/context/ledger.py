@@ -10,12 +10,11 @@ from msgspec.structs import astuple
 
 from jev_tidy.context.bill import Bill, has_lapsed
 from jev_tidy.context.hold import Hold
-from jev_tidy.context.messages import is_answer, own_words, time_of
+from jev_tidy.context.messages import is_answer, is_fold, own_words, time_of
 from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Model
-from jev_tidy_protocol.marks import FOLD_OPENING
 from jev_tidy_protocol.records import Custom, Held, Mark, Record
 
 _MOST_PROMPTS = 16
@@ -106,7 +105,7 @@ class Ledger:
         """Counts what an entry cost. Without a record of earlier prices, the present model's serve for all."""
         entry, message = slot.entry, slot.original
         if entry.type == "compaction":
-            self.bill = self.bill if entry.summary.startswith(FOLD_OPENING) else self.bill.after_summary()
+            self.bill = self.bill if is_fold(entry) else self.bill.after_summary()
             return
         if message and message.usage and is_answer(message):
             now = time_of(entry)

@@ -2,20 +2,26 @@
 
 import re
 from datetime import datetime
+from typing import Any
 
 from jev_tidy.context.estimate import as_json
 from jev_tidy_protocol.entries import Block, Entry, Message
+from jev_tidy_protocol.marks import FOLD_OPENING
 
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "file", "paths")
 _MAIN_ARGUMENTS = ("command", "pattern", "query", "url", *_PATH_ARGUMENTS)
 _FIELD_NAMES = ("reasoning_content", "reasoning", "reasoning_text")
 """In place of a signature, pi notes which field a provider's unsigned thinking came in."""
-_SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
+SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
 
 
 def blocks_of(message: Message | None) -> tuple[Block, ...]:
     content = message.content if message else None
     return (Block("text", content),) if isinstance(content, str) else content or ()
+
+
+def calls_of(message: Message | None) -> list[Block]:
+    return [block for block in blocks_of(message) if block.type == "toolCall"]
 
 
 def text_of(message: Message | None) -> str:
@@ -32,7 +38,7 @@ def own_words(message: Message | None) -> str:
     if message is None or message.role not in ("user", "assistant"):
         return ""
     text = text_of(message)
-    if message.role == "user" and (opening := _SKILL_OPENING.search(text)):
+    if message.role == "user" and (opening := SKILL_OPENING.search(text)):
         _, closed, rest = text.rpartition("\n</skill>")
         return (text[: opening.start()] + (rest if closed else "")).strip()
     return text
@@ -43,6 +49,10 @@ def is_answer(message: Message) -> bool:
     if message.role != "assistant" or message.stop_reason == "error":
         return False
     return message.stop_reason != "aborted" or bool(message.content)
+
+
+def is_fold(entry: Entry) -> bool:
+    return entry.type == "compaction" and entry.summary.startswith(FOLD_OPENING)
 
 
 def time_of(entry: Entry) -> float | None:
@@ -62,18 +72,24 @@ def is_signed(message: Message | None) -> bool:
     )
 
 
+def arguments_of(call: Block) -> dict[str, Any]:
+    return call.arguments if isinstance(call.arguments, dict) else {}
+
+
 def call_paths(call: Block) -> list[str]:
     """The path arguments of a tool call. A path inside a shell command is not one."""
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    values = [arguments[name] for name in _PATH_ARGUMENTS if name in arguments]
+    values = map(arguments_of(call).get, _PATH_ARGUMENTS)
     return [path for v in values for path in (v if isinstance(v, list) else [v]) if isinstance(path, str)]
 
 
 def call_input(call: Block) -> str:
     """The argument that says most about a call, or all of them as JSON."""
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    main = next((arguments[name] for name in _MAIN_ARGUMENTS if isinstance(arguments.get(name), str)), None)
-    return as_json(call.arguments) if main is None else str(main)
+    main = first_text(arguments_of(call), _MAIN_ARGUMENTS)
+    return as_json(call.arguments) if main is None else main
+
+
+def first_text(arguments: dict[str, Any], names: tuple[str, ...]) -> str | None:
+    return next((value for value in map(arguments.get, names) if isinstance(value, str)), None)
 
 
 def first_line(text: str, most_chars: int = 120) -> str:

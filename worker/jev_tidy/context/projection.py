@@ -7,11 +7,10 @@ from functools import cached_property
 import msgspec
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import blocks_of
+from jev_tidy.context.messages import blocks_of, is_fold, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.edits import Edit
-from jev_tidy_protocol.entries import Block, Message
-from jev_tidy_protocol.marks import FOLD_OPENING
+from jev_tidy_protocol.entries import Block, Entry, Message
 
 
 class Pair(msgspec.Struct, frozen=True, gc=False):
@@ -22,6 +21,14 @@ class Pair(msgspec.Struct, frozen=True, gc=False):
     block_index: int
     result: Slot
     result_position: int
+
+    @property
+    def text(self) -> str:
+        return text_of(self.result.message)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.result.message and self.result.message.is_error)
 
 
 class Projection:
@@ -62,8 +69,19 @@ class Projection:
     @property
     def is_folded(self) -> bool:
         """Whether it opens with a fold, rather than with pi's summary or the session's start."""
-        first = self.slots[0] if self.slots else None
-        return first is not None and first.role == "compactionSummary" and first.entry.summary.startswith(FOLD_OPENING)
+        return any(first.message and is_fold(first.entry) for first in self.slots[:1])
+
+    @property
+    def last(self) -> Slot:
+        """The latest message of the conversation, or an empty slot."""
+        return self.slots[self.spoken[-1]] if self.spoken else Slot.of(Entry(""))
+
+    def latest(self, role: str) -> int:
+        """A position, or -1."""
+        return next((at for at in reversed(self.spoken) if self.slots[at].role == role), -1)
+
+    def slot(self, entry_id: str) -> Slot:
+        return self.slots[self.positions[entry_id]]
 
     def tokens_before(self, entry_ids: Iterable[str]) -> int:
         """What precedes the first of them."""

@@ -1,6 +1,7 @@
 """Reads jev-tidy's own entries."""
 
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -21,6 +22,15 @@ def stored(entry: Entry, shape: type[T]) -> T | None:
     if entry.type != "custom" or _SHAPES.get(entry.custom_type) is not shape or why_unreadable(entry):
         return None
     return msgspec.convert(entry.data, shape) if _is_versioned(entry) else None
+
+
+def marking(text: str, **fields: Any) -> Custom:
+    return Custom(MARK_TYPE, Mark(RECORD_VERSION, text, **fields))
+
+
+def undone_ids(entries: Iterable[Entry]) -> set[str]:
+    """Of the records that these entries take back."""
+    return {record_id for entry in entries if (mark := stored(entry, Mark)) for record_id in mark.undone_ids}
 
 
 def claimed_ids(entry: Entry) -> list[str]:

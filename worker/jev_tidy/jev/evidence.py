@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import as_json, char_count
-from jev_tidy.context.messages import blocks_of, call_input, first_line, image_count, own_words, text_of
+from jev_tidy.context.messages import call_input, calls_of, first_line, image_count, own_words, text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.jev.fitting import map_strings, without_key
 from jev_tidy.jev.inquiry import Inquiry, Subject
@@ -91,9 +91,8 @@ class _InquiryBuilder:
         return self._around[id(message)]
 
     def _call(self, pair: Pair) -> _Described:
-        call, result = self._redacted(pair.call), pair.result.message
-        output, images = text_of(result), image_count(result)
-        status = f"{'error' if result and result.is_error else 'ok'}, {char_count(output)} chars"
+        call, output, images = self._redacted(pair.call), pair.text, image_count(pair.result.message)
+        status = f"{'error' if pair.failed else 'ok'}, {char_count(output)} chars"
         evidence = {
             "tool": call.name,
             "input": call.arguments if self._level == "full" else _short_input(call.arguments),
@@ -104,8 +103,7 @@ class _InquiryBuilder:
         return _label(call), evidence
 
     def _activity(self, message: Message) -> str:
-        calls = [block for block in blocks_of(message) if block.type == "toolCall"][-_LATEST_MESSAGES:]
-        labels = (f"[{_label(self._redacted(call))}]" for call in calls)
+        labels = (f"[{_label(self._redacted(call))}]" for call in calls_of(message)[-_LATEST_MESSAGES:])
         return " ".join(filter(None, (f"{message.role}:", self._shown(own_words(message), _INPUT), *labels)))
 
     def _newest(self, texts: Sequence[str], room_chars: int) -> list[str]:

@@ -1,6 +1,6 @@
 """Takes old images out of a context that a provider refuses for them."""
 
-from jev_tidy.context.messages import image_count, text_of
+from jev_tidy.context.messages import image_count
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.candidates import Scope, candidate_of, pin_test
 from jev_tidy.policy.case import Decision
@@ -14,9 +14,8 @@ def image_cuts(view: Projection, scope: Scope, most_images: int, can_recall: boo
     for pair in sorted((pair for pair in view.pairs if image_count(pair.result.message)), key=pin_test(scope)):
         if excess <= 0:
             break
-        result, text = pair.result, text_of(pair.result.message)
-        call = candidate_of(pair)
+        call, text = candidate_of(pair), pair.text
         note = cut_note(call, len(text), can_recall)
         decisions.append(Decision(call, "cut", "the provider refuses this many images", f"{note}\n{text}".rstrip()))
-        excess -= image_count(result.message)
+        excess -= image_count(pair.result.message)
     return decisions if excess <= 0 else []

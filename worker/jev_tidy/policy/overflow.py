@@ -65,8 +65,8 @@ def fitted(model: Model, limit_tokens: int | None, system_tokens: int) -> Model:
 
 def overflow_in(view: Projection, by_host: bool, model: Model, configured: Model, load: float) -> Overflow | None:
     """If the last message is such a refusal. `by_host`: pi's own test says so. `model` is `configured`, fitted."""
-    last = view.slots[view.spoken[-1]] if view.spoken else None
-    if not (last and last.message and last.message.stop_reason == "error"):
+    last = view.last
+    if not (last.message and last.message.stop_reason == "error"):
         return None
     error = (last.message.error_message or "")[:2000]
     if not by_host and _PASSING.search(error):

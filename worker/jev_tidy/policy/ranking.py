@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import call_paths, text_of
+from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.case import Candidate, Case
 from jev_tidy.policy.digest.mentions import Mentions
@@ -109,17 +109,16 @@ class _Signals:
         heat, asked = self._mentions.of(files, pair.call_position)
         if repeated > _REPEATED_SHARE and not asked:
             return Ranked(call, "shown again later", _SPENT_WORTH, Tier.SPENT)
-        failed = bool(pair.result.message and pair.result.message.is_error)
         age_tokens = self._tokens_so_far[-1] - self._tokens_so_far[pair.result_position]
         tokens = max(call.tokens, 1)
         file = self._file_of.get(call.id)
         changing = 1 / (1 + (self._now - file.changed_at) / _HALF_CHANGE_MESSAGES) if file and file.changes else 0
         worth = (
-            (1 if files or failed else _OUTPUT_WORTH)
+            (1 if files or pair.failed else _OUTPUT_WORTH)
             * (1 + heat + _CHANGE_WORTH * changing)
             * max(1 - repeated, _SPENT_WORTH)
             / (1 + age_tokens / _HALF_WORTH_TOKENS)
-            * ((1 + _name_density(text_of(pair.result.message)) / _TYPICAL_NAMES) / 2) ** 0.5
+            * ((1 + _name_density(pair.text) / _TYPICAL_NAMES) / 2) ** 0.5
             * (1 + _NOTE_TOKENS / tokens)
             * (1000 / tokens) ** _BULK_POWER
         )
@@ -127,7 +126,8 @@ class _Signals:
             return Ranked(call, "the latest request names this file", worth, Tier.ASKED_FOR)
         if file and file.may_be_refused and file.text().was_refused and call.id == file.text().read_id:
             return Ranked(call, "the model asked for it again and got no text", worth, Tier.ASKED_FOR)
-        plea = "file being changed" if changing else "file named lately" if heat else "failure not yet fixed" * failed
+        plea = "file being changed" if changing else "file named lately" if heat else ""
+        plea = plea or "failure not yet fixed" * pair.failed
         if repeated > 0.5:
             return Ranked(call, "mostly shown again later", worth, plea=plea)
         old = "old output" if not files else "old read" if plea else "file not named lately"
@@ -142,7 +142,7 @@ def _overtaken(view: Projection) -> dict[str, str]:
     for pair in reversed(view.pairs):
         tool, paths = pair.call.name, [posixpath.normpath(path) for path in call_paths(pair.call)]
         aims = _aims(pair.call, paths)
-        if pair.result.message and pair.result.message.is_error:
+        if pair.failed:
             if aims <= passed:
                 reasons[pair.result.id] = "failure since fixed"
             continue
@@ -150,7 +150,7 @@ def _overtaken(view: Projection) -> dict[str, str]:
         for path in paths if len(paths) == 1 else ():
             if tool == READ_TOOL and path in replaced:
                 reasons[pair.result.id] = replaced[path]
-            elif tool == "write" or (is_whole_read(pair) and "\n" in text_of(pair.result.message).strip()):
+            elif tool == "write" or (is_whole_read(pair) and "\n" in pair.text.strip()):
                 # One line may only say that the file is unchanged.
                 replaced[path] = "file since rewritten" if tool == "write" else "file since read again"
     return reasons
@@ -170,7 +170,7 @@ def _repeated_shares(view: Projection) -> dict[str, float]:
     shares = {}
     later: set[str] = set()
     for pair in reversed(view.pairs):
-        lines = set(text_of(pair.result.message).split("\n"))
+        lines = set(pair.text.split("\n"))
         shares[pair.result.id] = sum(map(len, lines & later)) / max(1, sum(map(len, lines)))
         if len(later) > _REMEMBERED_LINES:
             later.clear()

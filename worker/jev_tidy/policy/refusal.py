@@ -34,7 +34,7 @@ class Remedy(msgspec.Struct, frozen=True):
 
 def refusal_in(view: Projection) -> str:
     """The error, if the last message refuses the request as invalid."""
-    last = view.slots[view.spoken[-1]].message if view.spoken else None
+    last = view.last.message
     error = (last.error_message or "") if last and last.stop_reason == "error" else ""
     return error if _INVALID_REQUEST.search(error) and not _OTHER_CAUSE.search(error) else ""
 
@@ -50,7 +50,7 @@ def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
     """None unless the last message refuses the request as invalid, and no answer has come since jev-tidy's edits."""
     if not (error := refusal_in(view)):
         return None
-    last, answered = view.slots[view.spoken[-1]], _last_answer(view)
+    last, answered = view.last, _last_answer(view)
     passes = [standing for standing in committed_passes(view) if standing.position > answered]
     is_filtered = hold.plan is not None and not hold.is_applied
     if not (passes or is_filtered):

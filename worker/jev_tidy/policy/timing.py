@@ -66,8 +66,7 @@ def soft_limit(model: Model, options: Options) -> float:
 
 def early_prices(model: Model, options: Options) -> Prices | None:
     """None where no pass is made for money."""
-    is_priced = model.prices is not None and model.prices.rates.input > 0
-    return model.prices if is_priced and options.timing == "auto" else None
+    return model.paid if options.timing == "auto" else None
 
 
 def fold_aim(model: Model, options: Options, growth: float = 0) -> int:

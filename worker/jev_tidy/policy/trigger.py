@@ -27,6 +27,10 @@ class Moment(msgspec.Struct, frozen=True, gc=False):
     task_id: str
 
     @property
+    def size(self) -> float:
+        return self.load or self.tokens
+
+    @property
     def scale(self) -> float:
         """What the provider counts for each token of the estimate."""
         return self.load / self.tokens if self.load and self.tokens else 1

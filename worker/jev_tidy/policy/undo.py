@@ -6,10 +6,10 @@ import msgspec
 
 from jev_tidy.context.hold import sparing
 from jev_tidy.context.projection import Projection
-from jev_tidy.context.records import stored
+from jev_tidy.context.records import stored, undone_ids
 from jev_tidy.policy.validation import validated
 from jev_tidy_protocol.edits import Restore
-from jev_tidy_protocol.records import Mark, Record
+from jev_tidy_protocol.records import Record
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -22,7 +22,7 @@ class Standing(msgspec.Struct, frozen=True):
 
 def recorded_passes(view: Projection) -> list[Standing]:
     """Oldest first, less those undone."""
-    undone = {record_id for slot in view.slots if (mark := stored(slot.entry, Mark)) for record_id in mark.undone_ids}
+    undone = undone_ids(slot.entry for slot in view.slots)
     return [
         Standing(slot.id, position, record)
         for position, slot in enumerate(view.slots)
@@ -32,7 +32,7 @@ def recorded_passes(view: Projection) -> list[Standing]:
 
 def standing_passes(view: Projection, is_held: bool) -> list[Standing]:
     """Those in force: committed, or held in this task if a hold stands."""
-    task = next((at for at in reversed(view.spoken) if view.slots[at].role == "user"), -1)
+    task = view.latest("user")
     return [each for each in recorded_passes(view) if not each.record.held or (is_held and each.position > task)]
 
 
@@ -51,7 +51,7 @@ def restoring(view: Projection, positions: Sequence[int]) -> tuple[Restore, ...]
     for position in positions:
         for target_id in view.slots[position].entry.data.get("targets", ()):
             if target_id in view.positions and target_id not in sources:
-                slot = view.slots[view.positions[target_id]]
+                slot = view.slot(target_id)
                 ids = [edit.id for edit in slot.edits if view.positions.get(edit.id, position) < position]
                 sources[target_id] = ids[-2] if len(ids) > 1 else target_id
                 if any(edit.id not in ids for edit in slot.foreign_edits):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jev_tidy.context.messages import blocks_of, is_signed, text_of
+from jev_tidy.context.messages import calls_of, is_signed, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.failure import InvalidPlan
@@ -31,7 +31,7 @@ def _fault(before: Slot, after: Slot, results_only: bool) -> str | None:
         return "change what the user or the model wrote"
     if after.message and is_signed(before.message):
         return "take part of a signed message"
-    if after.message and not any(block.type == "toolCall" or block.text.strip() for block in blocks_of(after.message)):
+    if after.message and not (text_of(after.message).strip() or calls_of(after.message)):
         return "leave an empty message"
     receipt = read_receipt(text_of(before.original)) if before.role == "toolResult" else None
     if receipt and not (receipt.files and all(file in text_of(after.message) for file in receipt.files)):
@@ -41,10 +41,7 @@ def _fault(before: Slot, after: Slot, results_only: bool) -> str | None:
 
 def _unpaired(view: Projection) -> list[int]:
     """For each slot, how many of its calls have no result, or 1 for a result with no call."""
-    counts = [
-        sum(block.type == "toolCall" for block in blocks_of(slot.message)) + (slot.role == "toolResult")
-        for slot in view.slots
-    ]
+    counts = [len(calls_of(slot.message)) + (slot.role == "toolResult") for slot in view.slots]
     for pair in view.pairs:
         counts[pair.call_position] -= 1
         counts[pair.result_position] -= 1

@@ -8,7 +8,7 @@ from enum import IntEnum
 import msgspec
 
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import call_input, call_paths, text_of
+from jev_tidy.context.messages import arguments_of, call_input, call_paths, text_of
 from jev_tidy.context.projection import Pair
 
 _INSTRUCTION_FILE = re.compile(
@@ -85,8 +85,7 @@ def is_plan(path: str) -> bool:
 
 def _kind_of(pair: Pair) -> tuple[Kind, str | None] | None:
     """With what two copies have in common, or None where each result stands by itself."""
-    call = pair.call
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    call, arguments = pair.call, arguments_of(pair.call)
     reads = "read" in call.name.lower() or "view" in call.name.lower()
     printed = " ".join(_PRINTER.findall(call_input(call)[:_COMMAND_CHARS])) if "command" in arguments else ""
     paths = call_paths(call) if reads else [word.strip("'\"") for word in printed.split()]

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from jev_tidy.context.messages import blocks_of, text_of
+from jev_tidy.context.messages import calls_of, text_of
 from jev_tidy.report.calls import Call, Choice, call_of, choices_by_call, listed
 from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.report.losses import Lost, lost_in
@@ -79,7 +79,7 @@ def _learn_secrets(timeline: Timeline, excerpts: Excerpts) -> None:
     """A fold may quote a part of one that no pattern knows alone."""
     for message in (slot.original for one in timeline.passes for slot in one.folded_slots):
         if message:
-            calls = (listed(block.arguments) for block in blocks_of(message) if block.type == "toolCall")
+            calls = (listed(block.arguments) for block in calls_of(message))
             for text in (text_of(message), message.command, message.output, *calls):
                 excerpts.clean(text)
 

@@ -98,7 +98,7 @@ class Folding(msgspec.Struct, frozen=True):
             return replace(result, reason="a fold would leave the context about as large as it is")
         elif fold.first_kept_id is None and self.order.destination == "pending":
             return replace(result, reason="the latest turn is too large to stay, so a fold must wait for the next")
-        first_kept_id, last = fold.first_kept_id, self.view.slots[self.view.spoken[-1]]
+        first_kept_id, last = fold.first_kept_id, self.view.last
         window_tokens = self.situation.model.context_window / self.scale
         is_final = last.message is not None and last.message.stop_reason == "stop" and self.order.fold != "everything"
         if first_kept_id is None and is_final and after + last.tokens < min(result.before, window_tokens):
@@ -163,7 +163,6 @@ def _aim_tokens(model: Model, options: Options, scale: float, turn_tokens: float
 
 def scale_of(moment: Moment, view: Projection) -> float:
     """The provider has not counted the latest results yet, and after a fold pi tests its line on the bare estimate."""
-    answered = next((at for at in reversed(view.spoken) if view.slots[at].role == "assistant"), -1)
-    uncounted = sum(slot.tokens for slot in view.slots[answered + 1 :])
+    uncounted = sum(slot.tokens for slot in view.slots[view.latest("assistant") + 1 :])
     counted = ((moment.load or 0) - uncounted) / max(1, moment.tokens - uncounted)
     return max(1, moment.scale, min(counted, _DENSEST_SCALE))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair, Projection
-from jev_tidy.context.records import stored
+from jev_tidy.context.records import undone_ids
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.case import Candidate, Decision, Kind
 from jev_tidy.policy.presets import PRESETS
@@ -18,7 +18,6 @@ from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import LiveTimeline, Pass
 from jev_tidy_protocol.edits import FoldDraft
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.records import Mark
 
 
 def timeline_of(state: State, usage: float | None) -> LiveTimeline:
@@ -27,7 +26,7 @@ def timeline_of(state: State, usage: float | None) -> LiveTimeline:
     entries = whole or [slot.entry for slot in view.slots if slot.original or slot.entry.type != "compaction"]
     # This worker's own passes have more to show than their records. An undone one is left out.
     known = {(result.before, result.after): result for result in state.passes if result.outcome == "applied"}
-    undone = {record_id for entry in entries if (mark := stored(entry, Mark)) for record_id in mark.undone_ids}
+    undone = undone_ids(entries)
     found: dict[str, Pass] = {}
     earlier = None
     for context, turn in (*_before_each_compaction(whole), (view, state.ledger.turns)):

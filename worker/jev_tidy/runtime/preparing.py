@@ -70,8 +70,8 @@ class Preparer:
         folding = folding_for(state, order, moment, view, drafts)
         if not (folding and last and order.reason in _FORESEEN and order.destination == "commit"):
             return folding
-        start = _latest_response(view)
-        if state.ledger.turns != last.turns + 1 or moment.model != last.moment.model or start is None:
+        start = view.latest("assistant")
+        if state.ledger.turns != last.turns + 1 or moment.model != last.moment.model or start < 0:
             return folding
         earlier = self._earlier(last, Projection(view.slots[:start], view.system), drafts)
         return replace(folding, earlier=earlier, memo=self._memo)
@@ -117,7 +117,7 @@ class Preparer:
             return
         view = state.view(brief=True)
         if state.ledger.turns > last.turns:
-            view = Projection(view.slots[: _latest_response(view)], view.system)
+            view = Projection(view.slots[: view.latest("assistant")], view.system)
         earlier = self._earlier(last, view)
         folding = folding_for(state, Order(state.options, "commit", reason="line"), last.moment, view, ())
         scores = self._likely_scores(earlier) if earlier else None
@@ -143,7 +143,3 @@ class Preparer:
             return cache.known(earlier.cut) if cache.covers(earlier.cut) else None
         is_by_rules = judges.judge is not None and judges.judge.name == "rules"
         return by_rules(earlier.cut) if is_by_rules else None
-
-
-def _latest_response(view: Projection) -> int | None:
-    return next((at for at in reversed(view.spoken) if view.slots[at].role == "assistant"), None)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from jev_tidy.context.hold import RELEASE, Hold
 from jev_tidy.context.projection import Projection
+from jev_tidy.context.records import marking
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.images import image_cuts
 from jev_tidy.policy.overflow import Overflow, overflow_in
@@ -14,14 +15,14 @@ from jev_tidy.policy.refusal import is_fold_refused, remedy_for
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.policy.validation import validated
 from jev_tidy.runtime.cases import scope_of, still_wanted
-from jev_tidy.runtime.delivery import answer, marking, told, warned
+from jev_tidy.runtime.delivery import answer, told, warned
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.edits import Omit, Replace
 from jev_tidy_protocol.events import Boundary
-from jev_tidy_protocol.records import RECORD_VERSION, Mark
+from jev_tidy_protocol.records import MARK_TYPE, Custom
 from jev_tidy_protocol.replies import Outcome, Reply
 
 _MOST_RESCUES = 4
@@ -44,7 +45,7 @@ def _commit_held(state: State, boundary: Boundary, moment: Moment) -> Reply | No
         return None
     if boundary.kind == "summary" and state.folds and state.is_on:
         return None
-    if boundary.kind == "summary" and (moment.load or moment.tokens) > state.model.line:
+    if boundary.kind == "summary" and moment.size > state.model.line:
         return answer(records=(RELEASE,), notices=told("The pending edits are not enough, so pi summarises."))
     if not boundary.can_commit:
         return None
@@ -66,7 +67,8 @@ def _undo_refused(state: State, boundary: Boundary) -> Reply | None:
     remedy = remedy_for(state.branch.project(boundary.drafts), hold, state.model.id)
     if not remedy:
         return None
-    records = (marking(remedy.mark), RELEASE) if hold.plan and remedy.mark.halted_model else (marking(remedy.mark),)
+    mark = Custom(MARK_TYPE, remedy.mark)
+    records = (mark, RELEASE) if hold.plan and remedy.mark.halted_model else (mark,)
     return answer(edits=remedy.edits, records=records, notices=warned(remedy.mark.text), retry=True)
 
 
@@ -76,7 +78,7 @@ def _retry_rescued(state: State, boundary: Boundary) -> Reply | None:
     if boundary.kind != "settle" or boundary.outcome != "error" or not ledger.rescues:
         return None
     view = state.view(boundary.drafts, brief=True)
-    is_waiting = ledger.recorded_id == ledger.newest_id and view.slots[view.spoken[-1]].role != "assistant"
+    is_waiting = ledger.recorded_id == ledger.newest_id and view.last.role != "assistant"
     return answer(retry=True) if is_waiting else None
 
 
@@ -87,12 +89,12 @@ def _rescue(state: State, boundary: Boundary, moment: Moment) -> Order | None:
     if not state.model.compaction or state.ledger.rescues >= _MOST_RESCUES or state.progress.was_fruitless(moment):
         return None
     view = state.branch.project(boundary.drafts)
-    if overflow := overflow_in(view, boundary.overflow, moment.model, state.model, moment.load or moment.tokens):
+    if overflow := overflow_in(view, boundary.overflow, moment.model, state.model, moment.size):
         # What the user pasted, only a fold can take out.
         kind: Literal["if_better", "only"] = "if_better" if overflow.most_images is None else "only"
         return Order(state.options, "commit", reason="overflow", fold=kind, overflow=overflow)
     if boundary.kind == "settle" and is_fold_refused(view) and not remedy_for(view, Hold(), state.model.id):
-        refused = Overflow(view.slots[view.spoken[-1]].id)
+        refused = Overflow(view.last.id)
         return Order(state.options, "commit", reason="overflow", fold="everything", overflow=refused)
     return None
 
@@ -121,7 +123,7 @@ def rescued(reply: Reply, overflow: Overflow, boundary: Boundary, model_id: str)
     """With what was learnt. Once the error has left the context, pi starts no recovery of its own."""
     if limit := overflow.limit_tokens:
         text = f"{model_id} takes only about {limit:,} tokens; passes keep under that, until /jev-tidy on"
-        reply = replace(reply, records=(*reply.records, marking(Mark(RECORD_VERSION, text, limits={model_id: limit}))))
+        reply = replace(reply, records=(*reply.records, marking(text, limits={model_id: limit})))
     if reply.outcome != "applied":
         return reply
     return replace(reply, edits=(*reply.edits, Omit(overflow.error_id)), retry=boundary.kind == "settle")

@@ -58,14 +58,14 @@ def situation(state: State, moment: Moment, is_cold: bool = False) -> timing.Sit
     if model.prices and model.prices.drops_thinking:
         thinking_tokens = timing.latest_thinking_tokens(state.branch.project_shown().slots) * moment.scale
     options = state.options if saves_money(state) else replace(state.options, timing="line")
-    load, asks_jev = moment.load or moment.tokens, state.judges.jev is not None
-    return timing.Situation(model, options, load, state.ledger.bill, is_cold, thinking_tokens, asks_jev)
+    asks_jev = state.judges.jev is not None
+    return timing.Situation(model, options, moment.size, state.ledger.bill, is_cold, thinking_tokens, asks_jev)
 
 
 def cost_usd(state: State, result: Pass, view: Projection, moment: Moment) -> float | None:
     """What a pass over `view` adds to the next request."""
-    prices = moment.model.prices
-    if not (prices and prices.rates.input and result.outcome == "applied"):
+    prices = moment.model.paid
+    if not (prices and result.outcome == "applied"):
         return None
     untouched = 0 if result.fold else view.tokens_before(edit.target_id for edit in result.edits)
     now = situation(state, moment, result.trigger == "cold")
@@ -88,4 +88,4 @@ def _early(state: State, boundary: Boundary, moment: Moment) -> Reason | None:
 def _is_relieved(state: State, moment: Moment) -> bool:
     """Whether pending edits bring the context under pi's line, so that the host cancels pi's summary."""
     held = state.held if state.is_pending else None
-    return held is not None and not held.fold and (moment.load or moment.tokens) <= state.model.line
+    return held is not None and not held.fold and moment.size <= state.model.line

@@ -107,7 +107,7 @@ class State:
     @property
     def saved_usd(self) -> float | None:
         """Against pi alone. None where the model has no prices."""
-        return self.ledger.bill.saved_usd if self.model.prices and self.model.prices.rates.input else None
+        return self.ledger.bill.saved_usd if self.model.paid else None
 
     @property
     def is_on(self) -> bool:

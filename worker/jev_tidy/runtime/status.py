@@ -95,7 +95,7 @@ def status_text(state: State, usage: float | None) -> str:
 
 def size_text(state: State, usage: float | None) -> str:
     moment = state.moment(usage)
-    load, window, line = round(moment.load or moment.tokens), state.model.context_window, moment.model.line
+    load, window, line = round(moment.size), state.model.context_window, moment.model.line
     size = f"{load:,} tokens" + (f", {load / window:.1%} of the model's {window:,}" if window else "")
     if abs(load - (usage or 0)) > load * _SAME_SHARE:
         size += "\n(pi's own gauge catches up when the model next answers)"
@@ -120,7 +120,7 @@ def next_pass(state: State, moment: Moment) -> str:
         text = f"at about {round(tokens, -3):,.0f} tokens, to lower the bill"
     else:
         text = f"past {tokens:,.0f} tokens, in place of pi's summary"
-    room, growth = tokens - (moment.load or moment.tokens), state.turn_tokens * moment.scale
+    room, growth = tokens - moment.size, state.turn_tokens * moment.scale
     if room <= 0:
         text = f"due now: {text}"
     elif growth:

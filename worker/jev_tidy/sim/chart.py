@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from jev_tidy.context.messages import is_fold
 from jev_tidy.context.records import stored
 from jev_tidy.runtime.timeline import LiveTimeline, Point, Timeline
 from jev_tidy.sim.gauges import Gauge
 from jev_tidy.sim.meter import Meter
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Model
-from jev_tidy_protocol.marks import FOLD_OPENING
 from jev_tidy_protocol.records import Mark, Record
 
 
@@ -41,7 +41,7 @@ class Chart:
         """Draws `entries` as they were recorded, with their own passes and summaries."""
         track = self.ours.track
         for entry, is_replayed, ends in steps(entries):
-            if entry.type == "compaction" and not is_replayed and not entry.summary.startswith(FOLD_OPENING):
+            if entry.type == "compaction" and not is_replayed and not is_fold(entry):
                 track.note_summary(track.branch.project().positions.get(entry.first_kept_entry_id or ""), self.turn)
             track.append(self.take(entry, is_replayed))
             if ends:

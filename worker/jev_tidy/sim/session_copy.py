@@ -41,14 +41,14 @@ def copied(
     by_id = {entry.get("id"): entry for entry in entries if isinstance(entry.get("id"), str)}
     written = dict(pair for entry in session.branch for pair in _as_written(entry, by_id[entry.id]))
     for new in apply_plan(Branch.of(session.branch), edits, records, _new_ids(len(entries), set(by_id)), fold):
-        line = {"type": new.type, "id": new.id, "parentId": new.parent_id, "timestamp": now}
+        head = {"type": new.type, "id": new.id, "parentId": new.parent_id, "timestamp": now}
         if new.type == "context_edit":
             replacement = new.replacement and {"content": _rewritten(new.replacement.content, written)}
-            yield _line(line | {"targetId": new.target_id, "replacement": replacement})
+            yield _line(head | {"targetId": new.target_id, "replacement": replacement})
         elif new.type == "compaction":
-            yield _line(line | _compaction(new, tokens_before))
+            yield _line(head | _compaction(new, tokens_before))
         else:
-            yield _line(line | {"customType": new.custom_type, "data": new.data})
+            yield _line(head | {"customType": new.custom_type, "data": new.data})
 
 
 def _as_written(entry: Entry, raw: Raw) -> Iterator[tuple[int, Any]]:

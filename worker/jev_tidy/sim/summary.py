@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jev_tidy.context.bill import SUMMARY_TOKENS
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, as_json
-from jev_tidy.context.messages import blocks_of, call_paths, text_of
+from jev_tidy.context.messages import blocks_of, call_paths, calls_of, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Message
 from jev_tidy_protocol.marks import FOLD_OPENING
@@ -43,5 +43,5 @@ def _request(messages: Sequence[Message]) -> str:
     parts = [_INSTRUCTIONS]
     for message in messages:
         parts.append(f"[{message.role}]: {text_of(message)[: _RESULT_CHARS if message.role == 'toolResult' else None]}")
-        parts += (block.name + as_json(block.arguments) for block in blocks_of(message) if block.type == "toolCall")
+        parts += (block.name + as_json(block.arguments) for block in calls_of(message))
     return "\n\n".join(parts)

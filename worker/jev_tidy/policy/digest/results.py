@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from jev_tidy.context.messages import call_input, text_of
+from jev_tidy.context.messages import call_input
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.policy.digest.appraisal import Appraiser, shown_text
 from jev_tidy.policy.digest.budget import spend
@@ -47,10 +47,9 @@ def digests(
 
     def source(output: Output) -> Source:
         pair, file = output.pair, file_of.get(output.pair.result.id)
-        text, failed = text_of(pair.result.message), pair.result.message and pair.result.message.is_error
         is_in_use = file and output.is_current and (file.changes or mentions.of([file.path], pair.call_position)[0])
         return Source(
-            text,
+            pair.text,
             output.care,
             path=next(iter(files_shown(pair)), ""),
             command=call_input(pair.call),
@@ -59,7 +58,7 @@ def digests(
             landmarks=1 if output.is_current or not file else 0,
             heat=heat.of(file) if file and is_in_use else None,
             changed=file.text().edited_at if file else (),
-            withheld=() if failed else (Outdated([file], True) if file else outdated).rows(text, pair.result_position),
+            withheld=(Outdated([file], True) if file else outdated).rows(pair.text, pair),
         )
 
     room_chars = sum(output.most_chars for output in outputs)
@@ -84,7 +83,7 @@ def digests(
 def _batches(outputs: Sequence[Output]) -> Iterator[Sequence[Output]]:
     start = chars = 0
     for end, output in enumerate(outputs, 1):
-        chars += len(text_of(output.pair.result.message))
+        chars += len(output.pair.text)
         if chars > _BATCH_CHARS or end == len(outputs):
             yield outputs[start:end]
             start, chars = end, 0

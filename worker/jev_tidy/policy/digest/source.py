@@ -18,12 +18,11 @@ MORE_TO_READ = re.compile(r"[\[.].{0,200} Use offset=\d+ to continue.{0,12}$")
 
 def files_shown(pair: Pair) -> list[str]:
     """The files whose text is the output, whether the read tool or a shell command printed them. Logs are not files."""
-    call, result = pair.call, pair.result.message
-    if result is None or result.is_error:
+    if pair.failed:
         return []
-    if call.name == READ_TOOL:
-        return [path for path in call_paths(call) if not path.endswith((".log", ".out"))]
-    printed = " ".join(_PRINTER.findall(call_input(call)[:_COMMAND_CHARS]))
+    if pair.call.name == READ_TOOL:
+        return [path for path in call_paths(pair.call) if not path.endswith((".log", ".out"))]
+    printed = " ".join(_PRINTER.findall(call_input(pair.call)[:_COMMAND_CHARS]))
     return [word for word in printed.replace('"', " ").replace("'", " ").split() if _FILE.search(word)]
 
 
@@ -42,7 +41,7 @@ def file_lines(pair: Pair) -> range | None:
 def is_whole_read(pair: Pair) -> bool:
     """Whether the model still sees the file from its first line to its last."""
     numbers = file_lines(pair)
-    if numbers is None or numbers.start > 1 or _stops_short(text_of(pair.result.message)):
+    if numbers is None or numbers.start > 1 or _stops_short(pair.text):
         return False
     limit = pair.call.arguments.get("limit")
     return not isinstance(limit, int | float) or len(numbers) < limit

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from jev_tidy.context.messages import call_input, call_paths, image_count, text_of
+from jev_tidy.context.messages import call_input, call_paths, first_text, image_count
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.digest.source import READ_TOOL, file_lines, files_shown, is_whole_read, strings_in
 
@@ -81,7 +81,7 @@ def effects_of(pair: Pair) -> list[Effect]:
         if edits := [Edited(paths[0], *replacement) for replacement in _replacements(call.arguments)]:
             return [*edits]
         is_writer = _WRITER.search(call.name) or call.arguments.get("command") == "create"
-        if is_writer and (text := _first(call.arguments, _CONTENT)) is not None:
+        if is_writer and (text := first_text(call.arguments, _CONTENT)) is not None:
             return [Written(paths[0], text)]
     if _EDITOR.search(call.name) and call.arguments.get("command") != "view":
         hunks = [hunk for _, text in strings_in(call.arguments) for hunk in _hunks(text)]
@@ -90,17 +90,13 @@ def effects_of(pair: Pair) -> list[Effect]:
 
 
 def _read(pair: Pair) -> list[Effect]:
-    text, numbers = text_of(pair.result.message), file_lines(pair)
+    text, numbers = pair.text, file_lines(pair)
     if numbers and len(numbers) <= text.count("\n"):
         text = text.rsplit("\n", 2)[0]  # pi's notice of where to go on is not the file's text.
     path = call_paths(pair.call)[0]
     if part := _RANGE.search(path):
         return [Shown(path[: part.start()], text, int(part[1]), False)]
     return [Shown(path, text, numbers.start if numbers else None, is_whole_read(pair))]
-
-
-def _first(arguments: dict[str, Any], names: tuple[str, ...]) -> str | None:
-    return next((arguments[name] for name in names if isinstance(arguments.get(name), str)), None)
 
 
 def _replacements(arguments: dict[str, Any]) -> Iterator[tuple[str, str, bool]]:
@@ -111,7 +107,7 @@ def _replacements(arguments: dict[str, Any]) -> Iterator[tuple[str, str, bool]]:
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             edits = None
     for edit in [arguments, *(edits if isinstance(edits, list) else [edits])]:
-        if isinstance(edit, dict) and (old := _first(edit, _OLD)) and (new := _first(edit, _NEW)) is not None:
+        if isinstance(edit, dict) and (old := first_text(edit, _OLD)) and (new := first_text(edit, _NEW)) is not None:
             yield old, new, any(edit.get(name) is True for name in _EVERYWHERE)
 
 
@@ -131,7 +127,7 @@ def _in_shell(pair: Pair) -> Iterator[Effect]:
     if moved := re.match(r"cd ([^\s;&]+) && ", command):
         folder, command = moved[1], command[moved.end() :]
     if (printer := _PLAIN_PRINT.fullmatch(command)) and (paths := files_shown(pair)):
-        text = text_of(pair.result.message)
+        text = pair.text
         if "Full output: " not in text[-300:]:  # pi keeps only the end of a long output.
             yield Shown(posixpath.join(folder, paths[0]), text, int(printer[2] or 1), printer[1] == "cat")
     elif heredoc := _HEREDOC.search(command, 0, _COMMAND_CHARS):

@@ -6,7 +6,6 @@ The factors are rounded from what later edits quoted in recorded sessions.
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.digest.mentions import Mentions
 from jev_tidy.policy.digest.names import COINED, names_of, spaced, weight
@@ -41,7 +40,7 @@ class Heat:
             bare_line(line): pair.result_position
             for pair in view.pairs[-_NOTICED_RESULTS:]
             if pair.result.id not in file_ids
-            for line in text_of(pair.result.message)[:_NOTICED_CHARS].split("\n")
+            for line in pair.text[:_NOTICED_CHARS].split("\n")
         }
         """Lines that a search, a diff or a failure has lately shown."""
 

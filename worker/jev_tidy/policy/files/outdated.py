@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from jev_tidy.context.projection import Pair
 from jev_tidy.policy.files.follow import File
 from jev_tidy.policy.files.text import stripped_lines
 
@@ -29,12 +30,13 @@ class Outdated:
         self._ends = {line[-self._end_chars :] for line in self._changed_at}
         """A line ends alike with and without a prefix, so its end rules out nearly every one at little cost."""
 
-    def rows(self, text: str, position: int) -> list[int]:
-        """Of the output at `position`."""
+    def rows(self, text: str, pair: Pair) -> list[int]:
+        """Of `text`, which is the pair's output. A failure keeps all of its lines."""
+        position = pair.result_position
         changed_at, ends, end = self._changed_at.get, self._ends, slice(-self._end_chars, None)
         return [
             row
-            for row, line in enumerate(text.split("\n") if self._latest > position else ())
+            for row, line in enumerate(text.split("\n") if self._latest > position and not pair.failed else ())
             if line.rstrip()[end] in ends
             and (changed_at(line.strip(), -1) > position or changed_at(bare_line(line), -1) > position)
         ]

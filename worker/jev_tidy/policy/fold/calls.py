@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from jev_tidy.context.estimate import char_count
-from jev_tidy.context.messages import call_input, call_paths, image_count
+from jev_tidy.context.messages import arguments_of, call_input, call_paths, image_count
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.files.follow import File
 from jev_tidy.policy.fold.quoting import label
@@ -13,8 +13,7 @@ _TOOL_CHARS, _INPUT_CHARS, _MERGED_CHARS, _PATH_CHARS = 40, 160, 100, 300
 
 
 def call_line(pair: Pair) -> str:
-    arguments = pair.call.arguments if isinstance(pair.call.arguments, dict) else {}
-    offset = arguments.get("offset")
+    offset = arguments_of(pair.call).get("offset")
     start = f" from line {offset}" if isinstance(offset, int) and 1 < offset < 10**9 and call_paths(pair.call) else ""
     return f"- {_subject(pair, _INPUT_CHARS)}{start} → {_outcome(pair)}"
 
@@ -51,9 +50,8 @@ def _subject(pair: Pair, most_chars: int) -> str:
 
 
 def _outcome(pair: Pair) -> str:
-    result = pair.result.message
-    images = ", image" if image_count(result) else ""
-    return f"{'FAILED' if result and result.is_error else 'ok'}{images} id={pair.result.id}"
+    images = ", image" if image_count(pair.result.message) else ""
+    return f"{'FAILED' if pair.failed else 'ok'}{images} id={pair.result.id}"
 
 
 def _latest(newest_first: Iterable[str], count: int, most_chars: int, what: str) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import text_of
+from jev_tidy.context.messages import is_fold, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import Scope, whole_results
@@ -13,7 +13,6 @@ from jev_tidy.policy.files.follow import follow
 from jev_tidy.policy.files.heat import Heat
 from jev_tidy.policy.files.outdated import Outdated
 from jev_tidy.policy.files.text import telling_lines
-from jev_tidy_protocol.marks import FOLD_OPENING
 
 
 class Past:
@@ -44,9 +43,7 @@ def originals(history: Sequence[Slot]) -> list[Slot]:
     slots = []
     for slot in history:
         message = slot.source
-        if message is None or message.role == "system" or message.exclude_from_context:
-            continue
-        if message.role == "compactionSummary" and message.summary.startswith(FOLD_OPENING):
+        if message is None or message.role == "system" or message.exclude_from_context or is_fold(slot.entry):
             continue
         if message.role != "assistant" or message.stop_reason != "error" or text_of(message):
             is_same = message is slot.message

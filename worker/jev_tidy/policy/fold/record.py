@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from jev_tidy.context.estimate import char_count
-from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.digest.appraisal import Appraiser
 from jev_tidy.policy.digest.budget import spend
@@ -98,7 +97,7 @@ class Record:
         tried: set[File | str] = set()
         for pair in sorted(wanted, key=lambda pair: kinds[pair.result.id]):
             file, is_report = past.file_of.get(pair.result.id), kinds[pair.result.id] == Kind.REPORT
-            text, used_chars = text_of(pair.result.message), 0
+            text, used_chars = pair.text, 0
             if char_count(text) > room_chars:
                 continue
             if file and file not in tried:

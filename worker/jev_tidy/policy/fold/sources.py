@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from jev_tidy.context.messages import blocks_of, call_input, text_of
+from jev_tidy.context.messages import call_input, calls_of, text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.digest.appraisal import shown_text
 from jev_tidy.policy.digest.draft import Source, Title
@@ -52,7 +52,7 @@ def is_report(past: Past, position: int) -> bool:
     """What the model says when it stops tells what it did; a remark between calls only what it is about to do."""
     slot = past.slots[position]
     if slot.role == "assistant":
-        return all(block.type != "toolCall" for block in blocks_of(slot.message))
+        return not calls_of(slot.message)
     return slot.role in _TITLES
 
 
@@ -87,11 +87,10 @@ def spoken(past: Past, position: int) -> Source | None:
 
 def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iterator[Source]:
     """Its input, where the title leaves some out, and its output."""
-    result, position = pair.result.message, pair.result_position
+    result, position, failed = pair.result.message, pair.result_position, pair.failed
     if pair.result.id in past.whole.outdated:
         return
     typed = "\n".join(text for _, text in strings_in(pair.call.arguments))
-    failed = bool(result and result.is_error)
     if call_input(pair.call).strip() not in title.text and not failed:
         care = _care(past, position, 1)
         yield Source(typed, care, path="input", landmarks=0, withheld=closing_rows(typed), title=title)
@@ -108,7 +107,7 @@ def of_call(past: Past, pair: Pair, title: Title, ranked: Ranked | None) -> Iter
         most_chars=len(text) * 2 if is_whole else int(_MOST_OUTPUT_CHARS * _judged(ranked)) + _USUAL_CHARS,
         landmarks=_LANDMARKS * (_OF_A_FAILURE if stands else 1),
         heat=(lambda lines, _: _PROSE_HEAT * sum(map(len, lines))) if is_whole else None,
-        withheld=closing_rows(text) + ([] if failed else past.outdated.rows(text, position)),
+        withheld=closing_rows(text) + past.outdated.rows(text, pair),
         title=title,
     )
 

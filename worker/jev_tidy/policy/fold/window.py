@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
-from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import SHORT_TOKENS, candidate_of
@@ -31,7 +30,7 @@ def window_start(slots: Sequence[Slot], most_tokens: int) -> int:
 
 def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool, cwd: str) -> list[Decision]:
     """For a latest turn that is too large by itself. Short results stay, and the long ones share what is left."""
-    pairs = [pair for pair in window.pairs if not (pair.result.is_cut or read_receipt(text_of(pair.result.message)))]
+    pairs = [pair for pair in window.pairs if not (pair.result.is_cut or read_receipt(pair.text))]
     pairs.sort(key=lambda pair: pair.result.tokens)
     room_tokens = most_tokens - window.tokens + sum(pair.result.tokens for pair in pairs)
     while pairs and pairs[0].result.tokens <= max(SHORT_TOKENS, room_tokens // len(pairs)):
@@ -40,7 +39,7 @@ def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool, cwd: str
         return []
     pairs.sort(key=lambda pair: pair.result_position)
     each_chars = max(0, room_tokens // len(pairs) - _NOTE_TOKENS) * CHARS_PER_TOKEN
-    outputs = [Output(pair, min(each_chars, char_count(text_of(pair.result.message))), 100) for pair in pairs]
+    outputs = [Output(pair, min(each_chars, char_count(pair.text)), 100) for pair in pairs]
     decisions = []
     for pair, (digest, kept_chars) in zip(pairs, digests(window, outputs, each_chars * len(pairs), cwd), strict=True):
         call = candidate_of(pair)

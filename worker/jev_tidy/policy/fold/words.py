@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from jev_tidy.context.estimate import char_count
-from jev_tidy.context.messages import image_count, own_words, text_of
+from jev_tidy.context.messages import SKILL_OPENING, image_count, own_words, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.marks import gap_mark
 
@@ -17,7 +17,6 @@ _HEAD_CHARS, _TAIL_CHARS = 320, 80
 """What is asked for usually stands at one end of a message."""
 _MARK_CHARS = 24
 _FRAME_CHARS = len(f"\n{USER}\n\n{MODEL}\n\n")
-_SKILL = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
 _SENTENCE = re.compile(r"[^\W\d_]|[ ,.'?!]")
 
 
@@ -64,7 +63,7 @@ def _texts(messages: Sequence[Slot]) -> list[str]:
     texts, skills = [], set()
     for slot in reversed(messages):
         text = text_of(slot.message)
-        if skill := _SKILL.search(text):
+        if skill := SKILL_OPENING.search(text):
             text = f"{skill[0]}{gap_mark()}\n{own_words(slot.message)}" if skill[0] in skills else text
             skills.add(skill[0])
         images = image_count(slot.message)
@@ -88,7 +87,7 @@ def _cap(sizes: Sequence[int], room_chars: int, least: int) -> int:
 def _fitted(text: str, most_chars: int) -> str:
     """A skill's text gives way before what the user typed after it."""
     skill, closing, typed = text.rpartition("\n</skill>")
-    if not _SKILL.match(skill):
+    if not SKILL_OPENING.match(skill):
         return _shortened(text, most_chars)
     typed = _shortened(typed, most_chars)
     return _shortened(skill + closing, max(0, most_chars - char_count(typed))) + typed

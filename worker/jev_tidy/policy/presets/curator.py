@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from jev_tidy.context.messages import blocks_of, first_line, own_words, text_of
+from jev_tidy.context.messages import calls_of, first_line, own_words, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.policy.candidates import Scope, calls_before, label_of
 from jev_tidy.policy.case import Candidate
@@ -41,11 +41,10 @@ def units(view: Projection, scope: Scope) -> list[Candidate]:
         pairs[pair.call_position].append(pair)
     free = {call.id for call in calls_before(view, scope, len(view.slots)) if not call.paid_files}
     openers = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
-    request = next((position for position in reversed(openers) if view.slots[position].role == "user"), None)
-    found = []
+    request, found = view.latest("user"), []
     for position in openers[1:-1]:
         slot, own = view.slots[position], tuple(pairs[position])
-        whole = len(own) == sum(block.type == "toolCall" for block in blocks_of(slot.message))
+        whole = len(own) == len(calls_of(slot.message))
         words = own_words(slot.message)
         protected = position == request or slot.id in scope.pinned_ids or words != text_of(slot.message)
         if whole and not protected and all(pair.result.id in free for pair in own):

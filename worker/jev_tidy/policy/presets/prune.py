@@ -18,7 +18,7 @@ class UnderPressure(Trigger):
     name = "pressure"
 
     def why(self, boundary: Boundary, moment: Moment, options: Options, progress: Progress) -> Reason | None:
-        pressure = (moment.load or moment.tokens) / max(1, moment.model.context_window)
+        pressure = moment.size / max(1, moment.model.context_window)
         again = moment.task_id != progress.served_task_id or pressure >= _HIGH_PRESSURE
         in_time = boundary.kind == "request" and boundary.outcome == "completed"
         return "pressure" if in_time and pressure >= options.pressure_threshold and again else None

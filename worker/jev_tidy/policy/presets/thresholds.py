@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from jev_tidy.context.estimate import char_count, text_tokens
-from jev_tidy.context.messages import blocks_of, is_signed, text_of
+from jev_tidy.context.messages import calls_of, is_signed, text_of
 from jev_tidy.policy.case import Candidate, Case, Decision
 
 SIGNED = "its message is signed"
@@ -45,7 +45,6 @@ def sparing_signed(case: Case, decisions: list[Decision], instead: Callable[[Can
     spared = set()
     for position, count in drops.items():
         message = case.view.slots[position].message
-        calls = sum(block.type == "toolCall" for block in blocks_of(message))
-        if is_signed(message) and (count < calls or text_of(message).strip()):
+        if is_signed(message) and (count < len(calls_of(message)) or text_of(message).strip()):
             spared.add(position)
     return [instead(d.candidate) if d.action == "drop" and d.candidate.position in spared else d for d in decisions]

@@ -2,7 +2,7 @@
 
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.runtime.delivery import answer, told, warned
+from jev_tidy.runtime.delivery import answer, saying, warned
 from jev_tidy.runtime.history import timeline_of
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.slash import older, tidy
@@ -46,5 +46,5 @@ def _run(state: State, typed: Command, during_pass: bool, write_report: WriteRep
     if argument and word not in tidy.ARGUMENTS and word != "help":
         raise PassFailed(f"/{name} {word} takes no argument")
     if word == "report":
-        return answer(notices=told(report_text(timeline_of(state, usage), write_report)))
+        return saying(report_text(timeline_of(state, usage), write_report))
     return tidy.run(state, word, argument.strip(), usage)

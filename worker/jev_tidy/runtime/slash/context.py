@@ -23,7 +23,7 @@ _ROLES = {"user": "your messages", "bashExecution": "your ! commands", "custom":
 
 def context_text(state: State, usage: float | None) -> str:
     view, moment = _as_sent(state), state.moment(usage)
-    scale = (moment.load or moment.tokens) / (view.tokens or 1)
+    scale = moment.size / (view.tokens or 1)
     outlook = table({"Context": status.size_text(state, usage), "Next pass": status.next_pass(state, moment)})
     if not view.spoken:
         return outlook
@@ -108,7 +108,7 @@ def _reasons(state: State, view: Projection, scale: float, protected: dict[str, 
     for pair in view.pairs:
         labels[protected.get(pair.result.id)].append(label_of(pair))
     for each, reason in protected.items():
-        sizes[reason] += view.slots[view.positions[each]].tokens
+        sizes[reason] += view.slot(each).tokens
     for reason, tokens in sizes.most_common():
         start = f"{tokens * scale:>9,.0f}  {reason}: "
         if reason == "recent":

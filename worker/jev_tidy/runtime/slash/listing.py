@@ -15,7 +15,7 @@ def removed(state: State, scale: float) -> tuple[Notice, ...]:
     records += filter(None, (stored(as_entry(each), Record) for each in (held.records if held else ())))
     for record in records:
         for item in record.items:
-            if item.id in view.positions and view.slots[view.positions[item.id]].is_cut:
+            if item.id in view.positions and view.slot(item.id).is_cut:
                 rows.append(change_row(item.action, item.freed_tokens * record.scale, item.label, item.reason, item.id))
     lines = []
     if held and held.fold:

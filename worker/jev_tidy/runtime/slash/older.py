@@ -8,7 +8,7 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.presets.parts import OwnCommand
 from jev_tidy.policy.settings import parsed
 from jev_tidy.runtime import status
-from jev_tidy.runtime.delivery import answer, told
+from jev_tidy.runtime.delivery import saying
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.slash import undo
 from jev_tidy.runtime.slash.tidy import change, order
@@ -24,7 +24,7 @@ def run(state: State, command: OwnCommand, typed: Command) -> Reply | Order | No
     if command.starts_pass:
         return _compact(state, typed.args.split())
     if word == "help":
-        return answer(notices=told(f"/{command.name} {', '.join(command.words)}"))
+        return saying(f"/{command.name} {', '.join(command.words)}")
     if word in command.settings:
         return _set_number(state, word, command.settings[word], argument.strip())
     is_own = word in _ACTIONS and word in command.words and not argument
@@ -53,7 +53,7 @@ def _stats(state: State, _: float | None) -> Reply:
     kept = sum(decision.action == "keep" for decision in last.decisions) if last else 0
     judged = f"{counted(kept + removed, 'unit')}: {kept:,} kept, {removed:,} removed"
     rows = {"Judged": judged, "Removed": status.saved_text(state.ledger.saved), "Jev's cost": status.cost_text(state)}
-    return answer(notices=told(table(rows)))
+    return saying(table(rows))
 
 
 def _reset(state: State, usage: float | None) -> Reply:
@@ -69,6 +69,6 @@ def _reset(state: State, usage: float | None) -> Reply:
 
 _ACTIONS: dict[str, Callable[[State, float | None], Reply]] = {
     "stats": _stats,
-    "cost": lambda state, _: answer(notices=told(status.cost_text(state))),
+    "cost": lambda state, _: saying(status.cost_text(state)),
     "reset": _reset,
 }

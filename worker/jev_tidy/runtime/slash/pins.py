@@ -5,15 +5,16 @@ from msgspec.structs import replace
 from jev_tidy.context.hold import holding
 from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
+from jev_tidy.context.records import marking
 from jev_tidy.policy.candidates import label_of, path_test
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.settings import parsed
 from jev_tidy.runtime.cases import still_wanted
-from jev_tidy.runtime.delivery import answer, marking, told
+from jev_tidy.runtime.delivery import answer, saying
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import MOST_LISTED, counted
 from jev_tidy_protocol.edits import Restore
-from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
+from jev_tidy_protocol.records import RECORD_VERSION, Held
 from jev_tidy_protocol.replies import Reply
 
 
@@ -24,7 +25,7 @@ def pin(state: State, what: str, usage: float | None) -> Reply:
         pairs = [pair for pair in everything.pairs if pair.result.id in state.ledger.pinned_ids]
         results = [f"{pair.result.id}  {label_of(pair)}" for pair in pairs]
         pins = [*state.options.pin_paths, *state.ledger.pinned_paths, *results]
-        return answer(notices=told("\n".join(["Pinned:" if pins else "Nothing is pinned.", *pins[:MOST_LISTED]])))
+        return saying("\n".join(["Pinned:" if pins else "Nothing is pinned.", *pins[:MOST_LISTED]]))
     is_id = what in view.positions or what in everything.positions
     path = _as_path(what)
     try:
@@ -40,7 +41,7 @@ def pin(state: State, what: str, usage: float | None) -> Reply:
     if gone := sum(view.positions.get(each, -1) < start for each in ids):
         outcome += f"; {gone:,} already out of the context will be back, whole, in the next fold"
     text = f"pinned {what}, which matches {counted(len(ids), 'call')} so far{outcome}"
-    mark = marking(Mark(RECORD_VERSION, text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id)))
+    mark = marking(text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id))
     return answer(records=(mark, holding(plan)) if plan and plan != state.held else (mark,))
 
 
@@ -49,8 +50,7 @@ def unpin(state: State, what: str) -> Reply:
     pins = tuple(pin for pin in (*ledger.pinned_paths, *sorted(ledger.pinned_ids)) if _as_path(what) in (pin, ""))
     if not pins:
         raise PassFailed(f'"{what[:40]}" was not pinned by a command' if what else "no command has pinned anything")
-    mark = Mark(RECORD_VERSION, f"unpinned {what or 'everything'}", unpinned=pins)
-    return answer(records=(marking(mark),))
+    return answer(records=(marking(f"unpinned {what or 'everything'}", unpinned=pins),))
 
 
 def _bringing_back(
@@ -59,7 +59,7 @@ def _bringing_back(
     """The plan with edits that restore those of `ids` that are cut, and what to tell the user of them."""
     held = plan or Held(RECORD_VERSION, "commit")
     planned = {edit.target_id for edit in held.edits}
-    slots = [view.slots[view.positions[each]] for each in ids if each in view.positions and each not in planned]
+    slots = [view.slot(each) for each in ids if each in view.positions and each not in planned]
     cut = [slot for slot in slots if slot.is_cut and slot.message and slot.source]
     if not cut or held.until == "task":
         return plan, ""
@@ -67,7 +67,7 @@ def _bringing_back(
     added_tokens, moment = view.edited(restores).tokens - view.tokens, state.moment(usage)
     if (moment.tokens + added_tokens) * moment.scale > moment.model.context_window > 0:
         return plan, f"; {len(cut):,} already cut would not fit the model's window, and can still be recalled"
-    mark = marking(Mark(RECORD_VERSION, "", targets=tuple(slot.id for slot in cut)))
+    mark = marking("", targets=tuple(slot.id for slot in cut))
     freed_tokens = held.freed_tokens - added_tokens
     held = replace(held, edits=held.edits + restores, records=(*held.records, mark), freed_tokens=freed_tokens)
     return held, f"; {len(cut):,} already cut will be back from the next request"

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from jev_tidy.context.hold import RELEASE
+from jev_tidy.context.records import marking
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.presets.parts import Destination, OwnCommand
 from jev_tidy.runtime import status
-from jev_tidy.runtime.delivery import answer, marking, told
+from jev_tidy.runtime.delivery import answer, saying, told
 from jev_tidy.runtime.judge_choice import NO_KEY
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.slash import context, listing, pins, undo
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import table
-from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Reply
 
 COMMAND = OwnCommand(
@@ -51,8 +51,8 @@ Jev, a scoring service, helps to rank outputs. Without a key, local rules do.
 
 def run(state: State, word: str, argument: str, usage: float | None) -> Reply | Order:
     actions: dict[str, Callable[[], Reply | Order]] = {
-        "status": lambda: answer(notices=told(status.status_text(state, usage))),
-        "context": lambda: answer(notices=told(context.context_text(state, usage))),
+        "status": lambda: saying(status.status_text(state, usage)),
+        "context": lambda: saying(context.context_text(state, usage)),
         "on": lambda: _on(state),
         "off": lambda: change(state, "enabled", False, "jev-tidy is off for this session."),
         "now": lambda: order(
@@ -65,7 +65,7 @@ def run(state: State, word: str, argument: str, usage: float | None) -> Reply | 
         "pin": lambda: pins.pin(state, argument, usage),
         "unpin": lambda: pins.unpin(state, argument),
         "preset": lambda: _preset(state, argument),
-        "help": lambda: answer(notices=told(_help_text())),
+        "help": lambda: saying(_help_text()),
     }
     return actions[word]()
 
@@ -92,7 +92,7 @@ def change(state: State, key: str, value: object, text: str) -> Reply:
     before, filtering = status.opening_notices(state), state.held and state.held.until == "task"
     state.override({key: value})
     notices = tuple(notice for notice in status.opening_notices(state) if notice not in before)
-    stored = marking(Mark(RECORD_VERSION, "", settings={key: value}))
+    stored = marking("", settings={key: value})
     records = (stored, RELEASE) if filtering and not state.filters_requests else (stored,)
     return answer(records=records, notices=told(text) + notices, overrides=state.config.settings.session)
 
@@ -102,13 +102,12 @@ def _on(state: State) -> Reply:
     if not state.is_halted and model_id not in state.ledger.limits:
         return reply
     text = "gets passes again" if state.is_halted else "is trusted with its whole window again"
-    mark = Mark(RECORD_VERSION, f"{model_id} {text}", resumed_model=model_id)
-    return replace(reply, records=(*reply.records, marking(mark)))
+    return replace(reply, records=(*reply.records, marking(f"{model_id} {text}", resumed_model=model_id)))
 
 
 def _preset(state: State, name: str) -> Reply:
     if not name:
-        return answer(notices=told(f"The preset is {state.options.preset}. Presets: {', '.join(PRESETS)}."))
+        return saying(f"The preset is {state.options.preset}. Presets: {', '.join(PRESETS)}.")
     if name not in PRESETS:
         raise PassFailed(f'there is no preset "{name[:40]}"; use {", ".join(PRESETS)}')
     return change(state, "preset", name, f"The preset is {name} for this session.")

@@ -3,16 +3,16 @@
 import msgspec
 
 from jev_tidy.context.hold import RELEASE, holding
-from jev_tidy.context.records import as_entry, stored, why_unreadable
+from jev_tidy.context.records import as_entry, marking, undone_ids, why_unreadable
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring, restoring_one
 from jev_tidy.runtime.cases import still_wanted
-from jev_tidy.runtime.delivery import answer, marking, told
+from jev_tidy.runtime.delivery import answer, told
 from jev_tidy.runtime.slash import pins
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Restore
-from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
+from jev_tidy_protocol.records import RECORD_VERSION, Held
 from jev_tidy_protocol.replies import Reply
 
 
@@ -20,7 +20,7 @@ def undo(state: State, usage: float | None) -> Reply:
     """Raises PassFailed."""
     if state.held and not pending_undo(state):
         ids = tuple(edit.target_id for edit in state.held.edits if state.held.until == "task")
-        return answer(records=(marking(Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)), RELEASE))
+        return answer(records=(marking("undid the held edits", pinned_ids=ids), RELEASE))
     passes = not_yet_undone(state)
     for slot in state.view().slots[passes[-1].position if passes else 0 :]:
         if cause := why_unreadable(slot.entry):
@@ -63,20 +63,19 @@ def pending_undo(state: State) -> Held | None:
 
 def not_yet_undone(state: State) -> list[Standing]:
     pending = pending_undo(state)
-    entries = map(as_entry, pending.records if pending else ())
-    undone = {record_id for entry in entries if (mark := stored(entry, Mark)) for record_id in mark.undone_ids}
+    undone = undone_ids(map(as_entry, pending.records if pending else ()))
     return [standing for standing in committed_passes(state.view()) if standing.id not in undone]
 
 
 def take_back(state: State, passes: list[Standing], usage: float | None, what: str, pin: bool) -> Reply:
     view = state.view()
     restores = restoring(view, [standing.position for standing in passes])
-    still_cut = tuple(restore for restore in restores if view.slots[view.positions[restore.target_id]].is_cut)
+    still_cut = tuple(restore for restore in restores if view.slot(restore.target_id).is_cut)
     return _restore(state, still_cut, tuple(standing.id for standing in passes), usage, what, pin)
 
 
 def _restore(
-    state: State, restores: tuple[Restore, ...], undone_ids: tuple[str, ...], usage: float | None, what: str, pin: bool
+    state: State, restores: tuple[Restore, ...], undone: tuple[str, ...], usage: float | None, what: str, pin: bool
 ) -> Reply:
     view, moment = state.view(), state.moment(usage)
     tokens = view.edited(restores).tokens
@@ -88,7 +87,7 @@ def _restore(
         )
     targets = tuple(restore.target_id for restore in restores)
     text = f"{what}: {counted(len(targets), 'message')} restored{' and pinned' * pin}"
-    mark = marking(Mark(RECORD_VERSION, text, pinned_ids=targets * pin, undone_ids=undone_ids, targets=targets))
+    mark = marking(text, pinned_ids=targets * pin, undone_ids=undone, targets=targets)
     if not restores:
         return answer(records=(mark,))
     earlier = pending_undo(state) or Held(RECORD_VERSION, "commit")
