@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
+import loopback
 from pi_harness.tools import ROOT, find_node, find_pi_package
 
 settings.register_profile(
@@ -31,6 +32,13 @@ def _own_environment():
     """A command puts pi's key in the environment. Left there, it would lead a later test to the default address."""
     with mock.patch.dict(os.environ):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only():
+    yield
+    attempts, loopback.attempts[:] = loopback.attempts[:], []
+    assert not attempts
 
 
 @pytest.fixture(scope="session")
