@@ -101,10 +101,11 @@ def _wait_figure(name: str, runs: list[_Run], at_most: float) -> Figure:
 
 
 def _run_to_passes(job: _Job, ahead: bool = True) -> _Run:
-    """The extra wait is the time between two requests to the model, less that of the five turns before."""
+    """The extra wait is the time from the model's answer to pi's next request, less that of the five turns before."""
     with _scene(job) as (pi, jev):
         pi.settings["jevTidy"] = {"scoreAhead": ahead}
-        gaps_s = _gaps_s(pi)
+        _play(pi)
+        gaps_s = [turn.idle_s for turn in pi.model.turns[1:]]
         sizes = [turn.tokens for turn in pi.model.turns]
         passes = [turn for turn, (before, after) in enumerate(itertools.pairwise(sizes)) if after < before]
         records = pi.session.records
@@ -121,15 +122,15 @@ def _run_far_below(extensions: list[Path]) -> tuple[float, float]:
     with _scene(_FAR_BELOW) as (pi, jev):
         pi.extensions = extensions
         started = time.monotonic()
-        gaps_s = _gaps_s(pi)
+        _play(pi)
+        gaps_s = [after.received_s - before.received_s for before, after in itertools.pairwise(pi.model.turns)]
         assert not jev.request_count
         return pi.model.turns[0].received_s - started, mean(gaps_s[1:])
 
 
-def _gaps_s(pi: Pi) -> list[float]:
+def _play(pi: Pi) -> None:
     run = pi.run("Read every part, then say what they have in common.")
     assert (run.status, run.stderr) == (0, ""), run.stderr
-    return [after.received_s - before.received_s for before, after in itertools.pairwise(pi.model.turns)]
 
 
 @contextlib.contextmanager

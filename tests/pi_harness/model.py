@@ -44,6 +44,8 @@ def text_of(message):
 class Request:
     body: dict
     received_s: float
+    idle_s: float
+    """Since the model's last answer, so the time that pi took."""
 
     @property
     def is_summary(self):
@@ -100,6 +102,7 @@ class ScriptedModel:
         self.caches = False
         self._steps = deque()
         self._call_count = 0
+        self._answered_s = time.monotonic()
         self._closed = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.respond = self._respond
@@ -127,8 +130,9 @@ class ScriptedModel:
         """Requests, not compactions: pi asks twice when it splits a turn."""
         return [request for request in self.requests if request.is_summary]
 
-    def _respond(self, body):
-        request = Request(body, time.monotonic())
+    def _respond(self, raw):
+        received_s = time.monotonic()
+        request = Request(json.loads(raw), received_s, received_s - self._answered_s)
         self.requests.append(request)
         if step := self.refusal(request):
             self.refused.append(request)
@@ -140,6 +144,7 @@ class ScriptedModel:
             error = {"message": step.text, "type": "invalid_request_error" if step.status == 400 else "server_error"}
             return step.status, "application/json", json.dumps({"error": error})
         chunks = [*map(json.dumps, self._chunks(request, step)), "[DONE]"]
+        self._answered_s = time.monotonic()
         return 200, "text/event-stream", "".join(f"data: {chunk}\n\n" for chunk in chunks)
 
     def _cached_tokens(self, request):
@@ -178,9 +183,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        status, content_type, text = self.server.respond(
-            json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        )
+        status, content_type, text = self.server.respond(self.rfile.read(int(self.headers["Content-Length"])))
         body = text.encode()
         self.send_response(status)
         self.send_header("Content-Type", content_type)
