@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.figures import Figure
-from jev_tidy.commands.running import run
+from jev_tidy.runtime.running import run
 from jev_tidy.sim.load.scenario import Scenario
 from jev_tidy.sim.load.trial import run_trial
 

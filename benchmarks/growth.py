@@ -14,12 +14,12 @@ import anyio
 from benchmarks.figures import Figure, medians
 from benchmarks.memory import memory_figure
 from benchmarks.sessions import serving, session_of, timed_pass
-from jev_tidy.commands.running import run
 from jev_tidy.context.branch import Branch
 from jev_tidy.policy.candidates import Scope, old_outputs
 from jev_tidy.policy.case import Case
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.plan import make_plan
+from jev_tidy.runtime.running import run
 from jev_tidy.sim.load.process import bare_environment
 from jev_tidy.sim.load.trial import KEY
 from jev_tidy.sim.stand_in import StandIn

@@ -8,8 +8,8 @@ from pathlib import Path
 import anyio
 
 from benchmarks.figures import Figure
-from jev_tidy.commands.running import run
 from jev_tidy.context.estimate import CHARS_PER_TOKEN
+from jev_tidy.runtime.running import run
 from jev_tidy.sim.load.host import Host
 from jev_tidy.sim.load.link import Link
 from jev_tidy.sim.load.scenario import Scenario

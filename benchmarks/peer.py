@@ -11,11 +11,11 @@ from unittest import mock
 
 from benchmarks.figures import Figure, interleaved
 from benchmarks.sessions import ROUND_TRIP_S, Session, serving, session_of, timed_pass
-from jev_tidy.commands.running import run
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import blocks_of, text_of
 from jev_tidy.context.slot import Slot
+from jev_tidy.runtime.running import run
 from jev_tidy.sim.load.trial import KEY
 from jev_tidy.sim.stand_in import StandIn
 from jev_tidy_protocol.entries import Message

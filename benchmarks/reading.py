@@ -9,7 +9,7 @@ import msgspec
 
 from benchmarks.figures import Figure, medians
 from benchmarks.sessions import serving, session_of, turns
-from jev_tidy.commands.running import run
+from jev_tidy.runtime.running import run
 from jev_tidy.sim.load.trial import KEY, hello_for
 from jev_tidy.sim.stand_in import StandIn
 from jev_tidy_protocol.events import Boundary, Entries, Model, Position

@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.running import run
 from jev_tidy.report.plot import plot_of
 from jev_tidy.report.templating import asset, render
+from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.sim.prices import Tariff
 from jev_tidy.sim.recording import Session

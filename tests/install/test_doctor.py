@@ -8,7 +8,8 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from jev_tidy.commands.doctor import command, configuration, programs
+from jev_tidy.commands.doctor import command
+from jev_tidy.setup import configuration, programs
 from jev_tidy.sim.stand_in import Fault, StandIn
 from pi_harness.tools import ROOT, find_node, find_pi_package
 

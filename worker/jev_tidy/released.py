@@ -17,6 +17,10 @@ _MODULES = {
     **{f"commands.load.{name}": f"sim.load.{name}" for name in _LOAD_PARTS},
     **{f"commands.eval.{name}": f"sim.hindsight.{name}" for name in ("figures", "loss", "needs", "quote", "tally")},
     **{f"commands.{name}": f"sim.{name}" for name in _SIM_PARTS},
+    **{f"commands.doctor.{name}": f"setup.{name}" for name in ("configuration", "finding", "programs")},
+    **{f"commands.{name}.cli": f"commands.{name}" for name in ("eval", "load")},
+    "commands.pi_files": "setup.pi_files",
+    "commands.running": "runtime.running",
     "runtime.panel": "runtime.judge_choice",
     "runtime.story": "runtime.timeline",
 }

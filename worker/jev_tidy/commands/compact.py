@@ -1,16 +1,15 @@
 """`jev-tidy compact`: one pass over a stored session, into a new file."""
 
-import math
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.pi_models import Windows
-from jev_tidy.commands.running import run
 from jev_tidy.runtime.files import write_whole
+from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.setup.pi_models import Windows
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.stored_pass import StoredPass
 from jev_tidy_protocol.events import Model
@@ -19,7 +18,7 @@ from jev_tidy_protocol.events import Model
 @click.command("compact")
 @click.argument("session_file", metavar="SESSION", type=flags.FILE)
 @click.option("-o", "--output", metavar="NEW", required=True, type=click.Path(path_type=Path, dir_okay=False))
-@click.option("--target", type=click.FloatRange(0.05, 0.5), help="The share that tidy frees.  [default: 0.4]")
+@click.option("--target", type=flags.Number(0.05, 0.5), help="The share that tidy frees.  [default: 0.4]")
 @click.option("--fold", is_flag=True, help="Fold all but the latest turns into one verbatim record.")
 @click.option(
     "--window", type=flags.TOKENS, metavar="TOKENS", help="That a fold is sized for.  [default: the session's model's]"
@@ -53,8 +52,7 @@ def command(
     flags.refuse_overwriting(session_file, output, report)
     if output.exists() and output.stat().st_size:
         raise click.UsageError(f"{output} already exists; name a new file.")
-    if target is not None and math.isnan(target):  # It passes click's check of the range.
-        raise click.UsageError("--target must be a number from 0.05 to 0.5.")
+    flags.refuse_small(window)
     if fold and (target is not None or preset not in (None, "tidy")):
         raise click.UsageError("--fold cannot go with --target, nor with another preset than tidy.")
     if judge == "recorded":
@@ -64,8 +62,6 @@ def command(
         raise click.UsageError(f"{session_file} is not a pi session file; replay reads streams and event logs.")
 
     model = Model(session.model.id, Windows().of(session.model)[0] if window is None else window, compaction=False)
-    if model.line <= 0:
-        raise click.UsageError(f"--window ({window}) must exceed pi's reserve ({model.reserve_tokens}).")
     if keep_recent is not None:
         model = replace(model, keep_recent_tokens=keep_recent)
     settings = flags.settings_for("tidy" if fold else preset, judge)

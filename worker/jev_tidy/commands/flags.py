@@ -1,8 +1,10 @@
 """The flags, settings and output that the commands for people share."""
 
 import contextlib
+import math
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +12,6 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from jev_tidy.commands.curator_file import curator_variables
-from jev_tidy.commands.pi_files import BadPiFile, agent_directory, provider_variables, read_object
 from jev_tidy.jev.route import WITHHELD_VARIABLE
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.narrowing import may_change
@@ -23,11 +23,15 @@ from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent, route_for
 from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import tagged
+from jev_tidy.setup.curator_file import curator_variables
+from jev_tidy.setup.pi_files import BadPiFile, agent_directory, provider_variables, read_object
 from jev_tidy.sim.recording import LoggedEvents, Session, Unreadable, read_recording
-from jev_tidy_protocol.events import Settings
+from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Rates
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from jev_tidy.report import Table, Verdict
 
 
@@ -43,6 +47,16 @@ class Tokens(click.IntRange):
         """`64k` is 64,000, and `1.5M` 1,500,000."""
         has_unit = _SIZE.fullmatch(str(value)) and str(value)[-1].isalpha()
         return super().convert(round(tokens_of_size(value)) if has_unit else value, param, ctx)
+
+
+class Number(click.FloatRange):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = super().convert(value, param, ctx)
+        if math.isnan(number):  # No comparison puts it out of range.
+            self.fail(f"{value!r} is not a valid number.", param, ctx)
+        return number
 
 
 def _soft_limit(_context: click.Context, _option: click.Parameter, given: str | None) -> float | None:
@@ -101,7 +115,15 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON l
 
 
 def warn(text: str) -> None:
-    click.echo(tagged(text), err=True)
+    """rich moves what goes through `sys.stderr` above a progress bar. `click.echo` writes past it."""
+    print(tagged(text), file=sys.stderr)
+
+
+def console(stderr: bool = False) -> "Console":
+    """One that leaves the user's text as it is."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, soft_wrap=stderr, markup=False, highlight=False, emoji=False)
 
 
 def global_settings() -> Values:
@@ -165,6 +187,11 @@ def _shown_at_most(own: Resolved, logged: Resolved) -> Values:
         return {}
     warn(f"the log's evidence is ignored: your settings show Jev {own.options.evidence}")
     return {"evidence": own.options.evidence}
+
+
+def refuse_small(window: int | None) -> None:
+    if window is not None and (model := Model("", window)).line <= 0:
+        raise click.UsageError(f"--window ({window}) must exceed pi's reserve ({model.reserve_tokens}).")
 
 
 def refuse_overwriting(source: Path, *outputs: Path | None) -> None:

@@ -8,15 +8,16 @@ import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.running import run
+from jev_tidy.policy.settings import SECTION
+from jev_tidy.runtime.judges import RecordedJudge
+from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import Timeline, saving
 from jev_tidy.runtime.wording import printable
-from jev_tidy.sim.log_choice import replay_events
-from jev_tidy.sim.log_replay import last_model
+from jev_tidy.sim.log_replay import as_session, last_hello, last_model, logged_settings, replay_log
 from jev_tidy.sim.prices import Tariff
-from jev_tidy.sim.recording import LoggedEvents, Session
+from jev_tidy.sim.recording import LoggedEvents
 from jev_tidy.sim.simulation import simulate
-from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.events import Answers, Hello, Model, Settings
 from jev_tidy_protocol.prices import Rates
 
 _DEFAULT_MODEL = Model("replay", 200_000)
@@ -61,43 +62,35 @@ def command(
     flags.refuse_overwriting(file, report)
     recording = flags.read(file)
     events = recording.events if isinstance(recording, LoggedEvents) else []
-    recorded_model = last_model(events) if events else _DEFAULT_MODEL
+    session, recorded_model = as_session(recording), last_model(events) if events else _DEFAULT_MODEL
     geometry = {"context_window": window, "reserve_tokens": reserve, "keep_recent_tokens": keep_recent}
     model = replace(recorded_model, **{name: value for name, value in geometry.items() if value is not None})
     tariff = Tariff(rates, cache)
-    model = replace(
-        model, prices=tariff.prices(recording.model.prices if isinstance(recording, Session) else model.prices)
-    )
+    model = replace(model, prices=tariff.prices(session.model.prices))
     if model.line <= 0:
         raise click.UsageError(f"--window ({model.context_window}) must exceed --reserve ({model.reserve_tokens}).")
     if judge == "recorded" and not events:
         raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
-    announce = partial(flags.announce, as_json=as_json)
 
-    settings_for, gauge = partial(flags.settings_for, soft_limit=soft_limit), tariff.gauge()
-    with_losses = report is not None or not as_json
-    if isinstance(recording, Session):
-        settings = settings_for(preset, judge)
-        timeline = run(
-            simulate(
-                file.name,
-                recording.branch,
-                model,
-                settings,
-                recording.cwd,
-                None,
-                announce,
-                gauge,
-                with_losses=with_losses,
-            )
-        )
+    # With other settings than its own, a log's branch is played as a session, and judged anew.
+    own, announce = flags.global_settings(), partial(flags.announce, as_json=as_json)
+    logged = logged_settings(last_hello(events), own) if events else None
+    is_own = logged and preset in (None, logged[SECTION].get("preset", "tidy"))
+    verbatim = is_own and model == recorded_model and soft_limit is None
+    answers = [event for event in events if isinstance(event, Answers)]
+    judge = judge or ("recorded" if answers and verbatim else None)
+    fixed = RecordedJudge(answers) if judge == "recorded" else None
+
+    def as_logged(hello: Hello) -> Settings:
+        user = logged_settings(hello, own)
+        return Settings(user, session=flags.settings_for(None, judge, user).session)
+
+    if verbatim:
+        timeline = run(replay_log(file.name, events, as_logged, fixed, announce))
     else:
-        own, anew = flags.global_settings(), soft_limit is not None
-        timeline = run(
-            replay_events(
-                file.name, recording, model, preset, judge, own, settings_for, announce, gauge, anew, with_losses
-            )
-        )
+        settings, with_losses = flags.settings_for(preset, judge, logged, soft_limit), bool(report or not as_json)
+        play = partial(simulate, judge=fixed, on_pass=announce, gauge=tariff.gauge(), with_losses=with_losses)
+        timeline = run(play(file.name, session.branch, model, settings, session.cwd))
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
         _print(timeline, model, report)
@@ -106,11 +99,9 @@ def command(
 
 def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
     from rich import box
-    from rich.console import Console
     from rich.table import Column, Table
 
-    console = Console(markup=False, highlight=False, emoji=False)
-    name = printable(timeline.name)
+    console, name = flags.console(), printable(timeline.name)
     console.print(f"{name}: {len(timeline.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
     if timeline.passes:
         numbers = (Column(title, justify="right") for title in ("before", "after", "freed"))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from jev_tidy.commands.running import run
 from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in_environment
+from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import LiveTimeline
 
 _SWITCH_S = 0.0005

@@ -2,7 +2,7 @@
 
 from jev_tidy.context.estimate import char_count
 from jev_tidy.context.messages import first_line, image_count, text_of
-from jev_tidy.policy.case import Candidate
+from jev_tidy.policy.case import Candidate, Decision
 from jev_tidy_protocol.marks import CUT_OPENING
 
 RECALL_TOOL = "tidy_recall"
@@ -13,6 +13,10 @@ def cut_note(call: Candidate, kept_chars: int, recall: bool) -> str:
     way_back = f"; {RECALL_TOOL} id={call.id} returns it" if recall else ""
     tool = first_line(call.pairs[0].call.name, 40)
     return f"{CUT_OPENING}{what_went(call, kept_chars)} of this {tool} result{way_back}{on_disk(call)}]"
+
+
+def cut_to(call: Candidate, digest: str, kept_chars: int, recall: bool, reason: str) -> Decision:
+    return Decision(call, "cut", reason, "\n".join(filter(None, (cut_note(call, kept_chars, recall), digest))))
 
 
 def what_went(call: Candidate, kept_chars: int) -> str:

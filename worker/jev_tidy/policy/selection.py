@@ -8,7 +8,7 @@ from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
 from jev_tidy.context.messages import text_of
 from jev_tidy.policy.case import Case, Decision
 from jev_tidy.policy.digest.results import Output, digests
-from jev_tidy.policy.notes import cut_note
+from jev_tidy.policy.notes import cut_note, cut_to
 from jev_tidy.policy.ranking import Ranked, Tier, rank
 
 _DIGEST_SHARE = 0.25
@@ -92,11 +92,9 @@ def _made(case: Case, cuts: list[_Cut], aim_tokens: int, least_tokens: int) -> d
     made = {}
     excerpts = digests(case.view, outputs, budget_chars, case.cwd, case.home)
     for cut, (digest, kept_chars) in zip(cuts, excerpts, strict=True):
-        call = cut.ranked.candidate
-        text = "\n".join(filter(None, (cut_note(call, kept_chars, case.recall), digest)))
-        decision = Decision(call, "cut", _why_cut(cut.ranked), text)
+        decision = cut_to(cut.ranked.candidate, digest, kept_chars, case.recall, _why_cut(cut.ranked))
         if decision.freed_tokens > 0:
-            made[call.id] = decision
+            made[decision.candidate.id] = decision
     # Small outputs cannot use all their room on whole lines. What they free too much spares the last of the ranking.
     spare_tokens = sum(decision.freed_tokens for decision in made.values()) - aim_tokens
     while made and (spare_tokens := spare_tokens - next(reversed(made.values())).freed_tokens) >= 0:

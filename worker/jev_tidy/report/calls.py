@@ -9,6 +9,7 @@ from jev_tidy.context.estimate import as_json, block_chars, text_tokens, tokens_
 from jev_tidy.context.messages import call_input, call_paths, image_count, own_words, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
+from jev_tidy.policy.candidates import candidate_of
 from jev_tidy.policy.case import Candidate, Decision
 from jev_tidy.policy.digest.source import file_lines
 from jev_tidy.report.excerpts import Excerpt, Excerpts
@@ -92,10 +93,9 @@ def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
 def _folded(number: int, one: Pass, folds: dict[int, Traces]) -> Iterator[Choice]:
     shown_tokens, last = {slot.id: slot.tokens for slot in one.folded_slots}, max(folds)
     for pair in Projection([Slot.of(slot.entry) for slot in one.folded_slots]).pairs:
-        result, trace = pair.result, folds[number].of(pair)
-        call = Candidate(result.id, "call", "", pair.call_position, (result,), result.tokens, (pair,))
+        call, trace = candidate_of(pair), folds[number].of(pair)
         latest = (last, folds[last].of(pair).reason) if last > number else None
-        tokens = shown_tokens[result.id] + tokens_of(block_chars(pair.call))
+        tokens = shown_tokens[call.id] + tokens_of(block_chars(pair.call))
         yield Choice(number, one, Decision(call, "drop", trace.reason, trace.text), tokens, latest)
 
 

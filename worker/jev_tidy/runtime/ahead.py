@@ -12,7 +12,7 @@ from jev_tidy.policy.case import Case
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import most_freeable_tokens, shortfall
 from jev_tidy.policy.trigger import Moment
-from jev_tidy.runtime.backoff import score_in_time
+from jev_tidy.runtime.backoff import paused_until, score_in_time
 from jev_tidy.runtime.cases import scope_of
 from jev_tidy.runtime.debounce import Debouncer
 from jev_tidy.runtime.log import log
@@ -29,7 +29,6 @@ _MOST_MARGIN = 0.4
 _WARM_SHARE = 0.4
 """Of the line. From here on a pass is likely enough to load the libraries and the certificates for it."""
 _FIRST_PAUSE_S = 5
-_LONGEST_PAUSE_S = 600
 
 
 class Ahead:
@@ -95,12 +94,8 @@ class Ahead:
             await score_in_time(jev.score_cache.fill, ScoreRequest(case, earlier_prompts=tuple(state.ledger.prompts)))
         except Exception as error:
             self._failures += 1
-            pause_s = (
-                _LONGEST_PAUSE_S
-                if isinstance(error, PassFailed) and error.lasting
-                else _FIRST_PAUSE_S << min(self._failures - 1, 10)
-            )
-            self._paused_until = anyio.current_time() + min(pause_s, _LONGEST_PAUSE_S)
+            is_lasting = isinstance(error, PassFailed) and error.lasting
+            self._paused_until = paused_until(math.inf if is_lasting else _FIRST_PAUSE_S, self._failures)
             log("scoring ahead failed", cause=cause_of(error))
         else:
             self._failures = 0

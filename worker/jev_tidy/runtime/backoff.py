@@ -44,6 +44,11 @@ async def score_in_time(score: Callable[[ScoreRequest], Awaitable[T]], request: 
     raise Overdue(f"Jev did not answer within the deadline of {deadline_s:g} s{''.join(refusals[-1:])}{aside}")
 
 
+def paused_until(first_s: float, failures: int) -> float:
+    """Twice as long for each failure in a row."""
+    return anyio.current_time() + min(_LONGEST_PAUSE_S, first_s * (1 << min(failures - 1, 10)))
+
+
 class BackingOff:
     """One failure may be chance. After two in a row, or one that will last, Jev is left alone for a growing time."""
 
@@ -72,8 +77,7 @@ class BackingOff:
             self._failures = max(self._failures + 1, 2 * error.lasting)
             self._probe_next = self._failures > 1 and isinstance(error, Overdue) and not probing
             if self._failures > 1:
-                pause_s = min(_LONGEST_PAUSE_S, _FIRST_PAUSE_S << min(self._failures - 2, 10))
-                self._cause, self._paused_until = str(error), anyio.current_time() + pause_s
+                self._cause, self._paused_until = str(error), paused_until(_FIRST_PAUSE_S, self._failures - 1)
             raise
         self._failures, self._probe_next, self._paused_until = 0, False, -math.inf
         return verdicts

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from jev_tidy.jev.judge import ScoreRequest, Verdicts, computed
-from jev_tidy.policy.case import Candidate, Case, Scores
+from jev_tidy.policy.candidates import candidate_of
+from jev_tidy.policy.case import Case, Scores
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.ranking import rank
@@ -26,11 +27,7 @@ def by_rules(case: Case) -> Scores:
     preset = preset_of(case.options)
     if not preset.decision.by_threshold:  # Such a preset ranks for itself.
         return {candidate.id: (0.5,) for candidate in case.candidates}
-    calls = [
-        Candidate(pair.result.id, "call", owner.label, pair.call_position, (pair.result,), pair.result.tokens, (pair,))
-        for owner in case.candidates
-        for pair in owner.pairs
-    ]
+    calls = [candidate_of(pair) for owner in case.candidates for pair in owner.pairs]
     ranking = rank(replace(case, candidates=calls), by_files=False)
     places = {ranked.candidate.id: place / len(ranking) for place, ranked in enumerate(ranking)}
     scores = {}

@@ -8,10 +8,13 @@ from msgspec.structs import replace
 from jev_tidy.context.session_file import active_branch
 from jev_tidy.jev.judge import Judge
 from jev_tidy.policy.presets import PRESETS
+from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.sim.chart import Chart
 from jev_tidy.sim.gauges import RecordedGauge
 from jev_tidy.sim.in_process import connected
+from jev_tidy.sim.prices import RecordedModel
+from jev_tidy.sim.recording import LoggedEvents, Session
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import (
     Boundary,
@@ -49,6 +52,25 @@ async def replay_log(
         passes += connection.passes
     chart = Chart(model, RecordedGauge()).follow(last_branch(events))
     return chart.drawn_on(Timeline(name=name, line=model.line, passes=tuple(passes)))
+
+
+def as_session(recording: Session | LoggedEvents) -> Session:
+    if isinstance(recording, Session):
+        return recording
+    model = last_model(recording.events)
+    recorded = RecordedModel(id=model.id, prices=model.prices, window=model.context_window)
+    return Session(last_branch(recording.events), last_hello(recording.events).cwd, None, [], recorded)
+
+
+def logged_settings(hello: Hello, own_settings: Values) -> Values:
+    """A log may come from anyone, so only the user's own settings say where Jev is."""
+    logged, own = hello.settings.user.get(SECTION), own_settings.get(SECTION)
+    kept = {key: value for key, value in logged.items() if key not in ADDRESS_KEYS} if isinstance(logged, dict) else {}
+    return {SECTION: kept | ({key: own[key] for key in ADDRESS_KEYS if key in own} if isinstance(own, dict) else {})}
+
+
+def last_hello(events: Sequence[Event]) -> Hello:
+    return next(event for event in reversed(events) if isinstance(event, Hello))
 
 
 def last_model(events: Sequence[Event]) -> Model:

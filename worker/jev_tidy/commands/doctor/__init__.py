@@ -7,9 +7,9 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from jev_tidy.commands.doctor import configuration, programs
-from jev_tidy.commands.doctor.finding import Finding
 from jev_tidy.runtime.wording import printable
+from jev_tidy.setup import configuration, programs
+from jev_tidy.setup.finding import Finding
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
 
-from jev_tidy.commands.pi_models import ASSUMED, USUAL_WINDOWS
 from jev_tidy.context.messages import first_line
 from jev_tidy.report import Table
 from jev_tidy.runtime.timeline import Miss, saving
 from jev_tidy.runtime.wording import counted, printable
+from jev_tidy.setup.pi_models import ASSUMED, USUAL_WINDOWS
 from jev_tidy.sim.hindsight.figures import Figures, JudgeFigures
 from jev_tidy.sim.hindsight.loss import HEAD_CHARS
 from jev_tidy.sim.hindsight.needs import HORIZON_TURNS, STOP_TOKENS

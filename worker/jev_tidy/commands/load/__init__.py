@@ -1,5 +1,165 @@
 """`jev-tidy load`: synthetic sessions against real workers."""
 
-from jev_tidy.commands.load.cli import command
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
-__all__ = ["command"]
+import click
+import msgspec
+from rich.progress import Progress
+from rich.table import Column, Table
+
+from jev_tidy.commands import flags
+from jev_tidy.commands.load.tables import tables_of, verdict_of
+from jev_tidy.policy.presets import PRESETS
+from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
+from jev_tidy.runtime.privacy import private_opener
+from jev_tidy.runtime.running import run
+from jev_tidy.sim.load.scenario import Mishap, Scenario, name_of
+from jev_tidy.sim.load.tally import Tally
+from jev_tidy.sim.load.trial import run_trial
+from jev_tidy.sim.stand_in import Fault
+
+_Decorator = Callable[[Callable[..., int]], Callable[..., int]]
+
+_SOAK = {
+    "sessions": 6,
+    "turns": 1_000_000,
+    "passes": 15_000,
+    "rate": 0,
+    "output_tokens": 5000,
+    "window": 40_000,
+    "deadline_ms": 1000,
+    "latency_s": 0.005,
+    "fault_share": 0.1,
+    "mishap_share": 0.05,
+}
+"""A small window and large outputs bring a pass every few turns."""
+_STAND_IN_ONLY = ("soak", "latency_s", "rate_limit", "fault_share", "faults", "mishap_share", "mishaps")
+
+
+def _soak_defaults(ctx: click.Context, _: click.Parameter, soak: bool) -> bool:
+    ctx.default_map = _SOAK if soak else None
+    return soak
+
+
+def _number(flag: str, name: str, kind: click.ParamType[Any], text: str) -> _Decorator:
+    default = getattr(Scenario(), name)
+    return click.option(flag, name, type=kind, default=default, show_default=True, metavar="N", help=text)
+
+
+def _kinds(flag: str, name: str, kinds: type[Fault] | type[Mishap], text: str) -> _Decorator:
+    known = {name_of(kind): kind for kind in kinds}
+
+    def chosen(_ctx: click.Context, _param: click.Parameter, names: tuple[str, ...]) -> tuple[Fault | Mishap, ...]:
+        return tuple(known[each] for each in names or known)
+
+    text = f"{text} Repeat it for more of: {', '.join(known)}.  [default: all]"
+    return click.option(flag, name, type=click.Choice(known), multiple=True, callback=chosen, metavar="NAME", help=text)
+
+
+@click.command("load", short_help="Put real workers under synthetic load.")
+@_number("--sessions", "sessions", click.IntRange(1, 100), "Sessions at once, each with its own worker.")
+@_number("--turns", "turns", click.IntRange(1, 10_000_000), "Turns in each session.")
+@_number("--passes", "passes", click.IntRange(1, 1_000_000), "Stop early, after this many passes in all.")
+@_number("--rate", "rate", flags.Number(0, 100_000), "Turns a second in each session; 0 for no pauses.")
+@_number("--burst", "burst", click.IntRange(1, 100), "Turns that arrive together, at the same average rate.")
+@_number("--output-tokens", "output_tokens", flags.Tokens(10, 100_000), "The mean size of a tool's output.")
+@_number("--window", "window", flags.Tokens(4000, 10_000_000), "The model's context window, in tokens.")
+@click.option("--preset", type=click.Choice(list(PRESETS)), default="tidy", show_default=True)
+@_number("--deadline-ms", "deadline_ms", click.IntRange(100, 600_000), "For a pass.  [default: the preset's]")
+@_number("--latency", "latency_s", flags.Number(0, 600), "Seconds that the stand-in takes to answer.")
+@_number("--rate-limit", "rate_limit", flags.Number(0.01, 100_000), "Requests a second that the stand-in accepts.")
+@_number("--faults", "fault_share", flags.Number(0, 1), "The share of requests that meet a fault.")
+@_kinds("--fault", "faults", Fault, "Only this fault.")
+@_number("--mishaps", "mishap_share", flags.Number(0, 1), "The share of pi's waits that meet a mishap on its side.")
+@_kinds("--mishap", "mishaps", Mishap, "Only this mishap.")
+@click.option("--soak", is_flag=True, is_eager=True, callback=_soak_defaults, help="Default to the full soak test.")
+@_number("--seed", "seed", click.IntRange(0, 2**63), "The same seed gives the same sessions.")
+@click.option("--live-jev", is_flag=True, help="Ask the real Jev with your key, which costs money.")
+@click.option(
+    "--write",
+    "stream",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Write the first session's event log, for `jev-tidy replay`.",
+)
+@flags.report
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON line, and nothing else.")
+def command(soak: bool, report: Path | None, as_json: bool, **fields: Any) -> int:
+    """Put real workers under synthetic load, and check the promises on every reply.
+
+    Jev is a built-in stand-in on loopback, unless --live-jev is given. The exit status is 1 if a promise breaks; a
+    pass that fails cleanly breaks none.
+
+    \b
+    Examples:
+      jev-tidy load
+      jev-tidy load --sessions 50 --rate-limit 10 --report load.html
+      jev-tidy load --faults 0.3 --fault stall --deadline-ms 1000
+      jev-tidy load --soak
+    """
+    scenario = Scenario(**fields)
+    _refuse_contradictions(scenario)
+    flags.refuse_overwriting(Path("-"), scenario.stream, report)
+    address = _live_address(scenario.preset) if scenario.live_jev else {}
+    stderr = flags.console(stderr=True)
+    try:
+        if scenario.stream:  # A worker appends to its log.
+            open(scenario.stream, "wb", opener=private_opener).close()
+        with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+            bar = progress.add_task("Starting workers", total=1)
+
+            def show(tally: Tally) -> None:
+                by_passes = tally.passes / scenario.passes if scenario.passes else 0
+                done = max(tally.turns / (scenario.turns * scenario.sessions), by_passes)
+                progress.update(bar, completed=done, description=f"{tally.turns:,} turns, {tally.passes:,} passes")
+
+            tally = run(run_trial(scenario, address, show))
+    except OSError as error:
+        raise click.UsageError(f"cannot use {error.filename or 'the system'}: {error.strerror}.") from None
+    for text in tally.broken_promises:
+        flags.warn(f"broken promise: {text}")
+    if as_json:
+        click.echo(msgspec.json.encode(tally))
+    else:
+        _print(scenario, tally)
+    flags.save_report(report, "Load test", [], tables_of(scenario, tally), verdict_of(scenario, tally))
+    if report and not as_json:
+        click.echo(f"Report: {report}")
+    return int(bool(tally.broken_promises))
+
+
+def _refuse_contradictions(scenario: Scenario) -> None:
+    ctx = click.get_current_context()
+    source = click.core.ParameterSource.COMMANDLINE
+    typed = {p.name: p.opts[0] for p in ctx.command.params if ctx.get_parameter_source(p.name or "") is source}
+    for name in _STAND_IN_ONLY:
+        if scenario.live_jev and name in typed:
+            raise click.UsageError(f"{typed[name]} is for the stand-in, so it cannot go with --live-jev.")
+    for name, share in (("faults", scenario.fault_share), ("mishaps", scenario.mishap_share)):
+        if name in typed and not share:
+            raise click.UsageError(f"{typed[name]} needs a share as well, such as --{name} 0.1.")
+    if 0 < scenario.rate < 0.01:
+        raise click.UsageError("--rate must be 0, or at least 0.01.")
+    if scenario.mishap_share and os.name != "posix":
+        raise click.UsageError("--mishaps needs a POSIX shell and signals.")
+
+
+def _live_address(preset: str) -> Values:
+    chosen = flags.settings_for(preset, "jev").user[SECTION]
+    return {key: chosen[key] for key in ADDRESS_KEYS if key in chosen}
+
+
+def _print(scenario: Scenario, tally: Tally) -> None:
+    console = flags.console()
+    figures, *others = tables_of(scenario, tally)
+    grid = Table.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
+    for row in figures.rows:
+        grid.add_row(*row)
+    console.print(grid)
+    for table in others:
+        if len(table.columns) > 1:  # Broken promises are on stderr already.
+            console.print(f"\n{table.title}", style="bold")
+            for times, what in table.rows:
+                console.print(f"{times:>7}  {what}", soft_wrap=True)

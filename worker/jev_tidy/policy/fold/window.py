@@ -8,7 +8,7 @@ from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import SHORT_TOKENS, candidate_of
 from jev_tidy.policy.case import Decision
 from jev_tidy.policy.digest.results import Output, digests
-from jev_tidy.policy.notes import cut_note
+from jev_tidy.policy.notes import cut_to
 from jev_tidy.policy.receipts import read_receipt
 
 _OPENING_ROLES = ("user", "assistant", "bashExecution", "custom", "branchSummary")
@@ -40,9 +40,5 @@ def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool, cwd: str
     pairs.sort(key=lambda pair: pair.result_position)
     each_chars = max(0, room_tokens // len(pairs) - _NOTE_TOKENS) * CHARS_PER_TOKEN
     outputs = [Output(pair, min(each_chars, char_count(pair.text)), 100) for pair in pairs]
-    decisions = []
-    for pair, (digest, kept_chars) in zip(pairs, digests(window, outputs, each_chars * len(pairs), cwd), strict=True):
-        call = candidate_of(pair)
-        text = "\n".join(filter(None, (cut_note(call, kept_chars, can_recall), digest)))
-        decisions.append(Decision(call, "cut", "too large for the window", text))
-    return decisions
+    excerpts = zip(map(candidate_of, pairs), digests(window, outputs, each_chars * len(pairs), cwd), strict=True)
+    return [cut_to(call, *digest, can_recall, "too large for the window") for call, digest in excerpts]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from jev_tidy.context.apply import compaction_for
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, block_chars, message_tokens
 from jev_tidy.context.messages import blocks_of, call_input, first_line, text_of
 from jev_tidy.context.projection import Projection
@@ -13,7 +14,6 @@ from jev_tidy.runtime import status
 from jev_tidy.runtime.cases import scope_of
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted, row, table
-from jev_tidy_protocol.entries import Entry
 
 _MOST_ITEMS, _LEAST_SHARE = 5, 0.01
 _KIND_BAR, _ITEM_BAR = 36, 10
@@ -40,7 +40,7 @@ def _as_sent(state: State) -> Projection:
     view, fold = state.view(), state.held and state.held.fold
     if not fold or fold.first_kept_id not in view.positions:
         return view
-    record = Slot.of(Entry("compaction", summary=fold.summary))
+    record = Slot.of(compaction_for(fold, None))
     return Projection([record, *view.slots[view.positions[fold.first_kept_id] :]], view.system)
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.jev.client import JevClient
@@ -17,10 +18,10 @@ from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.sim.hindsight.figures import JudgeFigures, Replayed
 from jev_tidy.sim.hindsight.quote import QuotingJudge
 from jev_tidy.sim.hindsight.tally import Tally, score
-from jev_tidy.sim.log_replay import last_branch, last_model
+from jev_tidy.sim.log_replay import as_session
 from jev_tidy.sim.prices import RecordedModel, Tariff
-from jev_tidy.sim.recording import Session, Unreadable, read_recording
-from jev_tidy_protocol.events import Hello, Model
+from jev_tidy.sim.recording import Unreadable, read_recording
+from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.replies import Spend
 
 _MOST_FAILURES = 2
@@ -33,36 +34,27 @@ Progress = Callable[[Sequence[Path], str], Iterable[Path]]
 """Goes through the files under a title."""
 
 
-class Evaluation:
+class Evaluation(msgspec.Struct):
     """Sessions are read once for each judge, so that only one is in memory."""
 
-    def __init__(
-        self,
-        options: Options,
-        window_of: WindowOf,
-        tariff: Tariff,
-        keep_timelines: bool,
-        warn: Warn,
-        progress: Progress,
-    ) -> None:
-        self.judges: list[JudgeFigures] = []
-        self.timelines: dict[Path, Timeline] = {}
-        """Under the last judge that scored each."""
-        self.unreadable: list[str] = []
-        self.failed = False
-        self._options = options
-        self._window_of = window_of
-        self._tariff = tariff
-        self._keep_timelines = keep_timelines
-        self._warn = warn
-        self._progress = progress
+    options: Options
+    window_of: WindowOf
+    tariff: Tariff
+    keep_timelines: bool
+    warn: Warn
+    progress: Progress
+    judges: list[JudgeFigures] = []
+    timelines: dict[Path, Timeline] = {}
+    """Under the last judge that scored each."""
+    unreadable: list[str] = []
+    failed: bool = False
 
     async def run(self, files: Sequence[Path], route: Route | None) -> None:
         quoting = QuotingJudge(route) if route else None
         scored = await self._score(files, quoting or RulesJudge())
         if route and quoting and scored:
-            self._warn(quoting.quote())
-            async with JevClient(route, self._options.concurrency) as client:
+            self.warn(quoting.quote())
+            async with JevClient(route, self.options.concurrency) as client:
                 await self._score(scored, BackingOff(JevJudge(client)), client.take_spend)
 
     async def _score(
@@ -72,48 +64,36 @@ class Evaluation:
         tallies: dict[Path, Tally] = {}
         replays: dict[str, Replayed] = {}
         failures = 0
-        for file in self._progress(files, f"Scoring with {judge.name}"):
-            session = self._read(file)
-            if session is None:
+        for file in self.progress(files, f"Scoring with {judge.name}"):
+            try:  # Broken lines are named the first time only.
+                session = as_session(read_recording(file, (lambda _: None) if self.judges else self.warn))
+            except Unreadable as error:
+                self.warn(str(error))
                 self.unreadable.append(_name_of(file))
                 continue
-            window, source = self._window_of(session.model)
-            model = Model(session.model.id, window, prices=self._tariff.prices(session.model.prices))
+            window, source = self.window_of(session.model)
+            model = Model(session.model.id, window, prices=self.tariff.prices(session.model.prices))
             try:
                 tallies[file], timeline = await score(
-                    file.name, session, judge, self._options, model, self._tariff.gauge(), take_spend
+                    file.name, session, judge, self.options, model, self.tariff.gauge(), take_spend
                 )
             except PassFailed as error:
                 self.failed, failures = True, failures + 1
                 ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
-                self._warn(f"{file} is left out{ending}: {error}")
+                self.warn(f"{file} is left out{ending}: {error}")
                 if ending:
                     break
             else:
                 failures = 0
                 lost = (each.misses for each in (timeline.losses, timeline.losses_alone) if each)
                 replays[_name_of(file)] = Replayed(model.id, window, source, model.prices, *lost)
-                if self._keep_timelines:
+                if self.keep_timelines:
                     basis = f"{model.id or 'An unnamed model'} at a window of {window:,} tokens ({source})"
                     self.timelines[file] = replace(timeline, basis=basis)
         if named := {_name_of(file): tally for file, tally in tallies.items()}:
             figures = JudgeFigures.of(judge.name, named, self.judges[0].sessions if self.judges else named)
             self.judges.append(replace(figures, replays=replays))
         return list(tallies)
-
-    def _read(self, path: Path) -> Session | None:
-        """None, with a warning, for a file that cannot be read. Broken lines are named the first time only."""
-        try:
-            recording = read_recording(path, (lambda _: None) if self.judges else self._warn)
-        except Unreadable as error:
-            self._warn(str(error))
-            return None
-        if isinstance(recording, Session):
-            return recording
-        cwd = next((event.cwd for event in recording.events if isinstance(event, Hello)), "")
-        model = last_model(recording.events)
-        recorded = RecordedModel(id=model.id, prices=model.prices, window=model.context_window)
-        return Session(last_branch(recording.events), cwd, None, [], recorded)
 
 
 def session_files(paths: Sequence[Path], warn: Warn) -> list[Path]:

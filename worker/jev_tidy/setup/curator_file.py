@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from jev_tidy.commands.pi_files import read_object
 from jev_tidy.jev.route import KEY_SOURCE_VARIABLE, KEY_VARIABLE, WITHHELD_VARIABLE
 from jev_tidy.policy.options import Options
+from jev_tidy.setup.pi_files import read_object
 
 _FILE = "~/.pi/curator-jev.json"
 

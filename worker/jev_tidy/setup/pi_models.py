@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from jev_tidy.commands.pi_files import BadPiFile, agent_directory, read_object
+from jev_tidy.setup.pi_files import BadPiFile, agent_directory, read_object
 from jev_tidy.sim.prices import RecordedModel
 from jev_tidy_protocol.events import Model
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from jev_tidy import __version__
-from jev_tidy.commands.doctor.finding import Finding
+from jev_tidy.setup.finding import Finding
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
 from jev_tidy_protocol.ndjson import encode

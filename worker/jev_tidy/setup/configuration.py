@@ -6,10 +6,6 @@ from pathlib import Path
 
 import anyio
 
-from jev_tidy.commands.curator_file import curator_variables
-from jev_tidy.commands.doctor.finding import Finding
-from jev_tidy.commands.pi_files import BadPiFile, agent_directory, provider_variables, read_object
-from jev_tidy.commands.running import run
 from jev_tidy.jev import errors
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.inquiry import Inquiry, Question, Subject
@@ -18,6 +14,10 @@ from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.settings import Resolved, resolve
 from jev_tidy.runtime.judge_choice import nothing_sent, route_for
+from jev_tidy.runtime.running import run
+from jev_tidy.setup.curator_file import curator_variables
+from jev_tidy.setup.finding import Finding
+from jev_tidy.setup.pi_files import BadPiFile, agent_directory, provider_variables, read_object
 from jev_tidy_protocol.events import Settings
 
 _QUESTION = Question("Is the `text` of `subject` a greeting?", "It greets someone", "It does not")
