@@ -8,6 +8,7 @@ import trio
 
 from jev_tidy.policy import plan as cutting
 from jev_tidy.policy.fold import plan as folding
+from jev_tidy.runtime.debounce import QUIET_S
 from worker_harness import FakeJev, Script, hosted, output
 from worker_harness.host import MODEL
 
@@ -117,5 +118,5 @@ async def test_nothing_is_planned_far_below_the_line(planners):
         for _ in range(20):
             step(pi.script, "cut")
             await pi.boundary()
-            await trio.sleep(1)
+            await trio.sleep(2 * QUIET_S)
     assert not planners
