@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.estimate import text_tokens
 from jev_tidy.policy.fold.plan import FOLD_SHARE
-from policy.fold.folds import AIM_TOKENS, LINE_TOKENS, commit, fold_of, module, unquoted
+from policy.fold.folds import AIM_TOKENS, LINE_TOKENS, commit, edit, fold_of, module, unquoted
 from worker_harness.script import Script, call, output
 
 
@@ -201,3 +201,16 @@ def test_a_file_that_the_shell_changed_is_listed_and_its_text_is_in_doubt(comman
     summary = fold_of(script).summary
     assert summary.partition("## Files changed\n")[2].partition("\n\n")[0].split()[:-1] == ["-", "b.html"]
     assert "may have changed since" in summary
+
+
+def test_the_edited_file_of_a_long_finished_task_gives_way_to_what_the_present_one_has_read():
+    script, text = Script(), module("finished", 40)
+    script.tool("write", "ok", path="finished.py", content=text)
+    edit(script, "finished.py", text, text.replace("ledger", "journal"))
+    for number in range(400):
+        if number == 300:
+            script.tool("read", module("present", 400), path="present.py")
+        script.tool("bash", "ok", command="true")
+    script.reads(2)
+    summary = fold_of(script).summary
+    assert summary.count("present_step") > 10 * summary.count("finished_step")

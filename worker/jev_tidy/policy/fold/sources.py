@@ -16,6 +16,8 @@ from jev_tidy.policy.ranking import Ranked, Tier
 
 _HALF_MESSAGES, _FADE = 30, 0.5
 """Names fade slowly: a third of their worth is left after 240 messages."""
+_FAR_MESSAGES = 300
+"""Past this age a text is most likely of a finished task, and fades fast."""
 _OUTPUT_CARE, _TYPED_CARE = 1.5, 3
 """Beside 1 for a file or for prose."""
 _LANDMARKS, _OF_A_FAILURE = 0.08, 8
@@ -36,7 +38,13 @@ _TIER_FACTORS = {Tier.SPENT: 0.3, Tier.ORDINARY: 1, Tier.WANTED_BY_JEV: 3, Tier.
 
 
 def _care(past: Past, position: int, factor: float) -> int:
-    return math.ceil(100 * factor / math.pow(1 + past.age(position) / _HALF_MESSAGES, _FADE))
+    return math.ceil(
+        100 * factor * _nearness(past, position) / math.pow(1 + past.age(position) / _HALF_MESSAGES, _FADE)
+    )
+
+
+def _nearness(past: Past, position: int) -> float:
+    return 1 / (1 + (past.age(position) / _FAR_MESSAGES) ** 2)
 
 
 def _judged(ranked: Ranked | None) -> float:
@@ -130,8 +138,8 @@ def of_file(past: Past, file: File, ranking: Mapping[str, Ranked]) -> Iterator[S
             path=file.path,
             numbers=range(first, first + region.length) if first else None,
             landmarks=_LANDMARKS,
-            heat=lambda lines, names: heat(lines, names) * judged,
-            changed=text.edited_at,
+            heat=lambda lines, names: heat(lines, names) * judged * _nearness(past, file.used_at),
+            changed=text.edited_at if past.age(file.used_at) < _FAR_MESSAGES else (),
             withheld=closing_rows(region.text.removesuffix("\n")),
             title=title,
         )
