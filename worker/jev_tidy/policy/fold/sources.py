@@ -38,9 +38,8 @@ _TIER_FACTORS = {Tier.SPENT: 0.3, Tier.ORDINARY: 1, Tier.WANTED_BY_JEV: 3, Tier.
 
 
 def _care(past: Past, position: int, factor: float) -> int:
-    return math.ceil(
-        100 * factor * _nearness(past, position) / math.pow(1 + past.age(position) / _HALF_MESSAGES, _FADE)
-    )
+    faded = math.pow(1 + past.age(position) / _HALF_MESSAGES, _FADE)
+    return math.ceil(100 * factor * _nearness(past, position) / faded)
 
 
 def _nearness(past: Past, position: int) -> float:
