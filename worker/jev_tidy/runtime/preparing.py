@@ -116,8 +116,8 @@ class Preparer:
         if not (last and state.is_on) or state.is_pending or state.ledger.turns > last.turns + 1:
             return
         view = state.view(brief=True)
-        if state.ledger.turns > last.turns:
-            view = Projection(view.slots[: view.latest("assistant")], view.system)
+        if state.ledger.turns > last.turns and (start := view.latest("assistant")) >= 0:
+            view = Projection(view.slots[:start], view.system)
         earlier = self._earlier(last, view)
         folding = folding_for(state, Order(state.options, "commit", reason="line"), last.moment, view, ())
         scores = self._likely_scores(earlier) if earlier else None

@@ -14,7 +14,7 @@ from rich.table import Column
 from rich.table import Table as Grid
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.eval.tables import details, tables, verdict
+from jev_tidy.commands.eval.tables import details, tables_of, verdict
 from jev_tidy.policy.settings import resolve
 from jev_tidy.report import Table
 from jev_tidy.runtime.judge_choice import route_for
@@ -84,9 +84,9 @@ def command(
     if as_json:
         click.echo(msgspec.json.encode(figures))
     else:
-        _print([*tables(figures), *details(figures.judges[-1])])
+        _print([*tables_of(figures), *details(figures.judges[-1])])
     flags.save_report(
-        report, "What jev-tidy would have saved and lost", list(evaluation.timelines.values()), tables(figures)
+        report, "What jev-tidy would have saved and lost", list(evaluation.timelines.values()), tables_of(figures)
     )
     if not as_json:
         click.echo((f"Report: {click.format_filename(report)}\n" if report else "") + verdict(figures.judges[-1]))

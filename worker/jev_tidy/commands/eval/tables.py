@@ -18,7 +18,7 @@ _MOST_MISSES = 5
 _WORST_FIRST = ("prompt", "line", "name")
 
 
-def tables(figures: Figures) -> list[Table]:
+def tables_of(figures: Figures) -> list[Table]:
     return [_hindsight(figures.judges), _replay(figures)]
 
 

@@ -11,8 +11,8 @@ from jev_tidy.context.projection import Pair
 from jev_tidy.policy.files.calls import Altered, Effect, Shown, changes_it, effects_of
 from jev_tidy.policy.files.text import Text
 
-_MOST_TEXTS = 64
-"""In memory at once. Another is worked out again from its calls."""
+_FEW_STEPS, _MOST_TEXTS = 8, 32
+"""A text made in so few steps is cheap to make again, so only the latest of those stay in memory."""
 
 
 class File(msgspec.Struct, eq=False):
@@ -30,8 +30,11 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
     """The files, the one last used last, and by result id the file that holds the text of each call."""
     files: dict[str, File] = {}
     by_result: dict[str, File] = {}
-    calls: defaultdict[str, list[tuple[Pair, list[Effect]]]] = defaultdict(list)
-    text_of = lru_cache(_MOST_TEXTS)(lambda key: Text(calls[key]))
+    steps: defaultdict[str, list[tuple[Pair, list[Effect]]]] = defaultdict(list)
+    lasting, recent = (lru_cache(size)(lambda key: Text(steps[key])) for size in (None, _MOST_TEXTS))
+
+    def text_of(key: str) -> Text:
+        return recent(key) if len(steps[key]) <= _FEW_STEPS else lasting(key)
 
     @cache
     def key_of(path: str) -> str:
@@ -39,10 +42,12 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
         return posixpath.normpath(posixpath.join(cwd, home + path[1:] if home and path[:2] == "~/" else path))
 
     for pair in pairs:
-        own = defaultdict(list)
-        for effect in effects_of(pair):
-            key = key_of(effect.path)
-            if isinstance(effect, Shown) or changes_it(effect):
+        effects = effects_of(pair)
+        # Several edits of one known file all quote it as it was. Other effects follow one another.
+        is_one_step = len({effect.path for effect in effects}) == 1 and key_of(effects[0].path) in files
+        for step in [effects] if is_one_step else [[effect] for effect in effects]:
+            key = key_of(step[0].path)
+            for effect in (effect for effect in step if isinstance(effect, Shown) or changes_it(effect)):
                 file = files[key] = files.pop(key) if key in files else File(partial(text_of, key))
                 file.path, file.used_at = effect.path, pair.result_position
                 if isinstance(effect, Shown):
@@ -52,7 +57,5 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
                 if not isinstance(effect, Altered):
                     by_result[pair.result.id] = file
             if key in files:
-                own[key].append(effect)
-        for key, effects in own.items():
-            calls[key].append((pair, effects))
+                steps[key].append((pair, step))
     return list(files.values()), by_result

@@ -26,7 +26,7 @@ class Region(msgspec.Struct, gc=False):
 class Text:
     """Positions index the slots that the pairs came from. Lines are known by their stripped text."""
 
-    def __init__(self, calls: Iterable[tuple[Pair, list[Effect]]]) -> None:
+    def __init__(self, steps: Iterable[tuple[Pair, list[Effect]]]) -> None:
         self.regions: list[Region] = []
         self.source_ids: list[str] = []
         """The results of the calls that the text comes from."""
@@ -42,8 +42,8 @@ class Text:
         """Lines that a change took out, and that nothing has put back."""
         self.quoted: set[str] = set()
         """The lines that edits quoted, of those too short to be telling."""
-        for pair, effects in calls:
-            # The edits of one call quote the text from before it, so none may land in what another has put in.
+        for pair, effects in steps:
+            # From the end of the file, so that no edit of a step lands in what another has put in.
             before = self.joined if len(effects) > 1 else ""
             for effect in sorted(effects, key=lambda it: -before.find(it.old) if isinstance(it, Edited) else 1):
                 if self._apply(effect, pair) and pair.result.id not in self.source_ids[-1:]:
