@@ -73,13 +73,15 @@ def command(
         raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
 
     # With other settings than its own, a log's branch is played as a session, and judged anew.
-    own, announce = flags.global_settings(), partial(flags.announce, as_json=as_json)
+    own = flags.global_settings() if events else {}
     logged = logged_settings(last_hello(events), own) if events else None
     is_own = logged and preset in (None, logged[SECTION].get("preset", "tidy"))
     verbatim = is_own and model == recorded_model and soft_limit is None
     answers = [event for event in events if isinstance(event, Answers)]
     judge = judge or ("recorded" if answers and verbatim else None)
     fixed = RecordedJudge(answers) if judge == "recorded" else None
+
+    announce = partial(flags.announce, as_json=as_json)
 
     def as_logged(hello: Hello) -> Settings:
         user = logged_settings(hello, own)

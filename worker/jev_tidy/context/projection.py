@@ -69,7 +69,7 @@ class Projection:
     @property
     def is_folded(self) -> bool:
         """Whether it opens with a fold, rather than with pi's summary or the session's start."""
-        return any(first.message and is_fold(first.entry) for first in self.slots[:1])
+        return bool(self.slots and self.slots[0].message) and is_fold(self.slots[0].entry)
 
     @property
     def last(self) -> Slot:

@@ -1,7 +1,7 @@
 """Reads jev-tidy's own entries."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -22,10 +22,6 @@ def stored(entry: Entry, shape: type[T]) -> T | None:
     if entry.type != "custom" or _SHAPES.get(entry.custom_type) is not shape or why_unreadable(entry):
         return None
     return msgspec.convert(entry.data, shape) if _is_versioned(entry) else None
-
-
-def marking(text: str, **fields: Any) -> Custom:
-    return Custom(MARK_TYPE, Mark(RECORD_VERSION, text, **fields))
 
 
 def undone_ids(entries: Iterable[Entry]) -> set[str]:

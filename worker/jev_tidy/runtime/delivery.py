@@ -13,11 +13,13 @@ from jev_tidy.policy.presets.parts import Destination
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.records import (
+    MARK_TYPE,
     RECORD_VERSION,
     REMOVED_TYPE,
     Custom,
     Held,
     Item,
+    Mark,
     Record,
     Removed,
 )
@@ -78,6 +80,10 @@ def told(text: str) -> tuple[Notice, ...]:
 
 def warned(text: str) -> tuple[Notice, ...]:
     return (Notice("warning", tagged(text)),)
+
+
+def marking(mark: Mark) -> Custom:
+    return Custom(MARK_TYPE, mark)
 
 
 def saying(text: str) -> Reply:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from jev_tidy.context.hold import RELEASE, Hold
 from jev_tidy.context.projection import Projection
-from jev_tidy.context.records import marking
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.images import image_cuts
 from jev_tidy.policy.overflow import Overflow, overflow_in
@@ -15,14 +14,14 @@ from jev_tidy.policy.refusal import is_fold_refused, remedy_for
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.policy.validation import validated
 from jev_tidy.runtime.cases import scope_of, still_wanted
-from jev_tidy.runtime.delivery import answer, told, warned
+from jev_tidy.runtime.delivery import answer, marking, told, warned
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol.edits import Omit, Replace
 from jev_tidy_protocol.events import Boundary
-from jev_tidy_protocol.records import MARK_TYPE, Custom
+from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Outcome, Reply
 
 _MOST_RESCUES = 4
@@ -67,7 +66,7 @@ def _undo_refused(state: State, boundary: Boundary) -> Reply | None:
     remedy = remedy_for(state.branch.project(boundary.drafts), hold, state.model.id)
     if not remedy:
         return None
-    mark = Custom(MARK_TYPE, remedy.mark)
+    mark = marking(remedy.mark)
     records = (mark, RELEASE) if hold.plan and remedy.mark.halted_model else (mark,)
     return answer(edits=remedy.edits, records=records, notices=warned(remedy.mark.text), retry=True)
 
@@ -123,7 +122,7 @@ def rescued(reply: Reply, overflow: Overflow, boundary: Boundary, model_id: str)
     """With what was learnt. Once the error has left the context, pi starts no recovery of its own."""
     if limit := overflow.limit_tokens:
         text = f"{model_id} takes only about {limit:,} tokens; passes keep under that, until /jev-tidy on"
-        reply = replace(reply, records=(*reply.records, marking(text, limits={model_id: limit})))
+        reply = replace(reply, records=(*reply.records, marking(Mark(RECORD_VERSION, text, limits={model_id: limit}))))
     if reply.outcome != "applied":
         return reply
     return replace(reply, edits=(*reply.edits, Omit(overflow.error_id)), retry=boundary.kind == "settle")

@@ -81,15 +81,16 @@ def command(
         return 1 if evaluation.failed else 2
     largest = max(replay.window for replay in evaluation.judges[0].replays.values())
     figures = Figures(_JSON_VERSION, largest, evaluation.judges, evaluation.unreadable)
+    tables = tables_of(figures)
     if as_json:
         click.echo(msgspec.json.encode(figures))
     else:
-        _print([*tables_of(figures), *details(figures.judges[-1])])
-    flags.save_report(
-        report, "What jev-tidy would have saved and lost", list(evaluation.timelines.values()), tables_of(figures)
-    )
+        _print([*tables, *details(figures.judges[-1])])
+    flags.save_report(report, "What jev-tidy would have saved and lost", list(evaluation.timelines.values()), tables)
     if not as_json:
-        click.echo((f"Report: {click.format_filename(report)}\n" if report else "") + verdict(figures.judges[-1]))
+        if report:
+            click.echo(f"Report: {click.format_filename(report)}")
+        click.echo(verdict(figures.judges[-1]))
     return int(evaluation.failed)
 
 

@@ -42,6 +42,7 @@ class Appraiser:
         for draft in sorted(drafts, key=lambda draft: -draft.source.care):
             known = len(counts)
             counts.update(draft.chains().split())
+            # A Counter keeps its keys in order of arrival, so this draft's new chains are the last.
             new = names_of(islice(reversed(counts), len(counts) - known)) - self._staying
             values |= dict.fromkeys(new.difference(values), draft.source.care)
         for text, care in typed:

@@ -128,18 +128,18 @@ def of_file(past: Past, file: File, ranking: Mapping[str, Ranked]) -> Iterator[S
     judged = ranked.jev_factor * (3 if ranked.tier == Tier.WANTED_BY_JEV else 1) if ranked else 1
     judged = max(judged, 1) if file.changes else judged
     judged *= _OF_WHOLE if text.read_id in past.whole.kinds else 1
-    heat = past.heat.of(file)
+    heat, nearness = past.heat.of(file), _nearness(past, file.used_at)
     for region in text.regions:
-        first = region.first_line
+        first, body = region.first_line, region.text.removesuffix("\n")
         yield Source(
-            region.text.removesuffix("\n"),
+            body,
             _care(past, file.used_at, judged),
             path=file.path,
             numbers=range(first, first + region.length) if first else None,
             landmarks=_LANDMARKS,
-            heat=lambda lines, names: heat(lines, names) * judged * _nearness(past, file.used_at),
+            heat=lambda lines, names: heat(lines, names) * judged * nearness,
             changed=text.edited_at if past.age(file.used_at) < _FAR_MESSAGES else (),
-            withheld=closing_rows(region.text.removesuffix("\n")),
+            withheld=closing_rows(body),
             title=title,
         )
 

@@ -5,16 +5,15 @@ from msgspec.structs import replace
 from jev_tidy.context.hold import holding
 from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
-from jev_tidy.context.records import marking
 from jev_tidy.policy.candidates import label_of, path_test
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.settings import parsed
 from jev_tidy.runtime.cases import still_wanted
-from jev_tidy.runtime.delivery import answer, saying
+from jev_tidy.runtime.delivery import answer, marking, saying
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import MOST_LISTED, counted
 from jev_tidy_protocol.edits import Restore
-from jev_tidy_protocol.records import RECORD_VERSION, Held
+from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
 from jev_tidy_protocol.replies import Reply
 
 
@@ -41,7 +40,7 @@ def pin(state: State, what: str, usage: float | None) -> Reply:
     if gone := sum(view.positions.get(each, -1) < start for each in ids):
         outcome += f"; {gone:,} already out of the context will be back, whole, in the next fold"
     text = f"pinned {what}, which matches {counted(len(ids), 'call')} so far{outcome}"
-    mark = marking(text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id))
+    mark = marking(Mark(RECORD_VERSION, text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id)))
     return answer(records=(mark, holding(plan)) if plan and plan != state.held else (mark,))
 
 
@@ -50,7 +49,7 @@ def unpin(state: State, what: str) -> Reply:
     pins = tuple(pin for pin in (*ledger.pinned_paths, *sorted(ledger.pinned_ids)) if _as_path(what) in (pin, ""))
     if not pins:
         raise PassFailed(f'"{what[:40]}" was not pinned by a command' if what else "no command has pinned anything")
-    return answer(records=(marking(f"unpinned {what or 'everything'}", unpinned=pins),))
+    return answer(records=(marking(Mark(RECORD_VERSION, f"unpinned {what or 'everything'}", unpinned=pins)),))
 
 
 def _bringing_back(
@@ -67,7 +66,7 @@ def _bringing_back(
     added_tokens, moment = view.edited(restores).tokens - view.tokens, state.moment(usage)
     if (moment.tokens + added_tokens) * moment.scale > moment.model.context_window > 0:
         return plan, f"; {len(cut):,} already cut would not fit the model's window, and can still be recalled"
-    mark = marking("", targets=tuple(slot.id for slot in cut))
+    mark = marking(Mark(RECORD_VERSION, "", targets=tuple(slot.id for slot in cut)))
     freed_tokens = held.freed_tokens - added_tokens
     held = replace(held, edits=held.edits + restores, records=(*held.records, mark), freed_tokens=freed_tokens)
     return held, f"; {len(cut):,} already cut will be back from the next request"

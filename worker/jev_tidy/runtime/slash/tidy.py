@@ -5,18 +5,18 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from jev_tidy.context.hold import RELEASE
-from jev_tidy.context.records import marking
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.presets.parts import Destination, OwnCommand
 from jev_tidy.runtime import status
-from jev_tidy.runtime.delivery import answer, saying, told
+from jev_tidy.runtime.delivery import answer, marking, saying, told
 from jev_tidy.runtime.judge_choice import NO_KEY
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.slash import context, listing, pins, undo
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import table
+from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Reply
 
 COMMAND = OwnCommand(
@@ -92,7 +92,7 @@ def change(state: State, key: str, value: object, text: str) -> Reply:
     before, filtering = status.opening_notices(state), state.held and state.held.until == "task"
     state.override({key: value})
     notices = tuple(notice for notice in status.opening_notices(state) if notice not in before)
-    stored = marking("", settings={key: value})
+    stored = marking(Mark(RECORD_VERSION, "", settings={key: value}))
     records = (stored, RELEASE) if filtering and not state.filters_requests else (stored,)
     return answer(records=records, notices=told(text) + notices, overrides=state.config.settings.session)
 
@@ -102,7 +102,8 @@ def _on(state: State) -> Reply:
     if not state.is_halted and model_id not in state.ledger.limits:
         return reply
     text = "gets passes again" if state.is_halted else "is trusted with its whole window again"
-    return replace(reply, records=(*reply.records, marking(f"{model_id} {text}", resumed_model=model_id)))
+    mark = Mark(RECORD_VERSION, f"{model_id} {text}", resumed_model=model_id)
+    return replace(reply, records=(*reply.records, marking(mark)))
 
 
 def _preset(state: State, name: str) -> Reply:

@@ -3,16 +3,16 @@
 import msgspec
 
 from jev_tidy.context.hold import RELEASE, holding
-from jev_tidy.context.records import as_entry, marking, undone_ids, why_unreadable
+from jev_tidy.context.records import as_entry, undone_ids, why_unreadable
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring, restoring_one
 from jev_tidy.runtime.cases import still_wanted
-from jev_tidy.runtime.delivery import answer, told
+from jev_tidy.runtime.delivery import answer, marking, told
 from jev_tidy.runtime.slash import pins
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Restore
-from jev_tidy_protocol.records import RECORD_VERSION, Held
+from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
 from jev_tidy_protocol.replies import Reply
 
 
@@ -20,7 +20,7 @@ def undo(state: State, usage: float | None) -> Reply:
     """Raises PassFailed."""
     if state.held and not pending_undo(state):
         ids = tuple(edit.target_id for edit in state.held.edits if state.held.until == "task")
-        return answer(records=(marking("undid the held edits", pinned_ids=ids), RELEASE))
+        return answer(records=(marking(Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)), RELEASE))
     passes = not_yet_undone(state)
     for slot in state.view().slots[passes[-1].position if passes else 0 :]:
         if cause := why_unreadable(slot.entry):
@@ -87,7 +87,7 @@ def _restore(
         )
     targets = tuple(restore.target_id for restore in restores)
     text = f"{what}: {counted(len(targets), 'message')} restored{' and pinned' * pin}"
-    mark = marking(text, pinned_ids=targets * pin, undone_ids=undone, targets=targets)
+    mark = marking(Mark(RECORD_VERSION, text, pinned_ids=targets * pin, undone_ids=undone, targets=targets))
     if not restores:
         return answer(records=(mark,))
     earlier = pending_undo(state) or Held(RECORD_VERSION, "commit")

@@ -35,7 +35,7 @@ def structure_of(lines: Sequence[str], path: str = "", command: str = "") -> Str
         text.pop()
     kind = kind_of(text, path, command)
     # `head` and `tail` put this line before each of several files.
-    files = [at for at, line in enumerate(text) if "==> " in line and line[:4] + line[-4:] == "==>  <=="]
+    files = [at for at, line in enumerate(text) if line[:4] == "==> " and line[-4:] == " <=="]
     marks = _SPLITTERS[kind](text[: files[0]] if files else text)
     for start, stop in zip(files, [*files[1:], len(text)], strict=False):
         part = ["", *text[start + 1 : stop]]

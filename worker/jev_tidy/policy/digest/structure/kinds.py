@@ -32,6 +32,7 @@ def plain_text(lines: Sequence[str]) -> list[str]:
     if text:
         text[0] = text[0].removeprefix("\ufeff")
     first = list(filter(None, text[:_SAMPLE_LINES]))
+    # With none in the first quarter, too few can be numbered.
     if not any(map(_NUMBER.match, first[: len(first) // 4 + 1])):
         return text
     numbers = [int(found[1]) for found in map(_NUMBER.match, first) if found]
