@@ -26,6 +26,7 @@ PARTS = {
     "crowd": crowd.fifty_workers,
     "memory": memory.million_events,
     "arena": arena.arena,
+    "long": arena.long_arena,
 }
 
 

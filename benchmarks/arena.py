@@ -4,14 +4,18 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.figures import Figure
+from benchmarks.joined import Json, write_joined
 from jev_tidy.sim.load.process import bare_environment
 from pi_harness.tools import ROOT, WORKER
 
 _SHARED = ROOT.parent / "shared"
+_ARENA = _SHARED / "arena" / "arena"
 _FAULTS = ("summary_requests", "prompts_lost", "over_window", "unpaired")
 _WORST_SESSION = 1.05
 
@@ -32,27 +36,48 @@ _ROWS = (
     _Row("272k, prefix cache", "--window 272000 --cache prefix --prices 1.25,10,0.125,0", 0.85, None),
     _Row("1M, cheap prefix cache", "--window 1000000 --cache prefix --prices 1,4,0.02,0", 0.95, 5),
 )
+_LONG_SEEDS = range(6)
+"""Blind turns differ several times over from one order of the sessions to the next, so it takes many."""
 
 
 def arena(_rounds: int) -> Iterator[Figure]:
-    program, sessions = _SHARED / "arena" / "arena", sorted(_SHARED.glob("data/sessions/*.jsonl"))
-    if not (program.exists() and sessions):
-        print("  skipped: ../shared holds no arena and sessions")
+    if sessions := _sessions():
+        for row in _ROWS:
+            yield from _figures(row, _played(sessions, row.flags))
+
+
+def long_arena(_rounds: int) -> Iterator[Figure]:
+    """The same sessions, joined into long ones."""
+    if not (sessions := _sessions()):
         return
+    with tempfile.TemporaryDirectory() as folder:
+        joined = write_joined(sessions, Path(folder), _LONG_SEEDS)
+        result = _played(joined, "--window 200000")
+        yield from _figures(_Row("200k, joined", "", 0.95, result["total"]["pi"]["blind_turns"] // 2), result)
+        result = _played(joined, "--window 1000000")
+        yield from _figures(_Row("1M, joined", "", 0.55, result["total"]["pi"]["turns"] * 2 // 100), result)
+
+
+def _sessions() -> list[Path]:
+    sessions = sorted(_SHARED.glob("data/sessions/*.jsonl")) if _ARENA.exists() else []
+    if not sessions:
+        print("  skipped: ../shared holds no arena and sessions")
+    return sessions
+
+
+def _played(sessions: Sequence[Path], flags: str) -> Json:
     env = bare_environment() | {"PATH": os.environ["PATH"], "JEV_TIDY_WORKER": str(WORKER)}
-    for row in _ROWS:
-        command = [sys.executable, program, *sessions, "-e", ROOT, "--json", *row.flags.split()]
-        yield from _figures(
-            row, json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout)
-        )
+    command = [sys.executable, _ARENA, *sessions, "-e", ROOT, "--json", *flags.split()]
+    return json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def _figures(row: _Row, result: dict) -> Iterator[Figure]:
+def _figures(row: _Row, result: Json) -> Iterator[Figure]:
     ours, alone = result["total"][str(ROOT)], result["total"]["pi"]
     detail = f"${ours['bill']:.2f} against ${alone['bill']:.2f}, judged by the rules"
     yield Figure(f"the bill over pi's, {row.name}", ours["bill"] / alone["bill"], detail, row.bill)
     most_blind = alone["blind_turns"] if row.blind_turns is None else row.blind_turns
-    yield Figure(f"blind turns, {row.name}", ours["blind_turns"], f"pi alone has {alone['blind_turns']}", most_blind)
+    detail = f"of {alone['turns']:,}; pi alone has {alone['blind_turns']}"
+    yield Figure(f"blind turns, {row.name}", ours["blind_turns"], detail, most_blind)
     worst, name = max((each[str(ROOT)]["bill"] / each["pi"]["bill"], name) for name, each in result["sessions"].items())
     yield Figure(f"the dearest session's bill over pi's, {row.name}", worst, name, row.worst_session)
     detail = ", ".join(f"{fault} {ours[fault]}" for fault in _FAULTS)
