@@ -58,7 +58,7 @@ def digests(
             landmarks=1 if output.is_current or not file else 0,
             heat=heat.of(file) if file and is_in_use else None,
             changed=file.text().edited_at if file else (),
-            withheld=(Outdated([file], True) if file else outdated).rows(pair.text, pair),
+            withheld=(Outdated([file], is_own=True) if file else outdated).rows(pair.text, pair),
         )
 
     room_chars = sum(output.most_chars for output in outputs)

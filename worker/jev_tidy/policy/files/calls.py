@@ -65,7 +65,7 @@ class Altered(msgspec.Struct, frozen=True, gc=False):
 Effect = Shown | Written | Edited | Altered
 
 
-def changes_it(effect: Effect) -> bool:
+def is_sure_change(effect: Effect) -> bool:
     return effect.certainly if isinstance(effect, Altered) else not isinstance(effect, Shown)
 
 

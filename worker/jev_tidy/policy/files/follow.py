@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 import msgspec
 
 from jev_tidy.context.projection import Pair
-from jev_tidy.policy.files.calls import Altered, Effect, Shown, changes_it, effects_of
+from jev_tidy.policy.files.calls import Altered, Effect, Shown, effects_of, is_sure_change
 from jev_tidy.policy.files.text import Text
 
 _FEW_STEPS, _MOST_TEXTS = 8, 32
@@ -47,7 +47,7 @@ def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[F
         is_one_step = len({effect.path for effect in effects}) == 1 and key_of(effects[0].path) in files
         for step in [effects] if is_one_step else [[effect] for effect in effects]:
             key = key_of(step[0].path)
-            for effect in (effect for effect in step if isinstance(effect, Shown) or changes_it(effect)):
+            for effect in (effect for effect in step if isinstance(effect, Shown) or is_sure_change(effect)):
                 file = files[key] = files.pop(key) if key in files else File(partial(text_of, key))
                 file.path, file.used_at = effect.path, pair.result_position
                 if isinstance(effect, Shown):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from jev_tidy.context.projection import Pair
-from jev_tidy.policy.files.calls import Altered, Edited, Effect, Shown, Written, changes_it
+from jev_tidy.policy.files.calls import Altered, Edited, Effect, Shown, Written, is_sure_change
 
 TELLING_CHARS = 12
 """A shorter line, such as `}` or `return None`, stands in too many places to be told by its text."""
@@ -31,7 +31,8 @@ class Text:
         self.source_ids: list[str] = []
         """The results of the calls that the text comes from."""
         self.read_id, self.read_at = "", -1
-        self._was_whole = self._was_changed = self.was_refused = False
+        self._was_whole = self._was_changed = False
+        self.was_refused = False
         """Its latest read was answered with one line in place of the text."""
         self.unsure = False
         """Something may have changed it since its text was seen."""
@@ -55,7 +56,7 @@ class Text:
 
     def _apply(self, effect: Effect, pair: Pair) -> bool:
         """Whether the text now owes anything to the call."""
-        self._was_changed |= changes_it(effect)
+        self._was_changed |= is_sure_change(effect)
         match effect:
             case Shown():
                 self.was_refused = effect.is_one_line and any("\n" in region.text for region in self.regions)
