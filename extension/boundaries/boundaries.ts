@@ -66,7 +66,7 @@ export class Boundaries {
       drafts: contextEntries.slice(contextEntries.length - event.entries.length).map((each) => slim(each.sourceEntry)),
     };
     // pi asks again for an answer that the window cut short, but only after a compaction that it has started itself.
-    const isPisToRetry = link.status.folds && !link.branch.held && isCutShort(event, ctx);
+    const isPisToRetry = link.mayFold && !link.branch.held && isCutShort(event, ctx);
     const goesOn = event.type === "turn_end" && event.toolResults.length > 0 && offer.outcome === "completed";
     if (isPisToRetry || !(this.mustWait(offer, gauge) || (goesOn && this.mayPay(gauge)))) {
       link.post({ ...offer, waiting: false }, gauge);
@@ -119,7 +119,7 @@ export class Boundaries {
     const isPending = () => link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
     const untried = !this.failedHere() && !link.branch.held && link.status.wakeTokens !== null;
     const overflow = event.reason === "overflow";
-    const isOurs = event.reason === "threshold" || (overflow && link.status.folds);
+    const isOurs = event.reason === "threshold" || (overflow && link.mayFold);
     if (isOurs && (untried || isPending()) && !ctx.signal?.aborted) {
       const reply = await this.offerBetweenTurns({ kind: "summary", overflow }, ctx, event.signal);
       if (reply?.fold) return this.supply(reply, reply.fold, event, ctx);
@@ -227,7 +227,7 @@ export class Boundaries {
     signal = ctx.signal,
   ): Promise<Reply | undefined> {
     const completed = offer.outcome === "completed";
-    const worthALine = this.passIsDue(gauge) || (this.link.ready && completed);
+    const worthALine = offer.overflow || this.passIsDue(gauge) || (this.link.ready && completed);
     // pi gives no signal while it settles, so Escape is watched for directly.
     const stopWatching =
       offer.kind === "settle" && ctx.mode === "tui"

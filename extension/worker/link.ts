@@ -105,6 +105,11 @@ export class Link {
     return this.waiters.size > 0;
   }
 
+  /** Until a worker is up to say whether it folds, it may. */
+  get mayFold(): boolean {
+    return this.ready ? Boolean(this.status.folds) : this.offersFolds;
+  }
+
   /** Past this usage a pass may pay. Null where none does. */
   get earlyTokens(): number | null {
     return this.ctx.model?.cost?.input ? (this.status.earlyTokens ?? null) : null;

@@ -1,5 +1,6 @@
 """Folds in real pi, with pi's default settings unless a test says otherwise."""
 
+import json
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from pi_harness.model import SUMMARY
 
 FOLDER = Path(__file__).with_name("folder.ts")
 TASK = "Write the parts, and never touch vendor/."
+CUT_SHORT = Step("word " * 3000, finish="length")
+TOO_LARGE = refuse(400, "context_length_exceeded")
 
 
 @pytest.fixture
@@ -181,9 +184,45 @@ def test_too_many_images_go_oldest_first_and_can_be_recalled(pi, model):
 
 
 def test_an_answer_that_the_window_cut_short_is_asked_for_again(pi, model):
-    model.script(*writes(14), Step("word " * 3000, finish="length"), say("Finished."))
+    model.script(*writes(14), CUT_SHORT, say("Finished."))
+    with pi.rpc() as rpc:
+        rpc.command("/jev-tidy status")
+        rpc.prompt(TASK)
+    assert pi.session.messages("assistant")[-1]["message"]["content"][0]["text"] == "Finished."
+    assert (passes(pi), model.summaries, rpc.stderr) == ([("fold", "overflow")], [], "")
+
+
+@pytest.mark.parametrize(
+    ("count", "trouble", "stop_reason"),
+    [(14, CUT_SHORT, "length"), (12, CUT_SHORT, "length"), (12, TOO_LARGE, "error")],
+    ids=["cut short past the line", "cut short below the line", "refused"],
+)
+def test_an_overflow_before_the_worker_is_up_is_folded_and_retried(pi, model, workers, count, trouble, stop_reason):
+    workers.start_after(f'"stopReason":"{stop_reason}"')
+    model.script(*writes(count), trouble, say("Finished."))
     assert_went_on(pi, pi.run(TASK))
     assert passes(pi) == [("fold", "overflow")]
+
+
+@pytest.mark.parametrize("setting", ["fold", "enabled"])
+def test_a_cut_short_answer_is_left_to_pi_if_the_late_worker_may_not_fold(pi, model, workers, setting):
+    workers.start_after('"stopReason":"length"')
+    (pi.project / ".pi").mkdir()
+    (pi.project / ".pi" / "settings.json").write_text(json.dumps({"jevTidy": {setting: False}}))
+    model.script(*reads(pi.project, 14), CUT_SHORT, say("Finished."))
+    run = pi.run(TASK, args=["--approve"])
+    assert (run.status, run.stdout.strip(), run.stderr, pi.session.of_type("custom")) == (0, "Finished.", "", [])
+    assert [SUMMARY in each["summary"] for each in pi.session.compactions] == [True]
+
+
+@pytest.mark.parametrize("trouble", [CUT_SHORT, TOO_LARGE], ids=["cut short", "refused"])
+def test_an_overflow_with_a_dead_worker_leaves_one_line_and_pi_summarises(pi, model, workers, trouble):
+    workers.become("exit 1")
+    model.script(*writes(12), trouble, say("Finished."))
+    run = pi.run(TASK)
+    assert (run.status, run.stdout.strip(), pi.session.records) == (0, "Finished.", [])
+    assert [SUMMARY in each["summary"] for each in pi.session.compactions] == [True]
+    assert [line[:9] for line in run.stderr.splitlines()] == ["jev-tidy:"]
 
 
 def test_a_refused_fold_is_made_once_more_with_no_turn_kept(pi, model):
@@ -198,7 +237,7 @@ def test_a_refused_fold_is_made_once_more_with_no_turn_kept(pi, model):
 def test_a_server_that_refuses_everything_ends_the_run(pi, model):
     model.script(*writes(12), say())
     pi.run(TASK)
-    model.refusal = lambda _: refuse(400, "context_length_exceeded")
+    model.refusal = lambda _: TOO_LARGE
     assert pi.run("Go on.", args=["--continue"]).stdout == ""
     assert 1 < len(model.refused) <= 7
 

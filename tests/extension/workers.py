@@ -8,19 +8,27 @@ import subprocess
 from pi_harness import wait_until
 from pi_harness.tools import WORKER
 
+REAL = f'exec {shlex.quote(str(WORKER))} "$@"'
+
 
 class Workers:
     def __init__(self, pi):
         self._script = pi.folder / "worker"
         self._log = pi.folder / "worker-pids"
         self._log.touch()
-        self.become(f'exec {shlex.quote(str(WORKER))} "$@"')
+        self._session_dir = pi.session_dir
+        self.become(REAL)
         pi.env["JEV_TIDY_WORKER"] = str(self._script)
 
     def become(self, shell):
         """What the workers started from now on will run."""
         self._script.write_text(f"#!/bin/sh\necho $$ >> {shlex.quote(str(self._log))}\n{shell}\n")
         self._script.chmod(0o755)
+
+    def start_after(self, words):
+        """The workers started from now on hold back until pi has stored these words in the session."""
+        stored = shlex.join(["grep", "-qrsF", words, str(self._session_dir)])
+        self.become(f"for _ in $(seq 1200); do {stored} && break; sleep 0.05; done\n{REAL}")
 
     @property
     def started(self):
