@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from pi_harness import Session
+
 Json = dict[str, Any]
 
 _LEAST_TURNS = 400
@@ -28,10 +30,9 @@ def write_joined(sessions: Sequence[Path], folder: Path, seeds: range) -> list[P
 
 def _entries(path: Path) -> list[Json]:
     """As in format 1, which has no ids. The recordings have no branches."""
-    entries = map(json.loads, path.read_bytes().splitlines())
     return [
         {name: value for name, value in entry.items() if name not in ("id", "parentId")}
-        for entry in entries
+        for entry in Session(path).entries
         if entry["type"] in ("message", "compaction")
     ]
 
