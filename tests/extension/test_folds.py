@@ -1,6 +1,5 @@
 """Folds in real pi, with pi's default settings unless a test says otherwise."""
 
-import json
 from itertools import pairwise
 from pathlib import Path
 
@@ -190,6 +189,8 @@ def test_an_answer_that_the_window_cut_short_is_asked_for_again(pi, model):
         rpc.prompt(TASK)
     assert pi.session.messages("assistant")[-1]["message"]["content"][0]["text"] == "Finished."
     assert (passes(pi), model.summaries, rpc.stderr) == ([("fold", "overflow")], [], "")
+    assert rpc.process.returncode == 0
+    assert all(request.is_paired for request in model.turns)
 
 
 @pytest.mark.parametrize(
@@ -207,8 +208,7 @@ def test_an_overflow_before_the_worker_is_up_is_folded_and_retried(pi, model, wo
 @pytest.mark.parametrize("setting", ["fold", "enabled"])
 def test_a_cut_short_answer_is_left_to_pi_if_the_late_worker_may_not_fold(pi, model, workers, setting):
     workers.start_after('"stopReason":"length"')
-    (pi.project / ".pi").mkdir()
-    (pi.project / ".pi" / "settings.json").write_text(json.dumps({"jevTidy": {setting: False}}))
+    pi.write_project_settings({"jevTidy": {setting: False}})
     model.script(*reads(pi.project, 14), CUT_SHORT, say("Finished."))
     run = pi.run(TASK, args=["--approve"])
     assert (run.status, run.stdout.strip(), run.stderr, pi.session.of_type("custom")) == (0, "Finished.", "", [])

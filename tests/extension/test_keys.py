@@ -39,8 +39,7 @@ def test_a_key_saved_with_login_is_used_for_its_own_route_only(pi, jev):
 def test_a_project_cannot_redirect_jev_or_show_it_more_but_can_narrow(pi, model, jev):
     with StandIn(key=None) as elsewhere:
         wishes = {"route": elsewhere.url, "baseUrl": elsewhere.url, "evidence": "full", "preset": "prune"}
-        (pi.project / ".pi").mkdir()
-        (pi.project / ".pi/settings.json").write_text(json.dumps({"jevTidy": wishes | {"pinPaths": ["**/part0.py"]}}))
+        pi.write_project_settings({"jevTidy": wishes | {"pinPaths": ["**/part0.py"]}})
 
         with pi.rpc("--approve") as rpc:
             converse(rpc, pi, 10)
@@ -151,8 +150,7 @@ def test_key_headers_and_address_come_together_from_pi(pi, jev, route):
 
 def test_a_projects_earlier_line_brings_a_pass_by_the_rules(pi, jev):
     pi.window = 200_000
-    (pi.project / ".pi").mkdir()
-    (pi.project / ".pi/settings.json").write_text(json.dumps({"compaction": {"reserveTokens": 136_000 + 16_384}}))
+    pi.write_project_settings({"compaction": {"reserveTokens": 136_000 + 16_384}})
     with pi.rpc("--approve") as rpc:
         converse(rpc, pi, READS_TO_CROSS)
         assert notes_in(next_request(rpc, pi))

@@ -60,6 +60,11 @@ class Pi:
             "JEV_TIDY_WORKER": str(WORKER),
         }
 
+    def write_project_settings(self, settings):
+        """pi reads them only if it is started with `--approve`."""
+        (self.project / ".pi").mkdir()
+        (self.project / ".pi" / "settings.json").write_text(json.dumps(settings))
+
     def command(self, *args):
         """Writes pi's configuration and returns the command line. Run it in `project`, with `env`."""
         shape = {"contextWindow": self.window, "maxTokens": 4096, "input": ["text", "image"]} | self.shape
