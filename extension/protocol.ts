@@ -5,7 +5,17 @@
  */
 export type Protocol = Event | WorkerLine | Stored;
 export type Event =
-  Hello | ModelChange | BranchChange | Entries | Boundary | Command | Compaction | Cancel | Shutdown | Answers;
+  | Hello
+  | ModelChange
+  | BranchChange
+  | Entries
+  | DiskChange
+  | Boundary
+  | Command
+  | Compaction
+  | Cancel
+  | Shutdown
+  | Answers;
 export type WorkerLine = Ready | Reply;
 export type Stored = Record | Removed | Held | Mark;
 
@@ -32,6 +42,7 @@ export interface Model {
   recall?: boolean;
   userCompaction?: UserCompaction | null;
   prices?: Prices | null;
+  mostImages?: number | null;
 }
 /**
  * pi's compaction settings for a model as the user's global file alone gives them.
@@ -106,6 +117,7 @@ export interface Entry {
   firstKeptEntryId?: string | null;
   firstKeptEntryIndex?: number | null;
   systemMessage?: Message | null;
+  foldImages?: Image[];
   targetId?: string;
   replacement?: Replacement | null;
   customType?: string;
@@ -132,6 +144,7 @@ export interface Message {
   toolCallId?: string;
   toolName?: string;
   isError?: boolean | null;
+  nestedCalls?: NestedCalls | null;
   command?: string;
   output?: string;
   excludeFromContext?: boolean | null;
@@ -169,10 +182,50 @@ export interface Usage {
   totalTokens?: number | null;
 }
 /**
+ * pi's record of the calls that one tool made.
+ */
+export interface NestedCalls {
+  calls?: NestedCall[];
+  complete?: boolean;
+}
+/**
+ * A call that a tool made, as a `codemode` script does. pi keeps no result, and no arguments if they are long.
+ */
+export interface NestedCall {
+  name?: string;
+  arguments?: {
+    [k: string]: unknown;
+  };
+  status?: string;
+}
+/**
+ * One image of a message.
+ */
+export interface Image {
+  id: string;
+  index: number;
+}
+/**
  * What a `context_edit` entry puts in place of a message's content.
  */
 export interface Replacement {
   content: string | Block[];
+}
+/**
+ * All the files of the active branch that have changed on disk. It replaces the last such event.
+ *
+ * Without one, a file's text stands as last seen.
+ */
+export interface DiskChange {
+  type: "disk";
+  files: ChangedFile[];
+}
+/**
+ * A file that is no longer as the call with result `id` left it, later `edit` and `write` calls aside.
+ */
+export interface ChangedFile {
+  id: string;
+  path: string;
 }
 /**
  * A moment at which a pass may run. Exactly one reply has this `id`.
@@ -354,6 +407,7 @@ export interface Spend {
 export interface FoldDraft {
   summary: string;
   firstKeptId: string | null;
+  images?: Image[];
 }
 /**
  * One applied pass. It follows its edits and its fold. Token counts are pi's estimate.
@@ -378,6 +432,7 @@ export interface Record {
   costUsd?: number | null;
   scale?: number;
   savedUsd?: number | null;
+  kept?: Kept[];
 }
 /**
  * One thing that a pass cut or dropped.
@@ -389,6 +444,15 @@ export interface Item {
   freedTokens: number;
   reason: string;
   scores?: number[];
+}
+/**
+ * What a fold holds of one message, or of one call with its result.
+ */
+export interface Kept {
+  id: string;
+  fate: "counted" | "file" | "named" | "out" | "part" | "whole";
+  start?: number;
+  stop?: number;
 }
 /**
  * One unit that the `curator` preset removed, for the transcript's `[jev removed]` line.

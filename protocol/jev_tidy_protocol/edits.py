@@ -4,6 +4,7 @@ Whatever stays is named, never copied, so signatures, images and fields unknown 
 """
 
 from jev_tidy_protocol.base import Wire
+from jev_tidy_protocol.entries import Image
 
 
 class Replace(Wire, frozen=True, tag="replace"):
@@ -35,3 +36,5 @@ class FoldDraft(Wire, frozen=True):
     summary: str
     first_kept_id: str | None
     """Null keeps nothing."""
+    images: tuple[Image, ...] = ()
+    """The host shows these after the fold in every request, oldest first, since a compaction holds only text."""

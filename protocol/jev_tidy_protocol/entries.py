@@ -36,6 +36,29 @@ class Usage(Wire, frozen=True):
     total_tokens: float | None = None
 
 
+class NestedCall(Wire, frozen=True):
+    """A call that a tool made, as a `codemode` script does. pi keeps no result, and no arguments if they are long."""
+
+    name: str = ""
+    arguments: Any = None
+    status: str = ""
+
+
+class NestedCalls(Wire, frozen=True):
+    """pi's record of the calls that one tool made."""
+
+    calls: tuple[NestedCall, ...] = ()
+    complete: bool = True
+
+
+class Image(Wire, frozen=True):
+    """One image of a message."""
+
+    id: str
+    index: int
+    """Among that message's images, from 0."""
+
+
 class Message(Wire, frozen=True):
     """pi's AgentMessage, in any role."""
 
@@ -51,6 +74,7 @@ class Message(Wire, frozen=True):
     tool_call_id: str = ""
     tool_name: str = ""
     is_error: bool | None = None
+    nested_calls: NestedCalls | None = None
     # bashExecution
     command: str = ""
     output: str = ""
@@ -81,6 +105,8 @@ class Entry(Wire, frozen=True):
     first_kept_entry_id: str | None = None
     first_kept_entry_index: int | None = None
     system_message: Message | None = None
+    fold_images: tuple[Image, ...] = ()
+    """A fold's `images`. pi stores them as `details.images`, and the host sends them here."""
     # context_edit
     target_id: str = ""
     replacement: Replacement | None = None

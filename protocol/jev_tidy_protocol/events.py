@@ -28,6 +28,8 @@ class Model(Wire, frozen=True):
     user_compaction: UserCompaction | None = None
     """Given where a project has compaction settings, which must not make Jev be asked sooner or shown more."""
     prices: Prices | None = None
+    most_images: int | None = None
+    """How many images its provider takes in one request, where pi knows."""
 
     @property
     def paid(self) -> Prices | None:
@@ -87,6 +89,23 @@ class Entries(Wire, frozen=True, tag="entries"):
     """New entries at the end of the active branch, jev-tidy's own included once pi has committed them."""
 
     entries: tuple[Entry, ...]
+
+
+class ChangedFile(Wire, frozen=True):
+    """A file that is no longer as the call with result `id` left it, later `edit` and `write` calls aside."""
+
+    id: str
+    path: str
+    """As that call spelt it."""
+
+
+class DiskChange(Wire, frozen=True, tag="disk"):
+    """All the files of the active branch that have changed on disk. It replaces the last such event.
+
+    Without one, a file's text stands as last seen.
+    """
+
+    files: tuple[ChangedFile, ...]
 
 
 class Position(Wire, frozen=True):
@@ -153,4 +172,16 @@ class Answers(Wire, frozen=True, tag="answers"):
     failure: str | None = None
 
 
-Event = Hello | ModelChange | BranchChange | Entries | Boundary | Command | Compaction | Cancel | Shutdown | Answers
+Event = (
+    Hello
+    | ModelChange
+    | BranchChange
+    | Entries
+    | DiskChange
+    | Boundary
+    | Command
+    | Compaction
+    | Cancel
+    | Shutdown
+    | Answers
+)

@@ -35,6 +35,20 @@ class Item(Wire, frozen=True):
     scores: tuple[float, ...] = ()
 
 
+Fate = Literal["whole", "part", "file", "named", "counted", "out"]
+"""`file`: its file's text is quoted. `counted`: a later call that is the same stands for it. `out`: only a mark does."""
+
+
+class Kept(Wire, frozen=True):
+    """What a fold holds of one message, or of one call with its result."""
+
+    id: str
+    fate: Fate
+    start: int = 0
+    stop: int = 0
+    """Where that stands in the fold's text, in code points."""
+
+
 class Record(Wire, frozen=True):
     """One applied pass. It follows its edits and its fold. Token counts are pi's estimate."""
 
@@ -63,6 +77,8 @@ class Record(Wire, frozen=True):
     """What the provider counted then for each token of the estimate. Sizes that people read are multiplied by it."""
     saved_usd: float | None = None
     """An estimate of what had been saved until then, against pi alone. Absent where the model has no prices."""
+    kept: tuple[Kept, ...] = ()
+    """What a fold holds, less what is `out`. Folds of release 0.2 do not say."""
 
 
 class Removed(Wire, frozen=True):
