@@ -27,4 +27,5 @@ def apply_plan(
 
 
 def compaction_for(fold: FoldDraft, system: Message | None) -> Entry:
-    return Entry("compaction", summary=fold.summary, first_kept_entry_id=fold.first_kept_id, system_message=system)
+    entry = Entry("compaction", summary=fold.summary, first_kept_entry_id=fold.first_kept_id, system_message=system)
+    return replace(entry, fold_images=fold.images)

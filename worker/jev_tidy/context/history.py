@@ -13,7 +13,7 @@ from jev_tidy.context.messages import is_fold
 from jev_tidy.context.records import claimed_ids, stored
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Block, Entry
-from jev_tidy_protocol.records import HELD_TYPE, Record
+from jev_tidy_protocol.records import HELD_TYPE, RECORD_TYPES, Record
 
 MOST_TOKENS = 25_000_000
 """By pi's estimate, so about 100 MB of text."""
@@ -25,6 +25,8 @@ _SIGNATURE_CHARS = 24
 class History:
     def __init__(self) -> None:
         self.tokens = 0
+        self.given_tokens = 0
+        """Of the user's messages."""
         self.scores: dict[str, tuple[float, ...]] = {}
         """What Jev said of the results that earlier passes cut."""
         self._slots: dict[str, Slot] = {}
@@ -45,12 +47,13 @@ class History:
             return
         self._turn_tokens = None
         # A long session's folds outgrow its messages, and only the report reads them again.
-        is_bulky = entry.type == "compaction" or entry.custom_type == HELD_TYPE
+        is_bulky = entry.type == "compaction" or entry.custom_type in (HELD_TYPE, *RECORD_TYPES)
         self._entries.append(zlib.compress(msgspec.json.encode(entry), 1) if is_bulky else entry)
         slot = slot or Slot.of(entry)
         if slot.role not in ("", "system") and not is_fold(entry):
             self._slots[entry.id] = slot
             self.tokens += slot.tokens
+            self.given_tokens += slot.tokens if slot.role == "user" else 0
         elif entry.type == "context_edit" and entry.target_id in self._slots:
             self._slots[entry.target_id] = self._slots[entry.target_id].after(entry)
         if entry.custom_type:

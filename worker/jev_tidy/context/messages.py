@@ -1,6 +1,7 @@
 """Reading the parts of a message."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +13,7 @@ _PATH_ARGUMENTS = ("path", "file_path", "filePath", "file", "paths")
 _MAIN_ARGUMENTS = ("command", "pattern", "query", "url", *_PATH_ARGUMENTS)
 _FIELD_NAMES = ("reasoning_content", "reasoning", "reasoning_text")
 """In place of a signature, pi notes which field a provider's unsigned thinking came in."""
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
 
 
@@ -80,6 +82,36 @@ def call_paths(call: Block) -> list[str]:
     """The path arguments of a tool call. A path inside a shell command is not one."""
     values = map(arguments_of(call).get, _PATH_ARGUMENTS)
     return [path for v in values for path in (v if isinstance(v, list) else [v]) if isinstance(path, str)]
+
+
+def command_of(call: Block) -> str | None:
+    """What a shell tool was told to run."""
+    return first_text(arguments_of(call), ("command", "cmd"))
+
+
+def name_words(name: str) -> set[str]:
+    """Of a tool's name, in lower case."""
+    return {word.lower() for word in _WORD.findall(name)}
+
+
+def strings_in(arguments: Any, field: str = "") -> Iterator[tuple[str, str]]:
+    """Each string in a call's arguments, after the name of its field."""
+    if isinstance(arguments, str):
+        yield field, arguments
+    elif isinstance(arguments, dict):
+        for name, value in arguments.items():
+            yield from strings_in(value, name)
+    elif isinstance(arguments, list):
+        for value in arguments:
+            yield from strings_in(value, field)
+
+
+def shown_text(message: Message | None) -> str:
+    """All of a message's text, its calls' too. Thinking does not count: most providers drop it after its turn."""
+    if message is None or message.exclude_from_context:
+        return ""
+    typed = [text for block in blocks_of(message) for _, text in strings_in(block.arguments)]
+    return "\n".join(filter(None, [text_of(message), message.summary, message.command, message.output, *typed]))
 
 
 def call_input(call: Block) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import blocks_of, is_fold, text_of
+from jev_tidy.context.messages import blocks_of, image_count, is_fold, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.entries import Block, Entry, Message
@@ -70,6 +70,11 @@ class Projection:
     def is_folded(self) -> bool:
         """Whether it opens with a fold, rather than with pi's summary or the session's start."""
         return bool(self.slots and self.slots[0].message) and is_fold(self.slots[0].entry)
+
+    @property
+    def images(self) -> int:
+        """How many the request holds, with those that the host shows after a fold."""
+        return sum(image_count(slot.message) + len(slot.entry.fold_images) for slot in self.slots if slot.message)
 
     @property
     def last(self) -> Slot:

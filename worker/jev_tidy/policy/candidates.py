@@ -15,10 +15,11 @@ from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.receipts import read_receipt
 from jev_tidy.policy.whole import Whole, kept_whole
+from jev_tidy_protocol.events import ChangedFile
 from jev_tidy_protocol.records import RECORD_TYPES
 
 SHORT_TOKENS = 100
-"""A note and a few lines of digest would take as much."""
+"""A note and a few lines of excerpt would take as much."""
 
 
 class Scope(msgspec.Struct, frozen=True):
@@ -32,6 +33,7 @@ class Scope(msgspec.Struct, frozen=True):
     pinned_paths: tuple[str, ...] = ()
     home: str = ""
     """What `~` stands for."""
+    changed_files: tuple[ChangedFile, ...] = ()
 
 
 def old_outputs(view: Projection, scope: Scope) -> list[Candidate]:
@@ -112,7 +114,7 @@ def path_test(patterns: tuple[str, ...], cwd: str, home: str = "") -> Callable[[
 
     @cache
     def is_pinned(path: str) -> bool:
-        absolute = posixpath.normpath(posixpath.join(root, _expanded(path.replace("\\", "/").removeprefix("@"), home)))
+        absolute = posixpath.normpath(posixpath.join(root, _expanded(path.replace("\\", "/"), home)))
         return any(matcher.match(form) for form in (path, absolute, absolute.removeprefix(root), absolute[1:]))
 
     return is_pinned

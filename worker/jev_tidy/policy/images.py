@@ -10,7 +10,7 @@ from jev_tidy.policy.notes import cut_to
 
 def image_cuts(view: Projection, scope: Scope, most_images: int, can_recall: bool) -> list[Decision]:
     """Oldest first, and pins last. A result keeps its text. Empty if results do not hold enough of the images."""
-    excess = sum(image_count(slot.message) for slot in view.slots) - most_images
+    excess = view.images - most_images
     decisions = []
     for pair in sorted((pair for pair in view.pairs if image_count(pair.result.message)), key=pin_test(scope)):
         if excess <= 0:

@@ -15,8 +15,8 @@ def cut_note(call: Candidate, kept_chars: int, recall: bool) -> str:
     return f"{CUT_OPENING}{what_went(call, kept_chars)} of this {tool} result{way_back}{on_disk(call)}]"
 
 
-def cut_to(call: Candidate, digest: str, kept_chars: int, recall: bool, reason: str) -> Decision:
-    return Decision(call, "cut", reason, "\n".join(filter(None, (cut_note(call, kept_chars, recall), digest))))
+def cut_to(call: Candidate, excerpt: str, kept_chars: int, recall: bool, reason: str) -> Decision:
+    return Decision(call, "cut", reason, "\n".join(filter(None, (cut_note(call, kept_chars, recall), excerpt))))
 
 
 def what_went(call: Candidate, kept_chars: int) -> str:

@@ -5,7 +5,7 @@ import re
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.context.messages import image_count, is_answer
+from jev_tidy.context.messages import is_answer
 from jev_tidy.context.projection import Projection
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.records import RECORD_TYPES
@@ -71,7 +71,7 @@ def overflow_in(view: Projection, by_host: bool, model: Model, configured: Model
     error = (last.message.error_message or "")[:2000]
     if not by_host and _PASSING.search(error):
         return None
-    images = sum(image_count(slot.message) for slot in view.slots)
+    images = view.images
     if images and _TOO_MANY_IMAGES.search(error):
         counts = [int(n) for n in re.findall(r"(?<![\w.-])\d{1,3}(?![\w-]|\.\d)", error) if 0 < int(n) < images]
         most = max(counts, default=images - 1)

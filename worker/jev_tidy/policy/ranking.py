@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
-from jev_tidy.policy.case import Candidate, Case
-from jev_tidy.policy.digest.mentions import Mentions
-from jev_tidy.policy.digest.names import COINED, spaced, weight
-from jev_tidy.policy.digest.source import READ_TOOL, files_shown, is_whole_read
+from jev_tidy.policy.calls import READ_TOOL, files_shown, is_whole_read
+from jev_tidy.policy.case import Candidate, Case, Scores
 from jev_tidy.policy.files.follow import follow
+from jev_tidy.policy.mentions import Mentions
+from jev_tidy.policy.sizes import PREFERENCE
 from jev_tidy.policy.whole import kept_whole
 from jev_tidy_protocol.entries import Block
 
@@ -25,7 +25,7 @@ _JEV_MEDIAN = 0.25
 _JEV_DOUBT = (0.5, 0.75)
 """As shares of the median. In published scores, outputs below the first were used a quarter as often as the others,
 and above the second the score foretold nothing."""
-_JEV_LEAST_FACTOR = 0.25
+_JEV_LEAST_FACTOR, _JEV_LOW_FACTOR = 0.25, 0.5
 _JEV_SURE, _JEV_LEAD = 0.7, 0.3
 """A score this high, and this far above the lowest of its pass, is taken at its word."""
 
@@ -37,16 +37,13 @@ _HALF_WORTH_TOKENS = 60_000
 _CHANGE_WORTH, _HALF_CHANGE_MESSAGES = 4, 40
 """For a file that has just been changed. Most edits that quote old text are to a file already edited."""
 _NOTE_TOKENS = 150
-"""A note and the least digest: cutting a small output frees little more."""
+"""A note and the least excerpt: cutting a small output frees little more."""
 _BULK_POWER = 0.25
 """An output sixteen times as long is worth half as much for each token."""
 _REPEATED_SHARE = 0.95
 """A file that is read again after a small edit still counts as a repeat."""
 _REMEMBERED_LINES = 100_000
 """More than a million-token context holds. It bounds memory."""
-_SAMPLE_CHARS = 1200
-_TYPICAL_NAMES = 0.015
-"""Distinct coined names for each character of source code."""
 
 
 class Tier(IntEnum):
@@ -66,37 +63,55 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
     tier: Tier = Tier.ORDINARY
     plea: str = ""
     """For an ordinary result `reason` says why it would go, and this why it might stay."""
-    jev_factor: float = 1
 
 
-def rank(case: Case, by_files: bool = True) -> list[Ranked]:
-    """First to go first. `by_files` favours the files under change, and lets old copies of what is kept whole go."""
-    signals = _Signals(case.view, case.cwd, by_files)
+def rank(case: Case) -> list[Ranked]:
+    """First to go first."""
+    signals = _Signals(case.view, case.cwd, case.home)
     ranking = [signals.weigh(call) for call in case.candidates]
-    scores = {call.id: score[0] for call in case.candidates if case.by_jev and (score := case.scores.get(call.id))}
-    if scores and round(max(scores.values()) - min(scores.values()), 6) > FLAT_SPREAD:
-        # Another question or model shifts all scores, so they are read against the pass's own middle.
-        middle, sure = max(median(scores.values()), _JEV_MEDIAN), max(_JEV_SURE, min(scores.values()) + _JEV_LEAD)
-        ranking = [_moved(ranked, scores.get(ranked.candidate.id, middle), middle, sure) for ranked in ranking]
+    scores = {call.id: case.scores[call.id] for call in case.candidates if case.by_jev and call.id in case.scores}
+    factors = _jev_factors(scores)
+    ranking = [_moved(ranked, *factors.get(ranked.candidate.id, (1, False))) for ranked in ranking]
     return sorted(ranking, key=lambda ranked: (ranked.tier, ranked.worth))
 
 
-def _moved(ranked: Ranked, score: float, middle: float, sure: float) -> Ranked:
-    low, high = (share * middle for share in _JEV_DOUBT)
-    # Above the doubtful scores Jev does little more than break ties.
-    factor = 1 + (score - high) / 2 if score >= high else max(_JEV_LEAST_FACTOR, (score - low) / (high - low))
-    moved = replace(ranked, worth=ranked.worth * factor, jev_factor=factor)
-    if score >= sure and ranked.tier < Tier.WANTED_BY_JEV:
+def jev_weights(scores: Scores) -> dict[str, float]:
+    """By result id, for a fold: more than 1 where Jev wants it kept, and less where Jev scores it low."""
+    return {
+        result_id: PREFERENCE if is_sure else 1 / PREFERENCE if factor < _JEV_LOW_FACTOR else 1
+        for result_id, (factor, is_sure) in _jev_factors(scores).items()
+    }
+
+
+def _jev_factors(scores: Scores) -> dict[str, tuple[float, bool]]:
+    """By result id, what its score multiplies its worth by, and whether Jev is sure that it is needed."""
+    values = {result_id: score[0] for result_id, score in scores.items() if score}
+    if not values or round(max(values.values()) - min(values.values()), 6) <= FLAT_SPREAD:
+        return {}
+    # Another question or model shifts all scores, so they are read against their own middle.
+    low, high = (share * max(median(values.values()), _JEV_MEDIAN) for share in _JEV_DOUBT)
+    sure = max(_JEV_SURE, min(values.values()) + _JEV_LEAD)
+
+    def factor(score: float) -> float:
+        """Above the doubtful scores Jev does little more than break ties."""
+        return 1 + (score - high) / 2 if score >= high else max(_JEV_LEAST_FACTOR, (score - low) / (high - low))
+
+    return {result_id: (factor(score), score >= sure) for result_id, score in values.items()}
+
+
+def _moved(ranked: Ranked, factor: float, is_sure: bool) -> Ranked:
+    moved = replace(ranked, worth=ranked.worth * factor)
+    if is_sure and ranked.tier < Tier.WANTED_BY_JEV:
         return replace(moved, reason="Jev wants it kept", tier=Tier.WANTED_BY_JEV)
-    return replace(moved, reason="Jev scores it low") if factor < 0.5 and ranked.tier == Tier.ORDINARY else moved
+    is_low = factor < _JEV_LOW_FACTOR and ranked.tier == Tier.ORDINARY
+    return replace(moved, reason="Jev scores it low") if is_low else moved
 
 
 class _Signals:
-    def __init__(self, view: Projection, cwd: str, by_files: bool) -> None:
-        pairs = view.pairs if by_files else []
-        self._overtaken = dict.fromkeys(kept_whole(pairs).outdated, "a later copy stands") | _overtaken(view)
+    def __init__(self, view: Projection, cwd: str, home: str) -> None:
+        self._overtaken = dict.fromkeys(kept_whole(view.pairs).outdated, "a later copy stands") | _overtaken(view)
         self._repeated = _repeated_shares(view)
-        self._file_of = follow(pairs, cwd)[1]
+        self._file_of = {result_id: files[0] for result_id, files in follow(view.pairs, cwd, home)[1].items()}
         self._now = len(view.slots)
         self._mentions = Mentions(view)
         self._tokens_so_far = list(accumulate(slot.tokens for slot in view.slots))
@@ -112,19 +127,19 @@ class _Signals:
         age_tokens = self._tokens_so_far[-1] - self._tokens_so_far[pair.result_position]
         tokens = max(call.tokens, 1)
         file = self._file_of.get(call.id)
-        changing = 1 / (1 + (self._now - file.changed_at) / _HALF_CHANGE_MESSAGES) if file and file.changes else 0
+        changed_at = file.changed_at if file else -1
+        changing = 1 / (1 + (self._now - changed_at) / _HALF_CHANGE_MESSAGES) if changed_at >= 0 else 0
         worth = (
             (1 if files or pair.failed else _OUTPUT_WORTH)
             * (1 + heat + _CHANGE_WORTH * changing)
             * max(1 - repeated, _SPENT_WORTH)
             / (1 + age_tokens / _HALF_WORTH_TOKENS)
-            * ((1 + _name_density(pair.text) / _TYPICAL_NAMES) / 2) ** 0.5
             * (1 + _NOTE_TOKENS / tokens)
             * (1000 / tokens) ** _BULK_POWER
         )
         if asked:
             return Ranked(call, "the latest request names this file", worth, Tier.ASKED_FOR)
-        if file and file.may_be_refused and file.text().was_refused and call.id == file.text().read_id:
+        if file and file.was_refused and any(step.pair is pair for step in file.steps):
             return Ranked(call, "the model asked for it again and got no text", worth, Tier.ASKED_FOR)
         plea = "file being changed" if changing else "file named lately" if heat else ""
         plea = plea or "failure not yet fixed" * pair.failed
@@ -176,9 +191,3 @@ def _repeated_shares(view: Projection) -> dict[str, float]:
             later.clear()
         later |= lines
     return shares
-
-
-def _name_density(text: str) -> float:
-    """A digest can hold all the names of a log, but only a quarter of a listing's. A sample tells the two apart."""
-    sample = text[max(0, len(text) - _SAMPLE_CHARS) // 2 :][:_SAMPLE_CHARS]
-    return sum(map(weight, set(spaced(sample).split()))) / COINED / max(1, len(sample))

@@ -15,6 +15,7 @@ from jev_tidy.context.estimate import text_tokens
 from jev_tidy.context.messages import blocks_of
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.options import Options, tokens_of_size
+from jev_tidy.policy.sizes import GIVEN_SHARE, RECENT_SHARE
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Prices
 
@@ -55,6 +56,13 @@ class Situation(msgspec.Struct, frozen=True, gc=False):
     thinking_tokens: float = 0
     """In the turns that a pass would leave as they are."""
     asks_jev: bool = False
+    given_tokens: float = 0
+    """What the user has given, which an early fold keeps whole."""
+
+    @property
+    def aim(self) -> float:
+        """What a fold would leave."""
+        return max(fold_aim(self.model, self.options), self.given_tokens / GIVEN_SHARE / (1 - RECENT_SHARE))
 
 
 def soft_limit(model: Model, options: Options) -> float:
@@ -86,7 +94,7 @@ def early_reason(now: Situation) -> Early | None:
     prices = early_prices(now.model, now.options)
     if prices is None or now.load <= FLOOR_TOKENS:
         return None
-    aim = fold_aim(now.model, now.options)
+    aim = now.aim
     if now.is_cold:
         gain_usd = (now.load * prices.at(now.load).write - aim * prices.at(aim).write) / 1e6
         return "cold" if gain_usd > _overhead_usd(now, prices) else None
@@ -100,7 +108,7 @@ def expected_tokens(now: Situation, growth: float) -> float:
     prices = early_prices(now.model, now.options)
     if prices is None or ceiling <= FLOOR_TOKENS:
         return ceiling
-    aim = fold_aim(now.model, now.options)
+    aim = now.aim
     cost_usd, load, alone_usd = pass_usd(now, prices, aim), now.load, now.bill.alone_usd
     wasted_usd, aim_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _read_usd(now, prices, aim)
     read_usd = _read_usd(now, prices, load)
@@ -132,7 +140,7 @@ def prefers_cut(now: Situation, after_tokens: float, untouched_tokens: float = 0
         return pass_usd(now, prices, tokens, untouched) + _HORIZON_TURNS * _read_usd(now, prices, tokens)
 
     share = 1 if now.load > now.model.line else _EARLY_CUT_SHARE
-    return usd(after_tokens, untouched_tokens) <= share * usd(fold_aim(now.model, now.options), 0)
+    return usd(after_tokens, untouched_tokens) <= share * usd(now.aim, 0)
 
 
 def latest_thinking_tokens(slots: Sequence[Slot]) -> int:

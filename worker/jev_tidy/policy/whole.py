@@ -8,7 +8,7 @@ from enum import IntEnum
 import msgspec
 
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import arguments_of, call_input, call_paths, text_of
+from jev_tidy.context.messages import arguments_of, call_input, call_paths, name_words, text_of
 from jev_tidy.context.projection import Pair
 
 _INSTRUCTION_FILE = re.compile(
@@ -25,7 +25,6 @@ _PRINTER = re.compile(
     r"([^;&|>\n]*)(?=[;&|\n]|$|(?<=2)>)"
 )
 _COMMAND_CHARS, _OPENING_CHARS = 2000, 100
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SKILL_WORDS = {"skill", "skills", "instruction", "instructions", "rules", "guidelines", "playbook"}
 _ANSWER_WORDS = {"question", "questions", "questionnaire", "ask", "askuser", "clarify", "clarification", "interview"}
 _ANSWER_WORDS |= {"elicit", "elicitation", "qna", "human", "confirm", "feedback"}
@@ -96,7 +95,7 @@ def _kind_of(pair: Pair) -> tuple[Kind, str | None] | None:
             is_plain = reads or call_input(call).split()[:-1] == ["cat"]
             part = as_json([arguments.get("offset") or 1, arguments.get("limit")]) if is_plain else call_input(call)
             return kind, f"{path} {part}"
-    words = {word.lower() for word in _WORD.findall(call.name)}
+    words = name_words(call.name)
     if words & _BULK_WORDS and not words & {"subagent", "user"}:
         return None
     if words & _SKILL_WORDS or call_input(call).startswith("skill://"):

@@ -9,15 +9,23 @@ from jev_tidy.context.estimate import as_json, block_chars, text_tokens, tokens_
 from jev_tidy.context.messages import call_input, call_paths, image_count, own_words, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
+from jev_tidy.policy.calls import file_lines
 from jev_tidy.policy.candidates import candidate_of
 from jev_tidy.policy.case import Candidate, Decision
-from jev_tidy.policy.digest.source import file_lines
 from jev_tidy.report.excerpts import Excerpt, Excerpts
-from jev_tidy.report.folds import Traces
 from jev_tidy.runtime.timeline import Pass
+from jev_tidy_protocol.records import Kept
 
 MOST_OTHER_CHOICES = 3
 _CHANGES = ("cut", "dropped", "folded")
+_FATES = {
+    "whole": "quoted whole",
+    "part": "quoted in part",
+    "file": "lines of its file are quoted",
+    "named": "named",
+    "counted": "counted with its repeats",
+    "out": "left out; the model can recall it",
+}
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -82,7 +90,8 @@ def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
     """In the order of the passes."""
     found = defaultdict(list)
     numbered = list(enumerate(passes, 1))
-    folds = {number: Traces(one.fold.summary) for number, one in numbered if one.fold and one.outcome == "applied"}
+    applied = [(number, one) for number, one in numbered if one.fold and one.outcome == "applied"]
+    folds = {number: {kept.id: kept for kept in one.kept} for number, one in applied}
     for number, one in numbered:
         folded = _folded(number, one, folds) if number in folds else ()
         for choice in (*folded, *(Choice(number, one, decision) for decision in one.decisions)):
@@ -90,13 +99,20 @@ def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
     return list(found.values())
 
 
-def _folded(number: int, one: Pass, folds: dict[int, Traces]) -> Iterator[Choice]:
+def _folded(number: int, one: Pass, folds: dict[int, dict[str, Kept]]) -> Iterator[Choice]:
     shown_tokens, last = {slot.id: slot.tokens for slot in one.folded_slots}, max(folds)
     for pair in Projection([Slot.of(slot.entry) for slot in one.folded_slots]).pairs:
-        call, trace = candidate_of(pair), folds[number].of(pair)
-        latest = (last, folds[last].of(pair).reason) if last > number else None
+        call, kept = candidate_of(pair), folds[number].get(pair.result.id)
+        text = one.fold.summary[kept.start : kept.stop] if one.fold and kept and kept.fate != "out" else ""
+        latest = (last, _fate(folds[last], call.id)) if last > number else None
         tokens = shown_tokens[call.id] + tokens_of(block_chars(pair.call))
-        yield Choice(number, one, Decision(call, "drop", trace.reason, trace.text), tokens, latest)
+        yield Choice(number, one, Decision(call, "drop", _fate(folds[number], call.id), text), tokens, latest)
+
+
+def _fate(fold: dict[str, Kept], call_id: str) -> str:
+    if not fold:
+        return "folded by a release that did not record what it kept"
+    return _FATES[fold[call_id].fate if call_id in fold else "out"]
 
 
 def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:

@@ -1,7 +1,6 @@
 """Scores in the background as the next pass nears, so that a pass finds its scores ready."""
 
 import math
-from collections.abc import Callable
 
 import anyio
 import anyio.abc
@@ -32,8 +31,7 @@ _FIRST_PAUSE_S = 5
 
 
 class Ahead:
-    def __init__(self, state: State, tasks: anyio.abc.TaskGroup, on_scores: Callable[[], None]) -> None:
-        self._on_scores = on_scores
+    def __init__(self, state: State, tasks: anyio.abc.TaskGroup) -> None:
         self._debouncer = Debouncer(self._score)
         self._tasks = tasks
         self._warm = False
@@ -100,7 +98,6 @@ class Ahead:
         else:
             self._failures = 0
             log("scored ahead", candidates=len(case.candidates))
-            self._on_scores()
 
     def _worth_asking(self, score_cache: ScoreCache) -> Case | None:
         """Everything, if the pass at the line would be worthwhile and would lack scores."""

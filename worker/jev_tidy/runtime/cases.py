@@ -21,7 +21,7 @@ from jev_tidy_protocol.records import Held
 
 def scope_of(state: State, options: Options, keep_recent_tokens: int | None) -> Scope:
     pins = frozenset(state.ledger.pinned_ids), tuple(state.ledger.pinned_paths)
-    return Scope(options, keep_recent_tokens, state.cwd, *pins, state.home)
+    return Scope(options, keep_recent_tokens, state.cwd, *pins, state.home, state.changed_files)
 
 
 def case_of(state: State, view: Projection, options: Options, needed_tokens: int = 0) -> Case:

@@ -124,6 +124,7 @@ def records_of(result: Pass, held: bool = False) -> tuple[Custom, ...]:
         folded=result.folded,
         scale=round(result.scale, 7),
         saved_usd=result.saved_usd and round(result.saved_usd, 4),
+        kept=tuple(each for each in result.kept if each.fate != "out"),
     )
     return (Custom(preset.delivery.record_type, record), *removals)
 

@@ -1,33 +1,27 @@
 """The fold that a pass may make in place of a cut, sized for the session as it stands."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
+import anyio
 import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.history import MOST_TOKENS
 from jev_tidy.context.projection import Projection
-from jev_tidy.context.slot import Slot
-from jev_tidy.jev.judge import INLINE_TOKENS, computed
-from jev_tidy.policy.case import Case, Scores
-from jev_tidy.policy.failure import InvalidPlan, PassFailed
-from jev_tidy.policy.fold.plan import Fold, FoldCase, make_fold
-from jev_tidy.policy.options import Options
-from jev_tidy.policy.plan import Plan, make_plan
+from jev_tidy.jev.judge import INLINE_TOKENS
+from jev_tidy.policy.case import Scores
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.fold.plan import FoldCase, make_fold
 from jev_tidy.policy.timing import Situation, fold_aim, prefers_cut
-from jev_tidy.policy.top_up import Earlier
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime.cases import scope_of
-from jev_tidy.runtime.memo import Memo
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.schedule import situation
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
-from jev_tidy_protocol.edits import Edit, FoldDraft
+from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Model
 
 _LEAST_GAIN_SHARE = 0.1
 """A fold that frees less would be due again at once."""
@@ -49,8 +43,6 @@ class Folding(msgspec.Struct, frozen=True):
     case: FoldCase | None
     """None where the branch is past the limit."""
     history_tokens: int
-    earlier: Earlier | None = None
-    memo: Memo = msgspec.field(default_factory=Memo)
 
     @property
     def allows_cut(self) -> bool:
@@ -66,22 +58,6 @@ class Folding(msgspec.Struct, frozen=True):
         after = (self.view.tokens - most_freed_tokens) * self.scale
         return prefers_cut(self.situation, after, after)
 
-    async def cut(self, case: Case) -> Plan:
-        if (earlier := self.earlier) and earlier.suits_cut(case):
-            is_long = case.view.tokens > INLINE_TOKENS
-            plan = await self.memo.result(make_plan, earlier.cut_case(case.scores, case.by_jev), is_long)
-            if topped := earlier.topped_cut(plan, case):
-                return topped
-        return await computed(case, make_plan)
-
-    async def _fold(self, scores: Scores) -> Fold:
-        case, earlier, is_long = self.checked(), self.earlier, self.history_tokens > INLINE_TOKENS
-        if earlier and earlier.suits_fold(case) and (earlier_case := earlier.fold_case(scores)):
-            with suppress(InvalidPlan):
-                if topped := earlier.topped_fold(await self.memo.result(make_fold, earlier_case, is_long), case):
-                    return topped
-        return await self.memo.result(make_fold, replace(case, scores=case.scores | scores), is_long)
-
     def checked(self) -> FoldCase:
         """Raises PassFailed."""
         if self.case is None:
@@ -90,15 +66,22 @@ class Folding(msgspec.Struct, frozen=True):
 
     async def made(self, result: Pass, scores: Scores) -> Pass:
         """`result` with the fold as its outcome. Raises PassFailed."""
-        case, fold = self.checked(), await self._fold(scores)
+        case = self.checked()
+        case = replace(case, scores=case.scores | scores)
+        if self.history_tokens > INLINE_TOKENS:
+            fold = await anyio.to_thread.run_sync(make_fold, case, abandon_on_cancel=True)
+        else:
+            fold = make_fold(case)
         after, folded = fold.after_tokens + self.view.tokens - case.view.tokens, fold.folded
         if self.order.fold == "everything":
             after, folded = fold.after_tokens, len(self.view.spoken)
+        elif self.order.reason in ("limit", "pays", "cold") and not fold.has_all_given:
+            return replace(result, reason="a fold would shorten what you gave, and there is no need yet")
         elif after > result.before * (1 - _LEAST_GAIN_SHARE):
             return replace(result, reason="a fold would leave the context about as large as it is")
-        elif fold.first_kept_id is None and self.order.destination == "pending":
+        elif fold.draft.first_kept_id is None and self.order.destination == "pending":
             return replace(result, reason="the latest turn is too large to stay, so a fold must wait for the next")
-        first_kept_id, last = fold.first_kept_id, self.view.last
+        first_kept_id, last = fold.draft.first_kept_id, self.view.last
         window_tokens = self.situation.model.context_window / self.scale
         is_final = last.message is not None and last.message.stop_reason == "stop" and self.order.fold != "everything"
         if first_kept_id is None and is_final and after + last.tokens < min(result.before, window_tokens):
@@ -111,7 +94,8 @@ class Folding(msgspec.Struct, frozen=True):
             after=after,
             decisions=fold.decisions,
             edits=fold.edits,
-            fold=FoldDraft(fold.summary, first_kept_id),
+            fold=replace(fold.draft, first_kept_id=first_kept_id),
+            kept=fold.kept,
             folded=folded,
             folded_slots=tuple(self.view.slots[at] for at in self.view.spoken[:folded]),
         )
@@ -124,41 +108,24 @@ def folding_for(
     if not (state.folds and state.history):
         return None
     history, model, scale = state.history, moment.model, scale_of(moment, view)
-    turn_tokens = history.turn_tokens()
-    is_lean = view.tokens <= _aim_tokens(model, order.options, scale, turn_tokens)
-    if order.reason == "manual" and order.fold == "if_better" and is_lean:
+    aim_tokens = int(fold_aim(model, order.options, history.turn_tokens() * scale) / scale)
+    if order.reason == "manual" and order.fold == "if_better" and view.tokens <= aim_tokens:
         return None
-    case = fold_case(state, order.options, model, scale, view, history.slots(drafts), turn_tokens)
-    if order.overflow and order.overflow.most_images is not None:
-        case = replace(case, scope=replace(case.scope, keep_recent_tokens=0))
+    line_tokens, system_tokens = int(model.line / scale), message_tokens(view.system)
+    least_tokens = system_tokens + min(aim_tokens, int((line_tokens - system_tokens) * _LEAST_ROOM_SHARE))
+    aim_tokens = min(max(aim_tokens, least_tokens), int(view.tokens * _MOST_AIM_SHARE))
+    refused_images = order.overflow.most_images if order.overflow else None
+    scope = scope_of(state, order.options, model.keep_recent_tokens if refused_images is None else 0)
+    # The provider has taken as many images as the context holds, whatever its limit. A pin may ask for one more.
+    taken_images = view.images + len(scope.pinned_ids) + len(scope.pinned_paths)
+    most_images = min(count for count in (taken_images, refused_images, model.most_images) if count is not None)
     # A draft does not keep its id, so the recent window cannot start at one.
     drafted = {draft.id for draft in drafts}
     slots = [] if order.fold == "everything" else [slot for slot in view.slots if slot.id not in drafted]
-    case = replace(case, view=Projection(slots, view.system))
+    sizes, shown = (aim_tokens, line_tokens), Projection(slots, view.system)
+    case = FoldCase(history.slots(drafts), shown, scope, *sizes, model.recall, history.scores, most_images)
     now = situation(state, moment, order.reason == "cold")
     return Folding(order, now, scale, view, None if history.is_too_long else case, history.tokens)
-
-
-def fold_case(
-    state: State,
-    options: Options,
-    model: Model,
-    scale: float,
-    view: Projection,
-    history: Sequence[Slot],
-    turn_tokens: float,
-    coming_tokens: int = 0,
-) -> FoldCase:
-    line_tokens, system_tokens = int(model.line / scale), message_tokens(view.system)
-    aim_tokens = _aim_tokens(model, options, scale, turn_tokens)
-    least_tokens = system_tokens + min(aim_tokens, int((line_tokens - system_tokens) * _LEAST_ROOM_SHARE))
-    aim_tokens = min(max(aim_tokens, least_tokens), int((view.tokens + coming_tokens) * _MOST_AIM_SHARE))
-    scope, scores = scope_of(state, options, model.keep_recent_tokens), state.history.scores if state.history else {}
-    return FoldCase(history, view, scope, aim_tokens, line_tokens, model.recall, scores, coming_tokens)
-
-
-def _aim_tokens(model: Model, options: Options, scale: float, turn_tokens: float) -> int:
-    return int(fold_aim(model, options, turn_tokens * scale) / scale)
 
 
 def scale_of(moment: Moment, view: Projection) -> float:

@@ -135,5 +135,6 @@ def _rebuilt(
         kind=record.kind,
         trigger=record.trigger,
         folded=record.folded,
+        kept=record.kept,
         scale=record.scale,
     )

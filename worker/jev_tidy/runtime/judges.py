@@ -28,7 +28,7 @@ def by_rules(case: Case) -> Scores:
     if not preset.decision.by_threshold:  # Such a preset ranks for itself.
         return {candidate.id: (0.5,) for candidate in case.candidates}
     calls = [candidate_of(pair) for owner in case.candidates for pair in owner.pairs]
-    ranking = rank(replace(case, candidates=calls), by_files=False)
+    ranking = rank(replace(case, candidates=calls))
     places = {ranked.candidate.id: place / len(ranking) for place, ranked in enumerate(ranking)}
     scores = {}
     for candidate in case.candidates:

@@ -78,9 +78,9 @@ async def _judged(
     return verdicts, None
 
 
-async def _cut(request: ScoreRequest, verdicts: Verdicts, result: Pass, folding: Folding | None = None) -> Pass:
+async def _cut(request: ScoreRequest, verdicts: Verdicts, result: Pass) -> Pass:
     case = replace(request.case, scores=verdicts.scores, by_jev=verdicts.judge == "jev")
-    plan = await (folding.cut(case) if folding else computed(case, make_plan))
+    plan = await computed(case, make_plan)
     scores = case.scores if case.by_jev or result.threshold is not None else {}
     result = replace(result, decisions=plan.decisions, scores=scores, flat_scores=case.by_jev and _are_flat(scores))
     if reason := shortfall(case, plan.freed_tokens):
@@ -94,7 +94,7 @@ async def _cut_or_fold(
     """A cut that cannot be the better buy is planned only if there is no fold to be had."""
 
     async def cut_if_enough() -> Pass | None:
-        cut = await _cut(request, verdicts, result, folding) if may_cut else None
+        cut = await _cut(request, verdicts, result) if may_cut else None
         return cut if cut and cut.outcome == "applied" else None
 
     is_first = folding.may_prefer(most_freeable_tokens(request.case))

@@ -59,7 +59,8 @@ def situation(state: State, moment: Moment, is_cold: bool = False) -> timing.Sit
         thinking_tokens = timing.latest_thinking_tokens(state.branch.project_shown().slots) * moment.scale
     options = state.options if saves_money(state) else replace(state.options, timing="line")
     asks_jev = state.judges.jev is not None
-    return timing.Situation(model, options, moment.size, state.ledger.bill, is_cold, thinking_tokens, asks_jev)
+    bill, given_tokens = state.ledger.bill, state.history.given_tokens * moment.scale if state.history else 0
+    return timing.Situation(model, options, moment.size, bill, is_cold, thinking_tokens, asks_jev, given_tokens)
 
 
 def cost_usd(state: State, result: Pass, view: Projection, moment: Moment) -> float | None:

@@ -29,7 +29,7 @@ from jev_tidy.runtime.config import Config
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Boundary, Hello, Model, Position, Settings
+from jev_tidy_protocol.events import Boundary, ChangedFile, Hello, Model, Position, Settings
 from jev_tidy_protocol.records import MARK_TYPE, Held, Record
 
 _PASSES_FOR_REPORT = 3
@@ -42,6 +42,7 @@ class State:
         self.cwd = hello.cwd
         self.home = env.get("HOME") or os.path.expanduser("~")  # noqa: PTH111  Path.home() can raise.
         self.judges = judges
+        self.changed_files: tuple[ChangedFile, ...] = ()
         self.branch, self.ledger, self.progress = Branch(), Ledger(), Progress()
         self.passes: deque[Pass] = deque(maxlen=_PASSES_FOR_REPORT)
         self._env = env
@@ -73,6 +74,7 @@ class State:
         self._last_branch = (self.branch.leaf_id if fruitless else None, self.progress)
         self.branch, self.ledger, self.progress = Branch(compaction_id), Ledger(), Progress()
         self.passes.clear()
+        self.changed_files = ()
         folded = self.folds
         self._configure(self.config.settings)
         self.history = History() if folded or self.folds else None

@@ -11,7 +11,7 @@ from jev_tidy.runtime.wording import counted
 from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Model
-from jev_tidy_protocol.records import PassKind, PassTrigger
+from jev_tidy_protocol.records import Kept, PassKind, PassTrigger
 
 
 class Pass(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,6 +47,8 @@ class Pass(msgspec.Struct, frozen=True, kw_only=True):
     """With a fold, `decisions` and `edits` are the cuts within its recent window."""
     folded: int = 0
     """The number of messages that the fold took out of the context."""
+    kept: tuple[Kept, ...] = ()
+    """What the fold holds of each message and call. One that is not here was left out."""
     folded_slots: tuple[Slot, ...] = ()
     """Those messages, for the report to say what became of each call."""
     scale: float = 1

@@ -12,17 +12,16 @@ from msgspec.structs import replace
 import jev_tidy
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.jev.judge import Judge
-from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import schedule, slash, status
 from jev_tidy.runtime.ahead import Ahead
 from jev_tidy.runtime.aside import with_consequence
 from jev_tidy.runtime.cases import request_for, still_wanted
 from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
+from jev_tidy.runtime.folding import folding_for
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import cause_of, run_pass
-from jev_tidy.runtime.preparing import Preparer
 from jev_tidy.runtime.recovery import recover, rescued, without_images, without_refusal
 from jev_tidy.runtime.slash.outcome import WriteReport, outcome_text
 from jev_tidy.runtime.state import State
@@ -77,8 +76,7 @@ class Worker:
         self._tasks = tasks
         self._job: _Job | None = None
         self._has_named_unreadable = False
-        self._preparer = Preparer(state, tasks, host.live)
-        self._ahead = Ahead(state, tasks, self._preparer.poke)
+        self._ahead = Ahead(state, tasks)
         notices = status.opening_notices(state)
         host.send(Ready(PROTOCOL_VERSION, jev_tidy.__version__, status.status_of(state), notices, slash.offered()))
 
@@ -100,6 +98,8 @@ class Worker:
                 self._start_over()
             case events.ModelChange():
                 self.state.model = event.model
+            case events.DiskChange():
+                self.state.changed_files = event.files
             case events.Compaction():
                 self._start_over()
             case events.Cancel() if self._job and self._job.event.id == event.id:
@@ -123,7 +123,6 @@ class Worker:
             self._ahead.went_stale()
             self._forget_scores()
             self._ahead.poke()
-            self._preparer.poke()
 
     async def _respond(self, event: Request, go_on_in_background: Callable[[], Awaitable[None]]) -> Reply:
         """The whole way from a boundary or a command to its reply."""
@@ -138,8 +137,8 @@ class Worker:
         else:
             order = recover(state, event, moment) or schedule.pass_due(state, event, moment)
         if not order:
-            if boundary and boundary.kind == "turn_end":
-                self._look_ahead(moment)
+            if boundary and boundary.kind == "turn_end" and self._host.live:
+                self._ahead.turn_ended(moment, schedule.expected_tokens(state, moment))
             return answer()
         if order.overrides if isinstance(order, Reply) else boundary:
             await self._cancel()
@@ -153,7 +152,7 @@ class Worker:
             offline = boundary is not None and boundary.outcome != "completed"
             request = request_for(state, order, moment, view, offline)
             judge = state.judges.for_pass(state.options, moment.model, moment.load if order.is_at_line else None)
-            folding = self._preparer.folding(order, moment, view, drafts)
+            folding = folding_for(state, order, moment, view, drafts)
             await go_on_in_background()
             result = await run_pass(request, judge, self._host.on_answers, folding)
             await anyio.lowlevel.checkpoint_if_cancelled()
@@ -179,12 +178,6 @@ class Worker:
             reply = replace(reply, records=(RELEASE,))
         reply = with_consequence(reply, state, boundary, result)
         return replace(reply, notices=told(status.pass_comment(state, result)))
-
-    def _look_ahead(self, moment: Moment) -> None:
-        due_load = schedule.expected_tokens(self.state, moment)
-        self._preparer.turn_ended(moment, due_load)
-        if self._host.live:
-            self._ahead.turn_ended(moment, due_load)
 
     async def _serve(self, event: Request, task_status: anyio.abc.TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Sends exactly one reply, whether the work ends, fails or is cancelled."""
@@ -216,7 +209,6 @@ class Worker:
 
     def _start_over(self) -> None:
         self._ahead.start_over()
-        self._preparer.start_over()
         self._forget_scores()
 
     def _forget_scores(self) -> None:

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words
-from jev_tidy.policy.digest.appraisal import shown_text
-from jev_tidy.policy.digest.source import strings_in
+from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words, shown_text, strings_in
 from jev_tidy.runtime.timeline import Losses, Miss
 from jev_tidy.sim.sieve import Sieve
 from jev_tidy.sim.tracks import Track

@@ -1,61 +1,96 @@
 """Finds the calls that used each file in a session."""
 
 import posixpath
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cache, lru_cache, partial
+import re
+from collections.abc import Iterable
+from functools import cache
 
 import msgspec
 
 from jev_tidy.context.projection import Pair
-from jev_tidy.policy.files.calls import Altered, Effect, Shown, effects_of, is_sure_change
-from jev_tidy.policy.files.text import Text
+from jev_tidy.policy.files.effects import Altered, Effect, Shown, Written, effects_of, lost_changes
+from jev_tidy_protocol.events import ChangedFile
 
-_FEW_STEPS, _MOST_TEXTS = 8, 32
-"""A text made in so few steps is cheap to make again, so only the latest of those stay in memory."""
+_DRIVE = re.compile(r"(?:/(?:mnt/|cygdrive/)?([a-z])|([a-z]):)(?=/|$)", re.IGNORECASE)
+
+
+class Step(msgspec.Struct, frozen=True, gc=False):
+    """What one call did to one file."""
+
+    pair: Pair
+    effects: list[Effect]
 
 
 class File(msgspec.Struct, eq=False):
-    text: Callable[[], Text]
-    path: str = ""
+    path: str
     """As the model last typed it."""
-    used_at: int = -1
+    steps: list[Step] = []
+    """Since it was last seen whole, or last changed in a way that cannot be followed."""
     changed_at: int = -1
-    changes: int = 0
-    may_be_refused: bool = False
-    """Only then need its text be asked whether the latest read was."""
+    """The position of the last result that edited or wrote it."""
+    was_refused: bool = False
+    """Its latest read was answered with one line, such as "unchanged", in place of the text."""
+
+    @property
+    def last(self) -> Step:
+        return self.steps[-1]
+
+    @property
+    def has_changed_on_disk(self) -> bool:
+        """Whether that is the last that is known of it."""
+        effect = self.last.effects[0]
+        return isinstance(effect, Altered) and effect.on_disk
+
+    def add(self, step: Step) -> None:
+        effect = step.effects[0]
+        if isinstance(effect, Shown):
+            earlier = (it for step in self.steps for it in step.effects if isinstance(it, Shown | Written))
+            is_one_line = effect.is_whole and "\n" not in effect.text.strip()
+            self.was_refused = is_one_line and any("\n" in it.text.strip() for it in earlier)
+            if self.was_refused:
+                return
+        elif not (isinstance(effect, Altered) and effect.on_disk):
+            self.changed_at = step.pair.result_position
+        if isinstance(effect, Written | Altered) or (isinstance(effect, Shown) and effect.is_whole):
+            self.steps = []
+        self.steps.append(step)
 
 
-def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[File], dict[str, File]]:
-    """The files, the one last used last, and by result id the file that holds the text of each call."""
+def follow(
+    pairs: Iterable[Pair], cwd: str = "", home: str = "", changed: Iterable[ChangedFile] = ()
+) -> tuple[list[File], dict[str, list[File]]]:
+    """The files, the one last used last, and by result id the files that each call showed or changed."""
     files: dict[str, File] = {}
-    by_result: dict[str, File] = {}
-    steps: defaultdict[str, list[tuple[Pair, list[Effect]]]] = defaultdict(list)
-    lasting, recent = (lru_cache(size)(lambda key: Text(steps[key])) for size in (None, _MOST_TEXTS))
-
-    def text_of(key: str) -> Text:
-        return recent(key) if len(steps[key]) <= _FEW_STEPS else lasting(key)
-
-    @cache
-    def key_of(path: str) -> str:
-        path = path.replace("\\", "/").removeprefix("@")
-        return posixpath.normpath(posixpath.join(cwd, home + path[1:] if home and path[:2] == "~/" else path))
-
+    by_result: dict[str, list[File]] = {}
+    key_of = cache(lambda path: file_key(path, cwd, home))
+    changed_paths: dict[str, list[str]] = {}
+    for each in changed:
+        changed_paths.setdefault(each.id, []).append(each.path)
     for pair in pairs:
-        effects = effects_of(pair)
-        # Several edits of one known file all quote it as it was. Other effects follow one another.
-        is_one_step = len({effect.path for effect in effects}) == 1 and key_of(effects[0].path) in files
-        for step in [effects] if is_one_step else [[effect] for effect in effects]:
-            key = key_of(step[0].path)
-            for effect in (effect for effect in step if isinstance(effect, Shown) or is_sure_change(effect)):
-                file = files[key] = files.pop(key) if key in files else File(partial(text_of, key))
-                file.path, file.used_at = effect.path, pair.result_position
-                if isinstance(effect, Shown):
-                    file.may_be_refused = effect.is_one_line
-                else:
-                    file.changed_at, file.changes = pair.result_position, file.changes + 1
-                if not isinstance(effect, Altered):
-                    by_result[pair.result.id] = file
-            if key in files:
-                steps[key].append((pair, step))
+        for effects in effects_of(pair):
+            for path in dict.fromkeys(effect.path for effect in effects):
+                file = files[key_of(path)] = files.pop(key_of(path), File(path))
+                file.path = path
+                file.add(Step(pair, [effect for effect in effects if effect.path == path]))
+                by_result.setdefault(pair.result.id, []).append(file)
+        for file in files.values() if lost_changes(pair) else ():
+            file.steps = [Step(file.last.pair, [Altered(file.path)])]
+        for path in changed_paths.get(pair.result.id, ()):
+            if (stale := files.get(key_of(path))) is not None:
+                stale.add(Step(pair, [Altered(path, on_disk=True)]))
     return list(files.values()), by_result
+
+
+def file_key(path: str, cwd: str, home: str) -> str:
+    """The same for every spelling of one file. On Windows that takes in the shells' forms of a drive, and any case."""
+    path, cwd = path.replace("\\", "/"), cwd.replace("\\", "/")
+    if home and path.startswith("~/"):
+        path = home.replace("\\", "/") + path[1:]
+    if cwd[1:2] == ":":
+        path, cwd = (_with_drive_as_folder(each).lower() for each in (path, cwd))
+    return posixpath.normpath(posixpath.join(cwd, path))
+
+
+def _with_drive_as_folder(path: str) -> str:
+    drive = _DRIVE.match(path)
+    return f"/{drive[1] or drive[2]}{path[drive.end() :]}" if drive else path

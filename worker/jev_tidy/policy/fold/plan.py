@@ -4,33 +4,24 @@ from collections.abc import Sequence
 
 import msgspec
 
-from jev_tidy.context.estimate import CHARS_PER_TOKEN, message_tokens, text_tokens
+from jev_tidy.context.estimate import CHARS_PER_TOKEN, IMAGE_CHARS, message_tokens, text_tokens, tokens_of
+from jev_tidy.context.messages import image_count
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.candidates import Scope, candidate_of
-from jev_tidy.policy.case import Case, Decision, Scores
+from jev_tidy.policy.candidates import Scope
+from jev_tidy.policy.case import Decision, Scores
 from jev_tidy.policy.failure import InvalidPlan
-from jev_tidy.policy.fold.past import Past, originals
-from jev_tidy.policy.fold.record import Record
+from jev_tidy.policy.fold.room import fill
+from jev_tidy.policy.fold.story import Story
 from jev_tidy.policy.fold.window import cuts_to_fit, window_start
-from jev_tidy.policy.fold.words import needed_chars
-from jev_tidy.policy.ranking import Ranked, rank
+from jev_tidy.policy.ranking import jev_weights
+from jev_tidy.policy.sizes import FOLD_SHARE, FULLEST_SHARE, GIVEN_SHARE, PASTE_CHARS, RECENT_SHARE
 from jev_tidy.policy.validation import validated
-from jev_tidy_protocol.edits import Replace
+from jev_tidy_protocol.edits import FoldDraft, Replace
+from jev_tidy_protocol.records import Kept
 
-_WINDOW_SHARE, _LEAN_WINDOW_TOKENS = 0.27, 7500
-"""Of the room. A fold tells more for its size, but the model needs its latest turns as they were."""
-_AMPLE_TOKENS = 34_000
-"""Once the fold has this much, the rest goes to the recent window, up to pi's `keepRecentTokens`."""
-FOLD_SHARE = 0.5
-"""Of the line: no fold is larger, unless the line is so low that it is held to `_LEAST_TOKENS`."""
-_LEAST_SHARE = 0.25
-_LEAST_TOKENS = 500
-FULLEST_SHARE = 0.85
-"""Of the line. The model has not yet seen the latest results, so they stay whole up to this."""
-_FRAME_TOKENS = 400
-"""The opening, the headings and a few lines of calls."""
-_RANKED_CALLS = 400
+_LEAST_TOKENS = tokens_of(PASTE_CHARS)
+"""A fold has room for one typed message, however low the line."""
 
 
 class FoldCase(msgspec.Struct, frozen=True):
@@ -45,19 +36,22 @@ class FoldCase(msgspec.Struct, frozen=True):
     line_tokens: int
     recall: bool = True
     scores: Scores = {}
-    """Jev's, by result id. A result without one is ranked by the local rules."""
-    coming_tokens: int = 0
-    """Room to leave in the recent window for a turn that is yet to come."""
+    """Jev's, by result id."""
+    most_images: int | None = None
+    """In the whole request."""
 
 
 class Fold(msgspec.Struct, frozen=True):
-    summary: str
-    first_kept_id: str | None
-    """None if nothing stays."""
+    draft: FoldDraft
+    kept: tuple[Kept, ...]
+    """A decision for each message, and each call with its result, that the fold stands for."""
+    has_all_given: bool
+    """Whether it had room for all that the user gave."""
     decisions: tuple[Decision, ...]
     """The cuts within the recent window, and their edits."""
     edits: tuple[Replace, ...]
     after_tokens: int
+    """Less the fold's images, which pi does not count."""
     folded: int
     """The number of messages that leave the context."""
 
@@ -67,42 +61,36 @@ def make_fold(case: FoldCase) -> Fold:
     view, system_tokens = case.view, message_tokens(case.view.system)
     room_tokens = case.aim_tokens - system_tokens
     most_tokens = max(_LEAST_TOKENS, int(case.line_tokens * FOLD_SHARE))
-    prompts = [slot for slot in originals(case.history) if slot.role == "user"]
-    words_tokens = int(needed_chars(prompts) / CHARS_PER_TOKEN / 0.9) + _FRAME_TOKENS
-    least_tokens = min(most_tokens, max(_LEAST_TOKENS, int(room_tokens * _LEAST_SHARE), words_tokens))
+    least_tokens = max(_LEAST_TOKENS, int(room_tokens * RECENT_SHARE))
+    fullest_tokens = int(case.line_tokens * FULLEST_SHARE) - system_tokens
 
-    share_tokens = max(min(int(room_tokens * _WINDOW_SHARE), _LEAN_WINDOW_TOKENS), room_tokens - _AMPLE_TOKENS)
-    recent_tokens = min(case.scope.keep_recent_tokens or 0, share_tokens, room_tokens - least_tokens)
-    room_tokens -= case.coming_tokens
-    window = Projection(view.slots[window_start(view.slots, recent_tokens - case.coming_tokens) :])
-    if case.coming_tokens and window.tokens > recent_tokens - case.coming_tokens:
-        window = Projection([])
-    fullest_tokens = int(case.line_tokens * FULLEST_SHARE) - system_tokens - least_tokens
+    recent_tokens = min(case.scope.keep_recent_tokens or 0, int(room_tokens * RECENT_SHARE))
+    window = Projection(view.slots[window_start(view.slots, recent_tokens) :])
+    story = Story(case.history, window.slots, case.scope, jev_weights(case.scores))
+    # The fold grows past its aim before anything that the user gave is shortened.
+    given_chars = sum(item.size for item in (*story.given, *story.pinned)) + sum(story.images.values()) * IMAGE_CHARS
+    least_tokens = min(most_tokens, max(least_tokens, tokens_of(int(given_chars / GIVEN_SHARE)) + 1))
+    fullest_tokens -= least_tokens
+
     decisions: list[Decision] = []
     if window.tokens > fullest_tokens:
         fitted_tokens = max(room_tokens - least_tokens, fullest_tokens // 2)
-        decisions = cuts_to_fit(window, min(fitted_tokens, fullest_tokens), case.recall, case.scope.cwd)
+        decisions = cuts_to_fit(window, min(fitted_tokens, fullest_tokens), case.recall)
     edits = tuple(Replace(decision.candidate.id, (decision.text,)) for decision in decisions)
     window = validated(window, edits, results_only=True)
     if window.tokens > fullest_tokens:
         window, decisions, edits = Projection([]), [], ()
+        story = Story(case.history, (), case.scope, jev_weights(case.scores))
 
-    past = Past(case.history, window.slots, case.scope)
     fold_tokens = min(most_tokens, max(least_tokens, room_tokens - window.tokens))
-    ranking = _ranking(past, case)
-    budget_chars = fold_tokens * CHARS_PER_TOKEN
-    summary = Record(past, ranking, budget_chars, case.recall).text()
-    while text_tokens(summary) > fold_tokens and (budget_chars := budget_chars * 9 // 10) > fold_tokens:
-        summary = Record(past, ranking, budget_chars, case.recall).text()
+    most_images = sum(story.images.values())
+    if case.most_images is not None:
+        most_images = max(0, case.most_images - sum(image_count(slot.message) for slot in window.slots))
+    page = fill(story, fold_tokens * CHARS_PER_TOKEN, most_images, case.recall)
+    summary, kept = page.finished()
     if text_tokens(summary) > fold_tokens:
         raise InvalidPlan("the fold would be larger than its share")
+    draft = FoldDraft(summary, window.slots[0].id if window.slots else None, tuple(page.images))
     after_tokens = system_tokens + text_tokens(summary) + window.tokens
-    first_kept_id = window.slots[0].id if window.slots else None
-    return Fold(summary, first_kept_id, tuple(decisions), edits, after_tokens, len(view.spoken) - len(window.spoken))
-
-
-def _ranking(past: Past, case: FoldCase) -> dict[str, Ranked]:
-    """As a cut would rank them. Files are weighed by the fold itself, and earlier results count too little."""
-    calls = [candidate_of(pair) for pair in past.pairs[-_RANKED_CALLS:]]
-    ranking = rank(Case(past.view, calls, case.scope.options, scores=case.scores, by_jev=True), by_files=False)
-    return {ranked.candidate.id: ranked for ranked in ranking}
+    folded = len(view.spoken) - len(window.spoken)
+    return Fold(draft, kept, page.has_all_given, tuple(decisions), edits, after_tokens, folded)

@@ -2,28 +2,33 @@
 
 import re
 
-from jev_tidy.context.messages import first_line
 from jev_tidy_protocol.marks import QUOTE
 
-_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
-"""Whatever else a reader may take for the end of a line."""
-_BREAK = re.compile(f"\r\n|[\n{_BREAKS}]")
-_CLOSING = re.compile(r"</\s*summary", re.IGNORECASE)
+ESCAPED_CLOSING = r"<\/summary"
+_TAG = re.compile(r"<(/\s*)?summary", re.IGNORECASE)
 
 
 def quoted(text: str) -> str:
-    """`splitlines` knows the same breaks. The dot keeps a last line that is empty."""
-    return QUOTE + QUOTE.join(f"{text}.".splitlines(keepends=True))[:-1]
-
-
-def closing_rows(text: str) -> list[int]:
-    """pi puts a fold inside <summary> tags, so such lines are left out. An element that a line opens may close."""
-    lines = enumerate(text.split("\n") if _CLOSING.search(text) else ())
-    return [row for row, line in lines if len(_CLOSING.findall(line)) > line.partition("</")[0].count("<summary")]
+    """Every line gets the mark, at whatever a reader may take for a line's end. The dot keeps an empty last line."""
+    return QUOTE + QUOTE.join(f"{_escaped(text)}.".splitlines(keepends=True))[:-1]
 
 
 def label(text: str, most_chars: int) -> str:
     """The start of `text`, for a line of the fold's own."""
-    start = text.strip()[: most_chars + 1]
-    end = _BREAK.search(start) or _CLOSING.search(start)
-    return first_line(start, most_chars) if end is None else label(start[: end.start()], most_chars - 1) + "…"
+    text = text.strip()
+    line = "".join(text[:most_chars].splitlines()[:1])
+    return _escaped(line) + ("" if line == text else "…")
+
+
+def _escaped(text: str) -> str:
+    """pi puts a fold inside <summary> tags, which no quoted text may close. One that the text opens, it may."""
+    depth = 0
+
+    def escape(tag: re.Match[str]) -> str:
+        nonlocal depth
+        if tag[1] and depth == 0:
+            return "<\\" + tag[0][1:]
+        depth += -1 if tag[1] else 1
+        return tag[0]
+
+    return _TAG.sub(escape, text) if "</" in text else text

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 
-from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
+from jev_tidy.context.estimate import CHARS_PER_TOKEN
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import SHORT_TOKENS, candidate_of
 from jev_tidy.policy.case import Decision
-from jev_tidy.policy.digest.results import Output, digests
-from jev_tidy.policy.notes import cut_to
 from jev_tidy.policy.receipts import read_receipt
+from jev_tidy.policy.selection import cut_within
+from jev_tidy.policy.sizes import LINE_CHARS
 
 _OPENING_ROLES = ("user", "assistant", "bashExecution", "custom", "branchSummary")
-_NOTE_TOKENS = 40
 
 
 def window_start(slots: Sequence[Slot], most_tokens: int) -> int:
@@ -28,7 +27,7 @@ def window_start(slots: Sequence[Slot], most_tokens: int) -> int:
     return start
 
 
-def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool, cwd: str) -> list[Decision]:
+def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool) -> list[Decision]:
     """For a latest turn that is too large by itself. Short results stay, and the long ones share what is left."""
     pairs = [pair for pair in window.pairs if not (pair.result.is_cut or read_receipt(pair.text))]
     pairs.sort(key=lambda pair: pair.result.tokens)
@@ -38,7 +37,5 @@ def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool, cwd: str
     if not pairs:
         return []
     pairs.sort(key=lambda pair: pair.result_position)
-    each_chars = max(0, room_tokens // len(pairs) - _NOTE_TOKENS) * CHARS_PER_TOKEN
-    outputs = [Output(pair, min(each_chars, char_count(pair.text)), 100) for pair in pairs]
-    excerpts = zip(map(candidate_of, pairs), digests(window, outputs, each_chars * len(pairs), cwd), strict=True)
-    return [cut_to(call, *digest, can_recall, "too large for the window") for call, digest in excerpts]
+    each_chars = room_tokens // len(pairs) * CHARS_PER_TOKEN - LINE_CHARS  # The note takes a line.
+    return [cut_within(candidate_of(pair), each_chars, can_recall, "too large for the window") for pair in pairs]

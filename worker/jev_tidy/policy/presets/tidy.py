@@ -1,4 +1,4 @@
-"""The default: old outputs are ranked, and cut to digests. Where that is not enough, a fold follows."""
+"""The default: old outputs are ranked, and cut to excerpts. Where that is not enough, a fold follows."""
 
 from jev_tidy.policy.candidates import old_outputs
 from jev_tidy.policy.presets.parts import Decider, Evidence, Preset

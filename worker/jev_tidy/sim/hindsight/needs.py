@@ -10,7 +10,7 @@ from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.messages import blocks_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.digest.source import strings_in
+from jev_tidy.context.messages import strings_in
 from jev_tidy.sim.sight import anchors_in, names_in, sent_text
 from jev_tidy_protocol.entries import Entry
 

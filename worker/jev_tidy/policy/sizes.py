@@ -1,0 +1,29 @@
+"""Every number that can be tuned in a fold or an excerpt. docs/folds.md explains them to users."""
+
+FOLD_SHARE = 0.5
+"""Of the line. No fold is larger, so that several turns fit before the next."""
+RECENT_SHARE = 0.25
+"""Of what a fold leaves. The model needs its latest turns as they were."""
+FULLEST_SHARE = 0.85
+"""Of the line. The model has not yet seen the latest results, so they stay whole up to this."""
+
+# The most that each part may take of a fold, in the order in which they take it.
+GIVEN_SHARE = 0.75
+BINDING_SHARE = 0.2
+SAID_SHARE = 0.45
+DONE_SHARE = 0.2
+FILES_SHARE = 0.75
+"""This one is of the room that is then left."""
+
+PREFERENCE = 3
+"""Where a rule prefers one text to another, as a closing reply to a remark, it gets this many times the room."""
+LINE_CHARS = 120
+"""One line: a call's subject, an answer of a few words, and the least of a text that still says something."""
+SHORT_CHARS = 500
+"""An output this short costs little more whole than in part."""
+PASTE_CHARS = 3000
+"""Few people type more than this in one message."""
+NEIGHBOUR_LINES = 2
+"""On each side of an error or an edit."""
+EXCERPT_SHARE = 0.2
+"""Of an output that a cut shortens. Much more reads as the output with holes in it."""
