@@ -66,6 +66,16 @@ def test_a_log_that_cannot_be_written_is_named_once_and_the_pass_goes_on(piped, 
     assert (reply["outcome"], ["event log" in notice["text"] for notice in reply["notices"]]) == ("applied", [True])
 
 
+def test_serve_answers_hello_without_the_simulator_or_the_pages():
+    hello = '{"type":"hello","protocol":1,"model":{"id":"m","contextWindow":64000}}\n'
+    code = "import sys, atexit, jev_tidy.commands.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    command = [sys.executable, "-c", code, "serve"]
+    done = subprocess.run(command, input=hello, capture_output=True, text=True, timeout=60)
+    ready, loaded = done.stdout.splitlines()
+    assert '"ready"' in ready and "jev_tidy.runtime.worker" in loaded.split()
+    assert not {"jev_tidy.sim", "jev_tidy.report"} & set(loaded.split())
+
+
 def test_serve_starts_without_the_heavy_libraries():
     code = "import sys, jev_tidy.commands.cli, jev_tidy.commands.serve; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -1,12 +1,11 @@
 """The Judge seam, with Jev behind it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import anyio
 import msgspec
 
-from jev_tidy import released_names
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.exchange import Exchange
@@ -64,7 +63,3 @@ async def computed(case: Case, work: Callable[[Case], T]) -> T:
     if case.view.tokens <= INLINE_TOKENS:
         return work(case)
     return await anyio.to_thread.run_sync(work, case, abandon_on_cancel=True)
-
-
-if not TYPE_CHECKING:
-    __getattr__ = released_names(__name__)
