@@ -64,6 +64,9 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("turn_start", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
   pi.on("agent_settled", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));
+  pi.on("tool_call", (event) => session?.link.disk.beforeCall(event));
+  pi.on("tool_result", (event) => session?.link.disk.afterCall(event));
+  pi.on("message_end", (event) => session?.link.disk.afterMessage(event));
 
   // A message is not yet an entry at its own `message_end`. `context` sends it as the model's turn begins.
   const sync = () => session?.link.sync();

@@ -20,7 +20,7 @@ import type { Boundary, FoldDraft, Notice, Reply } from "../protocol.ts";
 import { type Gauge, type Link, showReply } from "../worker/link.ts";
 import { slim } from "../worker/wire.ts";
 import { resolveEdits } from "./edits.ts";
-import { applyHeldFold, fits } from "./folds.ts";
+import { applyHeldFold, compactionOf, fits, withFoldImages } from "./folds.ts";
 import { applyHeld } from "./held.ts";
 
 type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts" | "overflow">;
@@ -84,9 +84,7 @@ export class Boundaries {
     showReply(ctx, reply);
     if (reply.failure) this.shown = { level: "warning", text: reply.failure };
     const records = (reply.records ?? []).map((record) => ({ type: "custom" as const, ...record }));
-    const folds = fold
-      ? [{ type: "compaction" as const, summary: fold.summary, firstKeptEntryId: fold.firstKeptId }]
-      : [];
+    const folds = fold ? [{ type: "compaction" as const, ...compactionOf(fold) }] : [];
     return { entries: [...event.entries, ...edits, ...folds, ...records], continue: event.continue || reply.retry };
   }
 
@@ -102,9 +100,11 @@ export class Boundaries {
       link.append((await this.offerBetweenTurns({ kind: "request" }, ctx, ctx.signal))?.records);
     }
     const { held, overtaken } = link.branch;
-    if (!held || (held.until === "task" && !link.status.beforeRequests)) return undefined;
-    const messages = applyHeld(held.edits ?? [], overtaken, event.messages, ctx.sessionManager);
-    return messages && { messages: held.fold ? applyHeldFold(held.fold, messages, ctx.sessionManager) : messages };
+    const holds = held && (held.until !== "task" || link.status.beforeRequests);
+    let messages = holds ? applyHeld(held.edits ?? [], overtaken, event.messages, ctx.sessionManager) : undefined;
+    if (messages && held?.fold) messages = applyHeldFold(held.fold, messages, ctx.sessionManager);
+    messages = withFoldImages(messages ?? event.messages, link.branch, ctx.sessionManager) ?? messages;
+    return messages && { messages };
   }
 
   async beforeCompaction(
@@ -173,9 +173,7 @@ export class Boundaries {
       return this.fail(ctx, MISFIT, true);
     }
     this.supplied = reply;
-    // pi takes null for "keep nothing" here too, though its type does not say so.
-    const firstKeptEntryId = fold.firstKeptId as string;
-    return { compaction: { summary: fold.summary, firstKeptEntryId, tokensBefore: event.preparation.tokensBefore } };
+    return { compaction: { ...compactionOf(fold), tokensBefore: event.preparation.tokensBefore } };
   }
 
   /** No edit can be committed here, so edits come back held. */

@@ -2,7 +2,8 @@
 
 import type { ContextEvent, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
 import type { FoldDraft } from "../protocol.ts";
-import type { Session } from "../worker/branch.ts";
+import { findOriginals } from "../recall/originals.ts";
+import type { Branch, Session } from "../worker/branch.ts";
 import { likeness } from "./held.ts";
 
 type Message = ContextEvent["messages"][number];
@@ -11,6 +12,26 @@ type Message = ContextEvent["messages"][number];
 export function fits({ firstKeptId }: FoldDraft, context: ProjectedSessionEntry[], session: Session): boolean {
   if (firstKeptId === null) return true;
   return session.getEntry(firstKeptId) !== undefined && context.some((each) => each.sourceEntry.id === firstKeptId);
+}
+
+export function compactionOf({ summary, firstKeptId, images }: FoldDraft) {
+  // pi takes null for "keep nothing" on every path, though not all its types say so.
+  return { summary, firstKeptEntryId: firstKeptId as string, details: images?.length ? { images } : undefined };
+}
+
+/** A compaction holds only text, so a fold's images follow it in each request. Undefined if there are none. */
+export function withFoldImages(messages: Message[], branch: Branch, session: Session): Message[] | undefined {
+  const summary = messages.find((message) => message.role === "compactionSummary");
+  const held = branch.held?.fold;
+  const images = held && held.summary === summary?.summary ? held.images : branch.foldImages;
+  if (!summary || !images?.length) return undefined;
+  const originals = findOriginals(session.getBranch());
+  const content = images.flatMap(({ id, index }) => {
+    const image = originals.get(id)?.blocks.filter((block) => block.type === "image")[index];
+    return image ? [{ type: "text" as const, text: `[image id=${id}, from the fold above]` }, { ...image }] : [];
+  });
+  const shown: Message = { role: "custom", customType: "jev-tidy-images", content, display: false, timestamp: 0 };
+  return content.length > 0 ? messages.toSpliced(messages.indexOf(summary) + 1, 0, shown) : undefined;
 }
 
 /** What other extensions have added to the request stays. */

@@ -55,16 +55,17 @@ export class Recall {
 
   answer({ id, query, regex, path, lines }: Request): Answer {
     const range = lines ? parseRange(lines) : undefined;
-    const source = id ? this.lookUp(id) : range && this.latestRead(path, range);
+    const run = id?.includes("..") ? this.between(id, path) : undefined;
+    const source = id && !run ? this.lookUp(id) : range && this.latestRead(path, range);
     if (query?.trim()) {
       const pattern = patternOf(query, regex === true);
-      const sources = source ? [source, ...(range ? [] : this.callWith(source))] : this.sources(path);
+      const sources = source ? [source, ...(range ? [] : this.callWith(source))] : (run ?? this.sources(path));
       const find = () => findMatches(sources, pattern, range);
       return { pieces: [asText(this.report(regex ? withinTime(find) : find(), sources.length))] };
     }
     if (!source) {
       if (query) throw new Error("Give an id from a jev-tidy note, or a query that is not empty.");
-      return { pieces: [asText(this.list(path))] };
+      return { pieces: [asText(run ? [`${id}, oldest first:`, ...rowsOf(run)].join("\n") : this.list(path))] };
     }
     const pieces = range
       ? [asText(linesOf(source, range).text)]
@@ -90,16 +91,18 @@ export class Recall {
     return writes || isLonger ? [call] : [];
   }
 
+  /** The sources of a run that a fold names as `FIRST..LAST`, oldest first. */
+  private between(run: string, path: string | undefined): Source[] {
+    const ids = [...this.originals.keys()];
+    const [first = -1, last = -1] = run.split("..").map((id) => ids.indexOf(id));
+    if (first < 0 || last < first) throw new Error(`This branch has no run ${JSON.stringify(run)}. Use a fold's ids.`);
+    const inside = new Set(ids.slice(first, last + 1).flatMap((id) => [id, id + CALL_SUFFIX]));
+    const sources = this.sources(path).filter((each) => inside.has(each.id));
+    return sources.reverse();
+  }
+
   private list(path: string | undefined): string {
-    const sources = this.sources(path).filter((each) => each.outOfSight);
-    const results = new Set(sources.map((each) => each.id + CALL_SUFFIX));
-    const rows = sources
-      .filter((each) => !results.has(each.id))
-      .map((each) => {
-        const images = each.blocks.filter((block) => block.type === "image").length;
-        const size = `${wholeText(each).length} chars${images ? `, ${images} image${images > 1 ? "s" : ""}` : ""}`;
-        return `id=${each.id} (${kindOf(each)}, ${size}) ${subjectOf(each)}`;
-      });
+    const rows = rowsOf(this.sources(path).filter((each) => each.outOfSight));
     if (rows.length === 0) return path ? "Nothing that names that path is out of sight." : "Nothing is out of sight.";
     return [`${rows.length} out of sight, newest first:`, ...rows].join("\n");
   }
@@ -185,6 +188,18 @@ function findMatches(sources: Source[], pattern: RegExp, range: Range | undefine
     if (found.length > 0) break;
   }
   return { found, stopped: room <= 0 };
+}
+
+/** A call is not listed beside its result. */
+function rowsOf(sources: Source[]): string[] {
+  const results = new Set(sources.map((each) => each.id + CALL_SUFFIX));
+  return sources
+    .filter((each) => !results.has(each.id))
+    .map((each) => {
+      const images = each.blocks.filter((block) => block.type === "image").length;
+      const size = `${wholeText(each).length} chars${images ? `, ${images} image${images > 1 ? "s" : ""}` : ""}`;
+      return `id=${each.id} (${kindOf(each)}, ${size}) ${subjectOf(each)}`;
+    });
 }
 
 function parseRange(lines: string): Range {

@@ -1,6 +1,6 @@
 // Relates calls to files: which call names a path, and whether a file has changed since it was read.
 
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, normalize, resolve, sep } from "node:path";
 import { type Call, callOf, type Original, resultOf } from "./originals.ts";
@@ -29,7 +29,7 @@ export class Files {
 
   /** Tests whether a call's path, or a word of its command, is that file, ends with it or lies in that folder. */
   naming(path: string): (call: Call | undefined) => boolean {
-    const whole = this.resolve(path);
+    const whole = resolvePath(this.cwd, path);
     const part = `${sep}${normalize(path)}${sep}`.replace(sep + sep, sep);
     const under = (each: string) => each.startsWith(whole.endsWith(sep) ? whole : whole + sep) || each.includes(part);
     return (call) =>
@@ -37,14 +37,14 @@ export class Files {
         // Only a word that spells the name is taken for a path, or every word would lie in the project's folder.
         const words = field === "command" ? wordsOf(value).filter((word) => word.includes(basename(whole))) : [];
         const paths = PATH_FIELD.test(field) ? [value].flat() : words;
-        return paths.some((each) => typeof each === "string" && under(this.resolve(each) + sep));
+        return paths.some((each) => typeof each === "string" && under(resolvePath(this.cwd, each) + sep));
       });
   }
 
   changedSince(source: Source): boolean {
     const path = source.call?.arguments?.path;
     if (!isRead(source) || typeof path !== "string") return false;
-    const file = this.resolve(path);
+    const file = resolvePath(this.cwd, path);
     const readAt = Date.parse(source.original.entry.timestamp);
     const text = wholeText(source);
     const shown = text.replace(MORE_TO_READ, "");
@@ -74,18 +74,21 @@ export class Files {
       if (!call || resultOf(each)?.isError) continue;
       const { path, command } = call.arguments ?? {};
       const at = Date.parse(each.entry.timestamp);
-      if (WRITING_TOOLS.includes(call.name) && typeof path === "string") this.uses.written.set(this.resolve(path), at);
+      if (WRITING_TOOLS.includes(call.name) && typeof path === "string")
+        this.uses.written.set(resolvePath(this.cwd, path), at);
       for (const word of wordsOf(command)) this.uses.named.set(basename(word), at);
     }
     return this.uses;
   }
-
-  /** As pi's tools do. */
-  private resolve(path: string): string {
-    return resolve(this.cwd, path.replace(/^@/, "").replace(/^~(?=$|[\\/])/, homedir));
-  }
 }
 
-function wordsOf(command: unknown): string[] {
+/** As pi's tools do. Before 1.11 they drop a leading `@`, which here stays if there is such a file. */
+export function resolvePath(cwd: string, path: string): string {
+  const name = path.startsWith("@") && !existsSync(resolve(cwd, path)) ? path.slice(1) : path;
+  const native = sep === "/" ? name : name.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])\//i, "$1:/");
+  return resolve(cwd, native.replace(/^~(?=$|[\\/])/, homedir));
+}
+
+export function wordsOf(command: unknown): string[] {
   return typeof command === "string" ? command.split(/[\s'"`;&|<>()=]+/) : [];
 }

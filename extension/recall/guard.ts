@@ -2,8 +2,9 @@
 
 import type { ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import { FOLD_OPENING, GAP_PATTERN, NOTE_PATTERN } from "../protocol.ts";
+import { isFold } from "../worker/branch.ts";
 import { RECALL_TOOL } from "./answers.ts";
-import { findOriginals, isFold, type Original, textOf } from "./originals.ts";
+import { findOriginals, type Original, textOf } from "./originals.ts";
 import { type WrittenMark, writtenMarks } from "./written.ts";
 
 const READ_ONLY_TOOLS = new Set(["read", "grep", "find", "ls", RECALL_TOOL]);
@@ -33,7 +34,7 @@ export function guardFiles(
   const originals = [...findOriginals(branch).values()];
   const wholeText = ({ blocks }: Original) => blocks.map(textOf).join("\n");
   // A fold has the user's words raw, so a line of theirs can look like one of its marks.
-  const folds = branch.flatMap((entry) => (entry.type === "compaction" && isFold(entry) ? [entry.summary] : []));
+  const folds = branch.filter(isFold).map((fold) => fold.summary);
   const prompts = originals.filter(({ entry }) => entry.type === "message" && entry.message.role === "user");
   const typed = folds.length > 0 ? prompts.map(wholeText).join("\n") : "";
 

@@ -7,7 +7,8 @@ import {
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
 import { type Block, blocksOf, contentOf } from "../boundaries/edits.ts";
-import { FOLD_OPENING, HELD_TYPE, type Held, NOTE_PATTERN, RECORD_TYPES, type Record } from "../protocol.ts";
+import { HELD_TYPE, type Held, NOTE_PATTERN, RECORD_TYPES, type Record } from "../protocol.ts";
+import { isFold } from "../worker/branch.ts";
 
 export type Call = Extract<Block, { type: "toolCall" }>;
 
@@ -36,10 +37,6 @@ interface Change {
 }
 
 const NOTE = new RegExp(`^${NOTE_PATTERN}`);
-
-export function isFold(entry: SessionEntry): boolean {
-  return entry.type === "compaction" && entry.summary.startsWith(FOLD_OPENING);
-}
 
 export function resultOf({ entry }: Original) {
   return entry.type === "message" && entry.message.role === "toolResult" ? entry.message : undefined;
@@ -105,7 +102,8 @@ export function findOriginals(branch: SessionEntry[]): Map<string, Original> {
 /** Undefined for a `!!` command and the like, and for a fold, which only quotes other entries. */
 function shownBy(entry: SessionEntry): Block[] | undefined {
   if (entry.type === "compaction" || entry.type === "branch_summary") {
-    return isFold(entry) ? undefined : [{ type: "text", text: entry.summary }];
+    const { summary } = entry;
+    return isFold(entry) ? undefined : [{ type: "text", text: summary }];
   }
   if (entry.type === "message" && entry.message.role === "bashExecution") {
     const [message] = convertToLlm(sessionEntryToContextMessages(entry));
@@ -157,8 +155,6 @@ export function textOf(block: Block): string {
   switch (block.type) {
     case "text":
       return block.text;
-    case "thinking":
-      return block.thinking;
     case "toolCall":
       return [`${block.name} call`, ...argumentLines(block.arguments, "")].join("\n");
     default:

@@ -16,7 +16,9 @@ export const recallTool = defineTool({
   description: "Get back anything cut, folded or summarised out of this conversation. No arguments: list it.",
   promptSnippet: "Get back or search earlier messages, calls and results",
   parameters: Type.Object({
-    id: Type.Optional(Type.String({ description: "From a note or fold. ID.call gives the call's arguments" })),
+    id: Type.Optional(
+      Type.String({ description: "From a note or fold. ID.call gives the call's arguments, A..B a list" }),
+    ),
     query: Type.Optional(Type.String({ description: "Text to find, any case" })),
     regex: Type.Optional(Type.Boolean()),
     path: Type.Optional(Type.String({ description: "Only calls on this file or folder" })),

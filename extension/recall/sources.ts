@@ -20,9 +20,11 @@ export interface Source {
   isCall?: boolean;
 }
 
+/** Without thinking, which providers want sent back unchanged or not at all. */
 export function sourceOf(original: Original): Source {
+  const blocks = original.blocks.filter((block) => block.type !== "thinking");
   const outOfSight = original.cut || original.compacted;
-  return { id: original.entry.id, original, blocks: original.blocks, outOfSight, call: callOf(original) };
+  return { id: original.entry.id, original, blocks, outOfSight, call: callOf(original) };
 }
 
 export function callSourceOf(result: Original): Source | undefined {
@@ -57,7 +59,7 @@ export function isRead(source: Source): boolean {
   return source.call?.name === "read" && resultOf(source.original)?.isError !== true && !source.isCall;
 }
 
-/** A read's lines have the numbers that they had in their file, as in a digest's gap marks. */
+/** A read's lines have the numbers that they had in their file, as in an excerpt's gap marks. */
 export function firstLineNumber(source: Source): number {
   const offset = isRead(source) ? source.call?.arguments?.offset : undefined;
   return typeof offset === "number" && Number.isInteger(offset) && offset > 1 ? offset : 1;

@@ -1,7 +1,8 @@
 // Follows the active branch of pi's session, at the cost of its new entries only.
 
-import type { CustomEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { HELD_TYPE, type Held, MARK_TYPE, type Mark, RECORD_TYPES, RECORD_VERSION, REMOVED_TYPE } from "../protocol.ts";
+import type { CompactionEntry, CustomEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Held, Image, Mark } from "../protocol.ts";
+import { FOLD_OPENING, HELD_TYPE, MARK_TYPE, RECORD_TYPES, RECORD_VERSION, REMOVED_TYPE } from "../protocol.ts";
 
 export type Session = ExtensionContext["sessionManager"];
 
@@ -9,6 +10,14 @@ const OUR_TYPES = new Set([...RECORD_TYPES, REMOVED_TYPE, HELD_TYPE, MARK_TYPE])
 
 export function isOurs(entry: SessionEntry): entry is CustomEntry {
   return entry.type === "custom" && OUR_TYPES.has(entry.customType);
+}
+
+export function isFold(entry: SessionEntry): entry is CompactionEntry {
+  return entry.type === "compaction" && entry.summary.startsWith(FOLD_OPENING);
+}
+
+export function foldImagesOf(entry: SessionEntry): Image[] | undefined {
+  return isFold(entry) ? (entry.details as { images?: Image[] } | undefined)?.images : undefined;
 }
 
 function isPrompt(entry: SessionEntry): boolean {
@@ -22,6 +31,8 @@ export class Branch {
   contextEntries = 0;
   /** The plan that stands now, if it has edits or a fold. */
   held?: Held;
+  /** Those of the latest compaction, if it is a fold. */
+  foldImages?: Image[];
   /** The entries that have been edited since that plan was stored. */
   readonly overtaken = new Set<string>();
   /** Whether a refusal has taught the worker a limit, so that a pass may be due well below pi's line. */
@@ -38,7 +49,7 @@ export class Branch {
       entry = entry.parentId ? this.session.getEntry(entry.parentId) : undefined;
     }
     const moved = !entry && this.leafId !== null;
-    if (moved) this.held = this.lastMessageId = undefined;
+    if (moved) this.held = this.foldImages = this.lastMessageId = undefined;
     for (const each of added.reverse()) this.note(each);
     this.leafId = this.session.getLeafId();
     this.contextEntries =
@@ -66,6 +77,7 @@ export class Branch {
       if (isPrompt(entry) && this.held?.until === "task") this.held = undefined;
     } else if (entry.type === "compaction") {
       this.held = undefined;
+      this.foldImages = foldImagesOf(entry);
     } else if (entry.type === "custom" && entry.customType === HELD_TYPE) {
       const held = entry.data as Held | undefined;
       this.held = held?.version === RECORD_VERSION && (held.edits?.length || held.fold) ? held : undefined;

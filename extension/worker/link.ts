@@ -20,6 +20,7 @@ import type {
 } from "../protocol.ts";
 import { PROTOCOL_VERSION } from "../protocol.ts";
 import { Branch } from "./branch.ts";
+import { Disk } from "./disk.ts";
 import { findAccess } from "./keys.ts";
 import { type Layer, modelReader, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -38,6 +39,7 @@ export interface Gauge {
 
 export class Link {
   readonly branch: Branch;
+  readonly disk: Disk;
   readonly keys: CuratorKey;
   readonly supervisor: Supervisor;
   readonly offersFolds: boolean;
@@ -57,6 +59,8 @@ export class Link {
   private model?: Required<Model>;
   private commands: SlashCommand[] = [];
   private footer = "";
+  /** The files that the worker takes for changed, as JSON. */
+  private changedFiles = "[]";
   private lastId = 0;
   /** Replies up to these ids were asked for before the latest `model` or `branch` event. */
   private modelSentAfterId = 0;
@@ -70,6 +74,7 @@ export class Link {
   ) {
     this.branch = new Branch(ctx.sessionManager);
     this.branch.advance();
+    this.disk = new Disk(ctx.cwd);
     this.settings = readSettings(ctx, user, readFlags(pi));
     this.readModel = modelReader(pi, ctx);
     this.status = assumedStatus(user);
@@ -128,6 +133,7 @@ export class Link {
     this.branch.advance();
     const { compactionId, entries } = this.branch.snapshot(this.offersFolds);
     this.branchSentAfterId = this.lastId;
+    this.changedFiles = "[]";
     this.tell({ type: "branch", compactionId });
     this.supervisor.worker?.send(entryLines(entries));
   }
@@ -226,12 +232,21 @@ export class Link {
   }
 
   private async exchange(request: Request, gauge: Gauge, gaveUp: Promise<Answer>): Promise<Answer> {
+    if (this.offersFolds) this.syncDisk();
     const id = this.post(request, gauge);
     if (!this.supervisor.worker) return { type: "failure", cause: this.supervisor.trouble };
     // A waiter stays after a cancel, to swallow the late reply.
     const answer = await Promise.race([gaveUp, new Promise<Answer>((done) => this.waiters.set(id, done))]);
     if (answer.type === "cancelled") this.tell({ type: "cancel", id });
     return answer;
+  }
+
+  private syncDisk(): void {
+    this.sync();
+    const files = this.disk.changed(this.ctx.sessionManager.getBranch());
+    const json = JSON.stringify(files);
+    if (json !== this.changedFiles) this.tell({ type: "disk", files });
+    this.changedFiles = json;
   }
 
   private dismissWaiters(answer: Answer): void {

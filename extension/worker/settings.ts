@@ -56,6 +56,8 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
   };
   return (contextWindow) => {
     const { enabled, reserveTokens, keepRecentTokens } = compactionIn(pi.getSettings());
+    const { maxPerRequest, maxPerMessage } = ctx.model?.inputLimits?.images ?? {};
+    const imageLimits = [maxPerRequest, maxPerMessage].filter((limit) => limit !== undefined);
     return {
       id: ctx.model ? `${ctx.model.provider}/${ctx.model.id}` : "",
       contextWindow,
@@ -65,6 +67,7 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
       recall: pi.getActiveTools().includes(RECALL_TOOL),
       userCompaction: userCompaction(),
       prices: pricesOf(ctx.model),
+      mostImages: imageLimits.length > 0 ? Math.min(...imageLimits) : null,
     };
   };
 }

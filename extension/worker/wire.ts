@@ -1,8 +1,8 @@
 // Encodes events as lines for the worker.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Entry, Event } from "../protocol.ts";
-import { isOurs } from "./branch.ts";
+import type { Entry, Event, Message } from "../protocol.ts";
+import { foldImagesOf, isOurs } from "./branch.ts";
 
 /** Small enough that encoding one line never holds up pi's UI. */
 const CHUNK_CHARS = 256 * 1024;
@@ -37,12 +37,13 @@ export function slim(entry: SessionEntry): Entry {
     ...bare(entry),
     message: message && bare(message),
     replacement: replacement && bare(replacement),
+    foldImages: foldImagesOf(entry),
     data: isOurs(entry) ? data : undefined,
   } as Entry;
 }
 
 function bare(holder: object): object {
-  const { content } = holder as { content?: unknown };
+  const { content, nestedCalls: nested } = holder as Message;
   return {
     ...holder,
     content: Array.isArray(content)
@@ -50,6 +51,9 @@ function bare(holder: object): object {
       : content,
     details: undefined,
     structuredContent: undefined,
-    nestedCalls: undefined,
+    nestedCalls: nested && {
+      calls: nested.calls?.map((call) => ({ name: call.name, arguments: call.arguments, status: call.status })),
+      complete: nested.complete,
+    },
   };
 }

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from jev_tidy_protocol.marks import FOLD_OPENING
 from pi_harness import reads, say, text_of
 
 NEIGHBOUR = Path(__file__).with_name("neighbour.ts")
@@ -20,6 +21,17 @@ def next_request(rpc, pi, prompt="Go on."):
     pi.model.script(say("Ready."))
     rpc.prompt(prompt)
     return pi.model.turns[-1]
+
+
+def fold_now(rpc, pi):
+    """The first request in which all that has happened so far is folded."""
+    converse(rpc, pi, 6, first=100)
+    assert "messages folded" in rpc.command("/jev-tidy fold")
+    return next_request(rpc, pi)
+
+
+def fold_in(request):
+    return next((text for message in request.messages if FOLD_OPENING in (text := text_of(message))), "")
 
 
 def notes_in(request):

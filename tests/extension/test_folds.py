@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from extension.scenes import NEIGHBOUR, converse, next_request
+from extension.scenes import NEIGHBOUR, converse, fold_in, next_request
 from jev_tidy_protocol.marks import FOLD_OPENING
-from pi_harness import Pi, Step, call, reads, refuse, say, text_of
+from pi_harness import Pi, Step, call, reads, refuse, say
 from pi_harness.files import PIXEL, source_text
 from pi_harness.model import SUMMARY
 
@@ -30,10 +30,6 @@ def writes(count, first=0):
 def write(rpc, pi, count, first=0, prompt=TASK):
     pi.model.script(*writes(count, first), say("All written."))
     rpc.prompt(prompt)
-
-
-def fold_in(request):
-    return next((text for message in request.messages if FOLD_OPENING in (text := text_of(message))), "")
 
 
 def passes(pi):

@@ -1,12 +1,14 @@
 """No tool writes a mark in place of the text that it stands for, and nothing else is blocked."""
 
 import json
+import re
 import shlex
 
 from extension.asking import FOLDER, ask, recall, text
-from extension.scenes import READS_TO_CROSS, notes_in
+from extension.scenes import READS_TO_CROSS, fold_in, fold_now, notes_in
 from jev_tidy_protocol.marks import FOLD_OPENING, QUOTE, gap_mark
-from pi_harness import call, reads, source_text
+from pi_harness import Session, call, reads, source_text
+from pi_harness.tools import ROOT
 
 TOOL = """export default (pi) => pi.registerTool({
   name: "other", label: "other", description: "Any tool.", parameters: { type: "object", properties: {} },
@@ -122,3 +124,36 @@ def test_no_tool_writes_a_folds_marks_but_the_users_own_words_pass(pi, model):
             assert_blocked(rpc, pi, ways_to_write(body), "the id that the fold gives")
         mention = f"A fold opens with `{FOLD_OPENING}`.\n{FOLD_OPENING} ...]"
         assert_allowed(rpc, pi, [write(typed), write(mention), write(quoted_mark.replace(f"{QUOTE} ", ""))])
+
+
+def test_the_known_part_of_a_file_is_not_written_back_from_a_fold(pi, model):
+    (pi.project / "long.py").write_text(source_text(1))
+    change = {"oldText": "total + 52 ", "newText": "total - 52 "}
+    model.script(call("read", path="long.py", offset=50, limit=8), call("edit", path="long.py", edits=[change]))
+    with pi.rpc() as rpc:
+        rpc.prompt("Mend line 53.")
+        fold = fold_in(fold_now(rpc, pi))
+    lines = re.search(r"### long\.py.*\n((?:[|\[].*\n)+)", fold)[1].splitlines()
+    assert (lines[0], len(lines), lines[-1]) == (gap_mark("lines 1-49"), 10, gap_mark("line 58 to the end"))
+    opening = fold[fold.index(FOLD_OPENING) :].partition("\n")[0]
+    bare = [line.removeprefix(QUOTE) for line in lines]
+
+    with_other_tool(pi)
+    with pi.rpc("--continue") as rpc:
+        for body in (lines, bare, bare[:2], bare[-2:]):
+            assert_blocked(rpc, pi, ways_to_write("\n".join(body)), "the id that the fold gives")
+        assert_blocked(rpc, pi, [write(opening)], "the id that the fold gives")
+
+
+def test_the_marks_of_a_fold_that_release_0_2_stored_are_still_known(pi):
+    stored = Session(ROOT / "tests/formats/v1-folds/session.jsonl")
+    fold = stored.compactions[0]["summary"]
+    copy = pi.folder / "sessions/stored.jsonl"
+    copy.parent.mkdir()
+    copy.write_text(
+        "".join(f"{json.dumps(each)}\n" for each in [stored.header | {"cwd": str(pi.project)}, *stored.entries])
+    )
+    with_other_tool(pi)
+    with pi.rpc("--session", copy) as rpc:
+        for body in (fold.partition("\n")[0], around_a_gap(fold, "[… lines").replace(QUOTE, "")):
+            assert_blocked(rpc, pi, ways_to_write(body), "jev-tidy's note for text that it cut")

@@ -7,8 +7,9 @@ import re
 import pytest
 
 from extension.asking import FOLDER, ask, recall, text
+from extension.scenes import fold_in, fold_now
 from jev_tidy_protocol.marks import FOLD_OPENING
-from pi_harness import call, reads, say, source_text
+from pi_harness import Step, call, reads, say, source_text
 from pi_harness.files import PIXEL
 
 WRITTEN = 'Größe = "a\\b"\r\n\tsecond line 😀\n'
@@ -103,6 +104,38 @@ def test_results_calls_and_words_come_back_with_no_worker(pi, model, workers, by
         (pi.project / "data.py").write_text("changed by the user")
         assert CHANGED in texts(one(id=wide))[-1]
         assert CHANGED in text(one(query="needle one"))
+
+
+def test_thinking_is_never_returned(pi, model):
+    model.script(Step("Aloud.", (("bash", {"command": "true"}),), "A private thought."), Step(thinking="Private too."))
+    with pi.rpc() as rpc:
+        rpc.prompt("Think.")
+        compact(rpc, pi)
+        first, second = (entry["id"] for entry in pi.session.messages("assistant")[:2])
+        requests = [{"id": first}, {"id": second}, {"id": f"{first}..{second}"}, {}, {"query": "privat"}]
+        answers = ask(rpc, pi, *(recall(**each) for each in requests))
+    assert "A private thought." in pi.session.path.read_text()
+    assert texts(answers[0]) == ["Aloud.", "bash call\ncommand: true"]
+    assert "private" not in json.dumps(answers).lower()
+    assert text(answers[-1]).startswith("No match")
+
+
+def test_a_run_that_a_fold_names_by_its_ends_is_listed_and_searched(pi, model):
+    steps = [call("read", path=f"file{number}.txt") for number in range(5)]
+    for number in range(5):
+        (pi.project / f"file{number}.txt").write_text(f"needle {number}")
+    model.script(*steps)
+    with pi.rpc() as rpc:
+        rpc.prompt("Look.")
+        ids = [entry["id"] for entry in pi.session.messages("toolResult")]
+        assert f"id={ids[0]}..{ids[4]}" in fold_in(fold_now(rpc, pi))
+        run, bad = f"{ids[1]}..{ids[3]}", [f"{ids[3]}..{ids[1]}", f"{ids[1]}..none", ".."]
+        listed, found, *refused = ask(
+            rpc, pi, recall(id=run), recall(id=run, query="needle"), *(recall(id=each) for each in bad)
+        )
+    assert text(listed).split("\n")[1:] == [f"id={ids[n]} (read result, 8 chars) file{n}.txt" for n in (1, 2, 3)]
+    assert ids_in(found) == ids[1:4]
+    assert [each["isError"] for each in refused] == [True] * 3
 
 
 def test_what_was_masked_removed_or_excluded_is_never_returned(pi, model):

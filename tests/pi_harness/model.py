@@ -100,6 +100,8 @@ class ScriptedModel:
         """Returns the Step with which the server refuses a request, which then uses up none of the script."""
         self.refused = []
         self.caches = False
+        self.repeats_ids = False
+        """Whether each answer numbers its calls from 1, as some providers do."""
         self._steps = deque()
         self._call_count = 0
         self._answered_s = time.monotonic()
@@ -155,6 +157,8 @@ class ScriptedModel:
 
     def _chunks(self, request, step):
         deltas = [{"reasoning_content": step.thinking}, {"content": step.text}]
+        if self.repeats_ids:
+            self._call_count = 0
         for index, (name, arguments) in enumerate(step.calls):
             self._call_count += 1
             function = {"name": name, "arguments": json.dumps(arguments)}
