@@ -1,9 +1,14 @@
 import random
 
 from jev_tidy.sim.sieve import Sieve
-from jev_tidy.sim.sight import Sight
+from jev_tidy.sim.sight import Sight, names_in
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.entries import Entry, Message
+
+
+def test_a_name_is_an_identifier_or_a_path_in_any_sentence():
+    text = "Plainly, a_b parseDate src/a.py. 请修复utf8_len函数 число_дней sha256"
+    assert names_in(text) == {"parseDate", "src/a.py", "utf8_len", "число_дней", "sha256"}
 
 
 def test_a_sieve_changes_nothing_of_what_is_in_sight():

@@ -21,7 +21,7 @@ def run_eval(monkeypatch, capsys):
 
 @pytest.fixture
 def session(tmp_path):
-    """Long enough for two stops and a pass at 64k. The model ends on a name from the middle of its first read."""
+    """Long enough for a pass at 64k. The model ends on a name from the middle of its first read."""
     script = Script()
     script.tool("read", f"{output('a', 1500)}\nlimit = retry_budget\n{output('b', 1500)}", path="limits.py")
     script.reads(18)

@@ -1,11 +1,12 @@
 import json
 import re
 import shutil
-import statistics
 
 import pytest
 
+from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.stand_in import Fault, StandIn
+from pi_harness.tools import ROOT
 from worker_harness.script import Script
 
 
@@ -23,8 +24,8 @@ def test_json_holds_the_figures_and_the_session_is_unchanged(run_eval, session):
     (rules,) = json.loads(out)["judges"]
     total = rules["total"]
     assert (status, err, list(rules["sessions"]), session.read_bytes()) == (0, "", [str(session)], before)
-    assert (total["names"], total["pruned"]["namesLost"], total["baseline"]["namesLost"]) == (2, 0, 2)
-    assert total["pruned"]["freedTokens"] == pytest.approx(0.4 * total["contextTokens"], rel=0.02)
+    assert (total, json.loads(out)["version"]) == (rules["sessions"][str(session)], 2)
+    assert (total["turns"], total["passesApplied"], total["blindTurnsAlone"]) == (20, 1, 1)
     assert (total["summaries"], total["summariesAlone"]) == (0, 1) and total["uncachedTokens"] > 0
 
 
@@ -32,7 +33,7 @@ def test_by_default_it_scores_pis_own_sessions_and_asks_no_one(run_eval, session
     monkeypatch.setenv("PI_CODING_AGENT_DIR", str(tmp_path))
     status, out, err = run_eval()
     assert (status, err, jev.request_count) == (0, "", 0)
-    assert re.search(r"Names lost +0 of 2", out) and "\x1b" not in out
+    assert re.search(r"Passes applied +1", out) and "\x1b" not in out
 
 
 def test_it_goes_on_past_files_that_it_cannot_read(run_eval, session):
@@ -59,15 +60,15 @@ def test_nothing_to_score_is_one_line_and_status_2(run_eval, tmp_path, monkeypat
     assert (status, out, err.count("\n")) == (2, "", 1) and err.startswith("jev-tidy: ") and message in err
 
 
-def test_short_sessions_are_said_to_be_too_short(run_eval, tmp_path):
+def test_a_short_session_is_replayed_with_no_pass(run_eval, tmp_path):
     status, out, _ = run_eval(Script().save(tmp_path / "short.jsonl"))
-    assert status == 0 and "no session reaches 30,000 tokens" in out
+    assert status == 0 and re.search(r"Sessions +1", out) and re.search(r"Passes applied +0", out)
 
 
 def test_jev_is_scored_beside_the_rules_for_the_requests_announced(run_eval, session, jev):
     status, out, err = run_eval(session, "--judge", "jev", "--json")
     assert status == 0 and [it["judge"] for it in json.loads(out)["judges"]] == ["rules", "jev"]
-    assert f" {jev.request_count} requests to Jev" in err and "$0.0" in err and jev.request_count
+    assert f" {counted(jev.request_count, 'request')} to Jev" in err and "$0.0" in err and jev.request_count
 
 
 @pytest.mark.parametrize("fault", [Fault.SERVER_ERROR, Fault.STALL])
@@ -85,16 +86,20 @@ def test_a_failing_jev_is_given_up_and_the_rules_figures_stand(run_eval, session
 def test_the_report_holds_the_figures_and_never_replaces_a_session(run_eval, session, tmp_path):
     assert run_eval(session, "--report", tmp_path / "eval.html")[0] == 0
     page = (tmp_path / "eval.html").read_text()
-    assert "Names lost" in page and "one.jsonl" in page
+    assert "Blind edits" in page and "one.jsonl" in page
     assert run_eval(session.parent, "--report", session)[0] == 2
 
 
-def test_on_public_sessions_the_rules_lose_a_third_of_what_oldest_first_does_at_most(run_eval, shared_data):
+def test_on_public_sessions_pi_summarises_less_often(run_eval, shared_data):
     (rules,) = json.loads(run_eval(shared_data / "sessions", "--json")[1])["judges"]
+    assert rules["total"]["summaries"] < rules["total"]["summariesAlone"]
+
+
+def test_on_the_example_it_folds_saves_a_fifth_and_loses_no_prompt(run_eval):
+    """scripts/demo shows this replay."""
+    flags = ("--window", "64k", "--prices", "3,15,0.3,3.75", "--json")
+    (rules,) = json.loads(run_eval(ROOT / "examples" / "session.jsonl", *flags)[1])["judges"]
     total = rules["total"]
-    assert total["baseline"]["namesLost"] > total["stops"] > 0
-    shares = [it["pruned"]["freedTokens"] / it["contextTokens"] for it in rules["sessions"].values() if it["stops"]]
-    assert statistics.median(shares) >= 0.39  # In some sessions, results are too small a part for any pass.
-    assert rules["namesRatio"]["value"] <= 1 / 3 and rules["namesRatioExact"]["value"] <= 2 / 3
-    assert total["pruned"]["anchorsLost"] <= total["baseline"]["anchorsLost"]
-    assert total["summaries"] < total["summariesAlone"]
+    assert (total["summaries"], total["summariesAlone"], total["promptsLost"], total["blindEdits"]) == (0, 4, 0, 0)
+    assert total["folds"] >= 1 and total["bill"] <= 0.8 * total["billAlone"]
+    assert total["uncachedTokens"] <= 0.85 * total["uncachedTokensAlone"]

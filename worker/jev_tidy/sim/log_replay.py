@@ -21,6 +21,7 @@ from jev_tidy_protocol.events import (
     BranchChange,
     Cancel,
     Command,
+    DiskChange,
     Entries,
     Event,
     Hello,
@@ -59,7 +60,13 @@ def as_session(recording: Session | LoggedEvents) -> Session:
         return recording
     model = last_model(recording.events)
     recorded = RecordedModel(id=model.id, prices=model.prices, window=model.context_window)
-    return Session(last_branch(recording.events), last_hello(recording.events).cwd, None, [], recorded)
+    leaf_id, disk_changes = "", {}
+    for event in recording.events:
+        if isinstance(event, Entries) and event.entries:
+            leaf_id = event.entries[-1].id
+        elif isinstance(event, DiskChange):
+            disk_changes[leaf_id] = event
+    return Session(last_branch(recording.events), last_hello(recording.events).cwd, None, [], recorded, disk_changes)
 
 
 def logged_settings(hello: Hello, own_settings: Values) -> Values:

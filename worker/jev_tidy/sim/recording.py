@@ -9,11 +9,12 @@ from typing import BinaryIO
 
 import msgspec
 
+from jev_tidy.context.messages import is_fold
 from jev_tidy.context.session_file import active_branch, migrated, numbered
 from jev_tidy.sim.prices import Receipt, RecordedModel, recorded_model
 from jev_tidy_protocol import PROTOCOL_VERSION
-from jev_tidy_protocol.entries import Entry, Message
-from jev_tidy_protocol.events import Event, Hello
+from jev_tidy_protocol.entries import Entry, Image, Message
+from jev_tidy_protocol.events import DiskChange, Event, Hello
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode, decode_entry, decode_event
 
 NEWEST_SESSION_VERSION = 3
@@ -37,6 +38,8 @@ class Session(msgspec.Struct, frozen=True):
     lines: list[bytes]
     """The readable lines as they stand in the file, if they were asked for."""
     model: RecordedModel = RecordedModel()
+    disk_changes: dict[str, DiskChange] = {}
+    """Those of an event log, by the id of the entry that each followed."""
 
 
 class LoggedEvents(msgspec.Struct, frozen=True):
@@ -55,6 +58,11 @@ class _Line(msgspec.Struct):
     message: Receipt
 
 
+class _StoredFold(msgspec.Struct):
+    details: dict[str, tuple[Image, ...]]
+
+
+_FOLD = msgspec.json.Decoder(_StoredFold)
 _HEAD = msgspec.json.Decoder(_Head)
 _LINE = msgspec.json.Decoder(_Line)
 
@@ -120,6 +128,9 @@ class _Reader:
             self._events += filter(None, [decode_event(line)])
             return
         entry = decode_entry(line)
+        if is_fold(entry):
+            with contextlib.suppress(BadLine):
+                entry = msgspec.structs.replace(entry, fold_images=decode(_FOLD, line).details.get("images", ()))
         self._is_stream |= entry.type in _STREAM_TYPES
         receipt = Receipt()
         if entry.message and entry.type in ("message", "message_end"):

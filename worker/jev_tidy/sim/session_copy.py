@@ -69,7 +69,8 @@ def _compaction(entry: Entry, tokens_before: int) -> Raw:
     kept_id, system = entry.first_kept_entry_id or entry.id, msgspec.to_builtins(entry.system_message)
     prompt = {"systemMessage": {"content": "", "timestamp": 0} | system} if system else {}
     fields = {"summary": entry.summary, "firstKeptEntryId": kept_id, "tokensBefore": tokens_before, "fromHook": True}
-    return fields | prompt
+    details = {"details": {"images": msgspec.to_builtins(entry.fold_images)}} if entry.fold_images else {}
+    return fields | prompt | details
 
 
 def _new_ids(seed: int, taken: set[str]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from jev_tidy_protocol.entries import Entry, Message
 
 # These numbers define the measure: figures taken with others cannot be compared with the published ones.
 NAME_CHARS = range(6, 301)
-ANCHOR_CHARS = 20
+QUOTED_LINE_CHARS = 20
 PROMPT_CHARS = range(20, 300)
 """A shorter message says too little to be lost, and a longer one is known by its opening."""
 _LOOK_BACK_CHARS = 4_000_000
@@ -40,11 +40,6 @@ def sent_text(message: Message | None) -> str:
 
 def names_in(text: str) -> set[str]:
     return {word for word in set(_WORD.findall(text)) if len(word) in NAME_CHARS and _MARK_OF_A_NAME.search(word)}
-
-
-def anchors_in(field: str, text: str) -> set[str]:
-    """The lines that an edit quotes."""
-    return {line for line in map(str.strip, text.split("\n")) if len(line) >= ANCHOR_CHARS and field == "oldText"}
 
 
 class Sight:
@@ -117,6 +112,7 @@ def _uses(response: Message, turn: int) -> Iterator[Miss]:
     for call in blocks_of(response):
         typed = list(strings_in(call.arguments))
         found: dict[str, Literal["name", "line"]] = {name: "name" for _, text in typed for name in names_in(text)}
-        found |= {line: "line" for field, text in typed for line in anchors_in(field, text)}
+        quoted = (line.strip() for field, text in typed if field == "oldText" for line in text.split("\n"))
+        found |= {line: "line" for line in quoted if len(line) >= QUOTED_LINE_CHARS}
         label = f"{call.name} {first_line(call_input(call))}" if found else ""
         yield from (Miss(turn, kind, text, label) for text, kind in sorted(found.items()))

@@ -1,7 +1,7 @@
 """Plays a recorded session to a worker as pi would have, beside the course that pi alone would have taken."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from jev_tidy.sim.pi import Outcome, Pi
 from jev_tidy.sim.sight import Watch
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Hello, Model, Settings
+from jev_tidy_protocol.events import DiskChange, Hello, Model, Settings
 from jev_tidy_protocol.replies import Spend
 
 _OUTCOMES: dict[str, Outcome] = {"aborted": "aborted", "error": "error"}
@@ -32,6 +32,7 @@ async def simulate(
     gauge: Gauge | None = None,
     take_spend: Callable[[], Spend | None] = lambda: None,
     with_losses: bool | None = None,
+    disk_changes: Mapping[str, DiskChange] | None = None,
 ) -> Timeline:
     """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`.
 
@@ -61,6 +62,8 @@ async def simulate(
             played = chart.take(entry, is_replayed, *(watch.check(entry, chart.turn + 1) if watch else ()))
             if is_replayed:
                 await pi.append(played)
+            if disk_changes and entry.id in disk_changes:
+                await connection.tell(disk_changes[entry.id])
             if ends:
                 chart.end_turn()
                 await pi.end_turn(chart.turn, _OUTCOMES.get(ends.stop_reason, "completed"))

@@ -1,4 +1,4 @@
-"""`jev-tidy eval`: hindsight scores over recorded sessions."""
+"""`jev-tidy eval`: what jev-tidy would have saved and lost in recorded sessions."""
 
 import os
 import sys
@@ -14,19 +14,18 @@ from rich.table import Column
 from rich.table import Table as Grid
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.eval.tables import details, tables_of, verdict
+from jev_tidy.commands.eval.tables import details, totals, verdict
 from jev_tidy.policy.settings import resolve
 from jev_tidy.report import Table
 from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.runtime.running import run
 from jev_tidy.setup.pi_files import agent_directory
 from jev_tidy.setup.pi_models import Windows
-from jev_tidy.sim.hindsight.evaluation import Evaluation, session_files
-from jev_tidy.sim.hindsight.figures import Figures
+from jev_tidy.sim.hindsight import Evaluation, session_files
 from jev_tidy.sim.prices import Tariff
 from jev_tidy_protocol.prices import Rates
 
-_JSON_VERSION = 1
+_JSON_VERSION = 2
 
 
 @click.command("eval")
@@ -77,20 +76,20 @@ def command(
     window_of = (lambda _: (window, "--window")) if window else Windows().of
     evaluation = Evaluation(options, window_of, Tariff(rates, cache), report is not None, flags.warn, _with_progress)
     run(evaluation.run(files, route_for(options, os.environ) if judge == "jev" else None))
-    if not evaluation.judges:
+    if not (judges := evaluation.judges):
         return 1 if evaluation.failed else 2
-    largest = max(replay.window for replay in evaluation.judges[0].replays.values())
-    figures = Figures(_JSON_VERSION, largest, evaluation.judges, evaluation.unreadable)
-    tables = tables_of(figures)
     if as_json:
+        window = max(replay.window for replay in judges[0].replays.values())
+        figures = {"version": _JSON_VERSION, "window": window, "judges": judges, "unreadable": evaluation.unreadable}
         click.echo(msgspec.json.encode(figures))
     else:
-        _print([*tables, *details(figures.judges[-1])])
-    flags.save_report(report, "What jev-tidy would have saved and lost", list(evaluation.timelines.values()), tables)
+        _print([totals(judges), *details(judges[-1])])
+    timelines = list(evaluation.timelines.values())
+    flags.save_report(report, "What jev-tidy would have saved and lost", timelines, [totals(judges)])
     if not as_json:
         if report:
             click.echo(f"Report: {click.format_filename(report)}")
-        click.echo(verdict(figures.judges[-1]))
+        click.echo(verdict(judges[-1]))
     return int(evaluation.failed)
 
 
@@ -110,11 +109,10 @@ def _print(figures: Sequence[Table]) -> None:
     console = flags.console()
     for figure in figures:
         console.print(figure.title, style="bold")
-        if figure.rows:
-            first, *rest = figure.columns
-            numbers = (Column(title, justify="right", no_wrap=True) for title in rest)
-            table = Grid(Column(first, overflow="fold"), *numbers, box=box.SIMPLE_HEAD, collapse_padding=True)
-            for row in figure.rows:
-                table.add_row(*row)
-            console.print(table)
+        first, *rest = figure.columns
+        numbers = (Column(title, justify="right", no_wrap=True) for title in rest)
+        table = Grid(Column(first, overflow="fold"), *numbers, box=box.SIMPLE_HEAD, collapse_padding=True)
+        for row in figure.rows:
+            table.add_row(*row)
+        console.print(table)
         console.print(figure.note, style="dim", end="\n\n", width=min(console.width, 100))

@@ -8,18 +8,11 @@ from jev_tidy.report import Table
 from jev_tidy.runtime.timeline import Miss, saving
 from jev_tidy.runtime.wording import counted, printable
 from jev_tidy.setup.pi_models import ASSUMED, USUAL_WINDOWS
-from jev_tidy.sim.hindsight.figures import Figures, JudgeFigures
-from jev_tidy.sim.hindsight.loss import HEAD_CHARS
-from jev_tidy.sim.hindsight.needs import HORIZON_TURNS, STOP_TOKENS
-from jev_tidy.sim.hindsight.tally import Tally
+from jev_tidy.sim.hindsight import JudgeFigures, Tally
 
 _MOST_SESSIONS = 12
 _MOST_MISSES = 5
 _WORST_FIRST = ("prompt", "line", "name")
-
-
-def tables_of(figures: Figures) -> list[Table]:
-    return [_hindsight(figures.judges), _replay(figures)]
 
 
 def details(figures: JudgeFigures) -> list[Table]:
@@ -33,38 +26,7 @@ def verdict(figures: JudgeFigures) -> str:
     return where + saving(figures.total.bill, figures.total.bill_alone)
 
 
-def _hindsight(judges: Sequence[JudgeFigures]) -> Table:
-    columns = ["", *(it.judge for it in judges)]
-    if not any(it.total.stops for it in judges):
-        return Table("Hindsight", columns, [], f"Nothing to score: no session reaches {STOP_TOKENS[0]:,} tokens.")
-    cells: list[tuple[str, Callable[[JudgeFigures], object]]] = [
-        ("Stops", lambda it: f"{it.total.stops:,}"),
-        ("  in sessions", lambda it: f"{sum(tally.stops > 0 for tally in it.sessions.values()):,}"),
-        ("Tokens freed", lambda it: _freed(it.total.pruned.freed_tokens, it.total)),
-        ("  by oldest first", lambda it: _freed(it.total.baseline.freed_tokens, it.total)),
-        ("Names lost", lambda it: f"{it.total.pruned.names_lost:,} of {it.total.names:,}"),
-        ("  by oldest first", lambda it: f"{it.total.baseline.names_lost:,}"),
-        ("  ratio to oldest first", lambda it: it.names_ratio),
-        ("  ratio if it may not overshoot", lambda it: it.names_ratio_exact),
-        ("Anchors lost", lambda it: f"{it.total.pruned.anchors_lost:,} of {it.total.anchors:,}"),
-        ("  by oldest first", lambda it: f"{it.total.baseline.anchors_lost:,}"),
-        ("  ratio to oldest first", lambda it: it.anchors_ratio),
-    ]
-    if len(judges) > 1:
-        cells.append(("Names lost, ratio to the rules", lambda it: it.names_ratio_to_rules if it != judges[0] else ""))
-    note = (
-        f"Lost: what the model typed into a call within {HORIZON_TURNS} turns of a stop, and could no longer have "
-        f"seen. Oldest first cuts results to {HEAD_CHARS} characters until it has freed as much. Lower ratios are "
-        "better; in brackets, a 95% interval, given enough sessions. This is a proxy, not task success."
-    )
-    return Table("Hindsight", columns, [[title, *(str(cell(it)) for it in judges)] for title, cell in cells], note)
-
-
-def _freed(tokens: int, total: Tally) -> str:
-    return f"{tokens:,} ({tokens / max(total.context_tokens, 1):.1%})"
-
-
-def _replay(figures: Figures) -> Table:
+def totals(judges: Sequence[JudgeFigures]) -> Table:
     cells: list[tuple[str, Callable[[Tally], str]]] = [
         ("Turns", lambda total: f"{total.turns:,}"),
         ("Bill", lambda total: _dollars(total.bill)),
@@ -83,8 +45,8 @@ def _replay(figures: Figures) -> Table:
         ("Tokens read again uncached", lambda total: f"{total.uncached_tokens:,}"),
         ("  without jev-tidy", lambda total: f"{total.uncached_tokens_alone:,}"),
     ]
-    replays = figures.judges[0].replays.values()
-    is_one_window = all(replay.window == figures.window for replay in replays)
+    replays = judges[0].replays.values()
+    window, *other_windows = {replay.window for replay in replays}
     note = (
         "A turn is blind if a call used a name, or an edit quoted a line, that the recorded model had seen and the "
         "replayed request lacked. A prompt is lost if the last request lacks it. Bills are simulated."
@@ -96,11 +58,11 @@ def _replay(figures: Figures) -> Table:
             f"the least of {sizes} that held the session. --window sets one."
         )
     return Table(
-        f"Replay at a window of {figures.window:,} tokens" if is_one_window else "Replay at each model's own window",
-        ["", *(it.judge for it in figures.judges)],
+        "Replay at each model's own window" if other_windows else f"Replay at a window of {window:,} tokens",
+        ["", *(it.judge for it in judges)],
         [
-            ["Sessions", *(f"{len(it.sessions):,}" for it in figures.judges)],
-            *([title, *(cell(it.total) for it in figures.judges)] for title, cell in cells),
+            ["Sessions", *(f"{len(it.sessions):,}" for it in judges)],
+            *([title, *(cell(it.total) for it in judges)] for title, cell in cells),
         ],
         note,
     )

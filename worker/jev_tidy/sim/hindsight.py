@@ -1,0 +1,216 @@
+"""Replays many sessions, by the rules and then by Jev, and adds up what each saved and lost."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from jev_tidy.jev.client import JevClient
+from jev_tidy.jev.evidence import inquiry_for
+from jev_tidy.jev.fitting import pack
+from jev_tidy.jev.judge import JevJudge, Judge, ScoreRequest, Verdicts
+from jev_tidy.jev.route import Route
+from jev_tidy.jev.tokens import estimate_tokens
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.options import Options
+from jev_tidy.policy.settings import SECTION
+from jev_tidy.runtime.backoff import BackingOff
+from jev_tidy.runtime.judges import RulesJudge
+from jev_tidy.runtime.timeline import Losses, Miss, Timeline
+from jev_tidy.runtime.wording import counted
+from jev_tidy.sim.log_replay import as_session
+from jev_tidy.sim.prices import RecordedModel, Tariff
+from jev_tidy.sim.recording import Session, Unreadable, read_recording
+from jev_tidy.sim.simulation import simulate
+from jev_tidy_protocol.events import Model, Settings
+from jev_tidy_protocol.prices import Prices
+from jev_tidy_protocol.replies import Spend
+
+_MOST_FAILURES = 2
+"""In a row. By then the fault is not in one session."""
+
+
+class Tally(msgspec.Struct, frozen=True, rename="camel"):
+    """Every field adds up over sessions."""
+
+    passes_applied: int = 0
+    passes_skipped: int = 0
+    summaries: int = 0
+    summaries_alone: int = 0
+    uncached_tokens: int = 0
+    uncached_tokens_alone: int = 0
+    turns: int = 0
+    folds: int = 0
+    blind_turns: int = 0
+    blind_turns_alone: int = 0
+    blind_edits: int = 0
+    blind_edits_alone: int = 0
+    prompts: int = 0
+    prompts_lost: int = 0
+    prompts_lost_alone: int = 0
+    bill: float | None = None
+    """Of the sessions that have prices."""
+    bill_alone: float | None = None
+
+    @classmethod
+    def of(cls, timeline: Timeline) -> "Tally":
+        ours, alone = timeline.losses or Losses(), timeline.losses_alone or Losses()
+        return cls(
+            passes_applied=sum(result.outcome == "applied" for result in timeline.passes),
+            passes_skipped=sum(result.outcome == "skipped" for result in timeline.passes),
+            summaries=len(timeline.summary_turns),
+            summaries_alone=len(timeline.summary_turns_alone),
+            uncached_tokens=timeline.uncached_tokens,
+            uncached_tokens_alone=timeline.uncached_tokens_alone,
+            turns=len(timeline.curve),
+            folds=sum(result.fold is not None for result in timeline.passes),
+            blind_turns=ours.blind_turns,
+            blind_turns_alone=alone.blind_turns,
+            blind_edits=ours.blind_edits,
+            blind_edits_alone=alone.blind_edits,
+            prompts=ours.prompts,
+            prompts_lost=ours.prompts_lost,
+            prompts_lost_alone=alone.prompts_lost,
+            bill=timeline.bill,
+            bill_alone=timeline.bill_alone,
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Tally(*(b if a is None else a if b is None else a + b for a, b in pairs))
+
+
+class Replayed(msgspec.Struct, frozen=True, rename="camel"):
+    """What a session was played at, and what it lost."""
+
+    model: str
+    window: int
+    window_source: str
+    prices: Prices | None
+    lost: tuple[Miss, ...] = ()
+    lost_alone: tuple[Miss, ...] = ()
+
+
+class JudgeFigures(msgspec.Struct, frozen=True):
+    """`sessions` and `replays` are by the session's path."""
+
+    judge: str
+    total: Tally
+    sessions: dict[str, Tally]
+    replays: dict[str, Replayed]
+
+
+class QuotingJudge(RulesJudge):
+    """Judges by the rules, and counts what asking Jev instead would have sent."""
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._requests = self._tokens = 0
+
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        for batch in pack(inquiry_for(request.case, request.earlier_prompts), self._route.limits):
+            self._requests += 1
+            self._tokens += estimate_tokens(batch.body(self._route.model))
+        return await super().score(request)
+
+    def quote(self) -> str:
+        """Jev's cuts differ from the rules', so its replays may take a pass more or less."""
+        cost_usd = self._tokens * self._route.price / 1e6
+        return (
+            f"sending about {counted(self._requests, 'request')} to Jev ({self._route.name}): "
+            f"some {round(self._tokens, -3):,} tokens, for about ${cost_usd:.{2 if cost_usd >= 0.1 else 4}f}. "
+            "Ctrl-C stops it."
+        )
+
+
+class Evaluation(msgspec.Struct):
+    """Sessions are read once for each judge, so that only one is in memory."""
+
+    options: Options
+    window_of: Callable[[RecordedModel], tuple[int, str]]
+    """Returns the window, and where it comes from."""
+    tariff: Tariff
+    keep_timelines: bool
+    warn: Callable[[str], None]
+    progress: Callable[[Sequence[Path], str], Iterable[Path]]
+    """Goes through the files under a title."""
+    judges: list[JudgeFigures] = []
+    timelines: dict[Path, Timeline] = {}
+    """Under the last judge that scored each."""
+    unreadable: list[str] = []
+    failed: bool = False
+
+    async def run(self, files: Sequence[Path], route: Route | None) -> None:
+        quoting = QuotingJudge(route) if route else None
+        scored = await self._score(files, quoting or RulesJudge())
+        if route and quoting and scored:
+            self.warn(quoting.quote())
+            async with JevClient(route, self.options.concurrency) as client:
+                await self._score(scored, BackingOff(JevJudge(client)), client.take_spend)
+
+    async def _score(
+        self, files: Sequence[Path], judge: Judge, take_spend: Callable[[], Spend | None] = lambda: None
+    ) -> list[Path]:
+        """Returns the files that were scored."""
+        tallies: dict[Path, Tally] = {}
+        replays: dict[str, Replayed] = {}
+        failures = 0
+        for file in self.progress(files, f"Scoring with {judge.name}"):
+            try:  # Broken lines are named the first time only.
+                session = as_session(read_recording(file, (lambda _: None) if self.judges else self.warn))
+            except Unreadable as error:
+                self.warn(str(error))
+                self.unreadable.append(_name_of(file))
+                continue
+            window, source = self.window_of(session.model)
+            model = Model(session.model.id, window, prices=self.tariff.prices(session.model.prices))
+            try:
+                timeline = await self._replay(file.name, session, model, judge, take_spend)
+            except PassFailed as error:
+                self.failed, failures = True, failures + 1
+                ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
+                self.warn(f"{file} is left out{ending}: {error}")
+                if ending:
+                    break
+                continue
+            failures, tallies[file] = 0, Tally.of(timeline)
+            lost = (each.misses for each in (timeline.losses, timeline.losses_alone) if each)
+            replays[_name_of(file)] = Replayed(model.id, window, source, model.prices, *lost)
+            if self.keep_timelines:
+                basis = f"{model.id or 'An unnamed model'} at a window of {window:,} tokens ({source})"
+                self.timelines[file] = replace(timeline, basis=basis)
+        if named := {_name_of(file): tally for file, tally in tallies.items()}:
+            self.judges.append(JudgeFigures(judge.name, sum(named.values(), Tally()), named, replays))
+        return list(tallies)
+
+    async def _replay(
+        self, name: str, session: Session, model: Model, judge: Judge, take_spend: Callable[[], Spend | None]
+    ) -> Timeline:
+        """Raises PassFailed: a session counts whole or not at all, and only under the judge that is named for it."""
+        chosen = {key: value for key, value in msgspec.to_builtins(self.options).items() if value is not None}
+        settings = Settings({SECTION: chosen | {"onJevFailure": "fail"}})
+        play = partial(simulate, judge=judge, gauge=self.tariff.gauge(), take_spend=take_spend, with_losses=True)
+        timeline = await play(name, session.branch, model, settings, session.cwd, disk_changes=session.disk_changes)
+        if failed := next((result for result in timeline.passes if result.outcome == "failed"), None):
+            raise PassFailed(failed.failure)
+        return timeline
+
+
+def session_files(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Path]:
+    """Each file once, however many of `paths` lead to it."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        files = sorted(file for file in path.rglob("*.jsonl") if not file.is_dir()) if path.is_dir() else [path]
+        if not files:
+            warn(f"{path} holds no sessions (*.jsonl).")
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def _name_of(path: Path) -> str:
+    """JSON cannot hold a name that is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")

@@ -1,1 +1,0 @@
-"""What pruning would have lost in a recorded session."""
