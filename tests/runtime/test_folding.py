@@ -1,5 +1,7 @@
 """When the worker folds rather than cuts, and what it asks of Jev for it."""
 
+from functools import partial
+
 import pytest
 import trio
 from msgspec.structs import replace
@@ -161,3 +163,44 @@ async def test_a_final_answer_stays_whatever_its_size():
     async with hosted(writes(Script(), 10), model=replace(MODEL, context_window=48_000), folds=True) as pi:
         answer = pi.script.assistant(output(1, 24_000))
         assert (await pi.boundary()).fold.first_kept_id == answer
+
+
+async def near_the_line(pi, step):
+    while pi.view.tokens <= MODEL.line - 1000:
+        step()
+        assert (await pi.boundary()).outcome == "idle"
+
+
+def small_write(script):
+    script.tool("write", "ok", path=f"file{len(script.raw)}.py", content=output(len(script.raw), 1000))
+
+
+@pytest.mark.parametrize("kind", ["cut", "fold"])
+async def test_a_pass_scored_ahead_gives_what_a_replay_gives(kind):
+    replies = []
+    for live in (True, False):
+        script, jev = Script(), FakeJev()
+        script.reads(3, 1000)
+        step = partial(script.reads, 1, 1000) if kind == "cut" else partial(small_write, script)
+        async with hosted(script, jev, folds=True, host={"live": live}) as pi:
+            await near_the_line(pi, step)
+            await trio.sleep(2)
+            assert bool(jev.asked) == live
+            step()
+            replies.append(await pi.boundary())
+    first, second = ((reply.edits, reply.fold) for reply in replies)
+    assert first == second
+    assert (replies[0].outcome, bool(replies[0].fold)) == ("applied", kind == "fold")
+
+
+@pytest.mark.parametrize("tool", ["edit", "write"])
+async def test_no_fold_shows_a_line_that_the_last_turn_replaced(tool):
+    old, new = "RETRY_LIMIT_SECONDS = fetch_default_limit()", output(999, 1000)
+    change = {"oldText": old, "newText": new} if tool == "edit" else {"content": new}
+    for is_replaced in (False, True):
+        script = Script()
+        script.tool("write", "ok", path="PLAN.md", content=f"# The plan\n{old}\n")
+        async with hosted(script, folds=True) as pi:
+            await near_the_line(pi, partial(small_write, script))
+            script.tool(tool, "ok", path="PLAN.md", **change) if is_replaced else small_write(script)
+            assert (old in (await pi.boundary()).fold.summary) != is_replaced
