@@ -1,43 +1,45 @@
 """A fold's place in the report, from folds that the planner really made."""
 
 import pytest
+from msgspec.structs import replace
 
-from jev_tidy.context.branch import Branch
-from jev_tidy.policy.candidates import Scope
-from jev_tidy.policy.fold.plan import FoldCase, make_fold
 from jev_tidy.report.calls import choices_by_call
 from jev_tidy.sim.chart import with_curve
-from jev_tidy_protocol.edits import FoldDraft
+from jev_tidy_protocol.events import Model
 from report.timelines import a_pass, decision, timeline
 from worker_harness import Script, hosted, output
 
+SMALL = Model("test/model", 14_000, reserve_tokens=2000, keep_recent_tokens=1)
 
-def folded(script, aim_tokens=6000, **fields):
+
+async def folded(script):
+    """The pass that folds all of `script`, after a reply long enough to take it past the line."""
+    script.assistant(output("reply", 12_000))
     script.user("Go on")
-    view = Branch.of(script.entries).project()
-    fold = make_fold(FoldCase(view.slots, view, Scope(keep_recent_tokens=1), aim_tokens, 2 * aim_tokens))
-    slots = tuple(view.slots[: view.positions[fold.first_kept_id]])
-    draft = FoldDraft(fold.summary, fold.first_kept_id)
-    return a_pass(kind="fold", trigger="pays", fold=draft, folded=fold.folded, folded_slots=slots, **fields)
+    timelines = []
+    async with hosted(script, model=SMALL, host={"write_report": timelines.append}, folds=True) as pi:
+        assert (await pi.boundary()).fold
+        await pi.command("/jev-tidy report")
+    (one,) = timelines[-1].passes
+    return one
 
 
-def test_a_fold_says_when_and_why_it_came_and_shows_its_sizes_and_its_text(words):
+async def test_a_fold_says_when_and_why_it_came_and_shows_its_sizes_and_its_text(words):
     script = Script("Never touch <the> lock file")
     script.reads(6)
-    one = folded(script, turn=7, scale=2)
+    one = replace(await folded(script), trigger="pays", turn=7, scale=2, before=50_000, after=30_000)
     text = words(timeline(one))
-    assert "Pass 1 turn 7 fold a smaller context had become cheaper 100,000 → 60,000 −40% 13 messages became" in text
+    assert "Pass 1 turn 7 fold a smaller context had become cheaper 100,000 → 60,000 −40% 14 messages became" in text
     assert " ".join(one.fold.summary.split()) in text
 
 
-def test_each_call_is_told_as_the_fold_left_it():
+async def test_each_call_is_told_as_the_fold_left_it():
     script = Script()
     ids = {"left out; the model can recall it": script.tool("bash", "", command="true 0")}
     for number in range(1, 200):
         script.tool("bash", "", command=f"true {number}")
     ids["counted with its repeats"] = script.tool("bash", "", command="make")
     script.tool("bash", "", command="make")
-    ids["its file is listed"] = script.tool("read", "", path="/project/src/empty.py")
     ids["lines of its file are quoted"] = script.tool(
         "write", "Written.", path="src/new.py", content="def parse_date(): ..."
     )
@@ -45,34 +47,35 @@ def test_each_call_is_told_as_the_fold_left_it():
         script.tool("bash", "", command="true")
     ids["quoted in part"] = script.tool("bash", f"{output(1, 9000)}\nFAILED test_leap_year", command="pytest")
     ids["quoted whole"] = script.tool("bash", "error: no module named date_rules", command="mypy")
-    ids["named, with its outcome"] = script.tool("bash", "", command="sync")
-    one = folded(script)
+    ids["named"] = script.tool("read", output(2, 9000), path="/project/src/long.py")
+    one = await folded(script)
     told = {choices[0].decision.candidate.id: choices[0].decision for choices in choices_by_call([one])}
     assert {told[id].reason: id for id in ids.values()} == ids
     assert len(told) == sum(slot.role == "toolResult" for slot in one.folded_slots)
     assert all(line in one.fold.summary for it in told.values() for line in it.text.split("\n"))
 
 
-def test_what_a_fold_frees_of_a_call_includes_its_input():
+async def test_what_a_fold_frees_of_a_call_includes_its_input():
     script = Script()
     script.tool("write", "Written.", path="notes.txt", content=output(1, 20_000))
-    ((choice,),) = choices_by_call([folded(script)])
+    ((choice,),) = choices_by_call([await folded(script)])
     assert 14_000 < choice.freed_tokens < 21_000
 
 
-def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both(words):
+async def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both(words):
     script = Script()
     id = script.tool("bash", "error: no module named date_rules", command="mypy")
-    text = words(timeline(a_pass(decision(id, digest="the digest")), folded(script)))
-    assert text.count("cut folded") == 1 and "Digest the digest In the fold - bash mypy → ok" in text
+    text = words(timeline(a_pass(decision(id, digest="the digest")), await folded(script)))
+    assert text.count("cut folded") == 1
+    assert f"Digest the digest In the fold - bash mypy id={id} |error: no module named date_rules" in text
 
 
-def test_no_part_of_a_secret_survives_in_a_fold(words):
+async def test_no_part_of_a_secret_survives_in_a_fold(words):
     token = "ghp_" + "Zq8xK2mW9vB4nR7tY1cL5pD3hF6jS0aGe4Uo"
     script = Script()
-    script.tool("bash", "done", command=f"echo {'x ' * 69}{token}")
-    one = folded(script)
-    assert f"{token[:16]}… →" in one.fold.summary
+    script.tool("bash", "", command=f"grep {'x' * 98} {token}")
+    one = await folded(script)
+    assert f"{token[:16]}… id=" in one.fold.summary
     assert "Zq8x" not in words(timeline(one))
 
 
