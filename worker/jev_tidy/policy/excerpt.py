@@ -64,10 +64,14 @@ def _around(pieces: list[str], is_wanted: Callable[[str], object]) -> Iterator[i
     """Each wanted row and then its neighbours, the nearest first. A line that is repeated counts once."""
     seen = set()
     for row, piece in enumerate(pieces):
-        if piece not in seen and is_wanted(piece):
+        if piece not in seen and is_wanted(_without_colours(piece)):
             seen.add(piece)
             steps = sorted(range(NEIGHBOUR_LINES, -NEIGHBOUR_LINES - 1, -1), key=abs)
             yield from (row + step for step in steps if 0 <= row + step < len(pieces))
+
+
+def _without_colours(line: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
 
 
 def _marked(runs: list[tuple[bool, str]], first_line: int | None, quote: Callable[[str], str]) -> Iterator[str]:

@@ -32,6 +32,8 @@ def known_text(steps: Iterable[Step]) -> list[Region]:
     for step in steps:
         # The edits of one call all quote the file as it was. Made from its end, none lands in what another put in.
         before = "\n".join(region.text for region in regions) if len(step.effects) > 1 else ""
+        if any(isinstance(it, Edited) and before.count(it.old) > 1 for it in step.effects):
+            before = ""  # Only their order says where they belong, as with the hunks of a patch.
         for effect in sorted(step.effects, key=lambda it: -before.find(it.old) if isinstance(it, Edited) else 1):
             match effect:
                 case Written():

@@ -76,7 +76,8 @@ class Story:
                 self.images |= {slot.id: prompt.images} if prompt.images else {}
                 if SKILL_OPENING.match(prompt.text):
                     skill = prompt.text.rpartition("\n</skill>")[0]
-                    skills.setdefault(skill, prompt).repeats_skill = skills[skill] is not prompt
+                    if skill in skills:
+                        skills[skill].repeats_skill = True
                     skills[skill] = prompt
             elif message.role == "assistant":
                 self._add_words(slot, position, prompt)
