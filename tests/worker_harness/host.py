@@ -108,11 +108,19 @@ class ScriptedPi(Pi):
 
 @contextlib.asynccontextmanager
 async def hosted(
-    script=None, jev=None, *, model=MODEL, env=None, project=None, flags=None, host=None, folds=False, **settings
+    script=None,
+    jev=None,
+    *,
+    model=MODEL,
+    env=None,
+    project=None,
+    flags=None,
+    host=None,
+    folds=False,
+    cwd="/project",
+    **settings,
 ):
-    hello = Hello(
-        PROTOCOL_VERSION, model, Settings({"jevTidy": settings}, project or {}, flags or {}), "/project", folds
-    )
+    hello = Hello(PROTOCOL_VERSION, model, Settings({"jevTidy": settings}, project or {}, flags or {}), cwd, folds)
     env, transport = (KEYED if jev else {}) | (env or {}), httpx.MockTransport(jev or _never)
     async with connected(hello, env=env, transport=transport, **host or {}) as connection:
         yield ScriptedPi(connection, model, script or Script())

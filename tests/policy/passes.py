@@ -1,0 +1,102 @@
+"""One fold or one cut of a scripted session, as the host gets it."""
+
+import re
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from jev_tidy_protocol.events import ChangedFile, DiskChange
+from jev_tidy_protocol.marks import GAP_PATTERN, QUOTE
+from worker_harness import call, hosted
+from worker_harness.host import MODEL
+
+GAP = re.compile(GAP_PATTERN)
+IMAGE = {"type": "image", "data": "AA==", "mimeType": "image/png"}
+TERSE = replace(MODEL, keep_recent_tokens=1)
+"""Only its latest turn is recent."""
+
+
+class Folded(NamedTuple):
+    text: str
+    images: list[str]
+    """The id of each one's message."""
+    first_kept_id: str | None
+    cut_ids: list[str]
+    fates: dict[str, str]
+    after_tokens: int
+
+    @property
+    def quoted(self):
+        return "\n".join(line[1:] for line in self.text.split("\n") if line.startswith(QUOTE))
+
+    @property
+    def own_lines(self):
+        """The user's and the fold's."""
+        return [line for line in self.text.splitlines() if not line.startswith(QUOTE)]
+
+    def file(self, path):
+        """The lines under its heading."""
+        return self.text.partition(f"\n### {path} (")[2].partition("\n### ")[0].split("\n")[1:]
+
+
+class Cut(NamedTuple):
+    note: str
+    excerpt: str
+    reason: str
+
+
+async def fold_in(pi, *commands, changed=()):
+    """`changed` has a result's id and a path for each file that the disk reports."""
+    await pi.sync()
+    if changed:
+        await pi.worker.handle(DiskChange(tuple(ChangedFile(*each) for each in changed)))
+    for command in commands:
+        await pi.command(command)
+    asked = await pi.command("/jev-tidy fold")
+    reply = await pi.boundary()
+    assert reply.fold, asked.failure or asked.notices
+    fates = {kept["id"]: kept["fate"] for kept in _record(reply).get("kept", ())}
+    fold, cut_ids = reply.fold, [edit.target_id for edit in reply.edits]
+    return Folded(fold.summary, [it.id for it in fold.images], fold.first_kept_id, cut_ids, fates, pi.view.tokens)
+
+
+async def fold_of(script, *commands, changed=(), reads=12, model=MODEL, **surroundings):
+    """After `reads` more files of 3,000 tokens, which make the script's own turns old and the room scarce."""
+    script.reads(reads)
+    async with hosted(script, folds=True, model=model, **surroundings) as pi:
+        return await fold_in(pi, *commands, changed=changed)
+
+
+async def cuts_of(script, jev=None, model=TERSE, **settings):
+    """By result id. Everything but a closing remark is old."""
+    script.assistant("Done.")
+    async with hosted(script, jev, model=model, **settings) as pi:
+        await pi.command("/jev-tidy now")
+        reply = await pi.boundary(usage=0)
+        items = _record(reply)["items"] if reply.edits else ()
+        return {it["id"]: Cut(*pi.shown(it["id"]).partition("\n")[::2], it["reason"]) for it in items}
+
+
+def _record(reply):
+    return next(record.data for record in reply.records if "items" in record.data)
+
+
+def edit(script, path, old, new):
+    return script.tool("edit", "Edited.", path=path, edits=[{"oldText": old, "newText": new}])
+
+
+def bash(script, command, printed="", *before):
+    return script.tool("bash", printed, *before, command=command)
+
+
+def failed(script, tool, printed, **arguments):
+    script.assistant(call(tool, **arguments))
+    return script.result(printed, name=tool, isError=True)
+
+
+def function(name, lines=8):
+    return "\n".join([f"def {name}(ledger):", *(f"    ledger.{name}_part_{row} += {row}" for row in range(lines))])
+
+
+def module(name, functions=60):
+    return "\n\n".join(function(f"{name}_step_{number}") for number in range(functions))
