@@ -1,7 +1,6 @@
 """What each release stored still opens. The samples were written in real pi, and are never edited or recorded again."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from jev_tidy.context.branch import Branch
 from jev_tidy.context.ledger import Ledger
 from jev_tidy.policy.settings import resolve
 from jev_tidy.policy.undo import committed_passes
+from jev_tidy.sim.log_replay import replay_log
 from jev_tidy.sim.recording import read_recording
 from jev_tidy_protocol.events import Settings
 from pi_harness import Pi, ScriptedModel, call, text_of
@@ -20,6 +20,13 @@ from pi_harness.tools import WORKER
 
 V1 = Path(__file__).with_name("v1")
 FOLDS = Path(__file__).with_name("v1-folds")
+STORY = Path(__file__).with_name("v1-story")
+
+
+def copy_for(pi, stored):
+    copy, text = pi.folder / stored.path.name, stored.path.read_text("utf-8")
+    copy.write_text(text.replace('"/project"', json.dumps(str(pi.project)), 1), "utf-8")
+    return copy
 
 
 @pytest.mark.parametrize("preset", ["tidy", "cx", "compact", "prune", "curator"])
@@ -57,8 +64,7 @@ def test_a_version_1_session_resumes_in_pi_and_its_notes_can_be_recalled(tmp_pat
     cut_id = stored.records[0]["items"][0]["id"]
     with ScriptedModel() as model:
         pi = Pi(tmp_path, model)
-        copy = Path(shutil.copy(stored.path, tmp_path))
-        copy.write_text(copy.read_text("utf-8").replace('"/project"', json.dumps(str(pi.project)), 1), "utf-8")
+        copy = copy_for(pi, stored)
         model.script(call("tidy_recall", id=cut_id))
         run = pi.run("Look it up.", args=("--session", copy))
     assert (run.status, run.stderr) == (0, "")
@@ -77,9 +83,33 @@ def test_a_session_with_folds_resumes_in_pi_with_its_fold_and_its_learnt_limit(t
     stored = Session(FOLDS / "session.jsonl")
     with ScriptedModel() as model:
         pi = Pi(tmp_path, model)
-        copy = Path(shutil.copy(stored.path, tmp_path))
-        copy.write_text(copy.read_text("utf-8").replace('"/project"', json.dumps(str(pi.project)), 1), "utf-8")
+        copy = copy_for(pi, stored)
         run = pi.run("Go on.", "/jev-tidy status", args=("--session", copy))
     assert run.status == 0
     assert "about 12,000 tokens" in run.stderr
+    assert stored.compactions[-1]["summary"] in text_of(model.turns[0].messages[0])
+
+
+def test_an_event_log_with_a_change_on_disk_and_an_image_replays_its_fold():
+    done = subprocess.run([WORKER, "replay", STORY / "events.ndjson", "--json"], capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert [(line["kind"], line["outcome"]) for line in read_lines(done.stdout)] == [("fold", "applied")]
+
+
+async def test_a_stored_change_on_disk_a_nested_edit_and_an_image_reach_a_new_fold():
+    events, passes = read_recording(STORY / "events.ndjson", pytest.fail).events, []
+    await replay_log("story", events, lambda hello: hello.settings, None, passes.append)
+    (fold,) = (each.fold for each in passes if each.fold)
+    (stored,) = Session(STORY / "session.jsonl").compactions
+    assert "stale.py (changed on disk" in fold.summary and "|first = 9\n" in fold.summary
+    assert msgspec.json.decode(msgspec.json.encode(fold.images)) == stored["details"]["images"]
+
+
+def test_a_session_whose_fold_has_an_image_resumes_in_pi_with_both(tmp_path):
+    stored = Session(STORY / "session.jsonl")
+    with ScriptedModel() as model:
+        pi = Pi(tmp_path, model)
+        copy = copy_for(pi, stored)
+        run = pi.run("Go on.", args=("--session", copy))
+    assert (run.status, run.stderr, model.turns[0].images) == (0, "", 1)
     assert stored.compactions[-1]["summary"] in text_of(model.turns[0].messages[0])
