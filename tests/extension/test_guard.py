@@ -77,11 +77,12 @@ def test_no_tool_writes_a_digests_marks_but_mentions_and_searches_pass(pi, model
     note = shown["call_3"].partition("\n")[0]
     numbered = around_a_gap(shown["call_3"], "[… ")
     [mark] = [line for line in numbered.split("\n") if line.startswith("[…")]
-    bare = around_a_gap(shown["call_1"][shown["call_1"].index("def handle") :], gap_mark())
+    counted = around_a_gap(shown["call_1"][shown["call_1"].index("def handle") :], "[… ")
+    within_a_line = around_a_gap(shown["call_2"], "[… ")
 
     with_other_tool(pi)
     with pi.rpc("--continue") as rpc:
-        for call_id, body in [("call_1", bare), ("call_2", around_a_gap(shown["call_2"], "[… ")), ("call_3", numbered)]:
+        for call_id, body in [("call_1", counted), ("call_2", within_a_line), ("call_3", numbered)]:
             whole = write(shown[call_id].partition("\n")[2])
             assert_blocked(rpc, pi, [whole, *ways_to_write(body)], f"tidy_recall with id={ids[call_id]}")
         assert_blocked(rpc, pi, [*ways_to_write(note), bash(f"echo '{mark}' >> out.txt")], "tidy_recall with id=")

@@ -123,8 +123,9 @@ def test_thinking_is_never_returned(pi, model):
 def test_a_run_that_a_fold_names_by_its_ends_is_listed_and_searched(pi, model):
     steps = [call("read", path=f"file{number}.txt") for number in range(5)]
     for number in range(5):
-        (pi.project / f"file{number}.txt").write_text(f"needle {number}")
-    model.script(*steps)
+        # Longer than the later reads, which leave the fold no room to quote these.
+        (pi.project / f"file{number}.txt").write_text(f"needle {number}".ljust(30_000, "."))
+    model.script(*steps, say("Looked."))
     with pi.rpc() as rpc:
         rpc.prompt("Look.")
         ids = [entry["id"] for entry in pi.session.messages("toolResult")]
@@ -133,7 +134,7 @@ def test_a_run_that_a_fold_names_by_its_ends_is_listed_and_searched(pi, model):
         listed, found, *refused = ask(
             rpc, pi, recall(id=run), recall(id=run, query="needle"), *(recall(id=each) for each in bad)
         )
-    assert text(listed).split("\n")[1:] == [f"id={ids[n]} (read result, 8 chars) file{n}.txt" for n in (1, 2, 3)]
+    assert text(listed).split("\n")[1:] == [f"id={ids[n]} (read result, 30000 chars) file{n}.txt" for n in (1, 2, 3)]
     assert ids_in(found) == ids[1:4]
     assert [each["isError"] for each in refused] == [True] * 3
 
