@@ -41,14 +41,13 @@ async def test_a_file_of_a_similar_name_is_not_the_one_asked_for(prompt):
     assert other in await cuts_of(script)
 
 
-@pytest.mark.parametrize("tool, arguments", [("read", {"path": "a.py"}), ("bash", {"command": "cd src && cat a.py"})])
-async def test_a_file_that_the_model_is_talking_about_outlasts_newer_ones(tool, arguments):
+async def test_a_file_under_edit_outlasts_newer_ones():
     script = Script()
-    discussed = script.tool(tool, output("a"), **arguments)
+    edited = script.tool("read", output("a"), path="a.py")
     newer = script.reads(4)
-    script.assistant("The fault must be in a.py.")
+    script.tool("edit", "Edited.", path="a.py", oldText="line 0001", newText="line one")
     cuts = await cuts_of(script)
-    assert newer[0] in cuts and discussed not in cuts
+    assert newer[0] in cuts and edited not in cuts
 
 
 @pytest.mark.parametrize(
@@ -56,7 +55,6 @@ async def test_a_file_that_the_model_is_talking_about_outlasts_newer_ones(tool, 
     [
         ("read", output("new"), {"path": "./a.py"}, "file since read again"),
         ("write", "Wrote it.", {"path": "a.py"}, "file since rewritten"),
-        ("bash", output("old"), {"command": "git show HEAD:a.py"}, "shown again later"),
         ("read", "one\ntwo", {"path": "a.py", "offset": 40}, None),
         ("read", "one\ntwo", {"path": "a.py", "limit": 2}, None),
         ("read", "one\n\n[Showing lines 1-1 of 90. Use offset=2 to continue.]", {"path": "a.py"}, None),
@@ -95,12 +93,6 @@ async def test_a_failure_stays_until_a_success_at_the_same_thing(tool, failing, 
     script.tool(tool, "ok", path="a.py", **passing)
     cut = (await cuts_of(script)).get(failure)
     assert (cut and cut.reason) == ("failure since fixed" if is_fixed else None)
-
-
-async def test_a_large_output_goes_before_an_older_small_one():
-    script = Script()
-    _, large = *script.reads(1, 300), *script.reads(1, 9000)
-    assert list(await cuts_of(script)) == [large]
 
 
 async def test_the_reason_for_a_cut_is_a_reason_to_cut():

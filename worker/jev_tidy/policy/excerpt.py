@@ -15,6 +15,7 @@ ERROR = re.compile(
     re.MULTILINE,
 )
 """How compilers, test runners and runtimes report an error. The bare word is too common in the names of tests."""
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def excerpt(
@@ -61,17 +62,11 @@ def shortened(text: str, most_chars: int, quote: Callable[[str], str] = str, not
 
 
 def _around(pieces: list[str], is_wanted: Callable[[str], object]) -> Iterator[int]:
-    """Each wanted row and then its neighbours, the nearest first. A line that is repeated counts once."""
-    seen = set()
-    for row, piece in enumerate(pieces):
-        if piece not in seen and is_wanted(_without_colours(piece)):
-            seen.add(piece)
-            steps = sorted(range(NEIGHBOUR_LINES, -NEIGHBOUR_LINES - 1, -1), key=abs)
-            yield from (row + step for step in steps if 0 <= row + step < len(pieces))
-
-
-def _without_colours(line: str) -> str:
-    return re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
+    """The wanted rows and then their neighbours, the nearest first. A line that is repeated counts once."""
+    first_rows = {piece: row for row, piece in reversed(list(enumerate(pieces)))}
+    wanted = sorted(row for piece, row in first_rows.items() if is_wanted(_COLOUR.sub("", piece)))
+    for step in sorted(range(NEIGHBOUR_LINES, -NEIGHBOUR_LINES - 1, -1), key=abs):
+        yield from (row + step for row in wanted if 0 <= row + step < len(pieces))
 
 
 def _marked(runs: list[tuple[bool, str]], first_line: int | None, quote: Callable[[str], str]) -> Iterator[str]:

@@ -67,4 +67,4 @@ def _edited_lines(case: Case) -> dict[str, set[str]]:
 
 
 def _why_kept(ranked: Ranked) -> str:
-    return ranked.reason if ranked.tier > Tier.ORDINARY else ranked.plea or "enough was freed"
+    return ranked.reason if ranked.tier > Tier.ORDINARY else "enough was freed"
