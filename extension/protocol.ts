@@ -5,17 +5,11 @@
  */
 export type Protocol = Event | WorkerLine | Stored;
 export type Event =
-  | Hello
-  | ModelChange
-  | BranchChange
-  | Entries
-  | DiskChange
-  | Boundary
-  | Command
-  | Compaction
-  | Cancel
-  | Shutdown
-  | Answers;
+  Hello | ModelChange | BranchChange | Entries | DiskChange | Boundary | Command | Compaction | Cancel | Shutdown;
+/**
+ * One of pi's entries.
+ */
+export type Entry = object;
 export type WorkerLine = Ready | Reply;
 export type Stored = Record | Removed | Held | Mark;
 
@@ -106,112 +100,6 @@ export interface Entries {
   entries: Entry[];
 }
 /**
- * One line of a pi session file, of any type.
- */
-export interface Entry {
-  type: string;
-  id?: string;
-  parentId?: string | null;
-  message?: Message | null;
-  summary?: string;
-  firstKeptEntryId?: string | null;
-  firstKeptEntryIndex?: number | null;
-  systemMessage?: Message | null;
-  foldImages?: Image[];
-  targetId?: string;
-  replacement?: Replacement | null;
-  customType?: string;
-  data?: {
-    [k: string]: unknown;
-  };
-  content?: string | Block[] | null;
-  timestamp?: string | number | null;
-  kind?: {
-    [k: string]: unknown;
-  };
-}
-/**
- * pi's AgentMessage, in any role.
- */
-export interface Message {
-  role: string;
-  content?: string | Block[] | null;
-  provider?: string;
-  model?: string;
-  usage?: Usage | null;
-  stopReason?: string;
-  errorMessage?: string | null;
-  toolCallId?: string;
-  toolName?: string;
-  isError?: boolean | null;
-  nestedCalls?: NestedCalls | null;
-  command?: string;
-  output?: string;
-  excludeFromContext?: boolean | null;
-  summary?: string;
-  sections?: {
-    [k: string]: string | null;
-  } | null;
-  toolsAdded?: {}[] | null;
-  toolsRemoved?: {}[] | null;
-}
-/**
- * One content block: `text`, `image`, `thinking` or `toolCall`.
- */
-export interface Block {
-  type: string;
-  text?: string;
-  thinking?: string;
-  id?: string;
-  name?: string;
-  arguments?: {
-    [k: string]: unknown;
-  };
-  textSignature?: string | null;
-  thinkingSignature?: string | null;
-  thoughtSignature?: string | null;
-}
-/**
- * The provider's token counts for one response.
- */
-export interface Usage {
-  input?: number | null;
-  output?: number | null;
-  cacheRead?: number | null;
-  cacheWrite?: number | null;
-  totalTokens?: number | null;
-}
-/**
- * pi's record of the calls that one tool made.
- */
-export interface NestedCalls {
-  calls?: NestedCall[];
-  complete?: boolean;
-}
-/**
- * A call that a tool made, as a `codemode` script does. pi keeps no result, and no arguments if they are long.
- */
-export interface NestedCall {
-  name?: string;
-  arguments?: {
-    [k: string]: unknown;
-  };
-  status?: string;
-}
-/**
- * One image of a message.
- */
-export interface Image {
-  id: string;
-  index: number;
-}
-/**
- * What a `context_edit` entry puts in place of a message's content.
- */
-export interface Replacement {
-  content: string | Block[];
-}
-/**
  * All the files of the active branch that have changed on disk. It replaces the last such event.
  *
  * Without one, a file's text stands as last seen.
@@ -277,18 +165,6 @@ export interface Cancel {
  */
 export interface Shutdown {
   type: "shutdown";
-}
-/**
- * In event logs only: what the judge gave the pass that ran after message `watermark`.
- */
-export interface Answers {
-  type: "answers";
-  watermark: string;
-  judge: string;
-  scores?: {
-    [k: string]: number[];
-  };
-  failure?: string | null;
 }
 /**
  * The answer to `hello`. If `protocol` is not the host's, the worker says so and exits.
@@ -408,6 +284,13 @@ export interface FoldDraft {
   summary: string;
   firstKeptId: string | null;
   images?: Image[];
+}
+/**
+ * One image of a message.
+ */
+export interface Image {
+  id: string;
+  index: number;
 }
 /**
  * One applied pass. It follows its edits and its fold. Token counts are pi's estimate.

@@ -52,11 +52,15 @@ def _any_of(names: list[str]) -> dict[str, Any]:
     return {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in names]}
 
 
-def typescript_text(schema: str) -> str:
+def typescript_text(schema_json: str) -> str:
+    """The extension has pi's own types for entries, and never meets an event log's `answers`."""
+    schema = json.loads(schema_json)
+    schema["$defs"]["Entry"] = {"description": "One of pi's entries.", "tsType": "object"}
+    schema["$defs"]["Event"]["anyOf"].remove({"$ref": "#/$defs/Answers"})
     banner = "// The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py."
     types = subprocess.run(
         ["json2ts", "--no-additionalProperties", f"--bannerComment={banner}", "--style.printWidth=120"],
-        input=schema,
+        input=json.dumps(schema),
         stdout=subprocess.PIPE,
         text=True,
         check=True,

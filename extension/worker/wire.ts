@@ -1,7 +1,8 @@
 // Encodes events as lines for the worker.
 
+import type { ToolResultMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Entry, Event, Message } from "../protocol.ts";
+import type { Entry, Event } from "../protocol.ts";
 import { foldImagesOf, isOurs } from "./branch.ts";
 
 /** Small enough that encoding one line never holds up pi's UI. */
@@ -32,18 +33,18 @@ export function* entryLines(entries: SessionEntry[]): Generator<string> {
 
 /** Without what the worker never reads: image data, tool details and other extensions' data. */
 export function slim(entry: SessionEntry): Entry {
-  const { message, replacement, data } = entry as Entry;
+  const { message, replacement, data } = entry as { message?: object; replacement?: object; data?: unknown };
   return {
     ...bare(entry),
     message: message && bare(message),
     replacement: replacement && bare(replacement),
     foldImages: foldImagesOf(entry),
     data: isOurs(entry) ? data : undefined,
-  } as Entry;
+  };
 }
 
 function bare(holder: object): object {
-  const { content, nestedCalls: nested } = holder as Message;
+  const { content, nestedCalls: nested } = holder as Partial<ToolResultMessage>;
   return {
     ...holder,
     content: Array.isArray(content)
