@@ -55,7 +55,7 @@ def test_version_1_records_keep_their_passes_pins_and_undo():
         ("tidy", 8, 0),
         ("cx", 1, 2),
     ]
-    assert (ledger.pinned_paths, bool(ledger.pinned_ids), ledger.held) == (["part9.py"], True, None)
+    assert (ledger.pinned_paths, bool(ledger.pinned_ids), ledger.hold.plan) == (["part9.py"], True, None)
 
 
 def test_a_version_1_session_resumes_in_pi_and_its_notes_can_be_recalled(tmp_path):

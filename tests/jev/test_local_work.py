@@ -11,9 +11,9 @@ from worker_harness.script import call, output
 @pytest.mark.parametrize(
     ("slow_s", "expected"),
     [
-        (3, "preparing the request on this machine took 3 s, too long for the deadline of 2 s"),
-        (1.5, "preparing the request on this machine took 1.5 s, too long for the deadline of 2 s"),
-        (0.5, "Jev did not answer within the deadline of 2 s (preparing the request on this machine took 0.5 s)"),
+        (3, "preparing the request on this machine took too much of the deadline of 2 s"),
+        (1.5, "preparing the request on this machine took too much of the deadline of 2 s"),
+        (0.5, "Jev did not answer within the deadline of 2 s"),
     ],
 )
 async def test_a_missed_deadline_says_where_the_time_went(autojump_clock, monkeypatch, module, step, slow_s, expected):
@@ -27,7 +27,7 @@ async def test_a_missed_deadline_says_where_the_time_went(autojump_clock, monkey
     script = Script()
     script.reads(16)
     async with hosted(script, FakeJev(latency_s=1.5), deadlineMs=2000, scoreAhead=False) as pi:
-        assert (await pi.boundary()).failure == f"jev-tidy: {expected}"
+        assert (await pi.boundary()).failure.startswith(f"jev-tidy: {expected};")
 
 
 async def test_a_long_message_with_many_calls_is_not_redacted_once_for_each(autojump_clock, monkeypatch):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from jev_tidy.context.bill import Bill
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
-from jev_tidy.policy.timing import FLOOR_TOKENS, Situation, early_reason, expected_tokens, fold_aim, prefers_cut
+from jev_tidy.policy.timing import FLOOR_TOKENS, Situation, early_reason, expected_tokens, fold_aim
 from jev_tidy_protocol.entries import Usage
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Prices, Rates
@@ -85,11 +85,6 @@ def test_the_expected_pass_is_the_one_that_comes():
     bill, _, _ = play([1500] * 50)
     now = Situation(Model("m", 1_000_000, prices=PRICES), DEFAULTS, 75_000, bill)
     assert expected_tokens(now, 1500) == pytest.approx(play([1500] * 200)[2][0], abs=3000)
-
-
-def test_a_cut_goes_first_unless_a_fold_is_clearly_the_better_buy():
-    priced, free = (Situation(Model("m", 200_000, prices=prices), DEFAULTS, 185_000) for prices in (PRICES, None))
-    assert prefers_cut(priced, 62_000) and not prefers_cut(priced, 110_000) and prefers_cut(free, 110_000)
 
 
 @pytest.mark.parametrize(

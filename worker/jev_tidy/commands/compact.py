@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
-from jev_tidy.runtime.files import write_whole
+from jev_tidy.runtime.privacy import write_whole
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.setup.pi_models import Windows

@@ -15,7 +15,7 @@ from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Model
-from jev_tidy_protocol.records import Custom, Held, Mark, Record
+from jev_tidy_protocol.records import Custom, Mark, Record
 
 _MOST_PROMPTS = 16
 """Distinct ones, so a run of "continue" and "ok" cannot push the task out."""
@@ -69,18 +69,6 @@ class Ledger:
         self._cache_used_at: float | None = None
         self._answered_by = ""
 
-    @property
-    def held(self) -> Held | None:
-        return self.hold.plan
-
-    @property
-    def hidden_tokens(self) -> int:
-        return self.hold.hidden_tokens
-
-    @property
-    def hidden_tokens_at_response(self) -> int:
-        return self.hold.counted_tokens
-
     def append(self, entry: Entry) -> None:
         self.hold = self.hold.after(entry)
         if entry.type == "message" and entry.message:
@@ -109,7 +97,7 @@ class Ledger:
             return
         if message and message.usage and is_answer(message):
             now = time_of(entry)
-            freed_tokens, was_cold = self.saved.tokens + self.hidden_tokens, self._has_lapsed(model, now)
+            freed_tokens, was_cold = self.saved.tokens + self.hold.hidden_tokens, self._has_lapsed(model, now)
             answered_by = f"{message.provider}/{message.model}" if message.provider else ""
             was_cold |= self._answered_by not in ("", answered_by)
             self.bill = self.bill.after_request(message.usage, self._unbilled_tokens, freed_tokens, was_cold, model)

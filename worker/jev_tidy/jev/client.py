@@ -11,7 +11,6 @@ from jev_tidy.jev import errors
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.fitting import Batch, pack
 from jev_tidy.jev.inquiry import Inquiry
-from jev_tidy.jev.local_time import working_locally
 from jev_tidy.jev.responses import Answers
 from jev_tidy.jev.route import Route
 from jev_tidy.jev.scoring import Scoring
@@ -120,8 +119,7 @@ class JevClient:
                 if self._transport:  # httpx is loaded and there is no TLS. A thread would upset a virtual clock.
                     self._connection = self._connect()
                 else:
-                    with working_locally():
-                        self._connection = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
+                    self._connection = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
             return self._connection
 
     def _connect(self) -> "Connection":

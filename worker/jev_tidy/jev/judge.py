@@ -9,7 +9,6 @@ import msgspec
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.exchange import Exchange
-from jev_tidy.jev.local_time import working_locally
 from jev_tidy.policy.case import Case, Scores
 
 T = TypeVar("T")
@@ -54,8 +53,7 @@ class JevJudge:
 
     async def score(self, request: ScoreRequest) -> Verdicts:
         key = self._client.route.key
-        with working_locally():
-            inquiry = await computed(request.case, lambda case: inquiry_for(case, request.earlier_prompts, key))
+        inquiry = await computed(request.case, lambda case: inquiry_for(case, request.earlier_prompts, key))
         return Verdicts(self.name, await self._client.ask(inquiry, request.exchanges, request.scores))
 
 

@@ -8,7 +8,6 @@ from anyio.abc import TaskGroup
 from jev_tidy.jev import errors, firewall
 from jev_tidy.jev.fitting import Batch, smaller
 from jev_tidy.jev.inquiry import Subject
-from jev_tidy.jev.local_time import working_locally
 from jev_tidy.policy.case import Scores
 
 _MAX_HALVINGS = 6
@@ -53,8 +52,7 @@ class Scoring:
 
     async def _sender(self, group: TaskGroup) -> None:
         while not group.cancel_scope.cancel_called:
-            with working_locally():
-                batch, halvings = self._replacements.pop() if self._replacements else (next(self._fresh, None), 0)
+            batch, halvings = self._replacements.pop() if self._replacements else (next(self._fresh, None), 0)
             if batch is None:
                 break
             try:

@@ -3,7 +3,10 @@
 import math
 
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
+from jev_tidy.context.messages import image_count
+from jev_tidy.context.projection import Projection
 from jev_tidy.policy.calls import file_lines, files_shown
+from jev_tidy.policy.candidates import Scope, candidate_of, pin_test
 from jev_tidy.policy.case import Candidate, Case, Decision
 from jev_tidy.policy.excerpt import ERROR, excerpt
 from jev_tidy.policy.files.effects import Edited, effects_of
@@ -41,6 +44,19 @@ def cut_within(call: Candidate, most_chars: int, recall: bool, reason: str, edit
     is_wanted = (lambda line: line.strip() in lines) if files_shown(pair) else ERROR.search
     text, kept_chars = excerpt(pair.text, most_chars, is_wanted, numbers.start if numbers else None)
     return cut_to(call, text if kept_chars else "", kept_chars, recall, reason)
+
+
+def image_cuts(view: Projection, scope: Scope, most_images: int, can_recall: bool) -> list[Decision]:
+    """Oldest first, and pins last. A result keeps its text. Empty if results do not hold enough of the images."""
+    excess = view.images - most_images
+    decisions = []
+    for pair in sorted((pair for pair in view.pairs if image_count(pair.result.message)), key=pin_test(scope)):
+        if excess <= 0:
+            break
+        reason = "the provider refuses this many images"
+        decisions.append(cut_to(candidate_of(pair), pair.text.rstrip(), char_count(pair.text), can_recall, reason))
+        excess -= image_count(pair.result.message)
+    return decisions if excess <= 0 else []
 
 
 def _cut(ranked: Ranked, share: float, wanted_tokens: int, edited: dict[str, set[str]], recall: bool) -> Decision:

@@ -1,4 +1,4 @@
-"""Whether a pass pays, which kind, and how much it keeps. Sizes are on the provider's scale.
+"""Whether a pass pays, and how much it keeps. Sizes are on the provider's scale.
 
 A pass costs one rewrite of the context that remains. Not passing costs a read of what could go, at every turn.
 """
@@ -36,9 +36,6 @@ _MOST_LOSS_SHARE, _SURE_TURNS = 0.04, 4
 """The session may end soon after a pass. If it goes on for these turns, it costs no more than this over pi alone."""
 _JEV_USD = 0.003
 """About what the scores for one pass cost."""
-_HORIZON_TURNS = 40
-_EARLY_CUT_SHARE = 0.85
-"""A large fold loses less than a cut of its size, so short of the line a cut must be clearly cheaper."""
 _MOST_TURNS_AHEAD = 400
 _THINKING_MESSAGES = 10
 """Only the thinking of the latest few turns is likely to be needed again."""
@@ -128,19 +125,6 @@ def pass_usd(now: Situation, prices: Prices, after_tokens: float, untouched_toke
     rates = prices.at(after_tokens)
     is_due_anyway = now.is_cold or not now.bill.has_cache
     return (0 if is_due_anyway else rewritten * (rates.write - rates.cache_read) / 1e6) + _overhead_usd(now, prices)
-
-
-def prefers_cut(now: Situation, after_tokens: float, untouched_tokens: float = 0) -> bool:
-    """For a cut that is enough, leaves `after_tokens`, and changes nothing in the first `untouched_tokens`."""
-    prices = early_prices(now.model, now.options)
-    if prices is None:
-        return True
-
-    def usd(tokens: float, untouched: float) -> float:
-        return pass_usd(now, prices, tokens, untouched) + _HORIZON_TURNS * _read_usd(now, prices, tokens)
-
-    share = 1 if now.load > now.model.line else _EARLY_CUT_SHARE
-    return usd(after_tokens, untouched_tokens) <= share * usd(now.aim, 0)
 
 
 def latest_thinking_tokens(slots: Sequence[Slot]) -> int:

@@ -8,17 +8,15 @@ import anyio.abc
 from jev_tidy.jev.judge import ScoreRequest
 from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.case import Case
-from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.plan import most_freeable_tokens, shortfall
 from jev_tidy.policy.trigger import Moment
-from jev_tidy.runtime.backoff import paused_until, score_in_time
-from jev_tidy.runtime.cases import scope_of
 from jev_tidy.runtime.debounce import Debouncer
+from jev_tidy.runtime.folding import scope_of
+from jev_tidy.runtime.judge_choice import user_line, user_recent_tokens
 from jev_tidy.runtime.log import log
 from jev_tidy.runtime.passes import cause_of
-from jev_tidy.runtime.score_cache import ScoreCache
+from jev_tidy.runtime.scorer import Scorer
 from jev_tidy.runtime.state import State
-from jev_tidy.runtime.user_limits import user_line, user_recent_tokens
 
 _TURNS_AHEAD = 4
 """Jev may take the time of two or three turns of a fast model."""
@@ -27,7 +25,6 @@ _MOST_MARGIN = 0.4
 """Shares of the line. Farther below it nothing is sent."""
 _WARM_SHARE = 0.4
 """Of the line. From here on a pass is likely enough to load the libraries and the certificates for it."""
-_FIRST_PAUSE_S = 5
 
 
 class Ahead:
@@ -44,8 +41,6 @@ class Ahead:
         self._wasted = 0
         """How often since the last pass a user's message made scores stale. Each time, the next start is later."""
         self._asked = False
-        self._failures = 0
-        self._paused_until = -math.inf
         tasks.start_soon(self._debouncer.run)
 
     def turn_ended(self, moment: Moment, due_load: float) -> None:
@@ -82,24 +77,15 @@ class Ahead:
 
     async def _score(self) -> None:
         state, jev = self._state, self._state.judges.jev
-        if jev is None or jev.backing_off.is_paused or anyio.current_time() < self._paused_until:
-            return
         try:
-            case = self._worth_asking(jev.score_cache)
-            if case is None:
-                return
-            self._asked = True
-            await score_in_time(jev.score_cache.fill, ScoreRequest(case, earlier_prompts=tuple(state.ledger.prompts)))
+            if jev and (case := self._worth_asking(jev)):
+                self._asked = True
+                await jev.score_ahead(ScoreRequest(case, earlier_prompts=tuple(state.ledger.prompts)))
+                log("scored ahead", candidates=len(case.candidates))
         except Exception as error:
-            self._failures += 1
-            is_lasting = isinstance(error, PassFailed) and error.lasting
-            self._paused_until = paused_until(math.inf if is_lasting else _FIRST_PAUSE_S, self._failures)
             log("scoring ahead failed", cause=cause_of(error))
-        else:
-            self._failures = 0
-            log("scored ahead", candidates=len(case.candidates))
 
-    def _worth_asking(self, score_cache: ScoreCache) -> Case | None:
+    def _worth_asking(self, jev: Scorer) -> Case | None:
         """Everything, if the pass at the line would be worthwhile and would lack scores."""
         state, view = self._state, self._state.view(brief=True)
 
@@ -112,4 +98,4 @@ class Ahead:
         staying_tokens = user_recent_tokens(state.model) - coming_tokens
         at_line = keeping(staying_tokens if staying_tokens > 0 else None)
         is_worthwhile = state.folds or not shortfall(at_line, most_freeable_tokens(at_line))
-        return keeping(None) if is_worthwhile and not score_cache.covers(at_line, coming_tokens) else None
+        return keeping(None) if is_worthwhile and not jev.covers(at_line, coming_tokens) else None

@@ -1,6 +1,7 @@
-"""The fold that a pass may make in place of a cut, sized for the session as it stands."""
+"""What a pass is given: the candidates for a cut, and the fold, sized for the session as it stands."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Sequence, Set
 
 import anyio
 import msgspec
@@ -8,20 +9,24 @@ from msgspec.structs import replace
 
 from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.history import MOST_TOKENS
+from jev_tidy.context.hold import narrowed, sparing
+from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
-from jev_tidy.jev.judge import INLINE_TOKENS
-from jev_tidy.policy.case import Scores
+from jev_tidy.jev.judge import INLINE_TOKENS, ScoreRequest
+from jev_tidy.policy.candidates import Scope, path_test
+from jev_tidy.policy.case import Case, Scores
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.fold.plan import FoldCase, make_fold
-from jev_tidy.policy.timing import Situation, fold_aim, prefers_cut
+from jev_tidy.policy.options import Options
+from jev_tidy.policy.timing import Situation, early_prices, fold_aim, soft_limit
 from jev_tidy.policy.trigger import Moment
-from jev_tidy.runtime.cases import scope_of
-from jev_tidy.runtime.order import Order
-from jev_tidy.runtime.schedule import situation
+from jev_tidy.policy.validation import validated
+from jev_tidy.runtime.schedule import Order, situation
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
-from jev_tidy_protocol.edits import Edit
+from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.records import Held
 
 _LEAST_GAIN_SHARE = 0.1
 """A fold that frees less would be due again at once."""
@@ -31,6 +36,42 @@ _LEAST_ROOM_SHARE = 0.3
 """Of what a long system prompt leaves below the line."""
 _DENSEST_SCALE = 2.2
 """The most that providers have been seen to count for a token of pi's estimate."""
+
+
+def scope_of(state: State, options: Options, keep_recent_tokens: int | None) -> Scope:
+    pins = frozenset(state.ledger.pinned_ids), tuple(state.ledger.pinned_paths)
+    return Scope(options, keep_recent_tokens, state.cwd, *pins, state.home, state.changed_files)
+
+
+def case_of(state: State, view: Projection, options: Options, needed_tokens: int = 0) -> Case:
+    candidates = state.preset.candidates(view, scope_of(state, options, state.model.keep_recent_tokens))
+    return Case(view, candidates, options, state.model.recall, needed_tokens, cwd=state.cwd, home=state.home)
+
+
+def request_for(state: State, order: Order, moment: Moment, view: Projection, offline: bool = False) -> ScoreRequest:
+    case = case_of(state, view, order.options, _needed_tokens(state, order, moment, view))
+    return ScoreRequest(case, moment.newest_id, tuple(state.ledger.prompts), offline, order.reason == "manual")
+
+
+def still_wanted(state: State, plan: Held, view: Projection, overtaken_ids: Set[str], pin: str = "") -> Held:
+    """The plan less what has been pinned, or edited by someone else, since it was made. Raises InvalidPlan."""
+    paths = (*state.options.pin_paths, *state.ledger.pinned_paths, *filter(None, [pin]))
+    is_pinned = path_test(paths, state.cwd, state.home)
+    pinned = {pair.result.id for pair in view.pairs if any(map(is_pinned, call_paths(pair.call)))}
+    restored = {edit.target_id for edit in plan.edits if isinstance(edit, Restore)}
+    spared = (pinned | state.ledger.pinned_ids | {pin}) - restored | overtaken_ids
+    validated(view, sparing(view, plan.edits, spared))
+    return narrowed(plan, view, spared)
+
+
+def _needed_tokens(state: State, order: Order, moment: Moment, view: Projection) -> int:
+    """What must go to bring the load back under the line, or under the limit that brought the pass."""
+    must_fit = order.reason in ("line", "overflow", "limit") or (order.reason == "manual" and state.folds)
+    if not (must_fit and moment.load):
+        return 0
+    line = min(moment.model.line, soft_limit(moment.model, order.options) if order.reason == "limit" else math.inf)
+    load = max(moment.load, view.tokens) if state.folds else moment.load  # After an edit pi goes by the estimate.
+    return max(0, math.ceil(view.tokens * (1 - int(line) / load)))
 
 
 class Folding(msgspec.Struct, frozen=True):
@@ -46,17 +87,8 @@ class Folding(msgspec.Struct, frozen=True):
 
     @property
     def allows_cut(self) -> bool:
-        return self.order.fold == "if_better"
-
-    def prefers(self, freed_tokens: int, edits: Sequence[Edit]) -> bool:
-        """Whether this cut is a better buy than the fold."""
-        untouched = self.view.tokens_before(edit.target_id for edit in edits)
-        return prefers_cut(self.situation, (self.view.tokens - freed_tokens) * self.scale, untouched * self.scale)
-
-    def may_prefer(self, most_freed_tokens: int) -> bool:
-        """Whether any cut could be, were it to free all that it can and to break none of the cache."""
-        after = (self.view.tokens - most_freed_tokens) * self.scale
-        return prefers_cut(self.situation, after, after)
+        """With prices a fold is the better buy. Otherwise a cut loses less, where it is enough."""
+        return self.order.fold == "if_better" and early_prices(self.situation.model, self.situation.options) is None
 
     def checked(self) -> FoldCase:
         """Raises PassFailed."""

@@ -38,7 +38,7 @@ def timeline_of(state: State, usage: float | None) -> LiveTimeline:
         for record_id, result in found.items()
         if record_id not in undone
     ]
-    pending = list(known.values())[-1:] if state.is_pending and state.ledger.hidden_tokens > 0 else []
+    pending = list(known.values())[-1:] if state.is_pending and state.ledger.hold.hidden_tokens > 0 else []
     fruitless = [result for result in state.passes if result.outcome != "applied"]
     ahead = [replace(result, scale=scale) for result in _ahead(state, view)]
     since = "Since the last fold" if view.is_folded else "Since pi's last summary"
@@ -90,7 +90,7 @@ def _recorded(view: Projection, last_turn: int, earlier: Projection | None) -> d
 
 def _ahead(state: State, view: Projection) -> list[Pass]:
     """Requests that were sent ahead of the line, for a pass that is still to come."""
-    sent = tuple(state.judges.jev.score_cache.sent_ahead) if state.judges.jev else ()
+    sent = tuple(state.judges.jev.sent_ahead) if state.judges.jev else ()
     coming = Pass(
         outcome="skipped",
         preset=state.options.preset,

@@ -1,20 +1,20 @@
 """Chooses the judge that the settings call for."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec.structs import replace
 
+from jev_tidy.context.cut_point import cut_point
 from jev_tidy.jev.client import JevClient
-from jev_tidy.jev.judge import JevJudge, Judge
+from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts
 from jev_tidy.jev.route import WITHHELD_VARIABLE, Route, resolve_route
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
-from jev_tidy.runtime.backoff import BackingOff
 from jev_tidy.runtime.judges import AbsentJudge, RulesJudge
-from jev_tidy.runtime.score_cache import ScoreCache
-from jev_tidy.runtime.user_limits import within_user_limits
+from jev_tidy.runtime.scorer import Scorer
 from jev_tidy_protocol.events import Model
 
 if TYPE_CHECKING:
@@ -40,14 +40,6 @@ def route_for(options: Options, env: Mapping[str, str]) -> Route | None:
     )
 
 
-class Jev(msgspec.Struct, frozen=True):
-    """The layers between a pass and Jev, outermost first."""
-
-    backing_off: BackingOff
-    score_cache: ScoreCache
-    client: JevClient
-
-
 class JudgeChoice:
     def __init__(
         self, env: Mapping[str, str], fixed: Judge | None = None, transport: "httpx.AsyncBaseTransport | None" = None
@@ -55,13 +47,13 @@ class JudgeChoice:
         """A `fixed` judge serves whatever the settings say."""
         self.judge: Judge | None = fixed
         """None where the preset has no passes without Jev."""
-        self.jev: Jev | None = None
+        self.jev: Scorer | None = None
         self.withheld = ""
         """Why nothing is sent to Jev, though the settings do not choose the rules."""
         self._env = env
         self._fixed = fixed
         self._transport = transport
-        self._known: dict[tuple[str, Route, int], Jev] = {}
+        self._known: dict[tuple[str, Route, int], Scorer] = {}
 
     def seat(self, options: Options, withheld: str = "") -> None:
         self.jev = None
@@ -74,17 +66,17 @@ class JudgeChoice:
     def for_pass(self, options: Options, model: Model, load: float | None) -> Judge:
         """`load` is None for a pass that the user asked for."""
         if self.jev and model.user_compaction and preset_of(options).when.scores_ahead:
-            return within_user_limits(self.jev.backing_off, model, load)
+            return within_user_limits(self.jev, model, load)
         return self.judge or AbsentJudge(NO_KEY)
 
     @property
-    def used(self) -> list[Jev]:
+    def used(self) -> list[Scorer]:
         """One for each preset and route of this session."""
         return list(self._known.values())
 
     def forget_scores(self) -> None:
         for jev in self._known.values():
-            jev.score_cache.forget()
+            jev.forget()
 
     async def aclose(self) -> None:
         for jev in self._known.values():
@@ -101,8 +93,39 @@ class JudgeChoice:
             return stand_ins.get(fallback)
         key = (options.preset, route, options.concurrency)
         if key not in self._known:
-            client = JevClient(route, options.concurrency, self._transport)
-            score_cache = ScoreCache(JevJudge(client))
-            self._known[key] = Jev(BackingOff(score_cache), score_cache, client)
+            self._known[key] = Scorer(JevClient(route, options.concurrency, self._transport))
         self.jev = self._known[key]
-        return self.jev.backing_off
+        return self.jev
+
+
+def user_line(model: Model) -> float:
+    """Where pi would summarise without the project's settings."""
+    if (user := model.user_compaction) is None:
+        return model.line
+    return model.context_window - user.reserve_tokens if user.enabled else math.inf
+
+
+def user_recent_tokens(model: Model) -> int:
+    return max(model.keep_recent_tokens, (model.user_compaction or model).keep_recent_tokens)
+
+
+def within_user_limits(jev: Judge, model: Model, load: float | None) -> Judge:
+    """pi summarises at the project's line all the same, so a pass short of the user's goes by the rules."""
+    return RulesJudge() if load is not None and load <= user_line(model) else _OlderOnly(jev, user_recent_tokens(model))
+
+
+class _OlderOnly:
+    """Leaves what is in the user's recent window unscored."""
+
+    def __init__(self, jev: Judge, recent_tokens: int) -> None:
+        self.name = jev.name
+        self._jev = jev
+        self._recent_tokens = recent_tokens
+
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        case = request.case
+        end = cut_point(case.view.slots, self._recent_tokens)
+        older = [each for each in case.candidates if all(pair.result_position < end for pair in each.pairs)]
+        if not older:
+            return await RulesJudge().score(request)
+        return await self._jev.score(replace(request, case=replace(case, candidates=older)))

@@ -42,7 +42,7 @@ async def run_pass(
         reason = shortfall(case, most_freeable_tokens(case))
         if reason and not folding:
             return replace(result, reason=reason)
-        may_cut = not reason and (not folding or folding.allows_cut)
+        may_cut = not reason and (not folding or folding.order.fold == "if_better")
         if folding and not may_cut:
             folding.checked()
         verdicts, failure = await _judged(request, judge, record) if case.candidates else (Verdicts("rules", {}), None)
@@ -91,22 +91,17 @@ async def _cut(request: ScoreRequest, verdicts: Verdicts, result: Pass) -> Pass:
 async def _cut_or_fold(
     request: ScoreRequest, folding: Folding, may_cut: bool, verdicts: Verdicts, result: Pass
 ) -> Pass:
-    """A cut that cannot be the better buy is planned only if there is no fold to be had."""
-
-    async def cut_if_enough() -> Pass | None:
-        cut = await _cut(request, verdicts, result) if may_cut else None
-        return cut if cut and cut.outcome == "applied" else None
-
-    is_first = folding.may_prefer(most_freeable_tokens(request.case))
-    cut = await cut_if_enough() if is_first else None
-    if cut and folding.prefers(cut.before - cut.after, cut.edits):
+    cut = await _cut(request, verdicts, result) if may_cut and folding.allows_cut else None
+    if cut and cut.outcome == "applied":
         return cut
     scores = verdicts.scores if verdicts.judge == "jev" else {}
     try:
         fold = await folding.made(replace(result, scores=scores, flat_scores=_are_flat(scores)), scores)
     except PassFailed as error:
         fold = replace(result, outcome="failed", failure=str(error))
-    return fold if fold.outcome == "applied" else (cut if is_first else await cut_if_enough()) or fold
+    if fold.outcome != "applied" and may_cut and not cut:
+        cut = await _cut(request, verdicts, result)
+    return cut if cut and cut.outcome == "applied" else fold
 
 
 def _are_flat(scores: Scores) -> bool:

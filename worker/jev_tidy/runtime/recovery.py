@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from jev_tidy.context.hold import RELEASE, Hold
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.failure import InvalidPlan
-from jev_tidy.policy.images import image_cuts
 from jev_tidy.policy.overflow import Overflow, overflow_in
 from jev_tidy.policy.refusal import is_fold_refused, remedy_for
+from jev_tidy.policy.selection import image_cuts
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.policy.validation import validated
-from jev_tidy.runtime.cases import scope_of, still_wanted
 from jev_tidy.runtime.delivery import answer, marking, told, warned
-from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.folding import scope_of, still_wanted
+from jev_tidy.runtime.schedule import Order
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged

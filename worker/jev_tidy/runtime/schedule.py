@@ -2,17 +2,43 @@
 
 import math
 from collections.abc import Mapping
+from typing import Literal
 
+import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy import timing
+from jev_tidy.policy.options import Options
+from jev_tidy.policy.overflow import Overflow
+from jev_tidy.policy.presets.parts import Destination
 from jev_tidy.policy.trigger import Moment, Reason
-from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.judge_choice import user_line
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
-from jev_tidy.runtime.user_limits import user_line
 from jev_tidy_protocol.events import Boundary
+from jev_tidy_protocol.records import PassTrigger
+
+
+class Order(msgspec.Struct, frozen=True):
+    options: Options
+    destination: Destination
+    with_report: bool = False
+    reason: Reason = "manual"
+    fold: Literal["if_better", "only", "everything"] = "if_better"
+    """Where folds are on. `everything` keeps no recent window."""
+    overflow: Overflow | None = None
+    """The refused request that the pass answers."""
+
+    @property
+    def trigger(self) -> PassTrigger | None:
+        """For the record, which has no word for the older presets' reasons."""
+        return None if self.reason in ("pressure", "cadence") else self.reason
+
+    @property
+    def is_at_line(self) -> bool:
+        """Whether a project's compaction settings can have brought it on sooner."""
+        return self.reason in ("line", "overflow")
 
 
 def pass_due(state: State, boundary: Boundary, moment: Moment) -> Order | None:

@@ -1,17 +1,13 @@
-"""The pieces of a session's state, and the context as they leave it. Only the methods here replace a piece.
-
-config    the settings              branch    pi's context, entry by entry
-judges    the judge and its cache   ledger    pins, savings and the held plan, which outlast a summary
-progress  the watermark             passes    the latest few, for the report
-history   the whole branch, where folds are on
-"""
+"""The pieces of a session's state, and the context as they leave it. Only the methods here replace a piece."""
 
 import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
+from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.branch import Branch
@@ -22,10 +18,10 @@ from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import stored
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.overflow import fitted
-from jev_tidy.policy.settings import Values
+from jev_tidy.policy.presets import PRESETS, preset_of
+from jev_tidy.policy.settings import Values, resolve
 from jev_tidy.policy.trigger import Moment, Progress
 from jev_tidy.policy.validation import validated
-from jev_tidy.runtime.config import Config
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy_protocol.entries import Entry
@@ -34,6 +30,28 @@ from jev_tidy_protocol.records import MARK_TYPE, Held, Record
 
 _PASSES_FOR_REPORT = 3
 """Each holds on to a whole context and its requests."""
+
+
+class Config:
+    """Never changed: a command or a new branch makes another."""
+
+    def __init__(self, settings: Settings, env: Mapping[str, str], stored: Values) -> None:
+        from_file, unreadable = _settings_file(settings)
+        resolved = resolve(settings, env, from_file, stored)
+        self.settings, self.options, self.chosen = settings, resolved.options, resolved.chosen
+        self.problems, self.withheld = unreadable + resolved.problems, next(iter(unreadable), resolved.withheld)
+        self.preset = preset_of(self.options)
+
+
+def _settings_file(settings: Settings) -> tuple[object, list[str]]:
+    for flag in (preset.settings.file_flag for preset in PRESETS.values()):
+        if isinstance(path := settings.flags.get(flag), str):
+            try:
+                return msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig")), []
+            except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+                cause = error.strerror if isinstance(error, OSError) else "it is not valid JSON"
+                return None, [f"--{flag} {path} is ignored: {cause}"]
+    return None, []
 
 
 class State:
@@ -161,7 +179,7 @@ class State:
         """pi's usage counts the last request, so it is scaled by what has been hidden or drafted since."""
         held = self.held
         tokens = self.view(drafts).tokens if drafts else self.branch.tokens - (held.freed_tokens if held else 0)
-        counted_tokens = self.branch.tokens - self.ledger.hidden_tokens_at_response
+        counted_tokens = self.branch.tokens - self.ledger.hold.counted_tokens
         load = usage * tokens / counted_tokens if usage and counted_tokens > 0 else usage
         if self.folds and not self._is_counted(usage):
             load = (load or tokens) * self._scale

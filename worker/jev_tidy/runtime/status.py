@@ -3,19 +3,20 @@
 import math
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.timing import FLOOR_TOKENS, soft_limit
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.runtime import schedule
-from jev_tidy.runtime.aside import why_pi_summarises
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
 from jev_tidy.runtime.judges import AbsentJudge
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass, shrinking
 from jev_tidy.runtime.wording import counted, dollars, table, tagged
 from jev_tidy_protocol.records import Custom, PassTrigger
-from jev_tidy_protocol.replies import Notice, Status
+from jev_tidy_protocol.replies import Notice, Reply, Status
 
 _SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
 _SAME_SHARE = 0.01
@@ -88,7 +89,7 @@ def status_text(state: State, usage: float | None) -> str:
             "Pending": f"{pending}, in force from the next request" if state.is_pending else "",
             "Freed": f"{_freed_tokens(state, state.ledger):,.0f} tokens",
             "Saved": _saved(state),
-            "Jev's cost": cost_text(state) if any(jev.score_cache.requests for jev in state.judges.used) else "",
+            "Jev's cost": cost_text(state) if any(jev.requests for jev in state.judges.used) else "",
         }
     )
 
@@ -148,7 +149,7 @@ def saved_text(saved: Saving) -> str:
 def cost_text(state: State) -> str:
     used = state.judges.used
     cost_usd, tokens = sum(jev.client.cost_usd for jev in used), sum(jev.client.input_tokens for jev in used)
-    requests = counted(sum(jev.score_cache.requests for jev in used), "request")
+    requests = counted(sum(jev.requests for jev in used), "request")
     return f"${cost_usd:.6f} for {tokens:,} input tokens in {requests}"
 
 
@@ -173,7 +174,7 @@ def _local_judge(state: State) -> str:
 def _freed_tokens(state: State, ledger: Ledger) -> float:
     if state.preset.delivery.destination != "task":
         return ledger.saved.counted_tokens
-    return ledger.hidden_tokens * (ledger.last_record.scale if ledger.last_record else 1)
+    return ledger.hold.hidden_tokens * (ledger.last_record.scale if ledger.last_record else 1)
 
 
 def _saved(state: State) -> str:
@@ -202,3 +203,42 @@ def _last_pass(state: State) -> str:
 def _why(trigger: PassTrigger | None, cost_usd: float | None) -> str:
     why = f"\nbecause {_WHY[trigger]}" if trigger else ""
     return why if cost_usd is None else f"{why}\nit cost about {dollars(cost_usd)}"
+
+
+_WITHOUT_JEV = ' Set jevTidy.onJevFailure to "rules" to make room without Jev.'
+
+
+def why_pi_summarises(state: State) -> str:
+    """For the host to show, should pi start a summary as things stand."""
+    return tagged(f"pi summarises, because {_cause(state)}")
+
+
+def with_consequence(reply: Reply, state: State, result: Pass) -> Reply:
+    """A failure leaves one line only, so that line also says what follows."""
+    if result.outcome != "failed":
+        return reply
+    if not (state.model.compaction and result.before * result.scale > state.model.line):
+        return replace(reply, failure=f"{reply.failure}; nothing was changed")
+    return replace(reply, failure=f"{reply.failure}; pi summarises instead.{_WITHOUT_JEV * result.judge_failed}")
+
+
+def _cause(state: State) -> str:
+    options = state.options
+    if not options.enabled:
+        return "jev-tidy is off. /jev-tidy on, or jevTidy.enabled, turns it on."
+    if state.is_halted:
+        return f"{state.model.id} refused a shortened context earlier. /jev-tidy on tries again."
+    if state.judges.judge is None:
+        return f'there is {NO_KEY}. Set jevTidy.judge to "rules" to do without one.'
+    last = state.last_pass if state.progress.watermark == state.ledger.newest_id else None
+    if last and last.outcome == "failed":
+        return f"{last.failure}.{_WITHOUT_JEV * last.judge_failed}"
+    skipped = last and last.reason
+    if not state.preset.decision.folds:
+        cause = skipped or f"the {options.preset} preset has not made enough room"
+        return f'{cause}. Set jevTidy.preset to "tidy" to fold old turns instead.'
+    if not state.folds:
+        cause = skipped or "cutting old outputs has not made enough room"
+        return f"{cause}. Set jevTidy.fold to true to fold old turns instead."
+    cause = skipped or "jev-tidy could not make enough room"
+    return f"{cause}. A lower compaction.reserveTokens in pi's settings leaves more room."

@@ -14,17 +14,16 @@ from jev_tidy.context.hold import RELEASE
 from jev_tidy.jev.judge import Judge
 from jev_tidy.runtime import schedule, slash, status
 from jev_tidy.runtime.ahead import Ahead
-from jev_tidy.runtime.aside import with_consequence
-from jev_tidy.runtime.cases import request_for, still_wanted
 from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
-from jev_tidy.runtime.folding import folding_for
+from jev_tidy.runtime.folding import folding_for, request_for, still_wanted
 from jev_tidy.runtime.judge_choice import JudgeChoice
 from jev_tidy.runtime.log import log
-from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import cause_of, run_pass
 from jev_tidy.runtime.recovery import recover, rescued, without_images, without_refusal
+from jev_tidy.runtime.schedule import Order
 from jev_tidy.runtime.slash.outcome import WriteReport, outcome_text
 from jev_tidy.runtime.state import State
+from jev_tidy.runtime.status import with_consequence
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
@@ -176,7 +175,7 @@ class Worker:
             reply = rescued(reply, order.overflow, boundary, state.model.id)
         elif order.destination == "summary" and state.is_pending and not reply.fold:
             reply = replace(reply, records=(RELEASE,))
-        reply = with_consequence(reply, state, boundary, result)
+        reply = with_consequence(reply, state, result)
         return replace(reply, notices=told(status.pass_comment(state, result)))
 
     async def _serve(self, event: Request, task_status: anyio.abc.TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:

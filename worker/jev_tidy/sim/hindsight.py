@@ -11,14 +11,14 @@ from msgspec.structs import astuple, replace
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.fitting import pack
-from jev_tidy.jev.judge import JevJudge, Judge, ScoreRequest, Verdicts
+from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts
 from jev_tidy.jev.route import Route
 from jev_tidy.jev.tokens import estimate_tokens
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import SECTION
-from jev_tidy.runtime.backoff import BackingOff
 from jev_tidy.runtime.judges import RulesJudge
+from jev_tidy.runtime.scorer import Scorer
 from jev_tidy.runtime.timeline import Losses, Miss, Timeline
 from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.log_replay import as_session
@@ -126,6 +126,14 @@ class QuotingJudge(RulesJudge):
         )
 
 
+class _AskingAnew(Scorer):
+    """One judge serves all sessions, so no score may outlast its pass."""
+
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        self.forget()
+        return await super().score(replace(request, offline=False))
+
+
 class Evaluation(msgspec.Struct):
     """Sessions are read once for each judge, so that only one is in memory."""
 
@@ -149,7 +157,7 @@ class Evaluation(msgspec.Struct):
         if route and quoting and scored:
             self.warn(quoting.quote())
             async with JevClient(route, self.options.concurrency) as client:
-                await self._score(scored, BackingOff(JevJudge(client)), client.take_spend)
+                await self._score(scored, _AskingAnew(client), client.take_spend)
 
     async def _score(
         self, files: Sequence[Path], judge: Judge, take_spend: Callable[[], Spend | None] = lambda: None

@@ -9,12 +9,11 @@ from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.records import as_entry
 from jev_tidy.jev.judge import ScoreRequest
-from jev_tidy.runtime.cases import case_of
 from jev_tidy.runtime.delivery import records_of
-from jev_tidy.runtime.folding import folding_for
+from jev_tidy.runtime.folding import case_of, folding_for
 from jev_tidy.runtime.judge_choice import JudgeChoice
-from jev_tidy.runtime.order import Order
 from jev_tidy.runtime.passes import run_pass
+from jev_tidy.runtime.schedule import Order
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import Pass
 from jev_tidy.sim.gauges import RecordedGauge

@@ -4,7 +4,7 @@ from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.runtime.delivery import answer, saying, warned
 from jev_tidy.runtime.history import timeline_of
-from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.schedule import Order
 from jev_tidy.runtime.slash import older, tidy
 from jev_tidy.runtime.slash.outcome import WriteReport, report_text
 from jev_tidy.runtime.state import State

@@ -11,7 +11,7 @@ from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import label_of, pin_test, recent_window, whole_results
 from jev_tidy.policy.whole import REASONS, Kind
 from jev_tidy.runtime import status
-from jev_tidy.runtime.cases import scope_of
+from jev_tidy.runtime.folding import scope_of
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted, row, table
 

@@ -9,7 +9,7 @@ from jev_tidy.policy.presets.parts import OwnCommand
 from jev_tidy.policy.settings import parsed
 from jev_tidy.runtime import status
 from jev_tidy.runtime.delivery import saying
-from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.schedule import Order
 from jev_tidy.runtime.slash import undo
 from jev_tidy.runtime.slash.tidy import change, order
 from jev_tidy.runtime.state import State

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jev_tidy.runtime.history import timeline_of
-from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.schedule import Order
 from jev_tidy.runtime.slash.listing import change_row, listed
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.timeline import LiveTimeline, Pass

@@ -8,8 +8,8 @@ from jev_tidy.context.projection import Projection
 from jev_tidy.policy.candidates import label_of, path_test
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.settings import parsed
-from jev_tidy.runtime.cases import still_wanted
 from jev_tidy.runtime.delivery import answer, marking, saying
+from jev_tidy.runtime.folding import still_wanted
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import MOST_LISTED, counted
 from jev_tidy_protocol.edits import Restore

@@ -12,7 +12,7 @@ from jev_tidy.policy.presets.parts import Destination, OwnCommand
 from jev_tidy.runtime import status
 from jev_tidy.runtime.delivery import answer, marking, saying, told
 from jev_tidy.runtime.judge_choice import NO_KEY
-from jev_tidy.runtime.order import Order
+from jev_tidy.runtime.schedule import Order
 from jev_tidy.runtime.slash import context, listing, pins, undo
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import table

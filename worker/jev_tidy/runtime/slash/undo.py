@@ -6,8 +6,8 @@ from jev_tidy.context.hold import RELEASE, holding
 from jev_tidy.context.records import as_entry, undone_ids, why_unreadable
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.undo import Standing, committed_passes, restoring, restoring_one
-from jev_tidy.runtime.cases import still_wanted
 from jev_tidy.runtime.delivery import answer, marking, told
+from jev_tidy.runtime.folding import still_wanted
 from jev_tidy.runtime.slash import pins
 from jev_tidy.runtime.state import State
 from jev_tidy.runtime.wording import counted
