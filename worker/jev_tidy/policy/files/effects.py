@@ -60,9 +60,11 @@ def effects_of(pair: Pair) -> list[list[Effect]]:
     result = pair.result.message
     if result is None:
         return []
-    nested = result.nested_calls.calls if result.nested_calls else ()
-    inner = [_changes(Block("toolCall", name=it.name, arguments=it.arguments)) for it in nested if it.status == "ok"]
-    own = [] if result.is_error else _changes(pair.call) or _shown(pair)
+    own = [] if result.is_error else (pair.call.name != READ_TOOL and _changes(pair.call)) or _shown(pair)
+    if not result.nested_calls:
+        return [own] if own else []
+    nested = [it for it in result.nested_calls.calls if it.status == "ok" and it.name != READ_TOOL]
+    inner = [_changes(Block("toolCall", name=it.name, arguments=it.arguments)) for it in nested]
     return [effects for effects in (own, *inner) if effects]
 
 
@@ -77,8 +79,6 @@ def lost_changes(pair: Pair) -> bool:
 
 def _changes(call: Block) -> list[Effect]:
     arguments, paths = arguments_of(call), call_paths(call)
-    if call.name == READ_TOOL:
-        return []
     if len(paths) == 1:
         if edits := [Edited(paths[0], *replacement) for replacement in _replacements(arguments)]:
             return [*edits]

@@ -26,10 +26,12 @@ class Region(msgspec.Struct, frozen=True, gc=False):
         return self.text.count("\n") + 1
 
 
-def known_text(steps: Iterable[Step]) -> list[Region]:
-    """In the file's order, and then those whose place is not known."""
+def known_text(steps: Iterable[Step], most_regions: int) -> list[Region]:
+    """In the file's order, and then those whose place is not known. Each edit looks at all, so too many give none."""
     regions: list[Region] = []
     for step in steps:
+        if len(regions) > most_regions:
+            return []
         # The edits of one call all quote the file as it was. Made from its end, none lands in what another put in.
         before = "\n".join(region.text for region in regions) if len(step.effects) > 1 else ""
         if any(isinstance(it, Edited) and before.count(it.old) > 1 for it in step.effects):
@@ -73,14 +75,15 @@ def _after_seeing(regions: list[Region], new: Region) -> list[Region]:
 
 def _after_edit(regions: list[Region], old: str, new: str, everywhere: bool) -> list[Region]:
     home = next((region for region in regions if old and old in region.text), None)
-    parts = []
+    parts, telling, quoted = [], telling_lines(old), {line.strip() for line in old.split("\n")} - {""}
     for region in regions:
+        is_elsewhere = home and home.first_line if region.first_line else not any(it in region.text for it in quoted)
         if old and old in region.text:
             parts.append(replace(region, text=region.text.replace(old, new, -1 if everywhere else 1)))
-        elif home and home.first_line and region.first_line:
+        elif is_elsewhere:
             parts.append(region)
         else:
-            parts += _without(region, _rows_in_doubt(region, old))
+            parts += _without(region, _rows_in_doubt(region, quoted, telling, old.count("\n")))
     if growth := new.count("\n") - old.count("\n"):
         edited_at = home.first_line if home and not everywhere else None
         parts = [_moved(part, edited_at, growth) for part in parts]
@@ -93,18 +96,17 @@ def _moved(region: Region, edited_at: int | None, growth: int) -> Region:
     return replace(region, first_line=region.first_line + growth if edited_at else None)
 
 
-def _rows_in_doubt(region: Region, old: str) -> set[int]:
+def _rows_in_doubt(region: Region, quoted: set[str], telling: set[str], reach: int) -> set[int]:
     """Those that an edit may have changed though they do not hold its text: it overlaps an end, or matched loosely."""
-    lines, quoted, telling = region.text.split("\n"), {line.strip() for line in old.split("\n")}, telling_lines(old)
+    lines = region.text.split("\n")
     ends = {0, len(lines) - 1}
     met = [
         row
         for row, line in enumerate(lines)
-        if any(part in line for part in telling) or (row in ends and line.strip() in quoted - {""})
+        if any(part in line for part in telling) or (row in ends and line.strip() in quoted)
     ]
     if not met and region.first_line == 1 and region.is_end:
         return set(range(len(lines)))
-    reach = old.count("\n")
     return {near for row in met for near in range(row - reach, row + reach + 1)}
 
 

@@ -93,7 +93,7 @@ class Call(Item, kw_only=True, eq=False):
 
     @property
     def size(self) -> int:
-        text_chars = sum(len(text) + text.count("\n") + 2 for text in (self.input, self.text))
+        text_chars = len(self.input) + self.input.count("\n") + len(self.text) + self.text.count("\n") + 4
         return self._frame_chars + text_chars + 2 * MARK_CHARS * bool(self.regions)
 
     @property
@@ -128,15 +128,14 @@ class Call(Item, kw_only=True, eq=False):
 
 def call_item(pair: Pair, is_change: bool) -> Call:
     """What an edit or a write puts into a file stands with that file, so here it has only its path."""
-    images = image_count(pair.result.message)
-    paths = call_paths(pair.call)
+    paths, failed = call_paths(pair.call) if is_change else (), "FAILED" * pair.failed
     return Call(
         id=pair.result.id,
         position=pair.result_position,
         name=label(pair.call.name, LINE_CHARS),
-        input=", ".join(paths) if is_change and paths else input_of(pair.call),
+        input=", ".join(paths) if paths else input_of(pair.call),
         text=pair.text.strip("\n").rstrip(),
-        outcome=", ".join(filter(None, ("FAILED" * pair.failed, "image" * bool(images)))),
+        outcome=f"{failed}, image".removeprefix(", ") if image_count(pair.result.message) else failed,
     )
 
 

@@ -39,6 +39,7 @@ class Page:
             f" part of the text, nor is the backslash in {ESCAPED_CLOSING}. An output is as it was then. A mark such as"
             f" {gap_mark()} stands for what is left out; {way_back}.]"
         )
+        self.measure()
 
     def copy(self) -> "Page":
         page = copy(self)
@@ -52,10 +53,10 @@ class Page:
             self.whole.add(item)
         return char_count(self.texts[item]) - char_count(before) + 1
 
-    def size(self) -> int:
-        """In characters, with its images, and with room for the heading of the files."""
+    def measure(self) -> None:
+        """Brings `chars` up to date: its size with its images, and with room for the heading of the files."""
         blocks = (*(text for text, _ in self._story()), *self.files.values(), _FILES, gap_mark("1000 earlier files"))
-        return sum(char_count(text) + 1 for text in blocks) + len(self.images) * IMAGE_CHARS + 1
+        self.chars = sum(map(char_count, blocks)) + len(blocks) + len(self.images) * IMAGE_CHARS + 1
 
     def finished(self) -> tuple[str, tuple[Kept, ...]]:
         """The text, and a decision for each item."""
@@ -73,7 +74,7 @@ class Page:
         def decision(item: Item) -> Kept:
             if item in self.texts:
                 return Kept(item.id, "whole" if item in self.whole else "part", *spans[item])
-            if file := next((file for file in story.files_of.get(item.id, ()) if file in self.quoted_files), None):
+            for file in filter(self.quoted_files.__contains__, story.files_of.get(item.id, ())):
                 return Kept(item.id, "file", *spans[file])
             fate: Fate = "named" if item in self.named else "counted" if item in story.repeats else "out"
             return Kept(item.id, fate, *spans[item])
@@ -94,19 +95,16 @@ class Page:
     def _stretch(self, items: Sequence[Item]) -> str:
         """One line for items that follow each other and have no text of their own."""
         ids = f"id={items[0].id}..{items[-1].id}" if len(items) > 1 else f"id={items[0].id}"
-        subjects: dict[str, Counter[str]] = {}
-        others: Counter[str] = Counter()
-        for item in items:
-            if isinstance(item, Call) and item in self.named:
-                subjects.setdefault(item.name, Counter())[subject_of(item)] += 1
-            else:
-                others[_NOUNS[type(item)]] += 1
-        rest = ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in others.items())
+        subjects: dict[str, list[str]] = {}
+        nouns = [_NOUNS[type(item)] for item in items if item not in self.named]
+        for call in [item for item in items if item in self.named and isinstance(item, Call)]:
+            subjects.setdefault(call.name, []).append(subject_of(call))
+        rest = ", ".join([f"{(count := nouns.count(it))} {it}{'s' * (count > 1)}" for it in dict.fromkeys(nouns)])
         if not subjects:
             return gap_mark(f"{rest} {ids}")
         named = [
-            f"{name} " + ", ".join(subject + f" ×{count}" * (count > 1) for subject, count in counts.items())
-            for name, counts in subjects.items()
+            f"{name} " + ", ".join(subject + f" ×{count}" * (count > 1) for subject, count in Counter(each).items())
+            for name, each in subjects.items()
         ]
         return f"- {'; '.join(named)}{rest and f'; and {rest}'} {ids}"
 

@@ -31,24 +31,25 @@ def fill(story: Story, most_chars: int, most_images: int, can_recall: bool) -> P
     Jev's scores weigh only calls, and those get their room after all words have theirs.
     """
     page = _fitted(Page(story, can_recall), most_chars, most_chars, partial(_add_words, most_images=most_images))
-    page = _fitted(page, most_chars, min(most_chars - page.size(), int(most_chars * DONE_SHARE)), _add_done)
-    page = _fitted(page, most_chars, int((most_chars - page.size()) * FILES_SHARE), _add_files)
-    return _fitted(page, most_chars, most_chars - page.size(), _add_outputs)
+    page = _fitted(page, most_chars, min(most_chars - page.chars, int(most_chars * DONE_SHARE)), _add_done)
+    page = _fitted(page, most_chars, int((most_chars - page.chars) * FILES_SHARE), _add_files)
+    return _fitted(page, most_chars, most_chars - page.chars, _add_outputs)
 
 
 def _fitted(page: Page, most_chars: int, room_chars: int, add: Callable[[Page, int], None]) -> Page:
     """The page after `add`. What the marks between items take is known only then, so it may have to try again."""
     while room_chars > 0:
         add(fuller := page.copy(), room_chars)
-        if (excess_chars := fuller.size() - most_chars) <= 0:
+        fuller.measure()
+        if fuller.chars <= most_chars:
             return fuller
-        room_chars -= excess_chars + LINE_CHARS
+        room_chars -= fuller.chars - most_chars + LINE_CHARS
     return page
 
 
 def _add_words(page: Page, room_chars: int, most_images: int) -> None:
     """Parts 1 to 3. Where the first two leave little, the third shares it with the fourth."""
-    story, left_chars = page.story, room_chars - page.size()
+    story, left_chars = page.story, room_chars - page.chars
     given_chars = min(left_chars, int(room_chars * GIVEN_SHARE))
     used_chars = _add_given(page, given_chars, most_images)
     unfitted: list[Item] = []
@@ -158,9 +159,8 @@ def _add_files(page: Page, room_chars: int) -> None:
 
 def _add_file(page: Page, file: File, room_chars: int) -> int:
     """All that is known of it, if that fits."""
-    if file in page.quoted_files or not (regions := known_text(file.steps)):
-        return 0
-    if sum(len(region.text) for region in regions) > room_chars:
+    regions = [] if file in page.quoted_files else known_text(file.steps, room_chars // MARK_CHARS)
+    if not regions or sum(len(region.text) for region in regions) > room_chars:
         return 0
     text = "\n".join([file_title(file), *with_gaps(regions)])
     cost = char_count(text) - char_count(page.files.get(file, "")) + 1

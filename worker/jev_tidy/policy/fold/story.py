@@ -160,6 +160,7 @@ class Story:
                     kept.count += 1
                     self.repeats.add(call)
         self.done = [call for call in self.done if call not in self.repeats]
+        self.outputs = [call for call in self.outputs if call not in self.repeats]
 
 
 def _first_error(output: str) -> str:
