@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from benchmarks import ahead, arena, crowd, growth, in_pi, memory, peer, reading
+from benchmarks import ahead, arena, crowd, growth, in_pi, memory, peer, reading, release
 from benchmarks.figures import is_worse, ratios_in
 
 PARTS = {
@@ -22,6 +22,7 @@ PARTS = {
     "planning": growth.planning,
     "fold": growth.folding,
     "replay": growth.replay,
+    "release": release.beside_the_release,
     "peer": peer.beside_the_peer,
     "crowd": crowd.fifty_workers,
     "memory": memory.million_events,

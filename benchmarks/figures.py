@@ -27,7 +27,7 @@ class Figure(NamedTuple):
 
     def __str__(self) -> str:
         target = f"at least {self.at_least:.2f}" if self.at_least else ""
-        target = target if self.at_most is None else f"at most {self.at_most:g}"
+        target = target if self.at_most is None else f"at most {self.at_most:.3g}"
         verdict = "" if not target else "met" if self.is_met else "MISSED"
         return f"  {verdict:<7}{self.name}: {self.ratio:.3f} ({target or 'no target'})\n{'':9}{self.detail}"
 

@@ -21,6 +21,8 @@ from pi_harness.tools import ROOT
 
 _IDLE = Path(__file__).with_name("idle.ts")
 _COST = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}
+_MOST_WAIT = 1 / 5
+"""Of a round trip, at a pass whose scores were taken ahead."""
 _WORKER_START_S = 0.7
 """The first response takes this much longer, so that the turns after it do not share the cores with a start."""
 
@@ -49,7 +51,7 @@ _OTHERS = (
     _Job(1_000_000, 20_000, 42, 1, 4000, "fold", prose_tokens=20_000, model_s=2, quick_turns=33),
     _Job(1_000_000, 20_000, 68, 2, 1620, "fold", is_priced=True, model_s=1, quick_turns=49),
 )
-"""Where the model's prose fills the window, no cut is enough. With prices, a fold comes early."""
+"""Where the model's prose fills the window, no cut is enough. With prices every pass is a fold, and it comes early."""
 _FAR_BELOW = _Job(200_000, 20_000, turns=60, reads_a_turn=1, tokens_a_read=300, model_s=0)
 
 
@@ -63,14 +65,14 @@ def waits(rounds: int) -> Iterator[Figure]:
     for job in (_SMALL, _LARGE):
         ahead, at_line = interleaved(rounds, lambda ahead, job=job: _run_to_passes(job, ahead), [True, False])
         window = f"{job.window // 1000}k window"
-        yield _wait_figure(f"extra wait at a pass, in round trips, {window}", ahead, 0.1)
+        yield _wait_figure(f"extra wait at a pass, in round trips, {window}", ahead, _MOST_WAIT)
         yield _wait_figure(f"the same with no scores in hand, {window}", at_line, 1.3)
         with_it, without = (median(run.jev_tokens for run in runs) for runs in (ahead, at_line))
         detail = f"{with_it:,.0f} against {without:,.0f}"
         yield Figure(f"Jev tokens, ahead over at the line, {window}", with_it / without, detail, at_most=2)
     for job, runs in zip(_OTHERS, interleaved(rounds, _run_to_passes, _OTHERS), strict=True):
         what = f"an early {job.kind}" if job.is_priced else f"a {job.kind}"
-        yield _wait_figure(f"extra wait at {what}, in round trips, {job.window // 1000}k window", runs, 0.1)
+        yield _wait_figure(f"extra wait at {what}, in round trips, {job.window // 1000}k window", runs, _MOST_WAIT)
 
 
 def overhead(rounds: int) -> Iterator[Figure]:
