@@ -24,6 +24,8 @@ def _clean_environment(tmp_path_factory):
         for name in filter(PERSONAL.search, list(os.environ)):
             patch.delenv(name)
         patch.setenv("PI_CODING_AGENT_DIR", str(tmp_path_factory.mktemp("empty-pi-agent")))
+        for name, value in loopback.cover_children(tmp_path_factory.mktemp("loopback")).items():
+            patch.setenv(name, value)
         yield
 
 
@@ -37,8 +39,7 @@ def _own_environment():
 @pytest.fixture(autouse=True)
 def _loopback_only():
     yield
-    attempts, loopback.attempts[:] = loopback.attempts[:], []
-    assert not attempts
+    assert not loopback.take_attempts()
 
 
 @pytest.fixture(scope="session")

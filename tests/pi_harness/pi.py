@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pi_harness.rpc import Rpc
 from pi_harness.session import Session, read_lines
-from pi_harness.tools import ROOT, WORKER, find_node, find_pi_package
+from pi_harness.tools import ROOT, WORKER, find_bun, find_node, find_pi_package, guard_variables
 
 TIMEOUT_S = 120
 
@@ -58,7 +58,14 @@ class Pi:
             "PI_CODING_AGENT_DIR": str(self.agent_dir),
             "PI_OFFLINE": "1",
             "JEV_TIDY_WORKER": str(WORKER),
+            **guard_variables(),
         }
+        self._runtime = [find_node(), find_pi_package() / self.manifest["bin"]["pi"]]
+
+    def use_bun(self):
+        """Runs the entry point of pi's standalone build, on a Bun that fetches no package and reports no crash."""
+        self._runtime = [find_bun(), "--no-install", find_pi_package() / "dist/bun/cli.js"]
+        self.env["DO_NOT_TRACK"] = "1"
 
     def write_project_settings(self, settings):
         """pi reads them only if it is started with `--approve`."""
@@ -76,9 +83,8 @@ class Pi:
         }
         (self.agent_dir / "models.json").write_text(json.dumps({"providers": {"scripted": provider}}))
         (self.agent_dir / "settings.json").write_text(json.dumps(self.settings))
-        program = find_pi_package() / self.manifest["bin"]["pi"]
         extensions = [word for path in self.extensions for word in ("-e", path)]
-        return [str(word) for word in (find_node(), program, "--session-dir", self.session_dir, *extensions, *args)]
+        return [str(word) for word in (*self._runtime, "--session-dir", self.session_dir, *extensions, *args)]
 
     def run(self, *prompts, args=(), mode="text"):
         """Print mode, or `mode="json"`. Each prompt is one run of the agent."""

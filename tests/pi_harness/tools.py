@@ -17,6 +17,19 @@ def find_node():
     return Path(found)
 
 
+def find_bun():
+    for found in TOOLS.glob("node_modules/@oven/bun-*/bin/bun"):
+        return found
+    raise FileNotFoundError("Bun is missing: run scripts/setup")
+
+
+def guard_variables():
+    """Returns what keeps a child under the guard of tests/loopback.py, if this process is under it."""
+    if "LOOPBACK_GUARD" not in os.environ:
+        return {}
+    return {name: value for name, value in os.environ.items() if name.startswith("LOOPBACK_") or name == "NODE_OPTIONS"}
+
+
 def find_pi_package():
     """The pinned pi, or the one that PI_VERSION names."""
     version = os.environ.get("PI_VERSION")
