@@ -47,6 +47,17 @@ export class Worker {
     const child = spawn(command, [...args, "serve"], { cwd, env: this.env, detached: OWN_GROUP, windowsHide: true });
     this.child = child;
     this.exited = new Promise((done) => child.once("exit", done).once("error", done));
+    try {
+      this.attach(child);
+    } catch (error) {
+      // The caller gets no object to stop.
+      this.listener = undefined;
+      this.kill();
+      throw error;
+    }
+  }
+
+  private attach(child: ChildProcessWithoutNullStreams): void {
     child.on("error", (error) => this.fail(`could not start (${error.message})`));
     child.on("exit", this.kill);
     child.on("close", (code, signal) => this.fail(signal ? `was killed by ${signal}` : this.describeExit(code)));
@@ -57,7 +68,8 @@ export class Worker {
     child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
       this.stderrTail = (this.stderrTail + chunk).slice(-STDERR_TAIL_CHARS);
     });
-    for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket).unref();
+    // Under Bun, stdin is no socket and has no `unref`.
+    for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Partial<Socket>).unref?.();
     process.once("exit", this.kill);
   }
 
