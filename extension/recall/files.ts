@@ -55,8 +55,8 @@ export class Files {
       const stats = statSync(file);
       if (stats.ctimeMs <= readAt) return written;
       const hasImage = source.blocks.some((block) => block.type === "image");
-      if (!stats.isFile() || stats.size > COMPARED_BYTES || hasImage) return true;
-      const now = this.texts.get(file) ?? readFileSync(file, "utf8");
+      const now = this.texts.get(file) ?? textOnDisk(file);
+      if (now === undefined || hasImage) return true;
       this.texts.set(file, now);
       return isPart ? written || !now.includes(shown) : now !== shown;
     } catch {
@@ -87,6 +87,16 @@ export function resolvePath(cwd: string, path: string): string {
   const name = path.startsWith("@") && !existsSync(resolve(cwd, path)) ? path.slice(1) : path;
   const native = sep === "/" ? name : name.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])\//i, "$1:/");
   return resolve(cwd, native.replace(/^~(?=$|[\\/])/, homedir));
+}
+
+/** Undefined unless it is a plain file that is small enough to compare. */
+export function textOnDisk(file: string): string | undefined {
+  try {
+    const stats = statSync(file);
+    return stats.isFile() && stats.size <= COMPARED_BYTES ? readFileSync(file, "utf8") : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 export function wordsOf(command: unknown): string[] {

@@ -1,126 +1,152 @@
-// Keeps a mark that stands for missing text from being written into a file as if it were that text.
+// Keeps an excerpt from being written into a file as if it were the whole text.
 
-import type { ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
-import { FOLD_OPENING, GAP_PATTERN, NOTE_PATTERN } from "../protocol.ts";
+import { existsSync } from "node:fs";
+import { basename, extname } from "node:path";
+import type { ExtensionContext, SessionEntry, ToolCallEvent } from "@earendil-works/pi-coding-agent";
+import { GAP_PATTERN, NOTE_PATTERN, QUOTE } from "../protocol.ts";
 import { isFold } from "../worker/branch.ts";
 import { RECALL_TOOL } from "./answers.ts";
-import { findOriginals, type Original, textOf } from "./originals.ts";
-import { type WrittenMark, writtenMarks } from "./written.ts";
+import { resolvePath, textOnDisk } from "./files.ts";
+import { callOf, findOriginals, type Original } from "./originals.ts";
+import { wholeText } from "./sources.ts";
+import { writtenBy } from "./written.ts";
 
 const READ_ONLY_TOOLS = new Set(["read", "grep", "find", "ls", RECALL_TOOL]);
 const GAP_LINE = new RegExp(`^${GAP_PATTERN}$`);
 const NOTE_LINE = new RegExp(`^${NOTE_PATTERN}`);
+/** In a fold, a line that is neither quoted nor a mark says what the lines under it are from. */
+const BEFORE_HEADING = new RegExp(`\\n(?![[\\${QUOTE}])`);
+/** Escaped, or retyped as three dots. Those of a spread or of a stub's body are code. */
+const ELLIPSIS = /\\{1,4}(?:u2026|xe2\\{1,4}x80\\{1,4}xa6|342\\{1,4}200\\{1,4}246)|\.\.\.(?=\]| \w)/gi;
 /** A line with fewer letters and digits, such as `} else {`, could be from any file. */
 const TELLING_CHARS = 8;
 const COMPARED_CHARS = 40;
-const NEARBY_LINES = 4;
+/** An excerpt can hold part of a longer line, such as minified JSON, so that is compared piece by piece. */
+const LONG_LINE_CHARS = 200;
+/** A model that writes an excerpt back changes some of it. */
+const HELD_SHARE = 0.5;
+/** A file that was read again may have changed a little since. */
+const LOST_SHARE = 0.25;
 
-export function guardFiles(
-  event: ToolCallEvent,
-  ctx: ExtensionContext,
-  canRecall: () => boolean,
-): ToolCallEventResult | undefined {
-  const marks = READ_ONLY_TOOLS.has(event.toolName) ? [] : writtenMarks(event.input);
+/** What a cut left of one result, or what a fold has under one heading. */
+interface Excerpt {
+  text: string;
+  /** The call or heading, which names the file if there is one. */
+  subject: string;
+  /** The text that it quotes, which may have marks of its own. */
+  real: string;
+  /** Completes "Call tidy_recall with ...". */
+  how: string;
+}
+
+type Refusal = { block: true; reason: string };
+
+export function guardFiles(event: ToolCallEvent, ctx: ExtensionContext, canRecall: () => boolean): Refusal | undefined {
+  if (READ_ONLY_TOOLS.has(event.toolName)) return undefined;
+  const { text, old, targets } = writtenBy(event.input);
+  const files = targets.map((target) => ({ ...target, path: resolvePath(ctx.cwd, target.path) }));
+  const replaced = new Set(files.filter((file) => file.isReplaced && existsSync(file.path)).map((file) => file.path));
+  const mayHoldMark = /…|jev-tidy /.test(text.replace(ELLIPSIS, "…"));
   // Nearly every call ends here, without a look at the session.
-  if (marks.length === 0) return undefined;
+  if (!mayHoldMark && replaced.size === 0) return undefined;
 
-  const written = new Written(marks);
-  const block = (mark: string, how: string) => {
-    const remedy = canRecall() ? `Call ${RECALL_TOOL} with ${how}, or read the file again` : "Read the file again";
-    const reason = `The new text holds "${mark}", which is jev-tidy's note for text that it cut, not that text.`;
-    return { block: true, reason: `${reason} ${remedy}, then write the real content.` };
-  };
   const branch = ctx.sessionManager.getBranch();
   const originals = [...findOriginals(branch).values()];
-  const wholeText = ({ blocks }: Original) => blocks.map(textOf).join("\n");
-  // A fold has the user's words raw, so a line of theirs can look like one of its marks.
-  const folds = branch.filter(isFold).map((fold) => fold.summary);
-  const prompts = originals.filter(({ entry }) => entry.type === "message" && entry.message.role === "user");
-  const typed = folds.length > 0 ? prompts.map(wholeText).join("\n") : "";
+  const excerpts = findExcerpts(branch, originals);
+  const block = (fault: string, { how }: Excerpt): Refusal => {
+    const remedy = canRecall() ? `Call ${RECALL_TOOL} with ${how}, or read the file again` : "Read the file again";
+    return { block: true, reason: `${fault} ${remedy}, then write the real content.` };
+  };
 
-  // Digests can share a mark, so first look for the one whose lines came along with it.
-  for (const needsLines of [true, false]) {
-    for (const original of originals.filter(({ standIns }) => standIns.length > 0)) {
-      const mark = written.copiedFrom(original.standIns.join("\n"), wholeText(original), needsLines);
-      if (mark) return block(mark, `id=${original.entry.id}`);
-    }
-    for (const fold of folds.toReversed()) {
-      const mark = written.copiedFrom(fold, typed, needsLines);
-      if (mark) return block(mark, "the id that the fold gives for that text");
+  const target = files[0]?.path;
+  const unquotable = mayHoldMark ? excerpts.filter((excerpt) => !(target && mayQuote(target, excerpt))) : [];
+  const copied = unquotable.length > 0 && findMark(unquotable, text, old + ((target && textOnDisk(target)) ?? ""));
+  if (copied) {
+    const fault = `The new text holds "${copied.mark}", which is jev-tidy's note for text that it cut, not that text.`;
+    return block(fault, copied.excerpt);
+  }
+  for (const path of replaced) {
+    const ofFile = excerpts.filter(({ subject }) => subject.includes(basename(path)));
+    const file = ofFile.length > 0 && textOnDisk(path);
+    const excerpt = file && findWrittenBack(ofFile, text, file, inSight(branch, originals));
+    if (excerpt) {
+      return block(`You have only an excerpt of ${basename(path)}, and this would delete the lines it lacks.`, excerpt);
     }
   }
   return undefined;
 }
 
-class Written {
-  private readonly notes: { words: string; alone: boolean }[];
-  private readonly gaps: Map<string, WrittenMark[]>;
+function findExcerpts(branch: SessionEntry[], originals: Original[]): Excerpt[] {
+  const cuts = originals.flatMap((original) =>
+    original.standIns.map((text) => {
+      const subject = JSON.stringify(callOf(original)?.arguments ?? "");
+      return { text, subject, real: wholeText(original), how: `id=${original.entry.id}` };
+    }),
+  );
+  // A fold has the user's words raw, so a line of theirs can look like one of its marks.
+  const prompts = originals.filter(({ entry }) => entry.type === "message" && entry.message.role === "user");
+  const real = prompts.map(wholeText).join("\n");
+  const passages = branch.filter(isFold).flatMap((fold) => fold.summary.split(BEFORE_HEADING));
+  const how = "the id that the fold gives for that text";
+  return [...cuts, ...passages.map((text) => ({ text, subject: text.split("\n", 1)[0] ?? "", real, how }))];
+}
 
-  constructor(marks: WrittenMark[]) {
-    const squashed = marks.map((mark) => ({ ...mark, before: squash(mark.before), after: squash(mark.after) }));
-    this.notes = marks.filter((mark) => mark.isNote).map(({ text, alone }) => ({ words: squash(text), alone }));
-    this.gaps = Map.groupBy(squashed, (mark) => mark.text);
-  }
+/** A document may quote an excerpt with its marks, unless that is of a document like it and so may be a copy. */
+function mayQuote(path: string, { subject }: Excerpt): boolean {
+  const isDocument = /\.(?:md|markdown|rst|adoc)$/i.test(path) || (/\.txt$/i.test(path) && !existsSync(path));
+  return isDocument && !subject.includes(extname(path));
+}
 
-  /** The mark of `standIn` that is being written, unless it is a line of the `real` text that it quotes. */
-  copiedFrom(standIn: string, real: string, needsLines: boolean): string | undefined {
-    const lines = standIn.split("\n");
-    let realWords: string | undefined;
-    const isReal = (mark: string, passage: string[]) => {
-      if (!real.includes(mark)) return false;
-      realWords ??= squashKeepingGaps(real);
-      return realWords.includes(squashKeepingGaps(passage.join("")));
-    };
-
+/** A mark of these excerpts that `text` holds, and that is neither in the real text nor `present` in the file. */
+function findMark(excerpts: Excerpt[], text: string, present: string): { mark: string; excerpt: Excerpt } | undefined {
+  const [written, writtenLines, kept] = [squash(text), new Set(linesOf(text)), squash(present)];
+  let alone: ReturnType<typeof findMark>;
+  for (const excerpt of excerpts) {
+    const lines = excerpt.text.split("\n").filter((line) => /[\p{L}\p{N}…]/u.test(line));
+    const isOurs = (words: string) => !kept.includes(words) && !squash(excerpt.real).includes(words);
+    const isCopied = (words: string) => written.includes(words) && isOurs(words);
     for (const [at, line] of lines.entries()) {
-      const note = this.notes.length > 0 && NOTE_LINE.exec(line)?.[0];
-      if (note) {
-        // A note's numbers tell it from a mention. A fold's opening may have none, so a short one must start a line.
-        const opensFold = note.startsWith(FOLD_OPENING);
-        const clause = opensFold ? note : (note.split(/[;\]]/, 1)[0] as string);
-        const words = squash(clause).slice(0, opensFold ? 2 * COMPARED_CHARS : undefined);
-        const distinct = !opensFold || words.length >= COMPARED_CHARS;
-        const copied = this.notes.some((each) => each.words.startsWith(words) && (each.alone || distinct));
-        if (copied && ((opensFold && at === 0) || !real.includes(clause))) return clause;
-      }
-      const gaps = this.gaps.get(line);
-      if (!gaps || !GAP_LINE.test(line)) continue;
-      const above = nearby(lines.slice(Math.max(0, at - NEARBY_LINES), at).reverse());
-      const below = nearby(lines.slice(at + 1, at + 1 + NEARBY_LINES));
-      const [last, next] = [telling(above).slice(-COMPARED_CHARS), telling(below).slice(0, COMPARED_CHARS)];
-      const isOurs = ({ before, after }: WrittenMark) =>
-        !isReal(line, [before.slice(-TELLING_CHARS), line, after.slice(0, TELLING_CHARS)]);
-      const follows = last && gaps.some((gap) => gap.before.includes(last) && isOurs(gap));
-      const precedes = next && gaps.some((gap) => gap.after.includes(next) && isOurs(gap));
-      if (follows && !isReal(line, [...above.toReversed(), line])) return line;
-      if (precedes && !isReal(line, [line, ...below])) return line;
-      // Anyone may write a bare ellipsis, but not with the very numbers that we gave it.
-      if (!needsLines && /\d/.test(line) && gaps.some((gap) => gap.alone) && !real.includes(line)) return line;
+      // A note's first clause has the numbers or the words that tell it from a mention.
+      const clause = NOTE_LINE.exec(line)?.[0].split(/[;\].]/, 1)[0];
+      if (clause && isCopied(squash(clause))) return { mark: clause, excerpt };
+      if (!GAP_LINE.test(line)) continue;
+      const gap = squash(line);
+      const above = squash(lines[at - 1] ?? "").slice(-COMPARED_CHARS);
+      const below = squash(lines[at + 1] ?? "").slice(0, COMPARED_CHARS);
+      const pairs = [above + gap, gap + below].filter((pair) => pair.length >= gap.length + TELLING_CHARS);
+      if (pairs.some(isCopied)) return { mark: line, excerpt };
+      // Anyone may write a bare ellipsis, but not with our very numbers. Excerpts can share those, so the search goes on.
+      if (/\d/.test(gap) && writtenLines.has(gap) && isOurs(gap)) alone ??= { mark: line, excerpt };
     }
-    return undefined;
   }
+  return alone;
 }
 
-/** `lines` lead away from a mark. Those up to the first that tells its source, and short of any other mark. */
-function nearby(lines: string[]): string[] {
-  const taken: string[] = [];
-  for (const line of lines) {
-    if (GAP_LINE.test(line) || NOTE_LINE.test(line)) break;
-    taken.push(line);
-    if (squash(line).length >= TELLING_CHARS) break;
-  }
-  return taken;
+/** The excerpt whose lines of `file` are in `text`, while the file's other lines are neither there nor `seen`. */
+function findWrittenBack(excerpts: Excerpt[], text: string, file: string, seen: string): Excerpt | undefined {
+  const [written, known] = [new Set(linesOf(text)), new Set(linesOf(seen))];
+  const lines = [...new Set(linesOf(file))];
+  return excerpts.findLast((excerpt) => {
+    const quoted = new Set(linesOf(excerpt.text));
+    const shown = lines.filter((line) => quoted.has(line));
+    const held = shown.filter((line) => written.has(line));
+    const lost = lines.filter((line) => !quoted.has(line) && !written.has(line) && !known.has(line));
+    return held.length > HELD_SHARE * shown.length && lost.length > LOST_SHARE * (lines.length - shown.length);
+  });
 }
 
-function telling(lines: string[]): string {
-  return lines.map(squash).reduce((best, line) => (line.length > Math.max(2, best.length) ? line : best), "");
+/** The latest fold and all that is whole after it, such as a later read or recall. */
+function inSight(branch: SessionEntry[], originals: Original[]): string {
+  const whole = originals.filter(({ cut, compacted }) => !cut && !compacted);
+  return [branch.findLast((entry) => entry.type === "compaction")?.summary, ...whole.map(wholeText)].join("\n");
 }
 
-/** Letters and digits alone, which no quoting, prefix or indentation changes. */
+function linesOf(text: string): string[] {
+  const lines = text.split(/\n|\\{1,4}n/).flatMap((line) => (line.length > LONG_LINE_CHARS ? line.split(",") : line));
+  return lines.map(squash).filter(Boolean);
+}
+
+/** Letters, digits and ellipses alone, which no quoting, comment sign or indentation changes. */
 function squash(text: string): string {
-  return squashKeepingGaps(text).replaceAll("…", "");
-}
-
-function squashKeepingGaps(text: string): string {
-  return text.replace(/\\{1,4}[nrt]|[^\p{L}\p{N}…]/gu, "");
+  return text.replace(ELLIPSIS, "…").replace(/\\{1,4}[nrt]|[^\p{L}\p{N}…]/gu, "");
 }

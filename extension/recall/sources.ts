@@ -51,7 +51,7 @@ export function allSources(originals: Map<string, Original>): Source[] {
   return sources;
 }
 
-export function wholeText({ blocks }: Source): string {
+export function wholeText({ blocks }: Source | Original): string {
   return blocks.map(textOf).join("\n");
 }
 

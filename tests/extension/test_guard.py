@@ -1,8 +1,10 @@
-"""No tool writes a mark in place of the text that it stands for, and nothing else is blocked."""
+"""No tool writes an excerpt or a mark in place of the text that it stands for, and nothing else is blocked."""
 
 import json
 import re
 import shlex
+
+import pytest
 
 from extension.asking import FOLDER, ask, recall, text
 from extension.scenes import READS_TO_CROSS, fold_in, fold_now, notes_in
@@ -63,7 +65,7 @@ def assert_blocked(rpc, pi, calls, hint):
 
 def assert_allowed(rpc, pi, calls):
     results = ask(rpc, pi, *calls)
-    assert [each for each, result in zip(calls, results, strict=True) if "jev-tidy's note" in text(result)] == []
+    assert [each for each, result in zip(calls, results, strict=True) if "the real content" in text(result)] == []
 
 
 def test_no_tool_writes_a_digests_marks_but_mentions_and_searches_pass(pi, model):
@@ -146,15 +148,100 @@ def test_the_known_part_of_a_file_is_not_written_back_from_a_fold(pi, model):
         assert_blocked(rpc, pi, [write(opening)], "the id that the fold gives")
 
 
-def test_the_marks_of_a_fold_that_release_0_2_stored_are_still_known(pi):
-    stored = Session(ROOT / "tests/formats/v1-folds/session.jsonl")
-    fold = stored.compactions[0]["summary"]
+def open_stored(pi, name):
+    stored = Session(ROOT / "tests/formats" / name / "session.jsonl")
     copy = pi.folder / "sessions/stored.jsonl"
     copy.parent.mkdir()
     copy.write_text(
         "".join(f"{json.dumps(each)}\n" for each in [stored.header | {"cwd": str(pi.project)}, *stored.entries])
     )
     with_other_tool(pi)
-    with pi.rpc("--session", copy) as rpc:
+    return stored, pi.rpc("--session", copy)
+
+
+def test_the_marks_of_a_fold_that_release_0_2_stored_are_still_known(pi):
+    stored, opened = open_stored(pi, "v1-folds")
+    fold = stored.compactions[0]["summary"]
+    with opened as rpc:
         for body in (fold.partition("\n")[0], around_a_gap(fold, "[… lines").replace(QUOTE, "")):
             assert_blocked(rpc, pi, ways_to_write(body), "jev-tidy's note for text that it cut")
+
+
+def without_marks(excerpt):
+    return "".join(f"{line.removeprefix(QUOTE)}\n" for line in excerpt.splitlines() if not line.startswith("["))
+
+
+def assert_file_is_kept(rpc, pi, name, body):
+    before = (pi.project / name).read_text()
+    calls = [
+        write(body, name),
+        write(f"import os\n{body}".replace("\n", "\r\n"), str(pi.project / name)),
+        bash(f"cat > {name} <<'EOF'\n{body}\nEOF"),
+        bash(f"tee './{name}' <<'EOF'\n{body}\nEOF"),
+        ("other", {"file_path": name, "file_text": body}),
+    ]
+    assert_blocked(rpc, pi, calls, "then write the real content")
+    assert (pi.project / name).read_text() == before
+
+
+def test_an_excerpt_does_not_replace_its_file_until_the_model_has_read_that_again(pi, model):
+    (pi.project / "wide.json").write_text(json.dumps({f"key_{number}": number for number in range(1500)}))
+    model.script(call("bash", command="cat wide.json"), *reads(pi.project, READS_TO_CROSS - 1))
+    (pi.project / "part2.py").write_text("".join(f'say("word {number}", "to" + who)\n' for number in range(420)))
+    assert pi.run("Read the parts.").status == 0
+    ids, shown = notes_in(model.turns[-1]), model.turns[-1].results
+    excerpt = shown["call_2"].partition("\n")[2]
+    bare = without_marks(excerpt)
+
+    with_other_tool(pi)
+    with pi.rpc("--continue") as rpc:
+        assert_file_is_kept(rpc, pi, "wide.json", without_marks(shown["call_1"]))
+        assert_file_is_kept(rpc, pi, "part2.py", without_marks(shown["call_4"]))
+        for form in (r"[... \1]", r"# … \1", r"// ... \1", "# the rest is unchanged", ""):
+            assert_file_is_kept(rpc, pi, "part0.py", re.sub(r"\[… (.*)\]", form, excerpt))
+        for form in (r"[... \1]", r"# … \1"):
+            assert_blocked(rpc, pi, [write(re.sub(r"\[… (.*)\]", form, excerpt), "moved.py")], "jev-tidy's note")
+        ask(rpc, pi, ("read", {"path": "part0.py", "limit": 30}))
+        assert_file_is_kept(rpc, pi, "part0.py", bare)
+
+        assert_allowed(rpc, pi, [bash(f"cat >> part0.py <<'EOF'\n{bare}EOF"), write("print('anew')\n", "part3.py")])
+        ask(rpc, pi, ("read", {"path": "part0.py"}), recall(id=ids["call_3"]))
+        shortened = {"part0.py": bare, "part1.py": without_marks(shown["call_3"])}
+        assert_allowed(rpc, pi, [write(body, name) for name, body in shortened.items()])
+    assert {name: (pi.project / name).read_text() for name in shortened} == shortened
+
+
+def test_a_folds_part_of_a_file_does_not_replace_the_file(pi, model):
+    (pi.project / "long.py").write_text(source_text(1))
+    change = {"oldText": "total + 52 ", "newText": "total - 52 "}
+    model.script(call("read", path="long.py", offset=50, limit=8), call("edit", path="long.py", edits=[change]))
+    with_other_tool(pi)
+    with pi.rpc() as rpc:
+        rpc.prompt("Mend line 53.")
+        part = re.search(r"### long\.py.*\n((?:[|\[].*\n)+)", fold_in(fold_now(rpc, pi)))[1]
+        assert_file_is_kept(rpc, pi, "long.py", without_marks(part))
+
+
+@pytest.mark.parametrize(("name", "number"), [("v1", 0), ("v1-folds", 1)])
+def test_an_excerpt_that_an_earlier_release_stored_does_not_replace_its_file(pi, name, number):
+    stored, opened = open_stored(pi, name)
+    if stored.compactions:
+        excerpt = re.search(r"### part1\.py.*\n((?:[|\[].*\n)+)", stored.compactions[0]["summary"])[1]
+    else:
+        excerpt = stored.edits[0]["replacement"]["content"][0]["text"]
+    (pi.project / f"part{number}.py").write_text(source_text(number))
+    with opened as rpc:
+        assert_file_is_kept(rpc, pi, f"part{number}.py", without_marks(excerpt))
+
+
+def test_a_document_may_quote_an_excerpt_of_a_log(pi, model):
+    (pi.project / "server.log").write_text("".join(f"request {number} was served in time\n" for number in range(400)))
+    model.script(call("read", path="server.log"), *reads(pi.project, READS_TO_CROSS - 1))
+    with pi.rpc() as rpc:
+        rpc.prompt("Read the log and the parts.")
+        excerpt = model.turns[-1].results["call_1"]
+        assert "\n[… " in excerpt
+        report = f"# The server stalls\n\n```\n{excerpt}\n```\n"
+        ask(rpc, pi, write(report, "BUG.md"), write(report, "bug.txt"), bash(f"cat > more.md <<'EOF'\n{report}EOF"))
+        assert_blocked(rpc, pi, [write(report, "server.log")], "jev-tidy's note")
+    assert [(pi.project / name).read_text() for name in ("BUG.md", "bug.txt", "more.md")] == [report] * 3
