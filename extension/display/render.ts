@@ -65,16 +65,27 @@ function describeRecord({ cut, dropped, folded, before, after, scale = 1 }: Reco
   return `${done.filter(Boolean).join(", ")}: ${sizes} (${share}% freed)`;
 }
 
-function explain({ trigger, kind, cut, judge, flatScores, jevFailure, costUsd, savedUsd }: Record): string[] {
+function explain({
+  trigger,
+  kind,
+  cut,
+  judge,
+  flatScores,
+  jevFailure,
+  costUsd,
+  savedUsd,
+  summaryUsd,
+}: Record): string[] {
   const ranking = jevFailure ? ", as Jev failed" : flatScores ? ", which scored all alike" : "";
   // pi measures as it stores the fold, when a pending one is already in force, and after the cuts that come with it.
   const figure = trigger === "manual" || trigger === "cold" || cut > 0 ? ", with a figure of its own" : "";
+  const author = summaryUsd == null ? "No model wrote it." : "A model wrote only the summary on top.";
   const lines = [
     [trigger && WHY[trigger], judge && `Ranked by ${JUDGES[judge] ?? judge}${ranking}.`],
-    [kind === "fold" && `pi shows it as a compaction${figure}. No model wrote it.`],
+    [kind === "fold" && `pi shows it as a compaction${figure}. ${author}`],
     [
       typeof costUsd === "number" && `It cost about ${dollars(costUsd)}.`,
-      typeof savedUsd === "number" && `Saved so far, against pi alone: about ${dollars(savedUsd)}.`,
+      typeof savedUsd === "number" && `Saved so far, at list prices: about ${dollars(savedUsd)}.`,
     ],
   ];
   return lines.map((sentences) => oneLine(sentences.filter(Boolean).join(" "))).filter(Boolean);

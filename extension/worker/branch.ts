@@ -37,6 +37,8 @@ export class Branch {
   readonly overtaken = new Set<string>();
   /** Whether a refusal has taught the worker a limit, so that a pass may be due well below pi's line. */
   hasLimit = false;
+  /** The model of the latest mark that names one, as JSON, or else empty. Unset until jev-tidy has stored anything. */
+  billedModel?: string;
 
   constructor(private readonly session: Session) {}
 
@@ -49,7 +51,7 @@ export class Branch {
       entry = entry.parentId ? this.session.getEntry(entry.parentId) : undefined;
     }
     const moved = !entry && this.leafId !== null;
-    if (moved) this.held = this.foldImages = this.lastMessageId = undefined;
+    if (moved) this.held = this.billedModel = this.foldImages = this.lastMessageId = undefined;
     for (const each of added.reverse()) this.note(each);
     this.leafId = this.session.getLeafId();
     this.contextEntries =
@@ -72,6 +74,7 @@ export class Branch {
   }
 
   private note(entry: SessionEntry): void {
+    if (isOurs(entry)) this.billedModel = JSON.stringify((entry.data as Mark)?.model) ?? this.billedModel ?? "";
     if (entry.type === "message") {
       this.lastMessageId = entry.id;
       if (isPrompt(entry) && this.held?.until === "task") this.held = undefined;

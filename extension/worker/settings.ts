@@ -1,5 +1,6 @@
 // Reads what the worker must know of pi's settings. The worker checks and merges them.
 
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { Model, Prices, Rates, Settings } from "../protocol.ts";
 import { RECALL_TOOL } from "../recall/recall.ts";
@@ -14,6 +15,9 @@ export interface Layer {
   unreadable?: string;
 }
 
+type Listed = NonNullable<ExtensionContext["model"]>;
+
+const HOUR_S = 3600;
 /** A misspelt `jevTidy` goes along, for the worker to name. */
 const OUR_MEMBER = /^jev.?(tidy|compact)$/i;
 
@@ -56,33 +60,64 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
   };
   return (contextWindow) => {
     const { enabled, reserveTokens, keepRecentTokens } = compactionIn(pi.getSettings());
-    const { maxPerRequest, maxPerMessage } = ctx.model?.inputLimits?.images ?? {};
+    const answer = latestAnswer(ctx);
+    const answered = answer && ctx.modelRegistry.find(answer.provider, answer.model);
+    const model = (isVirtual(ctx) && answered) || ctx.model;
+    const { maxPerRequest, maxPerMessage } = model?.inputLimits?.images ?? {};
     const imageLimits = [maxPerRequest, maxPerMessage].filter((limit) => limit !== undefined);
     return {
-      id: ctx.model ? `${ctx.model.provider}/${ctx.model.id}` : "",
+      id: model ? `${model.provider}/${model.id}` : "",
       contextWindow,
       reserveTokens,
       keepRecentTokens,
       compaction: enabled && contextWindow > 0,
       recall: pi.getActiveTools().includes(RECALL_TOOL),
       userCompaction: userCompaction(),
-      prices: pricesOf(ctx.model),
+      prices: model?.cost?.input ? pricesOf(model, answer, ctx) : null,
       mostImages: imageLimits.length > 0 ? Math.min(...imageLimits) : null,
     };
   };
 }
 
-function pricesOf(model: ExtensionContext["model"]): Prices | null {
-  if (!model?.cost?.input) return null;
-  const rates = ({ input, output, cacheRead, cacheWrite, inputTokensAbove }: Rates): Rates => {
+/** Such a model has no prices or limits of its own: those of the model that answered last count. */
+export function isVirtual(ctx: ExtensionContext): boolean {
+  return ctx.model?.api === "pi-virtual";
+}
+
+function latestAnswer({ sessionManager: session }: ExtensionContext): AssistantMessage | undefined {
+  for (let entry = session.getLeafEntry(); entry; entry = session.getEntry(entry.parentId ?? "")) {
+    const message = entry.type === "message" ? entry.message : undefined;
+    if (message?.role === "assistant" && !["error", "aborted"].includes(message.stopReason)) return message;
+  }
+  return undefined;
+}
+
+function pricesOf(model: Listed, answer: AssistantMessage | undefined, { modelRegistry }: ExtensionContext): Prices {
+  const listedS = model.promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"];
+  const lifetimeS = answer?.model === model.id && answer.usage?.cacheWrite1h ? HOUR_S : listedS;
+  // pi lists the price of a five-minute write. One for an hour costs twice the input.
+  const rates = ({ input = 0, output, cacheRead, cacheWrite: listed, inputTokensAbove }: Rates): Rates => {
+    const cacheWrite = listed && lifetimeS === HOUR_S ? 2 * input : listed;
     return { input, output, cacheRead, cacheWrite, inputTokensAbove };
   };
+  const login = modelRegistry.isUsingOAuth(model) ? modelRegistry.getProvider(model.provider)?.auth.oauth : undefined;
   return {
     rates: rates(model.cost),
     tiers: model.cost.tiers?.map(rates),
     // A provider that charges for writing to its cache is one that has to be told where.
     cache: model.cost.cacheWrite ? "breakpoint" : "prefix",
-    lifetimeS: model.promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"],
-    dropsThinking: Boolean((model.compat as { supportsMidConvoEffort?: boolean } | undefined)?.supportsMidConvoEffort),
+    lifetimeS,
+    dropsThinking: dropsThinking(model),
+    // The same test as for "(sub)" in pi's footer.
+    subscription: login?.isSubscription || model.provider === "kimi-coding",
   };
+}
+
+/** OpenAI does from GPT-6.2 on. Claude does where pi asks it to: by a flag, or on Bedrock by its version. */
+function dropsThinking({ id, api, compat }: Listed): boolean {
+  const [, family, major, minor = 0] = /(gpt|claude)-(?:[a-z]+-)?(\d)\b(?:[.-](\d)\b)?/.exec(id) ?? [];
+  const version = Number(`${major}.${minor}`);
+  if (family === "gpt") return version >= 6.2;
+  if (api === "bedrock-converse-stream") return version >= 4.7;
+  return Boolean((compat as { supportsMidConvoEffort?: boolean } | undefined)?.supportsMidConvoEffort);
 }

@@ -34,6 +34,13 @@ class Usage(Wire, frozen=True):
     cache_read: float | None = None
     cache_write: float | None = None
     total_tokens: float | None = None
+    cost: Any = None
+
+    @property
+    def paid_usd(self) -> float:
+        """0 unless it was recorded. A `cost` of another shape must not make a message unreadable."""
+        total = self.cost.get("total") if isinstance(self.cost, dict) else None
+        return total if isinstance(total, int | float) and 0 < total < 1e6 else 0
 
 
 class NestedCall(Wire, frozen=True):
@@ -69,6 +76,8 @@ class Message(Wire, frozen=True):
     model: str = ""
     usage: Usage | None = None
     stop_reason: str = ""
+    raw_stop_reason: str = ""
+    """The provider's own word."""
     error_message: str | None = None
     # toolResult
     tool_call_id: str = ""
@@ -119,3 +128,4 @@ class Entry(Wire, frozen=True):
     """pi writes ISO 8601. A number is milliseconds since the epoch."""
     # usage
     kind: Any = None
+    usage: Usage | None = None

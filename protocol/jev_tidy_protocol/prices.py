@@ -17,8 +17,8 @@ class Rates(Wire, frozen=True):
 
     @property
     def write(self) -> float:
-        """Of a token that the cache does not hold yet."""
-        return self.cache_write or self.input
+        """Of a token that the cache does not hold yet. A `cache_write` below the input's price is a surcharge."""
+        return self.cache_write + self.input * (self.cache_write < self.input)
 
 
 class Prices(Wire, frozen=True):
@@ -30,6 +30,8 @@ class Prices(Wire, frozen=True):
     """How long the cache lasts unused, where that is known."""
     drops_thinking: bool = False
     """Whether the provider drops the thinking that follows an edit."""
+    subscription: bool = False
+    """The user pays a flat fee, so the rates are only list prices."""
 
     def at(self, tokens: float) -> Rates:
         if not self.tiers:

@@ -28,9 +28,11 @@ class Status(Wire, frozen=True):
     """Whether a `summary` boundary is also wanted before pi summarises for an overflow."""
     early_tokens: int | None = None
     """Past this usage, also wait at a turn that the model will go on from, and send a `request` boundary before a
-    request that may find the cache cold: the first of a session or of a model, or one after a pause."""
+    request that comes after `cold_at`, or before the first reply for the present model."""
     aside: str = ""
     """The line to show if pi now summarises by itself, unless a failure has just said why."""
+    cold_at: float | None = None
+    """When the provider's cache is taken to lapse, in milliseconds since the epoch. Null: never."""
 
 
 class Spend(Wire, frozen=True):

@@ -1,10 +1,13 @@
 """Passes for the bill, and pi's cache warming, in real pi."""
 
+import json
+import re
 import time
+from pathlib import Path
 
 import pytest
 
-from extension.scenes import next_request
+from extension.scenes import converse, next_request
 from jev_tidy_protocol.marks import FOLD_OPENING
 from pi_harness import Pi, reads, say, text_of
 
@@ -40,6 +43,65 @@ def test_a_resume_on_another_model_is_folded_before_its_first_request(pi, model)
     assert cold.tokens < 0.6 * before and warm.messages[: len(cold.messages)] == cold.messages
     assert [record["trigger"] for record in pi.session.records] == ["cold"]
     assert any(FOLD_OPENING in text_of(message) or "[jev-tidy cut" in text_of(message) for message in cold.messages)
+
+
+def test_a_virtual_model_gets_the_passes_of_the_model_that_answered(pi, model):
+    model.usage_multiplier = 2
+    pi.extensions.append(Path(__file__).with_name("router.ts"))
+    model.script(*reads(pi.project, 40), say("Finished."))
+    run = pi.run("Read them all.", args=("--model", "router/auto"))
+    assert (run.stderr, {record["trigger"] for record in pi.session.records}) == ("", {"pays"})
+
+
+def test_what_was_saved_is_the_same_after_a_resume_with_another_window_or_model(pi, model, jev):
+    def saved(rpc):
+        return re.search(r"about \S+ so far.*?would have spent \S+", " ".join(rpc.command("/jev-tidy").split()))[0]
+
+    pi.window = 64_000
+    with pi.rpc() as rpc:
+        converse(rpc, pi, 24)
+        before = saved(rpc)
+    assert pi.session.records
+    pi.window = 1_000_000
+    for cost in (COST, {name: 5 * rate for name, rate in COST.items()}, dict.fromkeys(COST, 0)):
+        pi.shape = {"cost": cost}
+        with pi.rpc("--continue", "--model", "two") as rpc:
+            assert saved(rpc) == before
+
+
+def prices_of(pi, *names):
+    pi.extensions = [Path(__file__).with_name("pricer.ts")]
+    with pi.rpc() as rpc:
+        return dict(zip(names, json.loads(rpc.command(f"/prices {' '.join(names)}")), strict=True))
+
+
+def test_the_models_that_drop_thinking_are_known(pi):
+    dropping = {
+        "openai/gpt-6-sol": False,
+        "openai/gpt-6.1-sol": False,
+        "openai/gpt-6.2-sol": True,
+        "openai/gpt-6.2-sol-healthcare": True,
+        "anthropic/claude-opus-4-5": False,
+        "anthropic/claude-opus-5-5": True,
+        "amazon-bedrock/us.anthropic.claude-opus-5-5": True,
+        "amazon-bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0": False,
+    }
+    assert {name: prices["dropsThinking"] for name, prices in prices_of(pi, *dropping).items()} == dropping
+
+
+@pytest.mark.parametrize(("retention", "lifetime_s", "times"), [("short", 300, 1.25), ("long", 3600, 2)])
+def test_a_write_for_an_hour_costs_twice_the_input(pi, retention, lifetime_s, times):
+    pi.env["PI_CACHE_RETENTION"] = retention
+    (prices,) = prices_of(pi, "anthropic/claude-opus-4-5").values()
+    assert (prices["lifetimeS"], prices["rates"]["cacheWrite"]) == (lifetime_s, times * prices["rates"]["input"])
+
+
+def test_a_login_with_a_subscription_is_told_from_a_key(pi):
+    login = {"type": "oauth", "access": "made-up", "refresh": "made-up", "expires": 10**14}
+    logins = {"anthropic": login, "openai": {"type": "api_key", "key": "made-up"}}
+    (pi.agent_dir / "auth.json").write_text(json.dumps(logins))
+    found = prices_of(pi, "anthropic/claude-opus-4-5", "openai/gpt-6-sol")
+    assert [prices["subscription"] for prices in found.values()] == [True, False]
 
 
 @pytest.mark.parametrize("settings", [None, {}, {"enabled": False}], ids=["pi alone", "on", "off"])

@@ -105,7 +105,7 @@ def test_a_pass_says_why_and_what_it_cost_on_the_scale_of_pis_gauge(pi, model):
     before, after = (int(each.replace(",", "")) for each in re.search(r": (\S+) → (\S+) tokens", screen).groups())
     assert record["before"] < 47_616 < before and after == pytest.approx(model.turns[-1].tokens * 1.5, rel=0.05)
     assert re.search(r"([\d.]+%)/64k", screen)[1] == re.search(r"([\d.]+%) of the model's", screen)[1]
-    assert f"It cost about ${record['costUsd']:.2f}. Saved so far, against pi alone: about $0.00." in screen
+    assert f"It cost about ${record['costUsd']:.2f}. Saved so far, at list prices: about $0.00." in screen
     assert "The context was nearly full." in screen
     assert re.search(rf"{(before - after) / 1000:.0f}k freed · about -?\$\d\.\d\d saved", screen)
 

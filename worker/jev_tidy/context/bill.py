@@ -1,7 +1,5 @@
 """What a session's requests have cost, beside an estimate of what they would have cost pi alone."""
 
-import math
-
 import msgspec
 from msgspec.structs import replace
 
@@ -15,6 +13,21 @@ _SURE_REQUESTS = 4
 """With no read from a cache in this many, there is none."""
 _MOST_SIZES = 1000
 _FREE = Prices(Rates())
+
+
+class Lifetime(msgspec.Struct, frozen=True, gc=False):
+    """How long a model's cache lasts, by the pauses that it has and has not outlived."""
+
+    outlived_s: float = 300
+    """No cache lapses sooner, so a miss within this has another cause."""
+    lapsed_s: float = 24 * 3600
+
+    def after(self, pause_s: float, is_miss: bool) -> "Lifetime":
+        if pause_s <= self.outlived_s:
+            return self
+        if is_miss:
+            return Lifetime(self.outlived_s, min(pause_s, self.lapsed_s))
+        return Lifetime(pause_s, self.lapsed_s) if pause_s < self.lapsed_s else Lifetime(pause_s)
 
 
 class Bill(msgspec.Struct, frozen=True, gc=False):
@@ -33,6 +46,7 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
     """What the provider counted, and what pi estimated, of the same new messages."""
     requests: int = 0
     has_cached: bool = False
+    has_subscription: bool = False
 
     @property
     def saved_usd(self) -> float:
@@ -49,7 +63,8 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         if not tokens:
             return self
         prices, last = model.prices or _FREE, self.sizes[-1] if self.sizes else 0
-        cost_usd = request_usd(prices, tokens, read, output, bool(usage.cache_write))
+        is_written = bool(usage.cache_write)
+        cost_usd = request_usd(prices, tokens, read, output, is_written)
         is_edited = freed_tokens != self.freed_tokens
         counted, estimated = self.counted_tokens, self.estimated_tokens
         if last and not is_edited and tokens > last:
@@ -65,10 +80,12 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
             if model.compaction and alone > max(model.line, kept + SUMMARY_TOKENS):
                 alone_usd = request_usd(prices, alone - kept, 0, SUMMARY_TOKENS, False)
                 alone, alone_read = kept + SUMMARY_TOKENS, 0
-            alone_usd += request_usd(prices, alone, alone_read, output, self.has_cache)
+            alone_usd += request_usd(prices, alone, alone_read, output, is_written)
+        # What pi recorded stands, and the prices only estimate the difference.
+        paid_usd = usage.paid_usd or cost_usd
         return Bill(
-            self.spent_usd + cost_usd,
-            self.alone_usd + alone_usd,
+            self.spent_usd + paid_usd,
+            self.alone_usd + paid_usd + (alone_usd - cost_usd),
             (*(() if is_edited else self.sizes[-_MOST_SIZES:]), tokens),
             alone,
             freed_tokens,
@@ -76,6 +93,7 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
             estimated,
             self.requests + 1,
             self.has_cached or read > 0,
+            self.has_subscription or prices.subscription,
         )
 
     def after_summary(self) -> "Bill":
@@ -83,7 +101,7 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         return replace(self, sizes=(), alone_tokens=0)
 
     def after_paying(self, cost_usd: float) -> "Bill":
-        """For Jev."""
+        """For Jev, or for a summary on top of a fold."""
         return replace(self, spent_usd=self.spent_usd + cost_usd)
 
 
@@ -92,8 +110,3 @@ def request_usd(prices: Prices, tokens: float, read: float, output: float, is_wr
     rates = prices.at(tokens)
     fresh_rate = rates.write if is_written else rates.input
     return (read * rates.cache_read + (tokens - read) * fresh_rate + output * rates.output) / 1e6
-
-
-def has_lapsed(prices: Prices | None, used_at: float | None, now: float | None, unstated_s: float = math.inf) -> bool:
-    """Whether the provider's cache has expired. Times are in milliseconds."""
-    return bool(now and used_at and now - used_at > 1000 * ((prices and prices.lifetime_s) or unstated_s))

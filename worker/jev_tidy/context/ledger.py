@@ -6,21 +6,20 @@ from operator import add
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from jev_tidy.context.bill import Bill, has_lapsed
+from jev_tidy.context.bill import Bill, Lifetime
+from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import is_answer, is_fold, own_words, time_of
 from jev_tidy.context.records import as_entry, stored, why_unreadable
 from jev_tidy.context.slot import Slot
-from jev_tidy_protocol.entries import Entry, Message
+from jev_tidy_protocol.entries import Entry, Message, Usage
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.records import Custom, Mark, Record
 
 _MOST_PROMPTS = 16
 """Distinct ones, so a run of "continue" and "ok" cannot push the task out."""
-_LONGEST_CACHE_S = 24 * 3600
-"""For a provider that does not say how long its cache lasts."""
 
 
 class Saving(msgspec.Struct, frozen=True, gc=False):
@@ -68,6 +67,8 @@ class Ledger:
         self._unbilled_tokens = 0
         self._cache_used_at: float | None = None
         self._answered_by = ""
+        self._lifetimes: dict[str, Lifetime] = {}
+        self._billed_model: Model | None = None
 
     def append(self, entry: Entry) -> None:
         self.hold = self.hold.after(entry)
@@ -78,6 +79,7 @@ class Ledger:
         elif record := stored(entry, Record):
             self.recorded_id = self.newest_id
             self.rescues += record.trigger == "overflow"
+            self.bill = self.bill.after_paying(record.summary_usd or 0)
             self._note_saving(entry.id, record)
         elif mark := stored(entry, Mark):
             self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned}
@@ -87,32 +89,51 @@ class Ledger:
             self.halted_models.discard(mark.resumed_model or "")
             self.limits |= mark.limits
             self.limits.pop(mark.resumed_model or "", None)
+            self._billed_model = mark.model or self._billed_model
             self._note_restored(mark)
 
     def meter(self, slot: Slot, model: Model) -> None:
-        """Counts what an entry cost. Without a record of earlier prices, the present model's serve for all."""
-        entry, message = slot.entry, slot.original
+        """Counts what an entry cost. The present `model` serves only until the session names the one of the time."""
+        entry, message, model = slot.entry, slot.original, self._billed_model or model
         if entry.type == "compaction":
             self.bill = self.bill if is_fold(entry) else self.bill.after_summary()
             return
         if message and message.usage and is_answer(message):
-            now = time_of(entry)
-            freed_tokens, was_cold = self.saved.tokens + self.hold.hidden_tokens, self._has_lapsed(model, now)
+            now, freed_tokens = time_of(entry), self.saved.tokens + self.hold.hidden_tokens
             answered_by = f"{message.provider}/{message.model}" if message.provider else ""
-            was_cold |= self._answered_by not in ("", answered_by)
+            was_cold = self.is_cold(replace(model, id=answered_by), now)
             self.bill = self.bill.after_request(message.usage, self._unbilled_tokens, freed_tokens, was_cold, model)
+            if answered_by == self._answered_by and provider_tokens(message):
+                self._note_pause(now, message.usage)
             self._unbilled_tokens, self._cache_used_at = 0, now
             self._answered_by = answered_by
         elif entry.type == "usage" and entry.kind == "cache_warm":
             self._cache_used_at = time_of(entry)
+        elif entry.kind == "jev-tidy" and entry.usage:
+            self.bill = self.bill.after_paying(entry.usage.paid_usd)
         self._unbilled_tokens += slot.tokens * (slot.role != "system")
 
-    def is_cold(self, model: Model, now: float | None) -> bool:
-        """Whether the provider's cache holds nothing of the session: after a pause, or for another model."""
-        return self._has_lapsed(model, now) or ("/" in model.id and self._answered_by not in ("", model.id))
+    def cold_at(self, model: Model) -> float | None:
+        """From when the provider's cache holds nothing of the session: after a pause, or at once for another model."""
+        if "/" in model.id and self._answered_by not in ("", model.id):
+            return 0
+        lifetime_s = (model.prices and model.prices.lifetime_s) or self._lifetime.lapsed_s
+        return self._cache_used_at + 1000 * lifetime_s if self._cache_used_at else None
 
-    def _has_lapsed(self, model: Model, now: float | None) -> bool:
-        return has_lapsed(model.prices, self._cache_used_at, now, _LONGEST_CACHE_S)
+    def is_cold(self, model: Model, now: float | None) -> bool:
+        cold_at = self.cold_at(model)
+        return cold_at is not None and (not cold_at or (now or 0) > cold_at)
+
+    @property
+    def _lifetime(self) -> Lifetime:
+        return self._lifetimes.get(self._answered_by, Lifetime())
+
+    def _note_pause(self, now: float | None, usage: Usage) -> None:
+        """Only a request that goes on from the last one, with no pass between, tells how long the cache lasts."""
+        sizes, used_at = self.bill.sizes, self._cache_used_at
+        if now and used_at and len(sizes) > 1 and self.bill.has_cached:
+            is_miss = (usage.cache_read or 0) < sizes[-2] / 2
+            self._lifetimes[self._answered_by] = self._lifetime.after((now - used_at) / 1000, is_miss)
 
     def after(self, records: Sequence[Custom]) -> "Ledger":
         """As it will be once a host has appended `records`."""

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from jev_tidy.jev import errors
-from jev_tidy.jev.route import Route
+from jev_tidy.jev.route import Route, price_of
 
 
 class Answers(NamedTuple):
@@ -33,11 +33,12 @@ def read_answers(route: Route, body: bytes) -> Answers:
     usage = _field(reply, "usage")
     input_tokens, output_tokens, cost = (_field(usage, name) for name in ("input_tokens", "output_tokens", "cost"))
     input_tokens, output_tokens = (int(count) if _within(count, 1e9) else 0 for count in (input_tokens, output_tokens))
+    price = route.price and price_of(_field(reply, "model"), route.price)
     return Answers(
         {name: float(noul) for name, noul in nouls.items() if _within(noul, 1)},
         input_tokens,
         output_tokens,
-        cost if _within(cost, 1e3) else input_tokens * route.price / 1e6,
+        cost if _within(cost, 1e3) else input_tokens * price / 1e6,
     )
 
 

@@ -46,7 +46,7 @@ class Route:
     key_source: str = "no key"
     limits: Limits = Limits()
     price: float = 0.042
-    """US dollars for a million input tokens. Output is free."""
+    """US dollars for a million input tokens. Output is free. The version that answers may have another."""
     silence_s: float = 10
     """How long a connection may be silent before the attempt is given up, as in TypeSafe's SDK."""
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
@@ -135,12 +135,14 @@ def resolve_route(
         is_settled = bool(base_url or (base and found.key_source == _HOSTED[route].key_source))
         url, headers = _as_in_pi(env, url, found.url, is_settled)
         found = replace(found, headers=headers)
-    return replace(
-        found,
-        url=url,
-        model=model,
-        price=0 if model.endswith("-free") else found.price,
-    )
+    price = 0 if model.endswith("-free") else found.price
+    return replace(found, url=url, model=model, price=price and price_of(model, price))
+
+
+def price_of(model: object, otherwise: float) -> float:
+    """By the version in a model's name. An alias has none."""
+    version = re.search(r"jev-(\d{1,4})\.(\d{1,4})", str(model))
+    return otherwise if not version else 0.021 if (int(version[1]), int(version[2])) >= (1, 16) else Route.price
 
 
 def _as_in_pi(

@@ -127,10 +127,17 @@ def pass_usd(now: Situation, prices: Prices, after_tokens: float, untouched_toke
     return (0 if is_due_anyway else rewritten * (rates.write - rates.cache_read) / 1e6) + _overhead_usd(now, prices)
 
 
-def latest_thinking_tokens(slots: Sequence[Slot]) -> int:
-    """By pi's estimate, in the task under way. Providers keep no earlier thinking anyway."""
+def latest_thinking_tokens(slots: Sequence[Slot], scale: float) -> float:
+    """In the task under way. Providers keep no earlier thinking anyway."""
     task = takewhile(lambda slot: slot.role != "user", slots[: -_THINKING_MESSAGES - 1 : -1])
-    return sum(text_tokens(block.thinking) for slot in task for block in blocks_of(slot.message))
+    return sum(_thinking_tokens(slot, scale) for slot in task)
+
+
+def _thinking_tokens(slot: Slot, scale: float) -> float:
+    """A session holds only a summary of the thinking, or none of it. The rest is what was billed and is not there."""
+    shown = [text_tokens(block.thinking) for block in blocks_of(slot.message) if block.type == "thinking"]
+    billed = slot.original and slot.original.usage and slot.original.usage.output
+    return sum(shown) * scale + max(0, (billed or 0) - slot.tokens * scale) if shown else 0
 
 
 def _pays(now: Situation, cost_usd: float, turn_usd: float, wasted_usd: float, alone_usd: float) -> bool:

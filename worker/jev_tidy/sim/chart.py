@@ -79,4 +79,5 @@ def steps(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool, Message | Non
             if next(next_roles, "") != "toolResult":
                 ends, response = response, None
         is_own = entry.target_id in ours or (entry.type == "custom" and "jev-tidy" in entry.custom_type)
+        is_own |= entry.kind == "jev-tidy"
         yield entry, (entry.type != "compaction" or entry is entries[0]) and not is_own, ends

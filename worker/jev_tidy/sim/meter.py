@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from jev_tidy.context.bill import has_lapsed, request_usd
+from jev_tidy.context.bill import request_usd
 from jev_tidy.context.messages import blocks_of
 from jev_tidy.sim.gauges import Gauge
+from jev_tidy.sim.prices import LIFETIME_S
 from jev_tidy.sim.sight import is_completed
 from jev_tidy.sim.summary import ANSWER
 from jev_tidy.sim.tracks import Track
@@ -61,7 +62,8 @@ class Meter:
         held = self._cached
         if prices.cache == "breakpoint" and sum(len(blocks_of(it)) for it in self._sent[held:]) > _LOOK_BACK_BLOCKS:
             held = min(held, 1)
-        is_warm = held and not has_lapsed(prices, self._asked_at, now)
+        pause_s = (now - self._asked_at) / 1000 if now and self._asked_at else 0
+        is_warm = held and pause_s <= (prices.lifetime_s or LIFETIME_S)
         new = min(prompt, gauge.usage(weight) - gauge.usage(self._sums[held])) if is_warm else prompt
         self._cached, self._asked_at = len(self._sent), now
         self._usd += request_usd(prices, prompt, prompt - new, output, True)
