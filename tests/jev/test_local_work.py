@@ -7,7 +7,7 @@ from worker_harness import FakeJev, Script, hosted
 from worker_harness.script import call, output
 
 
-@pytest.mark.parametrize(("module", "step"), [(evidence, "redact_json"), (fitting, "make_item")])
+@pytest.mark.parametrize(("module", "step"), [(evidence, "mask_json"), (fitting, "make_item")])
 @pytest.mark.parametrize(
     ("slow_s", "expected"),
     [
@@ -31,8 +31,8 @@ async def test_a_missed_deadline_says_where_the_time_went(autojump_clock, monkey
 
 
 async def test_a_long_message_with_many_calls_is_not_redacted_once_for_each(autojump_clock, monkeypatch):
-    real, lengths = evidence.redact, []
-    monkeypatch.setattr(evidence, "redact", lambda text: lengths.append(len(text)) or real(text))
+    real, lengths = evidence.mask, []
+    monkeypatch.setattr(evidence, "mask", lambda text: lengths.append(len(text)) or real(text))
     script, words = Script(), output("said", 2000)
     script.assistant(words, *(call(call_id=f"call_{n}", path=f"src/{n}.py") for n in range(30)))
     for n in range(30):

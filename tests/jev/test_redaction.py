@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jev_tidy.jev.redaction import MARK, redact, redact_json
+from jev_tidy.jev.redaction import MARK, mask, mask_json, redact
 
 # "§" is where a secret stands.
 ANY_PASSWORD = [
@@ -130,16 +130,16 @@ def test_json_is_redacted_by_name_and_by_content():
         "command": "TOKEN=hush make",
     }
     plain = {"path": "src/token.py", "key": "Enter", "max_tokens": 100, "token": None, "auth": True}
-    shown = json.dumps(redact_json(secret))
+    shown = json.dumps(mask_json(secret))
     assert "hush" not in shown and "123456" not in shown
-    assert redact_json(plain) == plain
+    assert mask_json(plain) == plain
 
 
 def test_json_of_any_depth_is_redacted():
     deep = "TOKEN=hush"
     for _ in range(2000):
         deep = {"a": [deep]}
-    assert "hush" not in json.dumps(redact_json(deep))
+    assert "hush" not in json.dumps(mask_json(deep))
 
 
 @pytest.mark.parametrize(
@@ -147,4 +147,4 @@ def test_json_of_any_depth_is_redacted():
 )
 def test_repetition_does_not_hide_a_secret_after_it(unit):
     """A pattern that backtracked would take minutes here."""
-    assert "hunter2" not in redact(f"curl @ {unit * (100_000 // len(unit))}\nPASSWORD=hunter2")
+    assert "hunter2" not in mask(f"curl @ {unit * (100_000 // len(unit))}\nPASSWORD=hunter2")

@@ -7,7 +7,7 @@ import pytest
 from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.stand_in import Fault, StandIn
 from pi_harness.tools import ROOT
-from worker_harness.script import Script
+from worker_harness.script import Script, output
 
 
 @pytest.fixture
@@ -103,3 +103,16 @@ def test_on_the_example_it_folds_costs_less_and_loses_no_prompt(run_eval):
     assert (total["summaries"], total["summariesAlone"], total["promptsLost"], total["blindEdits"]) == (0, 4, 0, 0)
     assert total["folds"] >= 1 and total["bill"] <= 0.88 * total["billAlone"]
     assert total["uncachedTokens"] <= 0.85 * total["uncachedTokensAlone"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_what_was_lost_is_shown_without_its_secrets(run_eval, tmp_path, flags):
+    script, token = Script("Log in to staging as admin / Winter2024! please"), "ghp_" + "Zq8xK2mW9vB4nR7tY1cL5pD3"
+    settings = f"DB_PASSWORD=open_sesame\nuse {token}\nlimit = retry_budget"
+    script.tool("bash", f"{output('a', 1500)}\n{settings}\n{output('b', 1500)}", command="./settings")
+    script.reads(18)
+    for command in ("./login open_sesame", f"./push {'x' * 100} {token}", "grep retry_budget"):
+        script.tool("bash", "none", command=command)
+    status, out, _ = run_eval(script.save(tmp_path / "one.jsonl"), "--window", "64k", *flags)
+    assert status == 0 and "retry_budget" in out and "[redacted]" in out
+    assert [secret for secret in ("sesame", "Zq8x", "Winter") if secret in out] == []

@@ -1,4 +1,4 @@
-"""Exactly what Jev is shown of a session. Every text is redacted first and shortened afterwards."""
+"""Exactly what Jev is shown of a session. Every text is masked first and shortened afterwards."""
 
 import bisect
 from collections.abc import Sequence
@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from jev_tidy.context.estimate import as_json, char_count
 from jev_tidy.context.messages import call_input, calls_of, first_line, image_count, own_words, text_of
 from jev_tidy.context.projection import Pair
+from jev_tidy.jev.file_content import without_attachments, without_content
 from jev_tidy.jev.fitting import map_strings, without_key
 from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.questions import QUESTIONS, STANDING_NOTE
-from jev_tidy.jev.redaction import redact, redact_json
+from jev_tidy.jev.redaction import mask, mask_json
 from jev_tidy.policy.case import Candidate, Case
 from jev_tidy.policy.presets import preset_of
 from jev_tidy_protocol.entries import Block, Message
@@ -117,10 +118,12 @@ class _InquiryBuilder:
         return kept[::-1]
 
     def _redacted(self, call: Block) -> Block:
-        return replace(call, arguments=redact_json(map_strings(call.arguments, self._without_key)))
+        call = replace(call, arguments=map_strings(call.arguments, self._without_key))
+        return replace(call, arguments=mask_json(without_content(call) if self._level == "none" else call.arguments))
 
     def _shown(self, text: str, most_chars: int | None) -> str:
-        return _clipped(redact(self._without_key(text)), most_chars) if text else ""
+        text = without_attachments(text) if self._level == "none" else text
+        return _clipped(mask(self._without_key(text)), most_chars) if text else ""
 
     def _without_key(self, text: str) -> str:
         """Jev's own key may have no form that redaction knows."""

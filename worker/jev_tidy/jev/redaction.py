@@ -1,17 +1,16 @@
-"""Takes secrets out of text before Jev sees it. Pure.
+"""Takes secrets out of text: `mask` for what is sent, which errs towards hiding, and `redact` for what is read. Pure.
 
 Time is linear: in every pattern, a repeat is bounded, or cannot run past the next place where a match could start.
 """
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from jev_tidy.jev.arguments import password_arguments
-from jev_tidy.jev.random_words import long_random_words, random_words
-from jev_tidy.jev.secret_names import Secrecy, is_secret, looks_random, secrecy
-from jev_tidy.jev.vendors import vendors_keys
+from jev_tidy.jev.arguments import ARGUMENT, PATTERNS
+from jev_tidy.jev.looks import Span, mixed_words, random_words
+from jev_tidy.jev.secret_names import PASSWORD, PASSWORD_WORDS, Secrecy, is_secret, looks_random, secrecy
 
 MARK = "[redacted]"
 MAX_DEPTH = 48
@@ -31,87 +30,83 @@ def _not_a_word(value: str) -> bool:
     return is_secret(Secrecy.LIKELY, value) and not _CODE.match(value) and bool(re.search(r"[\d!@#%]|\w{16}", value))
 
 
-def _random(value: str) -> bool:
-    return is_secret(Secrecy.MAYBE, value)
+def _is_key(value: str) -> bool:
+    return len(value) >= 7 and _not_a_word(value)
 
 
 def _not_prose(value: str) -> bool:
     return _literal(value) and not re.fullmatch(
-        r"\w{1,3}|\w+(ed|ing|ly)|wrong|incorrect|invalid|correct|still|empty|weak|strong|long|short|also|just", value
+        r"\w{1,3}|\w+(ed|ing|ly)|wrong|incorrect|invalid|correct|still|empty|weak|strong|long|short|also|just"
+        r"|[a-z]+(able|ary|al)|[A-Z][a-z]+ed|null|None|true|false|never|always|only|sent|that|this|what|where|which|here|kept|used|valid",
+        value,
     )
 
 
 class _Rule(NamedTuple):
-    cues: tuple[str, ...]
-    """The pattern runs only if the lower-cased text holds one of these, which most text does not."""
+    cues: str
+    """The pattern runs only if the lower-cased text holds one of these words, which most text does not."""
     pattern: str
     """The last group that matched is the secret."""
     applies: Callable[[str], bool] = _literal
 
 
-_ARGUMENT = r"""(?:"([^"\n]++)|'([^'\n]++)|([^\s"'-][^\s"']*+))"""
-_PHRASE = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|`([^`\n]{1,200})`|(\S{0,500}[^\s.,;:)"'`]))"""
-_IS = r"(?: (?:for|to|of|on)(?: \S{1,40}){1,3}?)? (?:is|was|to|be|ist|est|es):? {1,4}(?:now )?"
+_PHRASE = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|`([^`\n]{1,200})`|(\S{0,500}[^\s.,;:)"'`*]))"""
+_OF = r"(?: (?:for|to|of|on|de|del|für)(?: \S{1,40}){1,4}?)?"
+_IS = _OF + r" (?:is|was|to|be|ist|lautet|est|es|é|è|это|là|هي|-):? {1,4}(?:now )?"
 _RULES = (
+    *(_Rule(cues, pattern) for cues, pattern in PATTERNS),
+    _Rule("-----begin", r"(?s)PRIVATE KEY(?: BLOCK)?-----(?=.{0,100}?[A-Za-z0-9+/]{12})((?:[^-]++|-(?!----))++)"),
+    _Rule("eyj", r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{4,}+\.[\w.-]*+)"),
     _Rule(
-        ("private key",),
-        r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?=.{0,100}?[A-Za-z0-9+/]{12})((?:[^-]++|-(?!----))++)",
-    ),
-    # Formats that detect-secrets lacks, or knows at one length only.
-    _Rule(("eyj",), r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{4,}+\.[\w.-]*+)"),
-    _Rule(
-        ("sk-", "sk_", "rk_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "xapp-", "whsec_"),
-        r"\b((?:sk-|[sr]k_(?:live|test)_|g?sk_|gh[pousr]_|(?:github|dckr)_pat_|glpat-|xox[a-z]-|xapp-|whsec_)[\w-]{12,}+)",
+        "sk- k_ gh gl xox hf_ npm_ aiza akia asia abia",
+        r"\b((?:sk-|[sr]k_|gh[pousr]_|gl(?:pat|dt)-|xox[a-z]-|hf_|npm_|AIza|A[KSB]IA)[\w-]{12,}+)",
         looks_random,
     ),
+    _Rule(":", r"(\d{8,10}:[\w-]{35})"),
+    _Rule("hooks", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,}+)"),
+    _Rule("authorization", r"""(?i)authorization\W{1,9}(?:bearer|basic|token|apikey|bot) ++([^\s"'`\\]++)"""),
+    _Rule("bearer basic", r"(?:[Bb]earer|Basic) ++([\w.~+/=-]{6,}+)", _not_a_word),
+    _Rule("cookie", r"""(?i)cookie\\?["']?: {0,4}\\?["']?([\w.-]{1,80}=(?:="[^"\n]*+"|[^\n"'])++)"""),
+    _Rule("curl", rf"\s(?:-b|--cookie)[ =]{ARGUMENT}", lambda value: "=" in value),
+    _Rule("://", r"""://[^\s/:"']{0,100}+:(?!\d+[/?])((?:(?!://)[^\s"'])+)(?<!/)@"""),
+    _Rule("://", r"://([\w-]{16,}+)@", looks_random),
     _Rule(
-        ("hf_", "npm_", "pypi-", "xai-", "vck_", "shpat_", "dop_v1_", "sg.", "ya29.", "aiza", "akia", "asia"),
-        r"\b((?:hf_|npm_|xai-|vck_|shpat_|dop_v1_)[A-Za-z0-9]{24,}+|(?:pypi-AgE|ya29\.|AIza)[\w-]{20,}+"
-        r"|SG\.[\w-]{16,64}\.[\w-]{16,}+|A[KS]IA[A-Z0-9]{16}\b)",
-    ),
-    _Rule(("hooks.slack", "/webhooks/"), r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,}+)"),
-    _Rule(
-        ("authorization",),
-        r"""(?i)authorization\\?["']?\]? ?[:=,] {0,4}\\?["'`]?(?:bearer|basic|token|apikey|bot) ++([^\s"'`\\]++)""",
-    ),
-    _Rule(("bearer ",), r"(?i)bearer ++([\w.~+/=-]{6,}+)", _not_a_word),
-    _Rule(("basic ",), r"Basic ++([A-Za-z0-9+/]{8,}+=*+)", lambda value: value.endswith("=") or looks_random(value)),
-    _Rule(("cookie",), r"""(?i)cookie\\?["']?: {0,4}\\?["']?([\w.-]{1,80}=(?:="[^"\n]*+"|[^\n"'])++)"""),
-    _Rule(("@",), r"""://[^\s/:"']{0,100}+:(?!\d+[/?])((?:(?!://)[^\s"'])+)(?<!/)@"""),
-    _Rule(("@",), r"://([\w-]{16,}+)@", looks_random),
-    _Rule(
-        ("curl",),
-        r"""\s(?:-[a-zA-Z]{0,4}[uU]|--(?:proxy-)?user)[ =]{0,4}"""
-        r"""(?:"[^\s:"]{0,99}:([^"\n]++)|'[^\s:']{0,99}:([^'\n]++)|[^\s:]{0,99}:(?!//)([^\s"']++))""",
-    ),
-    _Rule(("curl",), rf"\s(?:-b|--cookie)[ =]{_ARGUMENT}", lambda value: "=" in value),
-    _Rule(("mysql", "mariadb"), rf"(?:mysql|mariadb)[^\n|;&]{{0,200}}? -p{_ARGUMENT}"),
-    _Rule(
-        ("identified", "password"),
+        "identified password",
         r"(?i)(?:identified (?:with \w{1,40} )?(?:by|as) {1,4}(?:password )?|password(?:\(| for \S{1,80} ?= ?| ?= ?N))"
-        r"""(?:\\?'((?:[^'\n\\]++|''|\\[^'\n])++)|\\?"([^"\n\\]++))""",
+        r"""(?:\\?'((?:[^'\n\\]++|''|\\[^'\n])++)|\\?"([^"\n\\]++))|(?-i:IDENTIFIED BY )([^\s;"'\\]++)""",
     ),
-    _Rule(("identified by",), r"""IDENTIFIED BY (?!PASSWORD|RANDOM)([^\s;"'\\]++)"""),
-    _Rule(("sqlplus", "expdp", "impdp"), r"""(?:sqlplus|expdp|impdp)(?: -\w{1,9}){0,3} \w{1,40}/([^\s@]++)"""),
-    _Rule(("config",), rf"(?i)config(?:ure)? (?:set )?[\w.:/-]{{0,80}}(?:password|secret|token|_key) {_ARGUMENT}"),
-    _Rule(("pass",), rf"(?i)\b(?:my|our) (?:\w{{1,20}} )?pass(?:word|phrase){_IS}{_PHRASE}", _not_prose),
-    _Rule(("pass",), rf"""(?i)pass(?:word|phrase)(?:{_IS}| )(?:"([^"\s]{{4,99}})"|'([^'\s]{{4,99}})')"""),
-    _Rule(("passw", "passp"), rf"(?i)pass(?:word|wort|phrase)(?:{_IS}| ){_PHRASE}", _not_a_word),
+    _Rule("pass", rf"(?:ENV \w{{0,40}}PASSWORD |/pass(?:word)?:){ARGUMENT}"),
+    _Rule("config", rf"(?i)config(?:ure)? (?:set )?[\w.:/-]{{0,80}}(?:password|secret|token|_key) {ARGUMENT}"),
+    # A user and a password: as two arguments, in a sentence, in .netrc and in .pgpass.
+    _Rule("auth login cred", r"""(?i)(?:auth|login|credentials?)\W{0,4}[(\[]["'][^"'\n]{1,80}["'], ?["']([^"'\n]++)"""),
+    _Rule("admin root login cred", rf"(?i)\b(?:admin|root|(?:login|creds|credentials):? \S{{1,40}}) / {_PHRASE}"),
+    _Rule("password", r"(?m)(?:\blogin \S{1,80}\s{1,20}password |^[ \t|]{0,20}password (?=\S++\r?$))(\S++)"),
+    _Rule(":5432:", r":5432:[^\s:]{1,80}:[^\s:]{1,80}:([^\s\"']++)"),
+    _Rule(PASSWORD_WORDS, rf"""(?i){PASSWORD}(?:{_IS}| )(?:"([^"\s]{{4,99}})"|'([^'\s]{{4,99}})')"""),
+    _Rule(PASSWORD_WORDS, rf"(?i){PASSWORD}(?:{_IS}){_PHRASE}", _not_prose),
+    _Rule(PASSWORD_WORDS, rf"(?i){PASSWORD}m?[ |*]{{1,5}}{_PHRASE}", _not_a_word),
+    _Rule(PASSWORD_WORDS, rf"{PASSWORD}(?<![ -~])[是为為は는은를:： ]{{1,3}}([!-~]{{4,}}+)"),
+    _Rule(PASSWORD_WORDS, rf"(?im){PASSWORD}:\**\r?\n[\n|]?(\S++)\r?$"),
+    _Rule("password", r"(?<!\S)(\S++) (?:is|as) (?:the|my|our) password", _not_prose),
     _Rule(
-        ("key", "token", "secret"),
-        rf"(?i)(?:key|token|secret){_IS}{_PHRASE}",
-        lambda value: len(value) >= 8 and _not_a_word(value),
+        "pin pw psk p/w",
+        r"""\b(?:(?:PIN|pin)(?: is|:| ?=) ?(\d{4,12})\b|(?:pwd?|psk|p/w)(?:=|: )([^\s&"'/$(),.]++)(?![.(]\w))""",
     ),
-    _Rule(("key ", "token ", "secret "), r"""(?i)(?:key|token|secret) ["'`]?([\w+/=-]{16,}+)""", _random),
-    _Rule(("密码", "密钥", "パスワード"), r"(?:密码|密钥|パスワード)[是为は:： ]{1,3}([!-~]{4,}+)"),
+    _Rule("key token secret", rf"(?i)(?:key|token|secret)(?:{_IS}| ){_PHRASE}", _is_key),
 )
-
-_NAME_CUES = ("key", "token", "secret", "pass", "pw", "auth", "cred", "cookie", "sig", "sess", "sid", "jwt", "_pat")
-_CUES = {*_NAME_CUES, *(cue for rule in _RULES for cue in rule.cues)}
+_NAME_CUES = f"{PASSWORD_WORDS} key token secret pass pw auth cred cookie sig sess sid jwt _pat".split()
+_CUES = {*_NAME_CUES, *(cue for rule in _RULES for cue in rule.cues.split())}
+_AFTER_PASSWORD = re.compile(
+    rf"(?i)(?:{PASSWORD}(?:(?<![ -~])|[a-z]{{0,3}}+(?![\w/]|\.\w))"
+    r"|\b(?:pwd?(?= ?[:=]| is)|pin|psk|creds|credentials|secret|pass(?= ?[:=]| is)|(?:user|login):? \S{1,40} pass)\b)"
+    r"[\s:=*|]*+((?:\S++(?<![.?])[ \t]++){0,11}+\S*+)"
+)
+"""The rest of the sentence, up to twelve words, since no list could hold every way to say "for the server is"."""
 _NAMED = r"""(?x) (?<![\w-]) (?P<name> [\w-]{2,80}+ ) (?P<joint>
-      ["']?,?\s{1,40}["']?value["']?:[ ]                          # name: DB_PASSWORD, value: ...
+      ["']?,?\s{1,40}["']?value["']?(?::[ ]|=)                        # name: DB_PASSWORD, value: ...
     | :[ ](?:[|>]-?\r?\n[ ]{1,40} | \w{1,20}[ ]=[ ])              # a YAML block; a declaration with a type
-    | \\?["']?\]?[ \t]{0,40}+ (?: :=|=>|=(?!=)|:(?!:) ) [ \t]{0,40}+
+    | \\?["'`]?\]?\*{0,2}[ \t]{0,40}+ (?: :=|=>|=(?!=)|:(?!:) ) (?:\*\*(?=[ ]))? [ \t]{0,40}+
+    | (?<=[A-Z])["'],[ ]?(?=["'](?![A-Z_]++["']))                 # define('DB_PASSWORD', ...
     | >(?=[^<\s]{1,200}</)                                        # an XML element
     ) | (?<!\S) (?P<flag> --[\w-]{2,80}+ ) [ ]{1,4} (?![-|>&;])
 """
@@ -129,12 +124,18 @@ _CODE = re.compile(
 )
 
 
-def redact(text: str, keep_lines: bool = False) -> str:
+def redact(text: str) -> str:
+    return masked(text, secrets_in(text))
+
+
+def mask(text: str) -> str:
+    """Beyond `redact`, it hides whatever could be a password: Jev needs only the gist."""
+    after = (match.span(1) for match in _AFTER_PASSWORD.finditer(text))
+    return masked(text, [*secrets_in(text), *mixed_words(text), *(span for span in after if span[0] < span[1])])
+
+
+def masked(text: str, spans: Iterable[Span], keep_lines: bool = False) -> str:
     """`keep_lines`: a secret of several lines leaves as many, so that the lines after it keep their numbers."""
-    return _masked(text, _secrets(text), keep_lines)
-
-
-def _masked(text: str, spans: Iterable[tuple[int, int]], keep_lines: bool = False) -> str:
     pieces = []
     done = 0
     for start, end in sorted(spans):
@@ -146,49 +147,40 @@ def _masked(text: str, spans: Iterable[tuple[int, int]], keep_lines: bool = Fals
     return "".join([*pieces, text[done:]])
 
 
-def redact_json(value: Any) -> Any:
-    """For a call's input. Beyond `redact`, random words go, and whatever stands under a name such as "password"."""
-    return _redact_json(value, Secrecy.NONE, MAX_DEPTH)
-
-
-def _redact_json(value: Any, level: Secrecy, depth_left: int, name: str = "") -> Any:
+def mask_json(value: Any, level: Secrecy = Secrecy.NONE, depth_left: int = MAX_DEPTH, name: str = "") -> Any:
+    """For a call's input. Beyond `mask`, it hides whatever stands under a name such as "password"."""
     if isinstance(value, str):
-        if is_secret(level, value[:_GLANCE_CHARS]):
-            return MARK
-        return _masked(value, [*_secrets(value), *(() if name in _PATHS else random_words(value, name))])
+        return MARK if is_secret(level, value[:_GLANCE_CHARS]) else redact(value) if name in _PATHS else mask(value)
     if not isinstance(value, dict | list | tuple):
         return MARK if level in _SURE and type(value) in (int, float) and is_secret(level, str(value)) else value
     if not depth_left:
         return TOO_DEEP
     if not isinstance(value, dict):
         if value and all(isinstance(item, str) for item in value):
-            value = _without_password_arguments(value)
-        return [_redact_json(item, level, depth_left - 1, name) for item in value]
+            value = _without_passwords(value)
+        return [mask_json(item, level, depth_left - 1, name) for item in value]
     redacted = {}
     for key, item in value.items():
         name = str(value.get("name", value.get("key")) if key == "value" else key)[-_GLANCE_CHARS:]
         inner = level if level in _SURE else secrecy(name)
-        redacted[redact(str(key))] = _redact_json(item, inner, depth_left - 1, name)
+        redacted[mask(str(key))] = mask_json(item, inner, depth_left - 1, name)
     return redacted
 
 
-def _without_password_arguments(words: Sequence[str]) -> list[str]:
+def _without_passwords(words: Iterable[str]) -> list[str]:
     """Some tools take a command as a list of its words."""
     command = shlex.join(words)
-    passwords = {command[start:end] for start, end in password_arguments(command)}
+    passwords = {command[start:end] for start, end in secrets_in(command)}
     return [MARK if word in passwords else word for word in words]
 
 
-def _secrets(text: str) -> Iterator[tuple[int, int]]:
-    yield from password_arguments(text)
-    yield from long_random_words(text)
-    yield from vendors_keys(text)
+def secrets_in(text: str) -> Iterator[Span]:
+    """Yields those that a name, a place, a format or a key's looks give away."""
+    yield from random_words(text)
     lower = text.lower()
     cues = set(filter(lower.__contains__, _CUES))
-    if not cues:
-        return
     for rule in _RULES:
-        if not cues.isdisjoint(rule.cues):
+        if not cues.isdisjoint(rule.cues.split()):
             for match in re.finditer(rule.pattern, text):
                 start, end = match.span(match.lastindex or 0)
                 if rule.applies(text[start:end][:_GLANCE_CHARS]):
@@ -197,7 +189,7 @@ def _secrets(text: str) -> Iterator[tuple[int, int]]:
         yield from _named_values(text)
 
 
-def _named_values(text: str) -> Iterator[tuple[int, int]]:
+def _named_values(text: str) -> Iterator[Span]:
     done = 0
     for named in re.finditer(_NAMED, text):
         name = named["name"] or named["flag"]

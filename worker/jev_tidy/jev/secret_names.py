@@ -18,9 +18,17 @@ class Secrecy(enum.Enum):
     SURE = enum.auto()
 
 
+PASSWORD_WORDS = (
+    "password passwd passphrase passcode p/w passwort kennwort contraseña contrasena clave senha palavra-passe "
+    "passe mdp wachtwoord lösenord passord adgangskode salasana hasło haslo heslo jelszó parola şifre sandi khẩu "
+    "пароль пароля κωδικός סיסמ المرور السر رمز पासवर्ड รหัสผ่าน 密码 密碼 口令 密钥 "
+    "パスワード 暗証番号 비밀번호 비번 암호 패스워드"
+)
+"""Of a term of several words, such as "mot de passe", the last."""
+PASSWORD = rf"(?:{PASSWORD_WORDS.replace(' ', '|').replace('|passe|', '|(?<=de.)passe|')})"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SURE = re.compile(
-    r"(passw(or)?d|passphrase|passcode|secret|_pwd|_pw|(db|smtp|ssh|mail|user|admin)_?pass|secret_key_base"
+    r"(passw(or)?d|secret|_pwd|_pw|(db|smtp|ssh|mail|user|admin)_?pass|secret_key_base"
     r"|(api|access|secret|private|signing|encryption|licen[cs]e|master|auth|account|subscription)_?key"
     r"|(api|access|auth|refresh|bearer|session|bot|private)_?token)(s|_value)?$"
 )
@@ -48,7 +56,7 @@ def secrecy(name: str) -> Secrecy:
         return Secrecy.NONE
     if _MEASURE.search(words):
         return Secrecy.MAYBE
-    if _SURE.search(words):
+    if _SURE.search(words) or re.search(f"{PASSWORD}$", name.lower()):
         return Secrecy.SURE
     if name.isupper() and _SURE_IN_CAPITALS.search(words):
         return Secrecy.SURE if _PIN.search(words) else Secrecy.UNLESS_A_SETTING

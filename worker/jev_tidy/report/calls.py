@@ -130,7 +130,7 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
     def remains(choice: Choice) -> Excerpt:
         text = choice.decision.text
         if choice.outcome == "folded":
-            return excerpts.add(excerpts.without_parts_of_secrets(text))
+            return excerpts.add(text)
         return excerpts.add_digest(text, original if choice.decision.action == "cut" else subject)
 
     return Call(

@@ -6,7 +6,6 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from jev_tidy.context.messages import calls_of, text_of
 from jev_tidy.report.calls import Call, Choice, call_of, choices_by_call, listed
 from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.report.losses import Lost, lost_in
@@ -55,7 +54,6 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
     tasks = defaultdict(list)
     for number, one in passes:
         tasks[one.task].append(number)
-    _learn_secrets(timeline, excerpts)
     folds = {number: one.fold.summary for number, one in passes if one.fold and one.outcome == "applied"}
     listed_calls = [call_of(row, excerpts) for row in calls]
     lost = lost_in(timeline, excerpts)
@@ -63,7 +61,7 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
         timeline=timeline,
         plot=plot_of(timeline),
         passes=Listing(passes, len(numbered)),
-        folds={number: excerpts.add(excerpts.without_parts_of_secrets(text)) for number, text in folds.items()},
+        folds={number: excerpts.add(text) for number, text in folds.items()},
         calls=Listing(listed_calls, len(choices)),
         lost=Listing(lost[:most_rows], len(lost)),
         requests=Listing([request_of(*row, excerpts) for row in requests], len(exchanges)),
@@ -75,13 +73,14 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
     )
 
 
-def _learn_secrets(timeline: Timeline, excerpts: Excerpts) -> None:
-    """A fold may quote a part of one that no pattern knows alone."""
-    for message in (slot.original for one in timeline.passes for slot in one.folded_slots):
-        if message:
-            calls = (listed(block.arguments) for block in calls_of(message))
-            for text in (text_of(message), message.command, message.output, *calls):
-                excerpts.clean(text)
+def learn_secrets(timeline: Timeline, excerpts: Excerpts) -> None:
+    """Reads each text once, however many passes had it."""
+    candidates = {it.candidate.id: it.candidate for one in timeline.passes for it in one.decisions}.values()
+    slots = [*(slot for one in timeline.passes for slot in one.folded_slots), *(s for c in candidates for s in c.slots)]
+    excerpts.known.learn_from({slot.id: slot.original for slot in slots}.values())
+    calls = {listed(pair.call.arguments) for candidate in candidates for pair in candidate.pairs}
+    for text in calls | {one.task for one in timeline.passes}:
+        excerpts.known.learn(text)
 
 
 def _best(rows: Sequence[T], most: int, worth: Callable[[T], int]) -> list[T]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from jev_tidy.context.messages import first_line
-from jev_tidy.jev.redaction import MARK, redact
+from jev_tidy.jev.redaction import MARK
+from jev_tidy.runtime.known_secrets import KnownSecrets
 
 _GAP_BYTES = 90
 """The markup and the words of the mark that stands for what was left out."""
@@ -18,7 +19,6 @@ _UNSEEN = re.compile(
 )
 """Characters that a browser would hide, or obey by breaking or reordering the line."""
 _FOLDERS = re.compile(r"(?<![^\s'\"=])([^\s'\"=]{1,14}?[/\\])[^\s'\"]{12,}([/\\][^\s'\"/\\]+[/\\][^\s'\"/\\]+)")
-_WORD = re.compile(r"[\w+/-]{8,}")
 
 
 def fair_share(sizes: Sequence[int], total: int) -> int:
@@ -73,17 +73,15 @@ class Excerpts:
         forms = {form for secret in secrets if secret for form in (secret, json.dumps(secret)[1:-1])}
         self._secrets = sorted(forms, key=len, reverse=True)
         self._all: list[Excerpt] = []
-        self._redacted_words: set[str] = set()
+        self.known = KnownSecrets()
+        """To be taught all of the page's sessions before any text is cleaned."""
         self.clean = cache(self._clean)
 
     def _clean(self, text: str) -> str:
-        safe = text = _COLOUR.sub("", text)
+        safe = _COLOUR.sub("", text)
         for secret in self._secrets:
             safe = safe.replace(secret, MARK + "\n" * secret.count("\n"))
-        safe = redact(safe, keep_lines=True)
-        if safe != text:
-            self._redacted_words |= set(_WORD.findall(text)) - set(_WORD.findall(safe))
-        return visible(safe)
+        return visible(self.known.hide(safe))
 
     def line(self, text: str, most_chars: int = 160) -> str:
         return first_line(self.clean(text), most_chars)
@@ -111,12 +109,6 @@ class Excerpts:
 
         lines = visible(_COLOUR.sub("", digest)).split("\n")
         return self.add(digest if safe == original else "\n".join(map(checked, lines)))
-
-    def without_parts_of_secrets(self, quoting: str) -> str:
-        """For a text that quotes many others in part, as a fold does. Those must have been through `clean`."""
-        hidden, quoting = "\n".join(self._redacted_words), _COLOUR.sub("", quoting)
-        parts = {word for word in set(_WORD.findall(quoting)) if word in hidden}
-        return _WORD.sub(lambda word: MARK if word[0] in parts else word[0], quoting) if parts else quoting
 
     def clear(self) -> None:
         self._all.clear()

@@ -22,18 +22,12 @@ class Lost(msgspec.Struct, frozen=True):
 
 def lost_in(timeline: Timeline, excerpts: Excerpts) -> list[Lost]:
     """The user's own messages first."""
-
-    def safe(text: str) -> str:
-        return excerpts.without_parts_of_secrets(text)
-
     alone = set(timeline.losses_alone.misses if timeline.losses_alone else ())
     misses = timeline.losses.misses if timeline.losses else ()
     ordered = sorted(misses, key=lambda miss: (miss.kind != "prompt", miss.turn, miss.call, miss.kind))
     rows = []
     for (turn, kind, call), group in groupby(ordered, lambda miss: (miss.turn, miss.kind, miss.call)):
         some = list(group)
-        texts = [excerpts.line(" ".join(excerpts.clean(safe(miss.text)).split()), 200) for miss in some[:_MOST_TEXTS]]
-        rows.append(
-            Lost(turn, kind, excerpts.subject(safe(call)), texts, len(some) - len(texts), not alone.isdisjoint(some))
-        )
+        texts = [excerpts.line(" ".join(excerpts.clean(miss.text).split()), 200) for miss in some[:_MOST_TEXTS]]
+        rows.append(Lost(turn, kind, excerpts.subject(call), texts, len(some) - len(texts), not alone.isdisjoint(some)))
     return rows

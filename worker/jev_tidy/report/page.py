@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from jev_tidy import __version__
-from jev_tidy.report.chapter import Chapter, chapter_of
+from jev_tidy.report.chapter import Chapter, chapter_of, learn_secrets
 from jev_tidy.report.excerpts import Excerpts, fair_share
 from jev_tidy.report.templating import asset, render
 from jev_tidy.report.verdict import Verdict, verdict_of
@@ -64,6 +64,8 @@ def write_report(
         ).encode(errors="replace")
 
     shown, most_rows = timelines[:MOST_TIMELINES], MOST_ROWS
+    for timeline in shown:
+        learn_secrets(timeline, excerpts)
     sizes = [_longest_list(timeline) for timeline in shown]
     while True:
         excerpts.clear()

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words, shown_text, strings_in
+from jev_tidy.jev.redaction import MARK
+from jev_tidy.runtime.known_secrets import KnownSecrets
 from jev_tidy.runtime.timeline import Losses, Miss
 from jev_tidy.sim.sieve import Sieve
 from jev_tidy.sim.tracks import Track
@@ -81,10 +83,12 @@ class Watch:
         self._sights = [Sight(track) for track in tracks]
         self._prompts: list[Miss] = []
         self._answered = 0
+        self._messages: list[Message] = []
 
     def check(self, entry: Entry, turn: int) -> list[bool]:
         """Before the tracks have `entry`: whether each is blind to something that it uses."""
         message = entry.message or Message("")
+        self._messages.append(message)
         missed: list[list[Miss]] = []
         if message.role == "user" and len(words := own_words(message).strip()) >= PROMPT_CHARS.start:
             self._prompts.append(Miss(turn, "prompt", words[: PROMPT_CHARS.stop]))
@@ -100,12 +104,20 @@ class Watch:
         return list(map(bool, missed))
 
     def losses(self) -> list[Losses]:
-        """A prompt is lost if the last request lacks it."""
-        prompts = self._prompts[: self._answered]
-        return [
-            Losses(len(prompts), (*sight.misses, *(prompt for prompt in prompts if prompt.text not in sight)))
-            for sight in self._sights
-        ]
+        """A prompt is lost if the last request lacks it. The texts are for showing, so they hold no secret."""
+        prompts, known = self._prompts[: self._answered], KnownSecrets()
+        lost = [[*sight.misses, *(prompt for prompt in prompts if prompt.text not in sight)] for sight in self._sights]
+        if any(lost):
+            known.learn_from(self._messages)
+        return [Losses(len(prompts), tuple(_shown(miss, known) for miss in misses)) for misses in lost]
+
+
+def _shown(miss: Miss, known: KnownSecrets) -> Miss:
+    is_cut = miss.kind == "prompt" and len(miss.text) == PROMPT_CHARS.stop
+    text = known.hide(f"{miss.text}…").removesuffix("…") if is_cut else known.hide(miss.text)
+    if miss.kind == "name" and known.holds(miss.text):
+        return Miss(miss.turn, miss.kind, MARK, known.hide(miss.call).replace(miss.text, MARK))
+    return Miss(miss.turn, miss.kind, text, known.hide(miss.call))
 
 
 def _uses(response: Message, turn: int) -> Iterator[Miss]:
