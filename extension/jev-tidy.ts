@@ -3,6 +3,7 @@
 
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { Boundaries } from "./boundaries/boundaries.ts";
+import { tellBranchOnce } from "./boundaries/summaries.ts";
 import { Commands } from "./display/commands.ts";
 import { warn } from "./display/notices.ts";
 import { registerRenderers } from "./display/render.ts";
@@ -27,7 +28,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   // pi loads an extension anew for each session, so these last as long as one session does.
   const user = readUserSettings();
   let session: { link: Link; boundaries: Boundaries } | undefined;
-  const commands = new Commands(pi, () => session?.link, prepare(pi, user));
+  const commands = new Commands(pi, () => session, prepare(pi, user));
 
   pi.registerTool(recallTool);
   registerRenderers(pi, () => session?.link.branch.held);
@@ -35,7 +36,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("session_start", (_event, ctx) => {
     if (session) return;
     const link = new Link(pi, ctx, user, (offered) => commands.offer(offered, ctx));
-    session = { link, boundaries: new Boundaries(link) };
+    session = { link, boundaries: new Boundaries(pi, link) };
   });
   pi.on("session_shutdown", async () => {
     const link = session?.link;
@@ -61,8 +62,9 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("session_before_compact", (event, ctx) => session?.boundaries.beforeCompaction(event, ctx));
   pi.on("session_compact", (event, ctx) => session?.boundaries.afterCompaction(event, ctx));
   pi.on("session_compact_failed", (_event, ctx) => session?.boundaries.afterNoCompaction(ctx));
+  pi.on("session_before_tree", tellBranchOnce);
   pi.on("turn_start", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
-  pi.on("agent_settled", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
+  pi.on("agent_settled", (_event, ctx) => session?.boundaries.afterRun(ctx));
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));
   pi.on("tool_call", (event) => session?.link.disk.beforeCall(event));
   pi.on("tool_result", (event) => session?.link.disk.afterCall(event));

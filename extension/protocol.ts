@@ -52,6 +52,7 @@ export interface Prices {
   cache?: "breakpoint" | "prefix";
   lifetimeS?: number | null;
   dropsThinking?: boolean;
+  subscription?: boolean;
 }
 /**
  * Dollars for a million tokens.
@@ -128,6 +129,7 @@ export interface Boundary {
   waiting?: boolean;
   overflow?: boolean;
   at?: number | null;
+  manual?: boolean;
 }
 /**
  * Where the host's session stands. If the worker's copy differs, it replies `resync`.
@@ -146,6 +148,7 @@ export interface Command {
   name: string;
   args: string;
   position: Position;
+  canCompact?: boolean;
 }
 /**
  * pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other.
@@ -189,6 +192,7 @@ export interface Status {
   folds?: boolean;
   earlyTokens?: number | null;
   aside?: string;
+  coldAt?: number | null;
 }
 /**
  * Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not.
@@ -284,6 +288,7 @@ export interface FoldDraft {
   summary: string;
   firstKeptId: string | null;
   images?: Image[];
+  summaryChars?: number;
 }
 /**
  * One image of a message.
@@ -316,6 +321,7 @@ export interface Record {
   scale?: number;
   savedUsd?: number | null;
   kept?: Kept[];
+  summaryUsd?: number | null;
 }
 /**
  * One thing that a pass cut or dropped.
@@ -378,6 +384,7 @@ export interface Mark {
   limits?: {
     [k: string]: number;
   };
+  model?: Model | null;
 }
 
 export const PROTOCOL_VERSION = 1;

@@ -4,6 +4,7 @@ import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type {
   AgentBeforeSettleEvent,
   ContextEvent,
+  ExtensionAPI,
   ExtensionContext,
   MessageEndEvent,
   ProjectedSessionEntry,
@@ -20,18 +21,19 @@ import type { Boundary, FoldDraft, Notice, Reply } from "../protocol.ts";
 import { type Gauge, type Link, showReply } from "../worker/link.ts";
 import { slim } from "../worker/wire.ts";
 import { resolveEdits } from "./edits.ts";
-import { applyHeldFold, compactionOf, fits, withFoldImages } from "./folds.ts";
+import { applyHeldFold, compactionOf, fits, hasOldTurns, holding, withFoldImages } from "./folds.ts";
 import { applyHeld } from "./held.ts";
+import { withSummary } from "./summaries.ts";
 
-type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts" | "overflow">;
+type Offer = Required<Pick<Boundary, "type" | "kind" | "outcome">> & Pick<Boundary, "drafts" | "overflow" | "manual">;
 
 /** Time for a pass by the local rules. One that takes longer is left for the next prompt. */
 const AFTER_ESCAPE_MS = 750;
 /** A worker that has not answered the last cancel may have stopped. */
 const BEHIND_MS = 100;
-const USUAL_CACHE_S = 300;
 const MISFIT = "the worker's plan does not fit pi's context";
 const NOT_NEEDED = "jev-tidy: room is already made, so pi's auto-compaction is cancelled.";
+const NO_GAIN = "jev-tidy: a fold would free too little, so nothing changed. /jev-tidy off leaves /compact to pi.";
 const STOPPED = "jev-tidy: you stopped the run, so pi's auto-compaction is cancelled too.";
 
 export class Boundaries {
@@ -43,17 +45,30 @@ export class Boundaries {
   private cancelled?: string;
   /** The reply whose fold pi was last offered in place of its summary. */
   private supplied?: Reply;
-  private requestedAt = 0;
-  private requestedModel?: ExtensionContext["model"];
+  /**
+   * A reply whose fold waits for the compaction that pi is about to start, since only that tells other extensions.
+   * Should none come, the fold is held for the next request, or drafted as pi settles.
+   */
+  private waiting?: Reply;
+  /** pi compacts and retries only once for a request that overflows. */
+  private hasRetried = false;
+  /** An extension loaded later answers pi's compaction too, and pi takes its answer. */
+  private isOverruled = false;
 
-  constructor(private readonly link: Link) {}
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly link: Link,
+  ) {}
 
   async afterTurn(
     event: TurnEndEvent | AgentBeforeSettleEvent,
     ctx: ExtensionContext,
   ): Promise<TurnEndEventResult | undefined> {
-    const { link } = this;
+    const { link, waiting } = this;
+    this.waiting = undefined;
+    this.hasRetried &&= event.outcome !== "completed";
     if (link.supervisor.absent || event.entries.some((draft) => draft.type === "compaction")) return undefined;
+    if (waiting) return this.draft(waiting, event, ctx);
     link.sync();
     const gauge = link.glance(roughUsage(event)) ?? link.measure();
     const { contextEntries } = event.context;
@@ -75,30 +90,62 @@ export class Boundaries {
 
     const reply = await this.ask(offer, gauge, ctx);
     if (!reply) return undefined;
-    const edits = resolveEdits(reply.edits ?? [], contextEntries, ctx.sessionManager);
-    const { fold } = reply;
-    if (!edits || (fold && !fits(fold, contextEntries, ctx.sessionManager))) {
-      link.resync();
-      return this.fail(ctx, MISFIT, true);
-    }
     showReply(ctx, reply);
     if (reply.failure) this.shown = { level: "warning", text: reply.failure };
-    const records = (reply.records ?? []).map((record) => ({ type: "custom" as const, ...record }));
+    const isPiDue = offer.overflow ? !this.hasRetried : offer.outcome === "completed" && isPast(gauge, gauge.line);
+    // pi's compaction commits no cuts, though it omits an overflow's error. A fold that keeps nothing cannot be held.
+    const canWait = reply.fold?.firstKeptId && !link.branch.held && !reply.edits?.some(({ type }) => type !== "omit");
+    if (!(offer.kind === "turn_end" && isPiDue && canWait && this.canCompact(ctx)))
+      return this.draft(reply, event, ctx);
+    this.waiting = { ...reply, retry: offer.overflow };
+    return undefined;
+  }
+
+  private async draft(
+    reply: Reply,
+    event: TurnEndEvent | AgentBeforeSettleEvent,
+    ctx: ExtensionContext,
+  ): Promise<TurnEndEventResult | undefined> {
+    const { contextEntries } = event.context;
+    const edits = resolveEdits(reply.edits ?? [], contextEntries, ctx.sessionManager);
+    if (!edits || (reply.fold && !fits(reply.fold, contextEntries, ctx.sessionManager))) {
+      this.link.resync();
+      return this.fail(ctx, MISFIT, true);
+    }
+    const { fold, records = [] } = await withSummary(reply, this.pi, ctx, ctx.signal);
+    const customs = records.map((record) => ({ type: "custom" as const, ...record }));
     const folds = fold ? [{ type: "compaction" as const, ...compactionOf(fold) }] : [];
-    return { entries: [...event.entries, ...edits, ...folds, ...records], continue: event.continue || reply.retry };
+    return { entries: [...event.entries, ...edits, ...folds, ...customs], continue: event.continue || reply.retry };
+  }
+
+  /** Whether pi's compaction would ask for a fold, and take it. */
+  canCompact(ctx: ExtensionContext): boolean {
+    return !this.isOverruled && hasOldTurns(ctx.sessionManager, this.link.model?.keepRecentTokens ?? 0);
+  }
+
+  /** Commits a command's fold by pi's compaction, or else holds it. That compaction would abort a run. */
+  async compact(reply: Reply, ctx: ExtensionContext): Promise<void> {
+    this.waiting = reply;
+    if (ctx.isIdle()) await new Promise((done) => ctx.compact({ onComplete: done, onError: done }));
+    this.holdWaiting();
+  }
+
+  private holdWaiting(): void {
+    if (this.waiting) this.link.append([holding(this.waiting)]);
+    this.waiting = undefined;
   }
 
   async beforeRequest(event: ContextEvent, ctx: ExtensionContext): Promise<Pick<ContextEvent, "messages"> | undefined> {
     const { link } = this;
+    this.holdWaiting();
     link.sync();
-    const lifetimeMs = 1000 * (ctx.model?.promptCache?.short ?? USUAL_CACHE_S);
-    const mayBeCold = Date.now() - this.requestedAt > lifetimeMs || ctx.model !== this.requestedModel;
-    [this.requestedAt, this.requestedModel] = [Date.now(), ctx.model];
+    const mayBeCold = !link.statusIsCurrent || Date.now() > (link.status.coldAt ?? Number.POSITIVE_INFINITY);
     const isWanted =
       link.status.beforeRequests || (mayBeCold && link.earlyTokens !== null && this.mayPay(link.measure()));
     if (isWanted && !this.failedHere() && !ctx.signal?.aborted) {
       link.append((await this.offerBetweenTurns({ kind: "request" }, ctx, ctx.signal))?.records);
     }
+    link.storeModel();
     const { held, overtaken } = link.branch;
     const holds = held && (held.until !== "task" || link.status.beforeRequests);
     let messages = holds ? applyHeld(held.edits ?? [], overtaken, event.messages, ctx.sessionManager) : undefined;
@@ -113,7 +160,17 @@ export class Boundaries {
   ): Promise<SessionBeforeCompactResult | undefined> {
     const { link } = this;
     this.supplied = undefined;
+    this.hasRetried ||= event.willRetry;
     link.sync();
+    if (this.waiting?.fold) return this.supply(this.waiting, this.waiting.fold, event, ctx);
+    if (event.reason === "manual" && link.mayFold) {
+      const reply = await this.offerBetweenTurns({ kind: "summary", manual: true }, ctx, event.signal);
+      if (reply?.fold) return this.supply(reply, reply.fold, event, ctx);
+      if (reply?.outcome === "skipped") {
+        this.cancelled = NO_GAIN;
+        return { cancel: true };
+      }
+    }
     // A resume, a smaller model or a `!command` can pass the line between turns, where pi offers no boundary.
     // The worker also gives up a pending plan there that is no longer enough.
     const isPending = () => link.branch.held?.until === "commit" && link.supervisor.alive && !this.failedHere();
@@ -133,7 +190,8 @@ export class Boundaries {
       this.cancelled = committing ? NOT_NEEDED : STOPPED;
       return { cancel: true };
     }
-    if (event.reason !== "manual" && !this.shown && !event.signal.aborted) {
+    const needsALine = event.reason !== "manual" || (link.mayFold && !link.ready);
+    if (needsALine && !this.shown && !event.signal.aborted) {
       const text = link.ready ? link.status.aside : `jev-tidy: pi summarises, because ${link.supervisor.trouble}.`;
       this.shown = text ? { level: "info", text } : undefined;
       show(ctx, this.shown ? [this.shown] : []);
@@ -149,9 +207,9 @@ export class Boundaries {
   }
 
   afterCompaction({ compactionEntry }: SessionCompactEvent, ctx: ExtensionContext): void {
-    // An extension loaded later may have put its own summary in the fold's place.
     if (this.supplied?.fold?.summary === compactionEntry.summary) this.link.append(this.supplied.records);
-    this.supplied = undefined;
+    else if (this.supplied) this.isOverruled = true;
+    this.supplied = this.waiting = undefined;
     // The terminal UI redraws its transcript after a summary, without the line that explains the summary.
     if (this.shown && ctx.mode === "tui") this.shown.cleared = true;
   }
@@ -161,24 +219,33 @@ export class Boundaries {
     this.shown = undefined;
   }
 
-  private supply(
+  /** A run that was stopped has no last boundary. The next prompt brings pi's compaction, and a new fold. */
+  afterRun(ctx: ExtensionContext): void {
+    this.waiting = undefined;
+    this.afterRedraw(ctx);
+  }
+
+  private async supply(
     reply: Reply,
     fold: FoldDraft,
     event: SessionBeforeCompactEvent,
     ctx: ExtensionContext,
-  ): SessionBeforeCompactResult | undefined {
+  ): Promise<SessionBeforeCompactResult | undefined> {
     const session = ctx.sessionManager;
     if (!fits(fold, session.buildSessionProjection().entries, session)) {
       this.link.resync();
       return this.fail(ctx, MISFIT, true);
     }
-    this.supplied = reply;
-    return { compaction: { ...compactionOf(fold), tokensBefore: event.preparation.tokensBefore } };
+    // If the user cancels the summary, the fold goes on without one.
+    this.waiting &&= { ...reply, fold: { ...fold, summaryChars: 0 } };
+    this.supplied = await withSummary(reply, this.pi, ctx, event.signal, event.customInstructions);
+    const { tokensBefore } = event.preparation;
+    return { compaction: { ...compactionOf(this.supplied.fold ?? fold), tokensBefore } };
   }
 
   /** No edit can be committed here, so edits come back held. */
   private async offerBetweenTurns(
-    what: Pick<Offer, "kind" | "overflow">,
+    what: Pick<Offer, "kind" | "overflow" | "manual">,
     ctx: ExtensionContext,
     signal?: AbortSignal,
   ): Promise<Reply | undefined> {

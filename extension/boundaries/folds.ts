@@ -1,7 +1,8 @@
 // Where a fold meets pi's context: as a `compaction` entry or, while it is held, in one outgoing request.
 
-import type { ContextEvent, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
-import type { FoldDraft } from "../protocol.ts";
+import { type ContextEvent, estimateTokens, type ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Custom, FoldDraft, Held, Record, Reply } from "../protocol.ts";
+import { HELD_TYPE, RECORD_VERSION } from "../protocol.ts";
 import { findOriginals } from "../recall/originals.ts";
 import type { Branch, Session } from "../worker/branch.ts";
 import { likeness } from "./held.ts";
@@ -17,6 +18,21 @@ export function fits({ firstKeptId }: FoldDraft, context: ProjectedSessionEntry[
 export function compactionOf({ summary, firstKeptId, images }: FoldDraft) {
   // pi takes null for "keep nothing" on every path, though not all its types say so.
   return { summary, firstKeptEntryId: firstKeptId as string, details: images?.length ? { images } : undefined };
+}
+
+/** Whether anything lies before the turns that pi would keep. If not, pi gives up its compaction unannounced. */
+export function hasOldTurns(session: Session, keepRecentTokens: number): boolean {
+  const { messages } = session.buildSessionProjection();
+  const later = messages.filter(({ role }) => role !== "system" && role !== "compactionSummary").slice(1);
+  const tokens = later.reduce((sum, message) => sum + estimateTokens(message), 0);
+  return tokens >= keepRecentTokens && later.some(({ role }) => role !== "toolResult");
+}
+
+/** The record that holds a reply's fold until the next boundary. */
+export function holding({ fold, records }: Reply): Custom {
+  const { before, after } = (records as [Custom])[0].data as Record;
+  const data: Held = { version: RECORD_VERSION, until: "commit", fold, records, freedTokens: before - after };
+  return { customType: HELD_TYPE, data };
 }
 
 /** A compaction holds only text, so a fold's images follow it in each request. Undefined if there are none. */

@@ -6,6 +6,7 @@ import {
   type ExtensionCommandContext,
   type ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
+import type { Boundaries } from "../boundaries/boundaries.ts";
 import { startPrunedSession } from "../boundaries/new-session.ts";
 import { KEY_COMPLETIONS, KEY_WORDS } from "../presets/curator.ts";
 import type { SlashCommand } from "../protocol.ts";
@@ -21,7 +22,7 @@ export class Commands {
   /** `early` are the names to register before the worker has described them. */
   constructor(
     private readonly pi: ExtensionAPI,
-    private readonly currentLink: () => Link | undefined,
+    private readonly currentSession: () => { link: Link; boundaries: Boundaries } | undefined,
     early: string[],
   ) {
     for (const name of early) this.register({ name, description: "Steer jev-tidy", completions: {} });
@@ -46,20 +47,23 @@ export class Commands {
   }
 
   private async run(name: string, args: string, ctx: ExtensionCommandContext): Promise<void> {
-    const link = this.currentLink();
-    if (!link) return;
+    const session = this.currentSession();
+    if (!session) return;
+    const { link, boundaries } = session;
     const notice = link.keys.run(name, args, link.status.preset);
     const refreshed = link.supervisor.refreshKey();
     if (notice) {
       show(ctx, [notice]);
       return void (await refreshed);
     }
+    const canCompact = ctx.isIdle() && boundaries.canCompact(ctx);
     // A key typed under the wrong command must not reach an event log.
-    const request = { type: "command", name, args: KEY_WORDS.exec(args)?.[1] ?? args } as const;
+    const request = { type: "command", name, args: KEY_WORDS.exec(args)?.[1] ?? args, canCompact } as const;
     const answer = await withSpinner(ctx, (signal) => link.ask(request, link.measure(), signal));
     if (answer.type === "failure") warn(ctx, answer.cause);
     if (answer.type !== "reply") return;
-    link.append(answer.records);
+    if (answer.fold) await boundaries.compact(answer, ctx);
+    else link.append(answer.records);
     showReply(ctx, answer);
     // With no UI an answer would be lost. `pi -p` keeps stdout for the model's words.
     for (const { level, text } of ctx.hasUI ? [] : (answer.notices ?? [])) {

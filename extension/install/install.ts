@@ -12,8 +12,8 @@ export interface WorkerCommand {
 /**
  * Called once a session. It rejects with one sentence for the user where there is no worker to be had.
  *
- * `onStatus` puts a slow step in pi's footer. From its first call until the promise settles, pi runs as usual and no
- * boundary waits. `signal` aborts when the session ends. Nothing here may keep `pi -p` from exiting.
+ * `onStatus` puts a slow step in pi's footer. From its first call until the promise settles, pi runs as usual, short of
+ * a summary. `signal` aborts when the session ends. Nothing here may keep `pi -p` from exiting.
  */
 export async function findWorker(
   onStatus: (text: string) => void,

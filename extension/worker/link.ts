@@ -1,5 +1,6 @@
 // The conversation with a session's worker: keeps its copy of the session current, and matches replies to requests.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { setFooter, show, warn } from "../display/notices.ts";
 import { CuratorKey } from "../presets/curator.ts";
@@ -18,16 +19,21 @@ import type {
   Spend,
   Status,
 } from "../protocol.ts";
-import { PROTOCOL_VERSION } from "../protocol.ts";
+import { MARK_TYPE, PROTOCOL_VERSION, RECORD_VERSION } from "../protocol.ts";
 import { Branch } from "./branch.ts";
 import { Disk } from "./disk.ts";
 import { findAccess } from "./keys.ts";
-import { type Layer, modelReader, readSettings } from "./settings.ts";
+import { isVirtual, type Layer, modelReader, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
 import { entryLines, eventLine } from "./wire.ts";
 
 export type Request = Omit<Boundary, "id" | "position"> | Omit<Command, "id" | "position">;
-export type Answer = Reply | { type: "failure"; cause: string } | { type: "cancelled" };
+export type Answer = Reply | { type: "failure"; cause: string; hasDied?: boolean } | { type: "cancelled" };
+
+/** A wait longer than this is explained in the footer. */
+const SLOW_MS = 300;
+const LONGEST_INSTALL_S = 300;
+const WAITING_FOR_INSTALL = "jev-tidy: the context is full, so pi waits for the worker's set-up. Escape stops the run.";
 
 export interface Gauge {
   usage: number | null;
@@ -48,6 +54,7 @@ export class Link {
   ready = false;
   /** Whether `status` comes from the running worker and takes the present model into account. */
   statusIsCurrent = false;
+  model?: Required<Model>;
 
   private readonly settings: Settings;
   private readonly readModel: ReturnType<typeof modelReader>;
@@ -56,7 +63,6 @@ export class Link {
   /** Shown along with the worker's opening notices, which pi would otherwise draw over them. */
   private readonly untilReady: Notice[] = [];
   private interruption = new AbortController();
-  private model?: Required<Model>;
   private commands: SlashCommand[] = [];
   private footer = "";
   /** The files that the worker takes for changed, as JSON. */
@@ -94,7 +100,7 @@ export class Link {
       onDeath: (cause) => {
         this.ready = this.statusIsCurrent = false;
         this.showFooter("jev-tidy: worker stopped");
-        this.dismissWaiters({ type: "failure", cause });
+        this.dismissWaiters({ type: "failure", cause, hasDied: true });
       },
       onInstalling: (text) => this.showFooter(text),
       onGiveUp: (reason) => {
@@ -117,7 +123,7 @@ export class Link {
 
   /** Past this usage a pass may pay. Null where none does. */
   get earlyTokens(): number | null {
-    return this.ctx.model?.cost?.input ? (this.status.earlyTokens ?? null) : null;
+    return (this.model ?? this.readModel(0)).prices ? (this.status.earlyTokens ?? null) : null;
   }
 
   /** Sends the entries that the worker has not seen. */
@@ -156,7 +162,7 @@ export class Link {
   glance(roughTokens: number): Gauge | undefined {
     const line = this.model ? this.model.contextWindow - this.model.reserveTokens : 0;
     const nearest = Math.min(line, this.status.wakeTokens ?? line, this.earlyTokens ?? line);
-    const farBelow = roughTokens > 0 && 2 * roughTokens < nearest;
+    const farBelow = roughTokens > 0 && 2 * roughTokens < nearest && !isVirtual(this.ctx);
     return farBelow ? { usage: roughTokens, line, farBelow } : undefined;
   }
 
@@ -185,8 +191,10 @@ export class Link {
   /** Waits for the reply, until the deadline, `signal` or `interrupt()`. */
   async ask(request: Request, gauge: Gauge, signal?: AbortSignal): Promise<Answer> {
     const { supervisor } = this;
-    const { deadlineMs } = this.status;
     const stop = AbortSignal.any([this.interruption.signal, ...(signal ? [signal] : [])]);
+    const isLastChance = request.type === "boundary" && request.kind === "summary";
+    if (isLastChance) await this.awaitInstall(stop);
+    const { deadlineMs } = this.status;
     const overdue = `did not answer within ${deadlineMs / 1000} s`;
     const { promise: gaveUp, resolve: giveUp } = Promise.withResolvers<Answer>();
     const cancel = () => giveUp({ type: "cancelled" });
@@ -194,6 +202,7 @@ export class Link {
       giveUp({ type: "failure", cause: `the worker ${overdue}` });
       supervisor.worker?.fail(overdue);
     }, deadlineMs);
+    const slow = setTimeout(() => this.ready && this.showFooter("jev-tidy · making room in the context…"), SLOW_MS);
     stop.addEventListener("abort", cancel);
     if (stop.aborted) cancel();
     try {
@@ -201,14 +210,21 @@ export class Link {
       if (early) return early;
       // What is absent has been announced already, but a user who types a command is owed an answer.
       if (supervisor.absent && request.type === "boundary") return { type: "cancelled" };
-      supervisor.revive(request.type === "command");
-      for (let tries = 0; tries < 2; tries++) {
-        const answer = await this.exchange(request, gauge, gaveUp);
-        if (answer.type !== "reply" || answer.outcome !== "resync") return answer;
+      supervisor.revive(request.type === "command" || isLastChance);
+      const wasUp = supervisor.worker !== undefined;
+      let answer = await this.exchange(request, gauge, gaveUp);
+      if (answer.type === "failure" && answer.hasDied && wasUp) {
+        timer.refresh();
+        supervisor.revive(true);
+        answer = await this.exchange(request, gauge, gaveUp);
       }
-      return { type: "failure", cause: "the worker's copy of the session differs from pi's" };
+      if (isResync(answer)) answer = await this.exchange(request, gauge, gaveUp);
+      return isResync(answer)
+        ? { type: "failure", cause: "the worker's copy of the session differs from pi's" }
+        : answer;
     } finally {
       clearTimeout(timer);
+      clearTimeout(slow);
       stop.removeEventListener("abort", cancel);
     }
   }
@@ -217,6 +233,14 @@ export class Link {
   append(records: Custom[] = []): void {
     for (const { customType, data } of records) this.pi.appendEntry(customType, data);
     this.sync();
+  }
+
+  /** After a pass, what a request saves depends on the model's prices and line, so the session keeps them. */
+  storeModel(): void {
+    const [{ model }, { billedModel }] = [this, this.branch];
+    if (billedModel === undefined || !model || !(billedModel || model.prices)) return;
+    const data = { version: RECORD_VERSION, text: "", model };
+    if (billedModel !== JSON.stringify(model)) this.append([{ customType: MARK_TYPE, data }]);
   }
 
   /** Cancels every request that is being waited for. */
@@ -231,13 +255,26 @@ export class Link {
     await this.supervisor.close();
   }
 
+  /** A minute's wait costs less than a summary. The timer that shows it also keeps `pi -p` alive. */
+  private async awaitInstall(stop: AbortSignal): Promise<void> {
+    for (let waitedS = 0; this.supervisor.isInstalling && !stop.aborted && waitedS < LONGEST_INSTALL_S; waitedS++) {
+      if (waitedS === 0) show(this.ctx, [{ level: "info", text: WAITING_FOR_INSTALL }]);
+      this.showFooter(`jev-tidy: installing… waited ${waitedS} s`);
+      await sleep(1000, undefined, { signal: stop }).catch(() => {});
+    }
+  }
+
   private async exchange(request: Request, gauge: Gauge, gaveUp: Promise<Answer>): Promise<Answer> {
     if (this.offersFolds) this.syncDisk();
     const id = this.post(request, gauge);
     if (!this.supervisor.worker) return { type: "failure", cause: this.supervisor.trouble };
     // A waiter stays after a cancel, to swallow the late reply.
     const answer = await Promise.race([gaveUp, new Promise<Answer>((done) => this.waiters.set(id, done))]);
-    if (answer.type === "cancelled") this.tell({ type: "cancel", id });
+    if (answer.type === "cancelled") {
+      this.tell({ type: "cancel", id });
+      // A late reply's footer counts what was never committed.
+      this.refreshStatus();
+    }
     return answer;
   }
 
@@ -318,6 +355,10 @@ export class Link {
     // pi has had this since 1.8.
     this.pi.appendUsage?.({ kind: "jev-tidy", provider, model, usage });
   }
+}
+
+function isResync(answer: Answer): boolean {
+  return answer.type === "reply" && answer.outcome === "resync";
 }
 
 export function showReply(ctx: ExtensionContext, reply: Reply): void {

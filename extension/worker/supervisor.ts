@@ -37,6 +37,10 @@ export class Supervisor {
     this.settled = new Promise<void>((done) => void this.locate(done).finally(done));
   }
 
+  get isInstalling(): boolean {
+    return this.absent && !this.closing.signal.aborted;
+  }
+
   /** Whether a worker is running or about to. */
   get alive(): boolean {
     return !this.absent && (this.worker !== undefined || this.command === undefined);

@@ -38,3 +38,5 @@ class FoldDraft(Wire, frozen=True):
     """Null keeps nothing."""
     images: tuple[Image, ...] = ()
     """The host shows these after the fold in every request, oldest first, since a compaction holds only text."""
+    summary_chars: int = 0
+    """If not 0, a model's summary is wanted after the first line, and has this much room. A host may do without."""

@@ -134,6 +134,8 @@ class Boundary(Wire, frozen=True, tag="boundary"):
     """The turn's error is a context overflow, by pi's own test."""
     at: float | None = None
     """The host's time, in milliseconds since the epoch."""
+    manual: bool = False
+    """The user asked for this `summary`, with `/compact`."""
 
     @property
     def can_commit(self) -> bool:
@@ -147,6 +149,8 @@ class Command(Wire, frozen=True, tag="command"):
     name: str
     args: str
     position: Position
+    can_compact: bool = False
+    """The host can commit a fold at once, so one may come in the reply and not in a held plan."""
 
 
 class Compaction(Wire, frozen=True, tag="compaction"):

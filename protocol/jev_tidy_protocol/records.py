@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from jev_tidy_protocol.base import Wire
 from jev_tidy_protocol.edits import Edit, FoldDraft
+from jev_tidy_protocol.events import Model
 
 RECORD_VERSION = 1
 
@@ -36,7 +37,7 @@ class Item(Wire, frozen=True):
 
 
 Fate = Literal["whole", "part", "file", "named", "counted", "out"]
-"""`file`: its file's text is quoted. `counted`: a later call that is the same stands for it. `out`: only a mark does."""
+"""`file`: its file's text is quoted. `counted`: a later, equal call stands for it. `out`: only a mark does."""
 
 
 class Kept(Wire, frozen=True):
@@ -79,6 +80,8 @@ class Record(Wire, frozen=True):
     """An estimate of what had been saved until then, against pi alone. Absent where the model has no prices."""
     kept: tuple[Kept, ...] = ()
     """What a fold holds, less what is `out`. Folds of release 0.2 do not say."""
+    summary_usd: float | None = None
+    """What the model's summary on top of a fold cost. The host that adds one says so."""
 
 
 class Removed(Wire, frozen=True):
@@ -124,3 +127,5 @@ class Mark(Wire, frozen=True):
     """What a command set. Read back from a session, it can only narrow what Jev is shown, as a project's can."""
     limits: dict[str, int] = {}
     """By model, the tokens that its server really takes. `resumedModel` forgets it."""
+    model: Model | None = None
+    """The bill goes by its prices and line from here on, whatever the session is later resumed with."""

@@ -1,13 +1,13 @@
-"""Whatever goes wrong costs one line on stderr, and pi's own summary follows within the deadline."""
+"""Whatever goes wrong costs at most one line on stderr. pi's own summary follows only where nothing else can."""
 
 import json
 import shlex
 
 import pytest
 
-from extension.scenes import READS_TO_CROSS, converse
+from extension.scenes import READS_TO_CROSS, converse, fold_in, notes_in
 from jev_tidy.sim.stand_in import Fault
-from pi_harness import reads, wait_until
+from pi_harness import Step, call, reads, refuse, source_text, wait_until
 
 DEADLINE_MS = 1500
 STATUS = {"preset": "tidy", "footer": "up", "deadlineMs": DEADLINE_MS, "wakeTokens": 47_616, "beforeRequests": False}
@@ -49,19 +49,20 @@ def assert_pi_summarised_instead(pi, stderr, cause):
         (Fault.STALL, "Jev"),
     ],
 )
-def test_a_failing_jev_costs_one_line(pi, model, jev, fault, cause):
-    pi.settings["jevTidy"] = {"deadlineMs": 5000}  # Its last tenth is the worker's time to reply on a busy machine.
+def test_a_failing_jev_costs_one_line_and_the_rules_make_the_pass(pi, model, jev, fault, cause):
     jev.fault = lambda *_: fault
 
     with pi.rpc() as rpc:
         rpc.wait_for_worker()
         converse(rpc, pi, READS_TO_CROSS)
 
-    assert_pi_summarised_instead(pi, rpc.stderr, cause)
+    [line] = rpc.stderr.splitlines()
+    assert line.startswith("jev-tidy: ") and cause in line
+    assert ([record["judge"] for record in pi.session.records], model.summaries) == (["rules"], [])
     assert {each.path for each in jev.requests} == {"/v1/systemone"}
 
 
-def test_a_worker_killed_in_a_pass_costs_one_line_and_the_next_pass_has_a_new_one(pi, model, jev, workers):
+def test_a_worker_killed_in_a_pass_is_started_again_and_asked_once_more(pi, model, jev, workers):
     pi.settings["jevTidy"] = {"scoreAhead": False, "deadlineMs": 600_000}
     jev.fault = lambda number, _: Fault.STALL
     model.script(*reads(pi.project, READS_TO_CROSS))
@@ -69,15 +70,39 @@ def test_a_worker_killed_in_a_pass_costs_one_line_and_the_next_pass_has_a_new_on
     with pi.rpc() as rpc:
         start = rpc.start("Read the parts.")
         wait_until(lambda: jev.requests)
+        wait_until(lambda: any("making room" in event.get("statusText", "") for event in rpc.events), "the footer")
+        jev.fault = None
         workers.kill()
         rpc.settle(start)
-        [line] = rpc.notices(start)
-        assert_pi_summarised_instead(pi, line, "SIGKILL")
-        jev.fault = None
-        converse(rpc, pi, 13, first=50)
 
-    assert rpc.stderr == f"{line}\n"
-    assert (len(pi.session.records), len(pi.session.compactions), len(workers.started)) == (1, 1, 2)
+    assert (rpc.stderr, len(pi.session.records), model.summaries, len(workers.started)) == ("", 1, [], 2)
+
+
+def test_one_unrelated_400_after_a_pass_costs_only_a_second_try(pi, model):
+    model.refusal = lambda request: notes_in(request) and not model.refused and refuse(400, "Something else")
+    model.script(*reads(pi.project, 2 * READS_TO_CROSS))
+    run = pi.run("Read the parts.")
+    assert (run.stdout, len(model.refused), model.summaries) == ("Done.\n", 1, [])
+    assert len(pi.session.records) > 1
+
+
+def test_a_provider_that_refuses_every_cut_gets_a_fold_and_no_summary(pi, model):
+    model.refusal = lambda request: notes_in(request) and refuse(400, "Invalid `signature` in `thinking` block")
+    model.script(*reads(pi.project, 2 * READS_TO_CROSS))
+    run = pi.run("Read the parts. Never push.")
+    assert (run.stdout, model.summaries) == ("Done.\n", [])
+    assert "Never push." in fold_in(model.turns[-1])
+
+
+def test_a_refusal_for_content_after_a_fold_is_explained_once_and_not_retried(pi, model):
+    model.refusal = lambda request: fold_in(request) and Step(finish="content_filter")
+    model.script(*(call("write", path=f"{n}.py", content=source_text(n)) for n in range(READS_TO_CROSS)))
+    with pi.rpc() as rpc:
+        rpc.prompt("Write the parts.")
+        rpc.prompt("Go on.")
+    [line] = rpc.stderr.splitlines()
+    assert "the fold of the earlier turns is new" in line and "/tree" in line
+    assert (len(model.refused), len(pi.session.compactions)) == (2, 1)
 
 
 @pytest.mark.parametrize(

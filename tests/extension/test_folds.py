@@ -70,7 +70,9 @@ def test_a_fold_outlasts_resume_fork_tree_and_compact_and_opens_in_pi_alone(pi, 
         pi.settings["compaction"]["keepRecentTokens"] = 2000
         pi.command()
         rpc.command("/again")
+        rpc.command("/jev-tidy off")
         rpc.send("compact")
+        rpc.command("/jev-tidy on")
         assert SUMMARY in pi.session.compactions[-1]["summary"]
         asked = len(model.summaries)
         write(rpc, pi, 16, 28, "The rest.")
@@ -94,7 +96,7 @@ def test_a_fold_outlasts_resume_fork_tree_and_compact_and_opens_in_pi_alone(pi, 
     assert all(request.is_paired and request.tokens < 50_000 for request in model.turns)
 
 
-def test_the_command_folds_from_the_next_request_and_can_be_taken_back_until_then(pi, model):
+def test_where_pi_would_not_compact_the_command_holds_a_fold_that_can_be_taken_back(pi, model):
     with pi.rpc() as rpc:
         converse(rpc, pi, 6, prompt=TASK)
         assert "messages folded" in rpc.command("/jev-tidy fold")
@@ -126,7 +128,8 @@ def test_between_turns_one_extension_supplies_the_compaction(pi, model, other):
     assert request.tokens < 40_000
     assert all(each["summary"].startswith(FOLD_OPENING) for each in pi.session.compactions[1:])
     assert len(pi.session.compactions) > 1
-    assert [event["aborted"] for event in rpc.events if event["type"] == "compaction_end"] == [False]
+    ends = [event["aborted"] for event in rpc.events if event["type"] == "compaction_end"]
+    assert ends == [False] * (1 if other == "after" else len(pi.session.compactions))
     assert (model.summaries, rpc.stderr) == ([], "")
 
 
@@ -227,7 +230,7 @@ def test_a_refused_fold_is_made_once_more_with_no_turn_kept(pi, model):
     )
     model.script(*writes(17), say("Finished."))
     assert_went_on(pi, pi.run(TASK))
-    assert (len(model.refused), passes(pi)) == (1, [("fold", "line"), ("fold", "overflow")])
+    assert (len(model.refused), passes(pi)) == (2, [("fold", "line"), ("fold", "overflow")])
 
 
 def test_a_server_that_refuses_everything_ends_the_run(pi, model):

@@ -63,7 +63,9 @@ def test_jev_is_shown_nothing_private_and_the_key_is_written_nowhere(pi, model, 
 
     with pi.rpc() as rpc:
         converse(rpc, pi, 5, first=50)
+        rpc.command("/jev-tidy off")
         rpc.send("compact")
+        rpc.command("/jev-tidy on")
         rpc.send("bash", command="echo PRIV''ATE shell output")
         opening = Step("Checking.", (("bash", {"command": login}), ("read", {"path": "pixel.png"})), "PRIVATE thinking")
         model.script(opening, *reads(pi.project, READS_TO_CROSS))

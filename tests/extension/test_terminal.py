@@ -86,7 +86,7 @@ def test_a_fold_is_one_line_in_the_transcript(pi, model, terminal):
     terminal.enter("Read the parts.")
     terminal.wait_for("Done.")
     terminal.enter("/jev-tidy fold")
-    terminal.wait_for("[jev-tidy] pending: a fold")
+    terminal.wait_for("[compaction]")
     terminal.enter("Go on.")
     assert terminal.wait_for("[jev-tidy] folded").count("[jev-tidy] folded") == 1
 

@@ -6,7 +6,7 @@ import shutil
 
 from install.machine import UV, footers, run, wait_for_worker
 from jev_tidy import __version__
-from pi_harness import call, wait_until
+from pi_harness import call, reads, say, wait_until
 from pi_harness.files import source_text
 from pi_harness.tools import WORKER, find_node
 
@@ -89,6 +89,14 @@ def test_two_sessions_share_one_build_from_a_folder_and_an_update_replaces_it_on
     assert_a_pass_happens(machine)
     wait_until(lambda: machine.environments == [new], "the old environment to go")
     assert not sprung.exists()
+
+
+def test_a_full_context_waits_for_the_set_up_rather_than_be_summarised(machine, repository):
+    machine.add(uv=UV)
+    machine.extensions = [repository]
+    machine.model.script(*reads(machine.project, 4, tokens=12_000), say("All read."))
+    done = machine.run("Read every part.")
+    assert (done.stdout, machine.model.summaries, len(machine.session.records)) == ("All read.\n", [], 1)
 
 
 def test_a_program_on_path_is_used_only_if_its_version_matches(machine, repository):

@@ -33,7 +33,7 @@ def test_a_bad_setting_is_named_and_the_rest_apply(key, value, says):
     (problem,) = result.problems
     assert f"jevTidy.{key}" in problem
     assert says in problem
-    assert result.options == Options(evidence="excerpt")
+    assert result.options == Options(evidence="excerpt", on_jev_failure="rules")
 
 
 def test_a_section_that_is_no_object_and_a_bad_variable_are_named():

@@ -51,7 +51,7 @@ async def test_no_pass_is_early_for_a_host_or_a_user_that_wants_none(autojump_cl
 async def test_an_early_pass_that_fails_says_so_once_and_backs_off(autojump_clock):
     jev = FakeJev()
     jev.status = 500
-    async with hosted(jev=jev, model=MODEL, folds=True) as pi:
+    async with hosted(jev=jev, model=MODEL, folds=True, onJevFailure="fail") as pi:
         (reply,) = await work(pi, 66)
     assert reply.outcome == "failed" and reply.failure.startswith("jev-tidy:")
     assert not (reply.edits or reply.records or reply.fold)

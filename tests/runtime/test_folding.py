@@ -98,9 +98,9 @@ async def test_a_branch_past_the_limit_gets_one_line_and_no_fold(monkeypatch):
 
 
 async def test_now_and_preview_choose_as_a_pass_at_the_line_would():
-    async with hosted(writes(Script(), 2), folds=True) as pi:
+    async with hosted(Script(), folds=True) as pi:
         assert "No edits" in said(await pi.command("/jev-tidy now"))
-        writes(pi.script, 12)
+        writes(pi.script, 6)
         preview = await pi.command("/jev-tidy preview")
         assert ("messages folded" in said(preview), preview.records) == (True, ())
         await pi.command("/jev-tidy now")

@@ -86,7 +86,7 @@ async def test_going_back_to_before_a_pass_allows_another():
 
 
 async def test_a_resync_does_not_repeat_a_failed_pass():
-    async with hosted(jev=FakeJev(None)) as pi:
+    async with hosted(jev=FakeJev(None), onJevFailure="fail") as pi:
         pi.script.reads(16)
         assert (await pi.boundary()).outcome == "failed"
         await pi.resync()
@@ -145,6 +145,7 @@ async def test_on_vercels_route_stale_thinking_is_stripped_before_the_model_is_g
         await pi.sync()
         before = [slot.message for slot in pi.view.slots if slot.message]
         await pi.boundary()
+        assert (await refused(pi, error)).retry
         reply = await refused(pi, error)
         assert (reply.retry, reply.edits[0].target_id, reply.edits[0].parts) == (True, thinker, (1,))
         if not cured:

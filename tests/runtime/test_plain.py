@@ -199,11 +199,11 @@ async def test_the_host_is_told_why_pi_would_summarise_and_what_would_change_it(
 async def test_a_failure_names_on_jev_failure_only_where_jev_failed_and_pi_will_summarise(autojump_clock, monkeypatch):
     jev = FakeJev()
     jev.status = 401
-    async with hosted(jev=jev, folds=True) as pi:
+    async with hosted(jev=jev, folds=True, onJevFailure="fail") as pi:
         pi.script.reads(16)
         assert re.search("401.*; pi summarises instead.*onJevFailure", (await pi.boundary()).failure)
         assert "summarises" not in (await pi.command("/jev-tidy now")).failure
-    async with hosted(jev=jev, folds=True, softLimit="30k") as pi:
+    async with hosted(jev=jev, folds=True, softLimit="30k", onJevFailure="fail") as pi:
         pi.script.reads(12)
         assert (await pi.boundary()).failure.endswith("; nothing was changed")
     monkeypatch.setattr("jev_tidy.runtime.passes.make_plan", None)

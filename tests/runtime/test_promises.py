@@ -145,12 +145,15 @@ def test_folds_stay_under_the_line_keep_every_request_and_part_no_pair(session, 
     folds=st.booleans(),
     fault=st.sampled_from([302, 400, 401, 402, 403, 408, 422, 429, 451, 500, 529, "stall", "nonsense", "crash"]),
 )
-def test_a_failure_proposes_nothing_and_leaves_one_line(preset, session, folds, fault):
+def test_a_failure_leaves_one_line_and_proposes_nothing_but_what_the_rules_do_under_tidy(preset, session, folds, fault):
     jev = FakeJev({"nonsense": None, "crash": lambda _: 1 / 0}.get(fault, 0.0), 999 if fault == "stall" else 0)
     jev.status = fault if isinstance(fault, int) else 200
     for reply, before, after in run(preset, session, jev, folds):
-        assert (reply.edits, reply.records, reply.fold, after.slots) == ((), (), None, before.slots)
-        assert reply.outcome == "failed"
+        if preset == "tidy":
+            assert (reply.outcome, reply.records[0].data["judge"]) == ("applied", "rules")
+        else:
+            assert (reply.edits, reply.records, reply.fold, after.slots) == ((), (), None, before.slots)
+            assert reply.outcome == "failed"
         assert reply.failure.startswith("jev-tidy: ")
         assert reply.failure.isprintable()
         assert "made-up-key" not in reply.failure

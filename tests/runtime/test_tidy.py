@@ -190,12 +190,14 @@ async def test_the_note_points_to_recall_only_where_the_model_has_it(recall):
         ("529 overloaded, request 24001", False),
     ],
 )
-async def test_edits_that_the_provider_refuses_are_undone_once(error, undone):
-    async with hosted() as pi:
+async def test_without_folds_edits_that_are_refused_twice_are_undone(error, undone):
+    async with hosted(fold=False) as pi:
         pi.script.reads(16)
         await pi.sync()
         before = [slot.message for slot in pi.view.slots if slot.message]
         await pi.boundary()
+        pi.script.assistant(stopReason="error", errorMessage=error)
+        assert (await pi.boundary("settle", outcome="error")).retry == undone
         pi.script.assistant(stopReason="error", errorMessage=error)
         reply = await pi.boundary("settle", outcome="error")
         assert (reply.retry, [slot.message for slot in pi.view.slots if slot.message] == before) == (undone, undone)

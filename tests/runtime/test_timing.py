@@ -39,7 +39,7 @@ async def test_far_below_the_line_nothing_is_sent_and_nothing_proposed(autojump_
 async def test_a_pass_moves_the_watermark_until_a_newer_message(autojump_clock, status, outcome):
     jev = FakeJev()
     jev.status = status
-    async with hosted(past_the_line(), jev) as pi:
+    async with hosted(past_the_line(), jev, onJevFailure="fail") as pi:
         assert (await pi.boundary()).outcome == outcome
         assert (await pi.boundary("settle", usage=60_000)).outcome == "idle"
         await pi.resync()
@@ -158,12 +158,12 @@ async def test_after_an_interrupted_turn_a_pass_waits_on_no_network(autojump_clo
 
 
 async def test_a_stall_fails_within_the_deadline_or_the_rules_finish_the_pass(autojump_clock):
-    async with hosted(past_the_line(), FakeJev(latency_s=99), deadlineMs=2000) as pi:
+    async with hosted(past_the_line(), FakeJev(latency_s=99), deadlineMs=2000, onJevFailure="fail") as pi:
         reply = await pi.boundary()
         assert (reply.outcome, reply.edits, reply.records) == ("failed", (), ())
         assert reply.failure.startswith("jev-tidy: Jev did not answer within the deadline of 2 s; pi summarises")
         assert anyio.current_time() < 2
-    async with hosted(past_the_line(), FakeJev(latency_s=99), onJevFailure="rules") as pi:
+    async with hosted(past_the_line(), FakeJev(latency_s=99)) as pi:
         reply = await pi.boundary()
         assert (reply.outcome, reply.records[0].data["judge"]) == ("applied", "rules")
         assert reply.failure.endswith("the rules finished the pass")
@@ -171,7 +171,7 @@ async def test_a_stall_fails_within_the_deadline_or_the_rules_finish_the_pass(au
 
 async def test_a_dead_jev_stops_costing_the_deadline_and_is_tried_again_later(autojump_clock):
     jev = FakeJev(latency_s=99)
-    async with hosted(past_the_line(), jev, scoreAhead=False) as pi:
+    async with hosted(past_the_line(), jev, scoreAhead=False, onJevFailure="fail") as pi:
         waits = []
         for pause_s in (0, 0, 0, 0, 40):
             await anyio.sleep(pause_s)
@@ -187,7 +187,7 @@ async def test_a_dead_jev_stops_costing_the_deadline_and_is_tried_again_later(au
 async def test_a_bad_key_is_not_tried_at_every_turn(autojump_clock):
     jev = FakeJev()
     jev.status = 401
-    async with hosted(past_the_line(), jev) as pi:
+    async with hosted(past_the_line(), jev, onJevFailure="fail") as pi:
         replies = await turns(pi, 5, seconds=1)
     assert all("401" in reply.failure for reply in replies)
     assert len(jev.bodies) == 1

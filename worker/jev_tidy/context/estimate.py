@@ -9,6 +9,8 @@ from jev_tidy_protocol.entries import Block, Content, Message
 
 CHARS_PER_TOKEN = 4
 IMAGE_CHARS = 4800
+DENSEST_SCALE = 2.2
+"""The most that providers have been seen to count for a token of this estimate."""
 
 
 def char_count(text: str) -> int:

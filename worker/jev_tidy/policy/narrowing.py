@@ -59,6 +59,8 @@ PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "textKeepThreshold": _freely,
     "truncateHeadChars": _freely,
     "debug": _freely,
+    # A summary spends the user's money.
+    "summary": _only_down,
 }
 """By setting, whether it may go from the user's value to another. A project's list is first added to the user's."""
 

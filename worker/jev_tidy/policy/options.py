@@ -46,6 +46,7 @@ class Options(msgspec.Struct, frozen=True, rename="camel"):
 
     pin_tools: Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=1000)] = ()
     fold: bool = True
+    summary: bool = False
     timing: Literal["auto", "line"] = "auto"
     soft_limit: Size | None = None
 

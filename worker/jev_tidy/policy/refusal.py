@@ -8,7 +8,7 @@ from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import blocks_of, is_answer
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import stored
-from jev_tidy.policy.undo import committed_passes, restoring
+from jev_tidy.policy.undo import committed_passes, recorded_passes, restoring
 from jev_tidy_protocol.edits import Edit, Omit, Replace
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
 
@@ -21,6 +21,8 @@ _OTHER_CAUSE = re.compile(
     re.IGNORECASE,
 )
 """Wide enough for the overflows that pi knows, since a host need not say which are."""
+_DECLINED = re.compile("refusal|content_filter|sensitive|safety|prohibited|blocklist|guardrail", re.IGNORECASE)
+"""How providers name a stop for content, which comes with HTTP 200."""
 _ABOUT_THINKING = re.compile("thinking|signature", re.IGNORECASE)
 _ACCEPTS_STRIPPING = "vercel-ai-gateway/"
 
@@ -39,22 +41,35 @@ def refusal_in(view: Projection) -> str:
     return error if _INVALID_REQUEST.search(error) and not _OTHER_CAUSE.search(error) else ""
 
 
-def is_fold_refused(view: Projection) -> bool:
-    """Whether the first request after a fold was refused, and the fold kept turns that may be the cause."""
+def is_pass_refused(view: Projection, hold: Hold) -> bool:
+    """Whether the last message refuses the request as invalid, and no answer has come since jev-tidy's edits."""
     answered = _last_answer(view)
-    is_new = any(each.record.kind == "fold" and each.position > answered for each in committed_passes(view))
-    return is_new and answered >= 0 and bool(refusal_in(view))
+    is_new = any(each.position > answered for each in committed_passes(view))
+    return bool(refusal_in(view)) and answered >= 0 and (is_new or (hold.plan is not None and not hold.is_applied))
+
+
+def was_retried(view: Projection) -> bool:
+    """Whether a refusal has been taken out of the context since the latest pass."""
+    start = max((each.position for each in recorded_passes(view)), default=0)
+    return any(it.original and it.original.stop_reason == "error" and not it.message for it in view.slots[start:])
+
+
+def is_fold_first_declined(view: Projection) -> bool:
+    """Whether the last message is the first refusal for content since a fold that has had no answer."""
+    folds = [each.position for each in committed_passes(view) if each.record.kind == "fold"]
+    if not folds or folds[-1] < _last_answer(view):
+        return False
+    declined = [
+        it.id for it in view.slots[folds[-1] :] if it.original and _DECLINED.search(it.original.raw_stop_reason)
+    ]
+    return declined == [view.last.id]
 
 
 def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
-    """None unless the last message refuses the request as invalid, and no answer has come since jev-tidy's edits."""
-    if not (error := refusal_in(view)):
-        return None
-    last, answered = view.last, _last_answer(view)
+    """Returns what to do about a refused pass where there are no folds."""
+    last, answered, error = view.last, _last_answer(view), refusal_in(view)
     passes = [standing for standing in committed_passes(view) if standing.position > answered]
     is_filtered = hold.plan is not None and not hold.is_applied
-    if not (passes or is_filtered):
-        return None
     if model_id.startswith(_ACCEPTS_STRIPPING) and _ABOUT_THINKING.search(error) and not is_filtered:
         edited = [view.positions.get(target_id, 0) for standing in passes for target_id in standing.record.targets]
         if strips := _without_thinking(view, min(edited, default=0)):

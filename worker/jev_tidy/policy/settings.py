@@ -19,6 +19,8 @@ ADDRESS_KEYS = ("route", "baseUrl", "model")
 
 _GUARDS = (*ADDRESS_KEYS, "judge", "enabled", "preset", "evidence", "scoreAhead", "pinPaths", "pinTools")
 """The default of each may send what the user meant to hold back, so a mistake in one stops all requests."""
+_LOCAL_DEADLINE_MS = 120_000
+"""For a Jev on the user's own machine, which may have only a CPU."""
 
 Values = dict[str, Any]
 _PLAIN = {"float": "a number", "int": "a whole number", "bool": "true or false", "str": "text", "array": "a list"}
@@ -76,7 +78,8 @@ def parsed(key: str, value: object, preset: Preset, strict: bool = True) -> Any:
 
 
 def _options(values: Values) -> Options:
-    return msgspec.convert(PRESETS[values["preset"]].settings.defaults | values, Options)
+    local = {"deadlineMs": _LOCAL_DEADLINE_MS} if "://" in values.get("route", "") else {}
+    return msgspec.convert(PRESETS[values["preset"]].settings.defaults | local | values, Options)
 
 
 def _may_switch(own: Values, wanted: Values) -> bool:

@@ -58,7 +58,11 @@ class Ahead:
 
     def poke(self) -> None:
         state = self._state
-        if state.preset.when.scores_ahead and state.options.score_ahead and self._due_tokens < math.inf and state.is_on:
+        if state.is_on and state.judges.jev and state.judges.jev.unanswered:
+            self._debouncer.poke()
+        elif (
+            state.preset.when.scores_ahead and state.options.score_ahead and self._due_tokens < math.inf and state.is_on
+        ):
             model = state.fitted_model()
             line = self._due_tokens
             may_ask = state.judges.jev and (line < model.line or line >= user_line(model))
@@ -78,7 +82,9 @@ class Ahead:
     async def _score(self) -> None:
         state, jev = self._state, self._state.judges.jev
         try:
-            if jev and (case := self._worth_asking(jev)):
+            if jev and jev.unanswered:
+                await jev.probe()
+            elif jev and (case := self._worth_asking(jev)):
                 self._asked = True
                 await jev.score_ahead(ScoreRequest(case, earlier_prompts=tuple(state.ledger.prompts)))
                 log("scored ahead", candidates=len(case.candidates))

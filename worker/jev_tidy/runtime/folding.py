@@ -7,7 +7,8 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.context.estimate import message_tokens
+from jev_tidy.context.bill import SUMMARY_TOKENS
+from jev_tidy.context.estimate import CHARS_PER_TOKEN, DENSEST_SCALE, message_tokens, text_tokens
 from jev_tidy.context.history import MOST_TOKENS
 from jev_tidy.context.hold import narrowed, sparing
 from jev_tidy.context.messages import call_paths
@@ -18,6 +19,7 @@ from jev_tidy.policy.case import Case, Scores
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.fold.plan import FoldCase, make_fold
 from jev_tidy.policy.options import Options
+from jev_tidy.policy.sizes import FOLD_SHARE
 from jev_tidy.policy.timing import Situation, early_prices, fold_aim, soft_limit
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.policy.validation import validated
@@ -34,8 +36,6 @@ _MOST_AIM_SHARE = 0.7
 """Of the context, for a fold below the line."""
 _LEAST_ROOM_SHARE = 0.3
 """Of what a long system prompt leaves below the line."""
-_DENSEST_SCALE = 2.2
-"""The most that providers have been seen to count for a token of pi's estimate."""
 
 
 def scope_of(state: State, options: Options, keep_recent_tokens: int | None) -> Scope:
@@ -99,7 +99,10 @@ class Folding(msgspec.Struct, frozen=True):
     async def made(self, result: Pass, scores: Scores) -> Pass:
         """`result` with the fold as its outcome. Raises PassFailed."""
         case = self.checked()
-        case = replace(case, scores=case.scores | scores)
+        line_tokens, has_summary = case.line_tokens, self.order.options.summary
+        # The story leaves part of the fold's share to a summary.
+        spared_tokens = min(2 * SUMMARY_TOKENS, line_tokens // 10) if has_summary else 0
+        case = replace(case, scores=case.scores | scores, line_tokens=line_tokens - int(spared_tokens / FOLD_SHARE))
         if self.history_tokens > INLINE_TOKENS:
             fold = await anyio.to_thread.run_sync(make_fold, case, abandon_on_cancel=True)
         else:
@@ -119,6 +122,10 @@ class Folding(msgspec.Struct, frozen=True):
         if first_kept_id is None and is_final and after + last.tokens < min(result.before, window_tokens):
             # `pi -p` prints the last message of the context.
             first_kept_id, after, folded = last.id, after + last.tokens, folded - 1
+        # A summary stays within the fold's share, and takes at most half of the room that was made.
+        share_tokens = int(line_tokens * FOLD_SHARE) - text_tokens(fold.draft.summary)
+        summary_tokens = min(share_tokens, (min(result.before, line_tokens) - after) // 2) if has_summary else 0
+        summary_chars = max(0, summary_tokens) * CHARS_PER_TOKEN
         return replace(
             result,
             outcome="applied",
@@ -126,7 +133,7 @@ class Folding(msgspec.Struct, frozen=True):
             after=after,
             decisions=fold.decisions,
             edits=fold.edits,
-            fold=replace(fold.draft, first_kept_id=first_kept_id),
+            fold=replace(fold.draft, first_kept_id=first_kept_id, summary_chars=summary_chars),
             kept=fold.kept,
             folded=folded,
             folded_slots=tuple(self.view.slots[at] for at in self.view.spoken[:folded]),
@@ -141,11 +148,12 @@ def folding_for(
         return None
     history, model, scale = state.history, moment.model, scale_of(moment, view)
     aim_tokens = int(fold_aim(model, order.options, history.turn_tokens() * scale) / scale)
-    if order.reason == "manual" and order.fold == "if_better" and view.tokens <= aim_tokens:
-        return None
     line_tokens, system_tokens = int(model.line / scale), message_tokens(view.system)
     least_tokens = system_tokens + min(aim_tokens, int((line_tokens - system_tokens) * _LEAST_ROOM_SHARE))
     aim_tokens = min(max(aim_tokens, least_tokens), int(view.tokens * _MOST_AIM_SHARE))
+    if order.reason == "manual" and order.destination == "summary":  # `/compact` halves a context of any size.
+        line_tokens = min(line_tokens, view.tokens)
+        aim_tokens = min(aim_tokens, int(line_tokens * FOLD_SHARE))
     refused_images = order.overflow.most_images if order.overflow else None
     scope = scope_of(state, order.options, model.keep_recent_tokens if refused_images is None else 0)
     # The provider has taken as many images as the context holds, whatever its limit. A pin may ask for one more.
@@ -164,4 +172,4 @@ def scale_of(moment: Moment, view: Projection) -> float:
     """The provider has not counted the latest results yet, and after a fold pi tests its line on the bare estimate."""
     uncounted = sum(slot.tokens for slot in view.slots[view.latest("assistant") + 1 :])
     counted = ((moment.load or 0) - uncounted) / max(1, moment.tokens - uncounted)
-    return max(1, moment.scale, min(counted, _DENSEST_SCALE))
+    return max(1, moment.scale, min(counted, DENSEST_SCALE))

@@ -69,11 +69,11 @@ async def _judged(
 ) -> tuple[Verdicts, str | None]:
     try:
         verdicts = await judge.score(request)
-    except PassFailed as error:
-        record(Answers(request.watermark, judge.name, failure=str(error)))
+    except Exception as error:
+        record(Answers(request.watermark, judge.name, failure=(cause := cause_of(error))))
         if request.case.options.on_jev_failure != "rules":
-            raise JudgeFailed(str(error)) from error
-        return await RulesJudge().score(request), str(error)
+            raise JudgeFailed(cause) from error
+        return await RulesJudge().score(request), cause
     record(Answers(request.watermark, verdicts.judge, verdicts.scores))
     return verdicts, None
 

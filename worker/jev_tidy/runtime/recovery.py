@@ -9,7 +9,7 @@ from jev_tidy.context.hold import RELEASE, Hold
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.overflow import Overflow, overflow_in
-from jev_tidy.policy.refusal import is_fold_refused, remedy_for
+from jev_tidy.policy.refusal import is_fold_first_declined, is_pass_refused, remedy_for, was_retried
 from jev_tidy.policy.selection import image_cuts
 from jev_tidy.policy.trigger import Moment
 from jev_tidy.policy.validation import validated
@@ -26,6 +26,10 @@ from jev_tidy_protocol.replies import Outcome, Reply
 
 _MOST_RESCUES = 4
 """Passes for one request. After that the refusal is pi's to handle."""
+_DECLINED = (
+    "the provider declined this request for its content, and the fold of the earlier turns is new in it;"
+    " to go on from before the fold, open /tree and pick the last message above the compaction"
+)
 
 
 def recover(state: State, boundary: Boundary, moment: Moment) -> Reply | Order | None:
@@ -35,7 +39,7 @@ def recover(state: State, boundary: Boundary, moment: Moment) -> Reply | Order |
         _commit_held(state, boundary, moment)
         or _retry_rescued(state, boundary)
         or _rescue(state, boundary, moment)
-        or _undo_refused(state, boundary)
+        or _answer_refusal(state, boundary, moment)
     )
 
 
@@ -57,14 +61,21 @@ def _commit_held(state: State, boundary: Boundary, moment: Moment) -> Reply | No
     return answer(outcome=outcome, edits=plan.edits, records=(*plan.records, RELEASE), fold=plan.fold)
 
 
-def _undo_refused(state: State, boundary: Boundary) -> Reply | None:
+def _answer_refusal(state: State, boundary: Boundary, moment: Moment) -> Reply | Order | None:
+    """A 400 just after a pass may have another cause, so the request is first sent again as it is."""
     if boundary.kind != "settle" or boundary.outcome != "error" or boundary.overflow or state.is_halted:
         return None
-    if state.ledger.rescues >= _MOST_RESCUES:
+    view, hold = state.branch.project(boundary.drafts), state.ledger.hold if state.held else Hold()
+    if is_fold_first_declined(view):
+        return answer(notices=warned(_DECLINED))
+    if state.ledger.rescues >= _MOST_RESCUES or not is_pass_refused(view, hold):
         return None
-    hold = state.ledger.hold if state.held else Hold()
-    remedy = remedy_for(state.branch.project(boundary.drafts), hold, state.model.id)
-    if not remedy:
+    if not was_retried(view):
+        return answer(edits=(Omit(view.last.id),), retry=True)
+    if state.folds and state.is_on:
+        fold = Order(state.options, "commit", reason="overflow", fold="everything", overflow=Overflow(view.last.id))
+        return None if state.progress.was_fruitless(moment) else fold
+    if not (remedy := remedy_for(view, hold, state.model.id)):
         return None
     mark = marking(remedy.mark)
     records = (mark, RELEASE) if hold.plan and remedy.mark.halted_model else (mark,)
@@ -92,9 +103,6 @@ def _rescue(state: State, boundary: Boundary, moment: Moment) -> Order | None:
         # What the user pasted, only a fold can take out.
         kind: Literal["if_better", "only"] = "if_better" if overflow.most_images is None else "only"
         return Order(state.options, "commit", reason="overflow", fold=kind, overflow=overflow)
-    if boundary.kind == "settle" and is_fold_refused(view) and not remedy_for(view, Hold(), state.model.id):
-        refused = Overflow(view.last.id)
-        return Order(state.options, "commit", reason="overflow", fold="everything", overflow=refused)
     return None
 
 

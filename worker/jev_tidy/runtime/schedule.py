@@ -46,6 +46,8 @@ def pass_due(state: State, boundary: Boundary, moment: Moment) -> Order | None:
     state.note_boundary(boundary, moment)
     if not (boundary.waiting and state.is_on):
         return None
+    if boundary.manual:
+        return Order(replace(state.options, summary=True), "summary", fold="only") if state.folds else None
     if state.folds and boundary.kind == "summary":  # Whatever the worker makes of the load, pi would summarise.
         if state.progress.was_fruitless(moment) or (_is_relieved(state, moment) and not boundary.overflow):
             return None
@@ -82,7 +84,7 @@ def saves_money(state: State) -> bool:
 def situation(state: State, moment: Moment, is_cold: bool = False) -> timing.Situation:
     model, thinking_tokens = moment.model, 0.0
     if model.prices and model.prices.drops_thinking:
-        thinking_tokens = timing.latest_thinking_tokens(state.branch.project_shown().slots) * moment.scale
+        thinking_tokens = timing.latest_thinking_tokens(state.branch.project_shown().slots, moment.scale)
     options = state.options if saves_money(state) else replace(state.options, timing="line")
     asks_jev = state.judges.jev is not None
     bill, given_tokens = state.ledger.bill, state.history.given_tokens * moment.scale if state.history else 0

@@ -16,12 +16,15 @@ from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.judge import JevJudge, ScoreRequest, Verdicts
 from jev_tidy.policy.case import MOST_SHARE, Candidate, Case, Scores
 from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.runtime.judges import RulesJudge
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 15, 600
 _PLANNING_SHARE, _MOST_PLANNING_S = 0.1, 1.0
 """Jev's time ends this much before the deadline, so that the reply reaches the host in time."""
+_PATIENCE_S = 4.5
+"""Where the rules can make the pass, pi waits no longer for Jev, unless the user has raised the deadline."""
 _ENOUGH_SHARE = 0.75
 """With this much of the candidates' tokens scored ahead, a pass leaves the rest alone rather than make pi wait."""
 _MOST_FINGERPRINTS = 50_000
@@ -55,6 +58,8 @@ class Scorer:
         self.requests = 0
         self.sent_ahead: deque[Exchange] = deque(maxlen=_MOST_SENT_AHEAD)
         """Requests that no pass has reported yet."""
+        self.unanswered: ScoreRequest | None = None
+        """What a pass gave up waiting for. No pass that can do without Jev waits again until it has answered."""
         self._asking = anyio.Lock()
         self._sheet = _Sheet()
         self._failures = 0
@@ -75,6 +80,11 @@ class Scorer:
         if anyio.current_time() >= self._paused_until:
             await self._ask_in_time(request, self.sent_ahead, is_ahead=True)
 
+    async def probe(self) -> None:
+        """Asks again what went unanswered, with nobody waiting. Raises PassFailed."""
+        if self.unanswered:
+            await self.score_ahead(self.unanswered)
+
     async def score(self, request: ScoreRequest) -> Verdicts:
         case, sheet = request.case, self._sheet
         try:
@@ -84,6 +94,9 @@ class Scorer:
                 pause_s = self._paused_until - anyio.current_time()
                 if pause_s > 0 and self._failures > 1 and not request.insistent:
                     raise PassFailed(f"{self._cause} (not asking again for {math.ceil(pause_s)} s)")
+                if self.unanswered and _can_do_without(request):
+                    self.unanswered = request
+                    raise PassFailed("Jev has not answered since it ran out of time")
                 await self._ask_in_time(request, request.exchanges)
         finally:
             request.exchanges[:0] = self.sent_ahead
@@ -97,19 +110,22 @@ class Scorer:
         self, request: ScoreRequest, sent: MutableSequence[Exchange], is_ahead: bool = False
     ) -> None:
         sheet, deadline_s = self._sheet, request.case.options.deadline_ms / 1000
+        if not is_ahead and _can_do_without(request) and request.case.options.deadline_ms <= Options().deadline_ms:
+            deadline_s = min(deadline_s, _PATIENCE_S)
         try:
             with anyio.move_on_after(deadline_s - min(_MOST_PLANNING_S, deadline_s * _PLANNING_SHARE)) as waiting:
                 async with self._asking:  # The background run that held the lock may have brought enough.
                     if is_ahead or not sheet.covers(request.case):
                         await self._ask(request, sheet, sent)
             if waiting.cancelled_caught:
+                self.unanswered = request if _can_do_without(request) else None
                 raise PassFailed(self._why_overdue(list(sent), deadline_s))
         except PassFailed as error:
             self._failures, self._cause = max(self._failures + 1, 2 if error.lasting else 1), str(error)
             pause_s = min(_LONGEST_PAUSE_S, _FIRST_PAUSE_S * 2 ** (self._failures - 1))
             self._paused_until = anyio.current_time() + pause_s
             raise
-        self._failures, self._paused_until = 0, -math.inf
+        self._failures, self._paused_until, self.unanswered = 0, -math.inf, None
 
     async def _ask(self, request: ScoreRequest, sheet: _Sheet, sent: MutableSequence[Exchange]) -> None:
         missing = sheet.missing(request.case)
@@ -127,6 +143,10 @@ class Scorer:
         if refusals or self._asking.locked() or sum(each.seconds for each in sent) > deadline_s / 2:
             return f"Jev did not answer within the deadline of {deadline_s:g} s{''.join(refusals[-1:])}"
         return f"preparing the request on this machine took too much of the deadline of {deadline_s:g} s"
+
+
+def _can_do_without(request: ScoreRequest) -> bool:
+    return request.case.options.on_jev_failure == "rules" and not request.insistent
 
 
 def _key(case: Case, candidate: Candidate) -> str:

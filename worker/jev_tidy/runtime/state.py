@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.branch import Branch
+from jev_tidy.context.estimate import DENSEST_SCALE, provider_tokens
 from jev_tidy.context.history import History, lightened
 from jev_tidy.context.hold import Hold, narrowed, sparing
 from jev_tidy.context.ledger import Ledger
@@ -28,6 +29,8 @@ from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, ChangedFile, Hello, Model, Position, Settings
 from jev_tidy_protocol.records import MARK_TYPE, Held, Record
 
+_LEAST_ROOM_TOKENS = 2000
+"""With less, not even the smallest fold and one turn fit."""
 _PASSES_FOR_REPORT = 3
 """Each holds on to a whole context and its requests."""
 
@@ -68,6 +71,8 @@ class State:
         self._offers_folds = hello.folds
         self._scale = 1.0
         """As the provider last counted."""
+        self._counted_fixed_tokens: int | None = None
+        """By the provider's count of the first request under this system prompt, and no more than any later one."""
         self._configure(hello.settings)
         self.history = History() if self.folds else None
 
@@ -78,6 +83,12 @@ class State:
             self.history.append(entry, None if entry.type == "compaction" else slot)
         self.ledger.append(entry)
         self.ledger.meter(slot, self.model)
+        if slot.role == "system":
+            self._counted_fixed_tokens = None
+        elif slot.message and (counted := provider_tokens(slot.message)):
+            fixed = counted - int(DENSEST_SCALE * (self.branch.tokens - self.branch.system_tokens))
+            known = self._counted_fixed_tokens
+            self._counted_fixed_tokens = fixed if known is None else min(known, counted)
         if entry.id == self._last_branch[0]:
             self.progress = self._last_branch[1]
         # After a resume, pi may have no count until the provider answers.
@@ -92,7 +103,7 @@ class State:
         self._last_branch = (self.branch.leaf_id if fruitless else None, self.progress)
         self.branch, self.ledger, self.progress = Branch(compaction_id), Ledger(), Progress()
         self.passes.clear()
-        self.changed_files = ()
+        self.changed_files, self._counted_fixed_tokens = (), None
         folded = self.folds
         self._configure(self.config.settings)
         self.history = History() if folded or self.folds else None
@@ -126,12 +137,22 @@ class State:
 
     @property
     def saved_usd(self) -> float | None:
-        """Against pi alone. None where the model has no prices."""
-        return self.ledger.bill.saved_usd if self.model.paid else None
+        """Against pi alone. None where no model of the session has had prices."""
+        return self.ledger.bill.saved_usd if self.model.paid or self.ledger.bill.alone_usd else None
 
     @property
     def is_on(self) -> bool:
-        return self.options.enabled and self.judges.judge is not None and not self.is_halted
+        return self.options.enabled and self.judges.judge is not None and not self.is_halted and self.has_room
+
+    @property
+    def fixed_tokens(self) -> int:
+        """What the system prompt and the tools take, which no pass can free."""
+        return max(self.branch.system_tokens, self._counted_fixed_tokens or 0)
+
+    @property
+    def has_room(self) -> bool:
+        window = self.fitted_model().context_window
+        return not (self.folds and window) or window - self.fixed_tokens >= _LEAST_ROOM_TOKENS
 
     @property
     def folds(self) -> bool:
@@ -140,7 +161,7 @@ class State:
     def fitted_model(self, limits: Mapping[str, int] | None = None) -> Model:
         """The model as passes go by it: see policy/overflow.py."""
         limit_tokens = (self.ledger.limits if limits is None else limits).get(self.model.id)
-        return fitted(self.model, limit_tokens, self.branch.system_tokens) if self.folds else self.model
+        return fitted(self.model, limit_tokens, self.fixed_tokens) if self.folds else self.model
 
     @property
     def last_pass(self) -> Pass | None:
@@ -148,7 +169,7 @@ class State:
 
     @property
     def is_halted(self) -> bool:
-        return self.model.id in self.ledger.halted_models
+        return not self.folds and self.model.id in self.ledger.halted_models
 
     @property
     def held(self) -> Held | None:

@@ -41,11 +41,12 @@ def status_of(state: State, records: Sequence[Custom] = ()) -> Status:
     doing = "pending" if pending else _condition(state)
     footer = f"{name} · {doing}" + (f" · {freed_tokens / 1000:,.0f}k freed" if freed_tokens >= 1000 else "")
     if state.saved_usd is not None and (ledger.saved.tokens or round(state.saved_usd, 2)):
-        footer += f" · about {dollars(state.saved_usd)} saved"
+        footer += f" · about {dollars(state.saved_usd)} saved" + " at list prices" * ledger.bill.has_subscription
     wake_tokens, folds = 0 if pending else wake_tokens, state.folds and state.is_on
     early_tokens = FLOOR_TOKENS if state.is_on and schedule.saves_money(state) else None
     options, filters, aside = state.options, state.filters_requests, why_pi_summarises(state)
-    return Status(options.preset, footer, options.deadline_ms, wake_tokens, filters, folds, early_tokens, aside)
+    status = Status(options.preset, footer, options.deadline_ms, wake_tokens, filters, folds, early_tokens, aside)
+    return replace(status, cold_at=ledger.cold_at(state.model))
 
 
 def opening_notices(state: State) -> tuple[Notice, ...]:
@@ -157,7 +158,9 @@ def _condition(state: State) -> str:
     judge = state.judges.judge
     if not state.options.enabled:
         return "off"
-    if state.model.id in state.ledger.halted_models:
+    if not state.has_room:
+        return "no room"
+    if state.is_halted:
         return "off for this model, until /jev-tidy on"
     return "no key" if judge is None or isinstance(judge, AbsentJudge) else judge.name
 
@@ -183,6 +186,7 @@ def _saved(state: State) -> str:
         return ""
     text = f"about {dollars(bill.saved_usd)} so far, an estimate\n"
     text += f"{dollars(bill.spent_usd)} spent, where pi alone would have spent {dollars(bill.alone_usd)}"
+    text += "\nall at list prices, which a subscription does not pay" * bill.has_subscription
     is_behind = round(bill.saved_usd, 2) < 0 and state.ledger.saved.tokens
     return text + "\na pass is paid for at once, and earns a little at each later turn" * bool(is_behind)
 
@@ -210,16 +214,24 @@ _WITHOUT_JEV = ' Set jevTidy.onJevFailure to "rules" to make room without Jev.'
 
 def why_pi_summarises(state: State) -> str:
     """For the host to show, should pi start a summary as things stand."""
-    return tagged(f"pi summarises, because {_cause(state)}")
+    return tagged(f"pi summarises, because {_cause(state)}") if state.has_room else ""
 
 
 def with_consequence(reply: Reply, state: State, result: Pass) -> Reply:
     """A failure leaves one line only, so that line also says what follows."""
     if result.outcome != "failed":
         return reply
-    if not (state.model.compaction and result.before * result.scale > state.model.line):
+    is_past_line = state.model.compaction and result.before * result.scale > state.model.line
+    if not (is_past_line or result.trigger == "manual"):  # At a boundary, only `/compact` is manual.
         return replace(reply, failure=f"{reply.failure}; nothing was changed")
     return replace(reply, failure=f"{reply.failure}; pi summarises instead.{_WITHOUT_JEV * result.judge_failed}")
+
+
+def no_room_text(state: State) -> str:
+    return (
+        f"the system prompt and tools take about {state.fixed_tokens:,} of the model's"
+        f" {state.fitted_model().context_window:,} tokens, so no pass can help; use fewer tools or a larger window"
+    )
 
 
 def _cause(state: State) -> str:

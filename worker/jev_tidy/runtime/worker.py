@@ -74,7 +74,7 @@ class Worker:
         self._host = host
         self._tasks = tasks
         self._job: _Job | None = None
-        self._has_named_unreadable = False
+        self._warned: set[str] = set()
         self._ahead = Ahead(state, tasks)
         notices = status.opening_notices(state)
         host.send(Ready(PROTOCOL_VERSION, jev_tidy.__version__, status.status_of(state), notices, slash.offered()))
@@ -168,6 +168,8 @@ class Worker:
         if plan.edits and state.branch.leaf_id != event.position.leaf_id:
             now = state.view(drafts)
             plan = still_wanted(state, plan, now, now.changed_since(view))
+        if isinstance(event, events.Command) and event.can_compact and plan.fold and not plan.edits:
+            order = replace(order, destination="summary") if order.destination == "pending" else order
         reply = delivered(result, plan, order.destination, state.held)
         if not boundary:
             return replace(reply, notices=told(outcome_text(state, result, order, usage, self._host.write_report)))
@@ -216,10 +218,10 @@ class Worker:
 
     def _send(self, reply: Reply) -> None:
         state = self.state
-        if state.ledger.unreadable and not self._has_named_unreadable:
-            self._has_named_unreadable = True
-            reply = replace(reply, notices=reply.notices + warned(state.ledger.unreadable[0]))
+        no_room = status.no_room_text(state) if state.options.enabled and not state.has_room else ""
+        for kind, text in (("unreadable", next(iter(state.ledger.unreadable), "")), ("no room", no_room)):
+            if text and kind not in self._warned:
+                self._warned.add(kind)
+                reply = replace(reply, notices=reply.notices + warned(text))
         spend = state.judges.jev.client.take_spend() if state.judges.jev else None
-        if spend:
-            state.ledger.bill = state.ledger.bill.after_paying(spend.cost_usd)
         self._host.send(replace(reply, status=status.status_of(state, reply.records), spend=spend))

@@ -5,7 +5,6 @@ from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
-from jev_tidy.context.bill import has_lapsed
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.edits import Omit
@@ -31,7 +30,11 @@ class Connection(Protocol):
 
 
 class Pi:
-    """A turn is `before_request`, `append` for the response and its results, then `end_turn`."""
+    """A turn is `before_request`, `append` for the response and its results, then `end_turn`.
+
+    A fold is committed at once. The extension lets pi's compaction do that a moment later, to the same entries.
+    No model writes a summary on top of one.
+    """
 
     def __init__(self, connection: Connection, model: Model, track: Track) -> None:
         self.track = track
@@ -40,7 +43,6 @@ class Pi:
         self.ids = itertools.count(1)
         self._connection = connection
         self._model = model
-        self._asked_at: float | None = None
 
     async def append(self, *entries: Entry) -> None:
         for entry in entries:
@@ -48,8 +50,8 @@ class Pi:
         await self._announce(list(entries))
 
     async def before_request(self) -> None:
-        asked_at, self._asked_at = self._asked_at, self.track.now
-        is_cold = self._is_early() and has_lapsed(self._model.prices, asked_at, self.track.now)
+        cold_at = self._connection.status.cold_at
+        is_cold = self._is_early() and cold_at is not None and (self.track.now or 0) > cold_at
         if self._connection.status.before_requests or is_cold:
             await self._ask(self._boundary("request"))
 

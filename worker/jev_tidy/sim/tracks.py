@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import reduce
 
 from jev_tidy.context.apply import apply_plan, compaction_for
@@ -55,7 +56,9 @@ class Track:
         view, plan = self.branch.project(), self.hold.plan
         if plan and plan.fold:
             view = self.branch.project([compaction_for(plan.fold, view.system)])
-        return view.edited(sparing(view, plan.edits, self.hold.overtaken_ids)) if plan else view
+        with suppress(LookupError):  # As in the extension, a plan that does not fit is not applied.
+            return view.edited(sparing(view, plan.edits, self.hold.overtaken_ids)) if plan else view
+        return view
 
     def sent(self) -> list[Message]:
         """The messages of `shown`, the system's first. It is the same list for as long as it only grows."""
