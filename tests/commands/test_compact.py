@@ -57,11 +57,15 @@ def test_a_second_run_cuts_other_results_and_a_replay_ignores_both(jev_tidy, ses
     )
 
 
-def test_with_nothing_worth_freeing_or_after_a_failure_nothing_is_written(jev_tidy, jev, session, tmp_path):
+def test_with_nothing_worth_freeing_or_after_a_failure_nothing_is_written(
+    jev_tidy, jev, session, tmp_path, monkeypatch
+):
     new = tmp_path / "new"
     ran = jev_tidy("compact", session, "-o", new, "--keep-recent", 100_000)
     assert (ran.status, "was not written" in ran.out, jev.request_count) == (0, True, 0)
     jev.fault = lambda *_: Fault.REDIRECT
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(tmp_path))
+    (tmp_path / "settings.json").write_text('{"jevTidy": {"onJevFailure": "fail"}}')
     ran = jev_tidy("compact", session, "-o", new, "--report", tmp_path / "r.html")
     assert (ran.status, ran.err.count("\n"), new.exists(), (tmp_path / "r.html").exists()) == (1, 1, False, True)
 

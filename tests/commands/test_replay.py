@@ -38,8 +38,10 @@ def test_every_public_recording_replays(jev_tidy, shared_data):
     assert "applied" in outcomes
 
 
-def test_a_failed_pass_is_one_line_exit_1_and_still_gets_a_report(jev_tidy, jev, session, tmp_path):
+def test_a_failed_pass_is_one_line_exit_1_and_still_gets_a_report(jev_tidy, jev, session, tmp_path, monkeypatch):
     jev.fault = lambda *_: Fault.BAD_KEY
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(tmp_path))
+    (tmp_path / "settings.json").write_text('{"jevTidy": {"onJevFailure": "fail"}}')
     ran = jev_tidy("replay", session, *SMALL, "--json", "--report", tmp_path / "r.html")
     assert (ran.status, {line["outcome"] for line in ran.lines}) == (1, {"failed"})
     assert [line.startswith("jev-tidy: ") for line in ran.err.splitlines()] == [True] * len(ran.lines)

@@ -9,7 +9,6 @@ import subprocess
 import msgspec
 import pytest
 
-from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
 from jev_tidy.sim.stand_in import StandIn
 from jev_tidy_protocol.events import Settings
@@ -61,12 +60,12 @@ def test_every_settings_example_is_accepted():
     assert examples
     for example in examples:
         resolved = resolve(Settings(example), {})
-        assert (resolved.problems, resolved.options == Options()) == ([], False)
+        assert (resolved.problems, resolved.options == resolve(Settings(), {}).options) == ([], False)
 
 
 def test_every_setting_is_documented_with_its_default():
     table = dict(re.findall(r"^\| `(\w+)` \| `(.*?)` \|", PAGES[ROOT / "docs" / "settings.md"], re.M))
-    for key, default in json.loads(msgspec.json.encode(Options())).items():
+    for key, default in json.loads(msgspec.json.encode(resolve(Settings(), {}).options)).items():
         if key in table:
             assert json.loads(table.pop(key)) == default
         else:

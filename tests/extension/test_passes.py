@@ -113,7 +113,8 @@ def test_a_provider_that_counts_three_times_the_estimate_gets_few_passes(pi, mod
     assert all(0.25 <= 1 - record["after"] / record["before"] <= 0.5 for record in records)
 
 
-def test_a_400_after_a_pass_is_undone_and_that_model_gets_no_more_passes(pi, model):
+def test_without_folds_a_cut_that_is_refused_twice_is_undone_and_that_model_gets_no_more(pi, model):
+    pi.settings["jevTidy"] = {"fold": False}
     steps = iter([*reads(pi.project, READS_TO_CROSS + 18), say("All read.")])
     refusal = refuse(400, "messages.1: the thinking block is bound to a different prefix")
     model.script(*[lambda request: refusal if notes_in(request) else next(steps)] * 60)
@@ -121,7 +122,7 @@ def test_a_400_after_a_pass_is_undone_and_that_model_gets_no_more_passes(pi, mod
     run = pi.run("Read every part.")
 
     assert (run.status, run.stdout) == (0, "All read.\n")
-    [refused] = [at for at, request in enumerate(model.turns) if notes_in(request)]
+    [_, refused] = [at for at, request in enumerate(model.turns) if notes_in(request)]
     retried = model.turns[refused + 1]
     assert retried.is_paired
     assert set(retried.results.values()) <= {source_text(number) for number in range(READS_TO_CROSS)}

@@ -18,7 +18,7 @@ def test_cx_drops_calls_for_stubs_that_can_be_recalled_but_not_written(pi, model
     stub = "[cx-jev-tidy dropped this read call and its result: "
 
     def copy_a_stub(request):
-        return call("write", path="copy.txt", content=next(text for text in words(request) if stub in text))
+        return call("write", path="copy.py", content=next(text for text in words(request) if stub in text))
 
     model.script(*reads(pi.project, READS_TO_CROSS), call("tidy_recall", id="call_1"), copy_a_stub)
     run = pi.run("Read the parts.")
@@ -32,7 +32,7 @@ def test_cx_drops_calls_for_stubs_that_can_be_recalled_but_not_written(pi, model
     assert 0.25 <= 1 - record["after"] / record["before"] <= 0.5
     assert text_of(session.results("tidy_recall")[0]) == source_text(0)
     assert session.results("write")[0]["isError"]
-    assert not (pi.project / "copy.txt").exists()
+    assert not (pi.project / "copy.py").exists()
 
 
 def test_compact_continues_in_a_new_session_and_leaves_the_old_file_alone(pi, model):

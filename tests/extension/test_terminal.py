@@ -46,7 +46,7 @@ def opened(pi, *args):
 
 @pytest.fixture
 def terminal(pi, jev):
-    pi.settings["jevTidy"] = {"scoreAhead": False}
+    pi.settings["jevTidy"] = {"scoreAhead": False, "onJevFailure": "fail"}
     with opened(pi) as terminal:
         yield terminal
 

@@ -30,8 +30,8 @@ def assert_it_runs_the_main_job(session, tmp_path, env):
     replay = [tmp_path / "venv" / "bin" / "jev-tidy", "replay", session, "--window", "64000"]
     printed = run(*replay, "--prices", "3,15,0.3,3.75", "--json", "--report", "report.html", cwd=tmp_path, env=env)
     passes = {(each["outcome"], each["kind"]) for each in map(json.loads, printed.splitlines())}
-    assert {("applied", "cut"), ("applied", "fold")} <= passes
-    assert 'data-outcome="cut' in (tmp_path / "report.html").read_text()
+    assert passes == {("applied", "fold")}
+    assert "data-outcome=" in (tmp_path / "report.html").read_text()
     [schema] = (tmp_path / "venv").glob("lib/*/site-packages/jev_tidy_protocol/schema.json")
     assert json.loads(schema.read_text())
 

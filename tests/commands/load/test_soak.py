@@ -11,7 +11,7 @@ def test_no_promise_breaks_under_every_fault_and_every_mishap(jev_tidy):
     assert (done.status, done.stderr, figures["brokenPromises"]) == (0, "", [])
     assert set(figures["mishaps"]) >= set(map(name_of, Mishap))
     assert set(figures["faults"]) == set(map(name_of, Fault))
-    assert figures["outcomes"]["applied"] and figures["outcomes"]["failed"] and figures["folds"]
+    assert figures["outcomes"]["applied"] and figures["failures"] and figures["folds"]
 
 
 def test_workers_that_share_a_rate_limit_finish_with_no_storm_of_retries(jev_tidy):
@@ -21,4 +21,4 @@ def test_workers_that_share_a_rate_limit_finish_with_no_storm_of_retries(jev_tid
 
     figures = done.figures
     assert (done.status, figures["turns"]) == (0, 240)
-    assert figures["outcomes"]["failed"] > figures["requests"] > 0
+    assert sum(figures["failures"].values()) > figures["requests"] > 0

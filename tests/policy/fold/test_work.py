@@ -97,9 +97,13 @@ async def test_jevs_scores_change_which_outputs_are_kept_and_never_the_users_or_
         script, words = Script(), "These words are long enough to be shortened. " * 120
         for number in range(12):
             said.append(script.user(f"Request {number}. {words[:900]}"))
-            logs[number] = bash(script, f"dump part{number}.", module(f"part{number}", 30), f"Remark {number}. {words}")
+            logs[number] = bash(
+                script, f"dump {'abcdefghijkl'[number]} now", module(f"part{number}", 30), f"Remark {number}. {words}"
+            )
             said.append(script.assistant(f"Reply {number}. {words}"))
-        return await fold_of(script, jev=FakeJev(lambda it: 0.9 if f"part{wanted}." in json.dumps(it) else 0.1))
+        return await fold_of(
+            script, jev=FakeJev(lambda it: 0.9 if f"dump {'abcdefghijkl'[wanted]} now" in json.dumps(it) else 0.1)
+        )
 
     def words_in(fold):
         return [line for line in fold.text.split("\n") if re.search(r"words|shortened|Re\w+ \d|chars id=", line)]

@@ -120,7 +120,7 @@ class Host:
         else:
             self._expect_nothing([reply])
         if reply.outcome in ("applied", "failed"):
-            self._failures = self._failures + 1 if reply.outcome == "failed" else 0
+            self._failures = self._failures + 1 if reply.failure else 0
         if scenario.mishap_share and self._failures > 1:  # The worker would now leave Jev alone for half a minute.
             await self._greet()
         if mishap is Mishap.KILL_AT_COMMIT:

@@ -74,12 +74,13 @@ class Link:
 
     async def flush(self) -> list[Reply]:
         """Sends what is queued, and returns every reply that is owed."""
-        if self.queue:
-            await self.send(self.take_queue())
         lines = []
-        for _ in self._owed:
-            with self.in_time("a request got no reply"):
-                lines.append(await self._receive())
+        async with anyio.create_task_group() as tasks:  # Like pi, it reads while it writes: a fold can fill the pipe.
+            if self.queue:
+                tasks.start_soon(self.send, self.take_queue())
+            for _ in self._owed:
+                with self.in_time("a request got no reply"):
+                    lines.append(await self._receive())
         replies = [line for line in lines if isinstance(line, Reply)]
         require(sorted(r.id for r in replies) == sorted(self._owed), "a request did not get exactly one reply")
         for reply in replies:

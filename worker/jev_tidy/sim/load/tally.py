@@ -60,8 +60,8 @@ class Tally(msgspec.Struct, rename="camel"):
         self.folds += reply.fold is not None
         if reply.outcome != "idle":
             self.outcomes[reply.outcome] += 1
-        if reply.outcome == "failed" and reply.failure:
-            cause = reply.failure.removeprefix("jev-tidy: ")
+        if reply.failure and reply.outcome != "skipped":
+            cause = reply.failure.removeprefix("jev-tidy: ").partition("; the rules finished")[0]
             self.failures[re.sub(r".*\((not asking again) for \d+ s\)", r"\1 after earlier failures", cause)] += 1
 
     def count_log(self, log: bytes) -> None:

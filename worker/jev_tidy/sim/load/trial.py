@@ -10,6 +10,7 @@ import anyio
 import msgspec
 
 from jev_tidy.policy.settings import SECTION, Values
+from jev_tidy.runtime.running import first_error
 from jev_tidy.sim.load.host import Host
 from jev_tidy.sim.load.link import Link
 from jev_tidy.sim.load.process import bare_environment
@@ -112,5 +113,5 @@ def _noting(tally: Tally, where: Callable[[], str]) -> Iterator[None]:
     try:
         yield
     except* Broken as group:
-        if (text := f"{where()}: {group.exceptions[0]}") not in tally.broken_promises:
+        if (text := f"{where()}: {first_error(group)}") not in tally.broken_promises:
             tally.broken_promises.append(text)
