@@ -3,13 +3,13 @@
 
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { Boundaries } from "./boundaries/boundaries.ts";
-import { tellBranchOnce } from "./boundaries/summaries.ts";
+import { tellBranchOnce } from "./boundaries/folds.ts";
 import { Commands } from "./display/commands.ts";
 import { warn } from "./display/notices.ts";
 import { registerRenderers } from "./display/render.ts";
 import { prepare } from "./presets/start.ts";
 import { guardFiles } from "./recall/guard.ts";
-import { RECALL_TOOL, recallTool } from "./recall/recall.ts";
+import { recallTool } from "./recall/recall.ts";
 import { Link } from "./worker/link.ts";
 import { readUserSettings } from "./worker/settings.ts";
 
@@ -27,21 +27,19 @@ export default function jevTidy(pi: ExtensionAPI): void {
 
   // pi loads an extension anew for each session, so these last as long as one session does.
   const user = readUserSettings();
-  let session: { link: Link; boundaries: Boundaries } | undefined;
-  const commands = new Commands(pi, () => session, prepare(pi, user));
+  let boundaries: Boundaries | undefined;
+  const commands = new Commands(pi, () => boundaries, prepare(pi, user));
 
   pi.registerTool(recallTool);
-  registerRenderers(pi, () => session?.link.branch.held);
+  registerRenderers(pi, () => boundaries?.link.branch.hold.plan);
 
   pi.on("session_start", (_event, ctx) => {
-    if (session) return;
-    const link = new Link(pi, ctx, user, (offered) => commands.offer(offered, ctx));
-    session = { link, boundaries: new Boundaries(pi, link) };
+    boundaries ??= new Boundaries(new Link(pi, ctx, user, (offered) => commands.offer(offered, ctx)));
   });
-  pi.on("session_shutdown", async () => {
-    const link = session?.link;
-    session = undefined;
-    await link?.close();
+  pi.on("session_shutdown", () => {
+    const link = boundaries?.link;
+    boundaries = undefined;
+    return link?.close();
   });
 
   // At a boundary that has any handler pi rebuilds its messages. After an edit or a summary it then takes them for
@@ -52,36 +50,36 @@ export default function jevTidy(pi: ExtensionAPI): void {
     for (const unsubscribe of unsubscribes.splice(0)) unsubscribe();
     if (!wanted) return;
     unsubscribes = [
-      pi.on("turn_end", (event, ctx) => session?.boundaries.afterTurn(event, ctx)),
-      pi.on("agent_before_settle", (event, ctx) => session?.boundaries.afterTurn(event, ctx)),
+      pi.on("turn_end", (event) => boundaries?.afterTurn(event)),
+      pi.on("agent_before_settle", (event) => boundaries?.afterTurn(event)),
     ];
   };
   listen(true);
-  pi.on("message_end", (event, ctx) => listen(!session?.boundaries.isQuietEnd(event, ctx)));
-  pi.on("context", (event, ctx) => session?.boundaries.beforeRequest(event, ctx));
-  pi.on("session_before_compact", (event, ctx) => session?.boundaries.beforeCompaction(event, ctx));
-  pi.on("session_compact", (event, ctx) => session?.boundaries.afterCompaction(event, ctx));
-  pi.on("session_compact_failed", (_event, ctx) => session?.boundaries.afterNoCompaction(ctx));
+  pi.on("message_end", (event) => listen(!boundaries?.isQuietEnd(event)));
+  pi.on("context", (event) => boundaries?.beforeRequest(event));
+  pi.on("session_before_compact", (event) => boundaries?.beforeCompaction(event));
+  pi.on("session_compact", (event) => boundaries?.afterCompaction(event));
+  pi.on("session_compact_failed", () => boundaries?.afterNoCompaction());
   pi.on("session_before_tree", tellBranchOnce);
-  pi.on("turn_start", (_event, ctx) => session?.boundaries.afterRedraw(ctx));
-  pi.on("agent_settled", (_event, ctx) => session?.boundaries.afterRun(ctx));
-  pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, () => pi.getActiveTools().includes(RECALL_TOOL)));
-  pi.on("tool_call", (event) => session?.link.disk.beforeCall(event));
-  pi.on("tool_result", (event) => session?.link.disk.afterCall(event));
-  pi.on("message_end", (event) => session?.link.disk.afterMessage(event));
+  pi.on("turn_start", () => boundaries?.afterRedraw());
+  pi.on("agent_settled", () => boundaries?.afterRun());
+  pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, pi));
+  pi.on("tool_call", (event) => boundaries?.link.disk.beforeCall(event));
+  pi.on("tool_result", (event) => boundaries?.link.disk.afterCall(event));
+  pi.on("message_end", (event) => boundaries?.link.disk.afterMessage(event));
 
   // A message is not yet an entry at its own `message_end`. `context` sends it as the model's turn begins.
-  const sync = () => session?.link.sync();
+  const sync = () => boundaries?.link.sync();
   // The worker still hears of a turn that ended with no handler.
-  pi.on("agent_settled", () => (unsubscribes.length > 0 ? sync() : session?.link.refreshStatus("turn_end")));
+  pi.on("agent_settled", () => (unsubscribes.length > 0 ? sync() : boundaries?.link.refreshStatus("turn_end")));
   pi.on("session_compact", sync);
-  pi.on("session_tree", () => session?.link.refreshStatus());
-  pi.on("model_select", () => void session?.link.measure());
+  pi.on("session_tree", () => boundaries?.link.refreshStatus());
+  pi.on("model_select", () => void boundaries?.link.measure());
   // pi has no event for /login.
-  pi.on("agent_start", () => void session?.link.supervisor.refreshKey());
+  pi.on("agent_start", () => void boundaries?.link.supervisor.refreshKey());
 
   // pi waits for a pass before it leaves a session. It aborts a turn's signal, but settling and commands have none.
-  const interrupt = (_event: unknown, ctx: ExtensionContext) => (ctx.signal ? undefined : session?.link.interrupt());
+  const interrupt = (_event: unknown, ctx: ExtensionContext) => (ctx.signal ? undefined : boundaries?.link.interrupt());
   pi.on("session_before_switch", interrupt);
   pi.on("session_before_fork", interrupt);
   pi.on("session_before_tree", interrupt);

@@ -1,17 +1,8 @@
 // The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py.
 
-/**
- * Version 1: an event, a line from the worker, or the data of a stored entry.
- */
-export type Protocol = Event | WorkerLine | Stored;
 export type Event =
-  Hello | ModelChange | BranchChange | Entries | DiskChange | Boundary | Command | Compaction | Cancel | Shutdown;
-/**
- * One of pi's entries.
- */
-export type Entry = object;
+  Hello | ModelChange | BranchChange | DiskChange | Boundary | Command | Compaction | Cancel | Shutdown;
 export type WorkerLine = Ready | Reply;
-export type Stored = Record | Removed | Held | Mark;
 
 /**
  * The first event. The worker answers `ready`.
@@ -94,13 +85,6 @@ export interface BranchChange {
   compactionId?: string | null;
 }
 /**
- * New entries at the end of the active branch, jev-tidy's own included once pi has committed them.
- */
-export interface Entries {
-  type: "entries";
-  entries: Entry[];
-}
-/**
  * All the files of the active branch that have changed on disk. It replaces the last such event.
  *
  * Without one, a file's text stands as last seen.
@@ -125,7 +109,7 @@ export interface Boundary {
   kind: "request" | "settle" | "summary" | "turn_end";
   position: Position;
   outcome?: "aborted" | "completed" | "error";
-  drafts?: Entry[];
+  drafts?: object[];
   waiting?: boolean;
   overflow?: boolean;
   at?: number | null;
@@ -301,14 +285,11 @@ export interface Image {
  * One applied pass. It follows its edits and its fold. Token counts are pi's estimate.
  */
 export interface Record {
-  version: number;
   before: number;
   after: number;
   cut: number;
   dropped: number;
-  stubTokens: number;
   judge: string;
-  preset: string;
   targets: string[];
   items: Item[];
   flatScores?: boolean;
@@ -332,14 +313,11 @@ export interface Item {
   label: string;
   freedTokens: number;
   reason: string;
-  scores?: number[];
 }
 /**
  * What a fold holds of one message, or of one call with its result.
  */
 export interface Kept {
-  id: string;
-  fate: "counted" | "file" | "named" | "out" | "part" | "whole";
   start?: number;
   stop?: number;
 }
@@ -347,8 +325,6 @@ export interface Kept {
  * One unit that the `curator` preset removed, for the transcript's `[jev removed]` line.
  */
 export interface Removed {
-  version: number;
-  id: string;
   label: string;
   tokens: number;
   text: string;
@@ -373,14 +349,6 @@ export interface Held {
 export interface Mark {
   version: number;
   text: string;
-  pinnedIds?: string[];
-  pinnedPaths?: string[];
-  undoneIds?: string[];
-  targets?: string[];
-  haltedModel?: string | null;
-  resumedModel?: string | null;
-  unpinned?: string[];
-  settings?: {};
   limits?: {
     [k: string]: number;
   };

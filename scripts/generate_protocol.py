@@ -1,6 +1,7 @@
 """Generates protocol/schema.json from the msgspec structs, and the extension's types from that schema."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from typing import Any, get_args
@@ -31,6 +32,14 @@ CONSTANTS = {
     "GAP_PATTERN": marks.GAP_PATTERN,
     "NOTE_PATTERN": marks.NOTE_PATTERN,
 }
+WORKERS_OWN_FIELDS = {
+    "Record": ("version", "stubTokens", "preset"),
+    "Item": ("scores",),
+    "Kept": ("id", "fate"),
+    "Removed": ("version", "id"),
+    "Mark": ("pinnedIds", "pinnedPaths", "undoneIds", "targets", "haltedModel", "resumedModel", "unpinned", "settings"),
+}
+"""The extension stores these as they come, and never reads or writes one."""
 
 
 def schema_text() -> str:
@@ -53,19 +62,29 @@ def _any_of(names: list[str]) -> dict[str, Any]:
 
 
 def typescript_text(schema_json: str) -> str:
-    """The extension has pi's own types for entries, and never meets an event log's `answers`."""
+    """Returns the types that the extension uses. It has pi's own for entries, and never meets a log's `answers`."""
     schema = json.loads(schema_json)
-    schema["$defs"]["Entry"] = {"description": "One of pi's entries.", "tsType": "object"}
-    schema["$defs"]["Event"]["anyOf"].remove({"$ref": "#/$defs/Answers"})
+    definitions = schema["$defs"]
+    definitions["Boundary"]["properties"]["drafts"] = {"tsType": "object[]"}
+    for name in ("Answers", "Entries"):
+        definitions["Event"]["anyOf"].remove({"$ref": f"#/$defs/{name}"})
+    for name, fields in WORKERS_OWN_FIELDS.items():
+        for field in fields:
+            del definitions[name]["properties"][field]
     banner = "// The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py."
     types = subprocess.run(
-        ["json2ts", "--no-additionalProperties", f"--bannerComment={banner}", "--style.printWidth=120"],
+        ["json2ts", "--no-additionalProperties", "--style.printWidth=120"],
         input=json.dumps(schema),
         stdout=subprocess.PIPE,
         text=True,
         check=True,
     ).stdout
-    return types + "\n" + "".join(f"export const {name} = {json.dumps(value)};\n" for name, value in CONSTANTS.items())
+    # json2ts reaches the types through a root, and the extension names neither that nor the union of what is stored.
+    types = types[types.index("export type Event") :]
+    types = re.sub(r"export type Stored = .*\n", "", types)
+    return f"{banner}\n\n{types}\n" + "".join(
+        f"export const {name} = {json.dumps(value)};\n" for name, value in CONSTANTS.items()
+    )
 
 
 @click.command()

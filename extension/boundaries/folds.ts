@@ -1,18 +1,34 @@
-// Where a fold meets pi's context: as a `compaction` entry or, while it is held, in one outgoing request.
+// Where a fold meets pi: as a `compaction` entry, in one outgoing request while it is held, and beside the summaries
+// that a model writes, on top of a fold or of a branch that the user leaves.
 
-import { type ContextEvent, estimateTokens, type ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  type ExtensionContext,
+  estimateTokens,
+  generateSummaryWithUsage,
+  type ProjectedSessionEntry,
+  prepareBranchEntries,
+  type SessionBeforeTreeEvent,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
+import { messageOf, warn } from "../display/notices.ts";
 import type { Custom, FoldDraft, Held, Record, Reply } from "../protocol.ts";
-import { HELD_TYPE, RECORD_VERSION } from "../protocol.ts";
+import { HELD_TYPE, QUOTE, RECORD_TYPES, RECORD_VERSION } from "../protocol.ts";
 import { findOriginals } from "../recall/originals.ts";
-import type { Branch, Session } from "../worker/branch.ts";
-import { likeness } from "./held.ts";
+import { type Branch, isFold, type Session } from "../worker/branch.ts";
+import type { Link } from "../worker/link.ts";
+import { likeness, type Message } from "./edits.ts";
 
-type Message = ContextEvent["messages"][number];
+const HEADING = "## Summary (a model's words, not the user's; where the record below differs, the record holds)";
+const SHORTENED = "\n[… the rest of the summary did not fit]";
+// biome-ignore lint/suspicious/noControlCharactersInRegex: policy/fold/quoting.py takes these for a line's end too.
+const LINE_END = /\r\n|[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]/;
+/** Of the window, for a request for a branch's summary. Providers count more than pi, and the answer needs room. */
+const [ROOMY_SHARE, FULLEST_SHARE] = [0.5, 0.7];
 
 /** pi accepts any id as the first kept, and keeps nothing if it finds none. */
-export function fits({ firstKeptId }: FoldDraft, context: ProjectedSessionEntry[], session: Session): boolean {
-  if (firstKeptId === null) return true;
-  return session.getEntry(firstKeptId) !== undefined && context.some((each) => each.sourceEntry.id === firstKeptId);
+export function fits(fold: FoldDraft | null | undefined, session: Session, context: ProjectedSessionEntry[]): boolean {
+  const id = fold?.firstKeptId ?? null;
+  return id === null || (session.getEntry(id) !== undefined && context.some((each) => each.sourceEntry.id === id));
 }
 
 export function compactionOf({ summary, firstKeptId, images }: FoldDraft) {
@@ -38,7 +54,7 @@ export function holding({ fold, records }: Reply): Custom {
 /** A compaction holds only text, so a fold's images follow it in each request. Undefined if there are none. */
 export function withFoldImages(messages: Message[], branch: Branch, session: Session): Message[] | undefined {
   const summary = messages.find((message) => message.role === "compactionSummary");
-  const held = branch.held?.fold;
+  const held = branch.hold.plan?.fold;
   const images = held && held.summary === summary?.summary ? held.images : branch.foldImages;
   if (!summary || !images?.length) return undefined;
   const originals = findOriginals(session.getBranch());
@@ -59,12 +75,82 @@ export function applyHeldFold(fold: FoldDraft, messages: Message[], session: Ses
   const leaving = Map.groupBy(folded, likeness);
   const kept = messages.filter((message) => !leaving.get(likeness(message))?.pop());
   const summary: Message = { role: "compactionSummary", summary: fold.summary, tokensBefore: 0, timestamp: Date.now() };
-  return kept.toSpliced(
-    Math.max(
-      0,
-      kept.findIndex(({ role }) => role !== "system"),
-    ),
-    0,
-    summary,
-  );
+  const firstSpoken = kept.findIndex(({ role }) => role !== "system");
+  return kept.toSpliced(Math.max(0, firstSpoken), 0, summary);
+}
+
+/** The reply with pi's summary on top of its fold, if the fold asks for one and the model gives it. */
+export async function withSummary(reply: Reply, { pi, ctx }: Link, signal?: AbortSignal, focus?: string) {
+  const { fold } = reply;
+  if (!fold?.summaryChars || !ctx.model || signal?.aborted) return reply;
+  const { model, modelRegistry } = ctx;
+  const { entries } = ctx.sessionManager.buildSessionProjection();
+  const firstKept = entries.findIndex(({ sourceEntry }) => sourceEntry.id === fold.firstKeptId);
+  const leaving = entries.slice(0, firstKept < 0 ? undefined : firstKept).flatMap(({ messages }) => messages);
+  try {
+    const { text, usage } = await generateSummaryWithUsage(
+      leaving.filter(({ role }) => role !== "system"),
+      model,
+      model.maxTokens, // The reserve, by which an older pi limits the answer.
+      undefined, // The registry supplies the key
+      undefined, // and the headers.
+      signal,
+      focus,
+      undefined, // An earlier fold goes as a message: pi would ask the model to preserve all of a previous summary.
+      pi.getThinkingLevel(),
+      (...request) => modelRegistry.streamSimple(...request),
+    );
+    pi.appendUsage?.({ kind: "jev-tidy-summary", provider: model.provider, model: model.id, usage });
+    if (signal?.aborted) return reply;
+    if (!text.trim()) throw new Error("it was empty");
+    const block = quoted(text.trim(), fold.summaryChars);
+    const summary = fold.summary.replace("\n", () => `${block}\n`);
+    const records = reply.records?.map((custom) => accounting(custom, block, usage.cost.total));
+    return { ...reply, fold: { ...fold, summary }, records };
+  } catch (error) {
+    if (!signal?.aborted) warn(ctx, `the fold has no summary on top: ${messageOf(error)}`);
+    return reply;
+  }
+}
+
+/** pi puts a fold inside <summary> tags, which the quote must not close. */
+function quoted(text: string, mostChars: number): string {
+  const lines = text.replace(/<(?=\/\s*summary)/gi, "<\\").split(LINE_END);
+  const block = `\n\n${HEADING}\n${lines.map((line) => QUOTE + line).join("\n")}`;
+  if (block.length <= mostChars) return block;
+  return block.slice(0, Math.max(0, mostChars - SHORTENED.length)).toWellFormed() + SHORTENED;
+}
+
+/** A fold's record, once `block` stands before all that the fold kept. It may wait in a plan for the fold's cuts. */
+function accounting(custom: Custom, block: string, summaryUsd: number): Custom {
+  if (custom.customType === HELD_TYPE) {
+    const held = custom.data as Held;
+    return { ...custom, data: { ...held, records: held.records?.map((each) => accounting(each, block, summaryUsd)) } };
+  }
+  if (!RECORD_TYPES.includes(custom.customType)) return custom;
+  const record = custom.data as Record;
+  const shift = [...block].length;
+  const kept = record.kept?.map((it) => ({ ...it, start: (it.start ?? 0) + shift, stop: (it.stop ?? 0) + shift }));
+  const costUsd = record.costUsd && record.costUsd + summaryUsd;
+  const after = record.after + Math.ceil(block.length / 4);
+  return { ...custom, data: { ...record, after, kept, costUsd, summaryUsd } };
+}
+
+/**
+ * pi would summarise a branch from its messages and from every fold, each of which repeats all before it. This leaves
+ * the messages alone or, where they are too many, the last fold and what it kept.
+ */
+export function tellBranchOnce({ preparation }: SessionBeforeTreeEvent, ctx: ExtensionContext): void {
+  const entries = preparation.entriesToSummarize;
+  const fold = entries.findLast(isFold);
+  if (!fold || !preparation.userWantsSummary) return;
+  const window = ctx.getContextUsage()?.contextWindow ?? 0;
+  const share = (some: SessionEntry[]) => prepareBranchEntries(some).totalTokens / window;
+  const originals = entries.filter((entry) => !isFold(entry));
+  const firstKept = entries.findIndex(({ id }) => id === fold.firstKeptEntryId);
+  const folded = [fold, ...entries.slice(firstKept).filter((entry) => !isFold(entry))];
+  const isFoldBetter = firstKept >= 0 && share(originals) > ROOMY_SHARE && share(folded) <= FULLEST_SHARE;
+  // pi goes on to use this very array, with its own retries, progress and list of files.
+  entries.length = 0;
+  for (const entry of isFoldBetter ? folded : originals) entries.push(entry);
 }

@@ -46,18 +46,16 @@ export async function startPrunedSession(
     fill(session, file);
     if ((await ctx.switchSession(file, { withSession })).cancelled) rmSync(file);
   } else {
-    const setup = async (session: SessionManager) => withScratchFile((file) => fill(session, file));
+    const setup = async (session: SessionManager) => {
+      const folder = mkdtempSync(join(tmpdir(), "jev-tidy-"));
+      try {
+        fill(session, join(folder, "session.jsonl"));
+      } finally {
+        rmSync(folder, { recursive: true });
+      }
+    };
     await ctx.newSession({ setup, withSession });
   }
   // The switch clears the screen, and the notices name the report.
   if (fresh) show(fresh, infos);
-}
-
-function withScratchFile(use: (file: string) => void): void {
-  const folder = mkdtempSync(join(tmpdir(), "jev-tidy-"));
-  try {
-    use(join(folder, "session.jsonl"));
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
 }

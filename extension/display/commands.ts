@@ -10,7 +10,7 @@ import type { Boundaries } from "../boundaries/boundaries.ts";
 import { startPrunedSession } from "../boundaries/new-session.ts";
 import { KEY_COMPLETIONS, KEY_WORDS } from "../presets/curator.ts";
 import type { SlashCommand } from "../protocol.ts";
-import { type Answer, type Link, showReply } from "../worker/link.ts";
+import { type Answer, showReply } from "../worker/link.ts";
 import { plain, show, warn } from "./notices.ts";
 
 /** A command that answers sooner would only make the spinner flicker. */
@@ -22,7 +22,7 @@ export class Commands {
   /** `early` are the names to register before the worker has described them. */
   constructor(
     private readonly pi: ExtensionAPI,
-    private readonly currentSession: () => { link: Link; boundaries: Boundaries } | undefined,
+    private readonly boundaries: () => Boundaries | undefined,
     early: string[],
   ) {
     for (const name of early) this.register({ name, description: "Steer jev-tidy", completions: {} });
@@ -47,22 +47,22 @@ export class Commands {
   }
 
   private async run(name: string, args: string, ctx: ExtensionCommandContext): Promise<void> {
-    const session = this.currentSession();
-    if (!session) return;
-    const { link, boundaries } = session;
+    const boundaries = this.boundaries();
+    if (!boundaries) return;
+    const { link } = boundaries;
     const notice = link.keys.run(name, args, link.status.preset);
     const refreshed = link.supervisor.refreshKey();
     if (notice) {
       show(ctx, [notice]);
       return void (await refreshed);
     }
-    const canCompact = ctx.isIdle() && boundaries.canCompact(ctx);
+    const canCompact = ctx.isIdle() && boundaries.canCompact();
     // A key typed under the wrong command must not reach an event log.
     const request = { type: "command", name, args: KEY_WORDS.exec(args)?.[1] ?? args, canCompact } as const;
     const answer = await withSpinner(ctx, (signal) => link.ask(request, link.measure(), signal));
     if (answer.type === "failure") warn(ctx, answer.cause);
     if (answer.type !== "reply") return;
-    if (answer.fold) await boundaries.compact(answer, ctx);
+    if (answer.fold) await boundaries.compact(answer);
     else link.append(answer.records);
     showReply(ctx, answer);
     // With no UI an answer would be lost. `pi -p` keeps stdout for the model's words.
@@ -91,10 +91,8 @@ async function withSpinner(ctx: ExtensionContext, ask: (signal: AbortSignal) => 
   await ctx.ui.custom<void>((tui, theme, _keybindings, done) => {
     const loader = new BorderedLoader(tui, theme, "jev-tidy is working...");
     loader.onAbort = () => escaped.abort();
-    void answer.then(
-      () => done(),
-      () => done(),
-    );
+    const close = () => done();
+    void answer.then(close, close);
     return loader;
   });
   return answer;

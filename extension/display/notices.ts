@@ -19,6 +19,15 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Returns what `action` does, or undefined if it throws. */
+export function attempt<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
 /** One line that starts `jev-tidy:`. A raw write to stderr would corrupt the terminal UI. */
 export function warn(ctx: ExtensionContext, text: string): void {
   const line = oneLine(text.startsWith(PREFIX) ? text : `${PREFIX} ${text}`);
@@ -31,9 +40,4 @@ export function show(ctx: ExtensionContext, notices: Notice[]): void {
   // pi draws each info message over the one before it, so they go together.
   const infos = notices.filter((notice) => notice.level !== "warning").map((notice) => plain(notice.text));
   if (infos.length > 0) ctx.ui.notify(infos.join("\n"), "info");
-}
-
-export function setFooter(ctx: ExtensionContext, text: string): void {
-  const line = oneLine(text);
-  ctx.ui.setStatus("jev-tidy", (line && ctx.mode === "tui" ? ctx.ui.theme.fg("dim", line) : line) || undefined);
 }

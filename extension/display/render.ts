@@ -65,17 +65,8 @@ function describeRecord({ cut, dropped, folded, before, after, scale = 1 }: Reco
   return `${done.filter(Boolean).join(", ")}: ${sizes} (${share}% freed)`;
 }
 
-function explain({
-  trigger,
-  kind,
-  cut,
-  judge,
-  flatScores,
-  jevFailure,
-  costUsd,
-  savedUsd,
-  summaryUsd,
-}: Record): string[] {
+function explain(record: Record): string[] {
+  const { trigger, kind, cut, judge, flatScores, jevFailure, costUsd, savedUsd, summaryUsd } = record;
   const ranking = jevFailure ? ", as Jev failed" : flatScores ? ", which scored all alike" : "";
   // pi measures as it stores the fold, when a pending one is already in force, and after the cuts that come with it.
   const figure = trigger === "manual" || trigger === "cold" || cut > 0 ? ", with a figure of its own" : "";

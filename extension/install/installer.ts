@@ -1,13 +1,15 @@
 // Gets a worker for a session that names none: one on PATH, or a private one, installed if need be.
 
-import { spawn } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { execFile, spawn } from "node:child_process";
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { attempt } from "../display/notices.ts";
 import type { Notice } from "../protocol.ts";
-import { claim, type Environment, Environments, fingerprint, SOURCE } from "./environments.ts";
-import { EXE, isInside, Programs } from "./programs.ts";
 
 const PYTHON_NAMES = ["python3", "python", "py", ...[11, 12, 13, 14, 15, 16].map((minor) => `python3.${minor}`)];
 const NO_PYTHON =
@@ -15,6 +17,15 @@ const NO_PYTHON =
 /** The exit status of worker/bootstrap.py while another one is at work. */
 const BUSY = 75;
 const BUSY_RETRY_MS = 1000;
+const SOURCE = fileURLToPath(new URL("../..", import.meta.url));
+/** Another copy of the package may own an environment, so that one goes only after a month without a session. */
+const UNUSED_MS = 30 * 24 * 3600 * 1000;
+const CLAIM = /^session-(\d+)-/;
+const EXE = process.platform === "win32" ? ".exe" : "";
+/** Far above a cold start of Python. It bounds how long a stuck program can hold up pi's exit. */
+const ANSWER_MS = 5000;
+/** These could lead Python, pip or uv into the project or another environment, or hand them a key. */
+const WITHHELD = /^(PATH|PYTHON.*|VIRTUAL_ENV|PIP_(TARGET|PREFIX|ROOT)|UV_(PROJECT|WORKING).*|.*_API_KEY)$/i;
 
 export interface Session {
   cwd: string;
@@ -44,7 +55,7 @@ export class Installer {
   }
 
   async ownProgram(onStatus: (text: string) => void): Promise<string> {
-    const environments = new Environments(this.home, fingerprint());
+    const environments = new Environments(this.home);
     let found = environments.current();
     if (!found) {
       onStatus("jev-tidy: installing…");
@@ -103,4 +114,125 @@ export class Installer {
   private show(level: Notice["level"], text: string): void {
     if (!this.signal.aborted) this.session.show({ level, text });
   }
+}
+
+/** A folder with its `ready.json`, which is written last. */
+interface Environment {
+  folder: string;
+  fingerprint: string;
+  source: string;
+  /** The interpreter that it was made from. An upgrade of the system can take that away. */
+  python: string;
+  program: string;
+}
+
+/** Of the contents: an update can keep the version, and a package manager can keep the times. */
+function fingerprint(): string {
+  const hash = createHash("sha256").update(process.platform + process.arch);
+  const add = (name: string) => hash.update(`\0${name}\0`).update(readFileSync(join(SOURCE, name)));
+  const walk = (folder: string) => {
+    const entries = readdirSync(join(SOURCE, folder), { withFileTypes: true });
+    for (const entry of entries.sort((one, other) => (one.name < other.name ? -1 : 1))) {
+      if (!/^\.|^__pycache__$/.test(entry.name)) (entry.isDirectory() ? walk : add)(`${folder}/${entry.name}`);
+    }
+  };
+  add("pyproject.toml");
+  walk("protocol");
+  walk("worker");
+  return hash.digest("hex").slice(0, 16);
+}
+
+/**
+ * The private Python environments in pi's agent folder. worker/bootstrap.py makes and removes them. Other sessions
+ * change these files at any moment, and the folder may be read-only, so any use of one may fail.
+ */
+class Environments {
+  readonly fingerprint = fingerprint();
+
+  constructor(private readonly home: string) {}
+
+  current(): Environment | undefined {
+    return this.all().find((each) => this.isCurrent(each));
+  }
+
+  /** Those that an update replaced or that nobody starts any more, unless a session is running on them. */
+  obsolete(): string[] {
+    const isReplaced = (each: Environment) => each.source === SOURCE || !existsSync(each.source);
+    const isForgotten = (each: Environment) => Date.now() - statSync(each.folder).mtimeMs > UNUSED_MS;
+    return this.all()
+      .filter((each) => !this.isCurrent(each) && (isReplaced(each) || isForgotten(each)) && !isClaimed(each))
+      .map((each) => each.folder);
+  }
+
+  /** Why the last set-up failed, for the first session that asks. */
+  takeFailure(): string | undefined {
+    const file = join(this.home, "failure.txt");
+    const failure = attempt(() => readFileSync(file, "utf8"));
+    if (failure) rmSync(file, { force: true });
+    return failure;
+  }
+
+  private isCurrent(each: Environment): boolean {
+    return each.fingerprint === this.fingerprint && existsSync(each.python) && existsSync(each.program);
+  }
+
+  private all(): Environment[] {
+    return (attempt(() => readdirSync(this.home)) ?? []).flatMap((name) => {
+      const folder = join(this.home, name);
+      return attempt(() => ({ ...JSON.parse(readFileSync(join(folder, "ready.json"), "utf8")), folder })) ?? [];
+    });
+  }
+}
+
+/** Keeps the environment from removal until `signal` aborts or this process ends. */
+function claim({ folder }: Environment, signal: AbortSignal): void {
+  const file = join(folder, `session-${process.pid}-${randomUUID()}`);
+  attempt(() => writeFileSync(file, ""));
+  signal.addEventListener("abort", () => attempt(() => rmSync(file)));
+}
+
+function isClaimed({ folder }: Environment): boolean {
+  const pids = (attempt(() => readdirSync(folder)) ?? []).flatMap((name) => CLAIM.exec(name)?.[1] ?? []);
+  return pids.some((pid) => attempt(() => process.kill(Number(pid), 0)));
+}
+
+/** Finds and asks programs on PATH, leaving out any that the user's project could have put there. */
+class Programs {
+  /** Version managers and uv read settings from the working folder and those above it. The root has none above. */
+  readonly options: { cwd: string; env: NodeJS.ProcessEnv; windowsHide: true };
+  private readonly folders: string[];
+
+  constructor(private readonly project: string) {
+    const entries = (process.env.PATH ?? "").split(delimiter);
+    this.folders = [...new Set(entries)].filter((entry) => isAbsolute(entry) && !this.isProjects(entry));
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD.test(name)));
+    env.PATH = this.folders.join(delimiter);
+    this.options = { cwd: parse(process.execPath).root, env, windowsHide: true };
+  }
+
+  /** Every program of that name, in PATH's order. */
+  named(name: string): string[] {
+    const paths = this.folders.map((folder) => join(folder, name + EXE));
+    return paths.filter((path) => existsSync(path) && !this.isProjects(path));
+  }
+
+  /** What the program prints, or nothing if it fails. */
+  ask(program: string, ...args: string[]): Promise<string> {
+    const options = { ...this.options, timeout: ANSWER_MS, killSignal: "SIGKILL" as const };
+    return new Promise<string>((done) => {
+      execFile(program, args, options, (error, stdout) => done(error ? "" : stdout.trim())).stdin?.end();
+    }).catch(() => "");
+  }
+
+  /** A home folder, or one above it, is no project: it holds the user's own tools. */
+  private isProjects(path: string): boolean {
+    return isInside(path, this.project) && !isInside(homedir(), this.project);
+  }
+}
+
+/** Symbolic links are followed. */
+function isInside(path: string, folder: string): boolean {
+  const real = (each: string) => (existsSync(each) ? realpathSync.native(each) : each);
+  const way = relative(real(folder), real(path));
+  return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }

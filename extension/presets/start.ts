@@ -39,13 +39,13 @@ export function readFlags(pi: ExtensionAPI): Settings["flags"] {
 
 export function assumedStatus(user: Layer): Status {
   const preset = String(user.jevTidy?.preset ?? "tidy");
-  const { enabled, fold, timing } = user.jevTidy ?? {};
+  const { enabled, fold, timing, softLimit } = user.jevTidy ?? {};
   const deadlineMs = Number(user.jevTidy?.deadlineMs);
   return {
     preset,
     footer: "",
     deadlineMs: deadlineMs > 0 ? Math.min(deadlineMs, LONGEST_START_MS) : DEFAULT_DEADLINE_MS,
-    wakeTokens: user.jevTidy?.softLimit ? 0 : Number.POSITIVE_INFINITY,
+    wakeTokens: softLimit ? 0 : Number.POSITIVE_INFINITY,
     earlyTokens: preset === "tidy" && enabled !== false && fold !== false && timing !== "line" ? FLOOR_TOKENS : null,
     beforeRequests: false,
     ...(enabled === false ? { wakeTokens: null } : EARLY[preset]?.status),

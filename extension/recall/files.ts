@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, normalize, resolve, sep } from "node:path";
+import { attempt } from "../display/notices.ts";
 import { type Call, callOf, type Original, resultOf } from "./originals.ts";
 import { isRead, type Source, wholeText } from "./sources.ts";
 
@@ -13,13 +14,8 @@ const COMPARED_BYTES = 4_000_000;
 /** What pi adds to a read that stops short. */
 const MORE_TO_READ = /\n\n\[[^\n]{0,200} Use offset=\d+ to continue[^\n]{0,12}$/;
 
-interface Uses {
-  written: Map<string, number>;
-  named: Map<string, number>;
-}
-
 export class Files {
-  private uses?: Uses;
+  private uses?: Map<string, number>;
   private readonly texts = new Map<string, string>();
 
   constructor(
@@ -50,7 +46,7 @@ export class Files {
     const shown = text.replace(MORE_TO_READ, "");
     const { offset, limit } = source.call?.arguments ?? {};
     const isPart = shown !== text || Boolean(limit) || Number(offset) > 1;
-    const written = (this.lastUses().written.get(file) ?? 0) > readAt;
+    const written = (this.lastUses().get(file) ?? 0) > readAt;
     try {
       const stats = statSync(file);
       if (stats.ctimeMs <= readAt) return written;
@@ -61,22 +57,21 @@ export class Files {
       return isPart ? written || !now.includes(shown) : now !== shown;
     } catch {
       // The session may have moved to another machine, so a missing file counts only if a later call named it.
-      return written || (this.lastUses().named.get(basename(file)) ?? 0) > readAt;
+      return written || (this.lastUses().get(basename(file)) ?? 0) > readAt;
     }
   }
 
-  /** When each file was last written, and when a command last spelled each file's name. */
-  private lastUses(): Uses {
+  /** Maps a whole path to when it was last written, and a bare name to when a command last spelled it. */
+  private lastUses(): Map<string, number> {
     if (this.uses) return this.uses;
-    this.uses = { written: new Map(), named: new Map() };
+    this.uses = new Map();
     for (const each of this.originals.values()) {
       const call = callOf(each);
       if (!call || resultOf(each)?.isError) continue;
       const { path, command } = call.arguments ?? {};
       const at = Date.parse(each.entry.timestamp);
-      if (WRITING_TOOLS.includes(call.name) && typeof path === "string")
-        this.uses.written.set(resolvePath(this.cwd, path), at);
-      for (const word of wordsOf(command)) this.uses.named.set(basename(word), at);
+      if (WRITING_TOOLS.includes(call.name) && typeof path === "string") this.uses.set(resolvePath(this.cwd, path), at);
+      for (const word of wordsOf(command)) this.uses.set(basename(word), at);
     }
     return this.uses;
   }
@@ -91,12 +86,8 @@ export function resolvePath(cwd: string, path: string): string {
 
 /** Undefined unless it is a plain file that is small enough to compare. */
 export function textOnDisk(file: string): string | undefined {
-  try {
-    const stats = statSync(file);
-    return stats.isFile() && stats.size <= COMPARED_BYTES ? readFileSync(file, "utf8") : undefined;
-  } catch {
-    return undefined;
-  }
+  const stats = attempt(() => statSync(file));
+  return stats?.isFile() && stats.size <= COMPARED_BYTES ? attempt(() => readFileSync(file, "utf8")) : undefined;
 }
 
 export function wordsOf(command: unknown): string[] {

@@ -2,14 +2,13 @@
 
 import { existsSync } from "node:fs";
 import { basename, extname } from "node:path";
-import type { ExtensionContext, SessionEntry, ToolCallEvent } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionEntry, ToolCallEvent } from "@earendil-works/pi-coding-agent";
 import { GAP_PATTERN, NOTE_PATTERN, QUOTE } from "../protocol.ts";
 import { isFold } from "../worker/branch.ts";
 import { RECALL_TOOL } from "./answers.ts";
 import { resolvePath, textOnDisk } from "./files.ts";
 import { callOf, findOriginals, type Original } from "./originals.ts";
 import { wholeText } from "./sources.ts";
-import { writtenBy } from "./written.ts";
 
 const READ_ONLY_TOOLS = new Set(["read", "grep", "find", "ls", RECALL_TOOL]);
 const GAP_LINE = new RegExp(`^${GAP_PATTERN}$`);
@@ -28,6 +27,27 @@ const HELD_SHARE = 0.5;
 /** A file that was read again may have changed a little since. */
 const LOST_SHARE = 0.25;
 
+const OLD_FIELD = /^(?:old|search|find|original|before)/i;
+const SEARCH_FIELD = /^(?:pattern|query|regex|q)$/i;
+const SHELL_FIELD = /^(?:command|cmd|script)s?$/i;
+const PATH_FIELD = /path$|^file(?:_?name)?$/i;
+const CONTENT_FIELD = /^(?:contents?|file_?text)$/i;
+const SEARCH_COMMAND =
+  /(?:^|[;&|(]|\b(?:git|xargs|if|-exec) )[ \t!]{0,8}(?:[ef]?grep|rg|ag|ack|findstr|Select-String) (?:'[^'\n]*'|"[^"\n]*"|[^'"\n;&|])*/gm;
+const REDIRECTION = /(?:(>>|\btee -a )|>|\btee )[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|([^\s;&|<>()]+))/g;
+const PATCH = /^(?:@@|\*\*\* Begin Patch)/m;
+const PATCHED_FILE = /^\*\*\* (?:(Update)|Add) File: (.+)/gm;
+
+interface Written {
+  text: string;
+  /** What the call says that the file has already. */
+  old: string;
+  /** In the order that the call names them. */
+  targets: { path: string; isReplaced: boolean }[];
+}
+
+type Argument = { field: string; value: string; siblings: string[] };
+
 /** What a cut left of one result, or what a fold has under one heading. */
 interface Excerpt {
   text: string;
@@ -39,9 +59,7 @@ interface Excerpt {
   how: string;
 }
 
-type Refusal = { block: true; reason: string };
-
-export function guardFiles(event: ToolCallEvent, ctx: ExtensionContext, canRecall: () => boolean): Refusal | undefined {
+export function guardFiles(event: ToolCallEvent, ctx: ExtensionContext, pi: ExtensionAPI) {
   if (READ_ONLY_TOOLS.has(event.toolName)) return undefined;
   const { text, old, targets } = writtenBy(event.input);
   const files = targets.map((target) => ({ ...target, path: resolvePath(ctx.cwd, target.path) }));
@@ -53,8 +71,9 @@ export function guardFiles(event: ToolCallEvent, ctx: ExtensionContext, canRecal
   const branch = ctx.sessionManager.getBranch();
   const originals = [...findOriginals(branch).values()];
   const excerpts = findExcerpts(branch, originals);
-  const block = (fault: string, { how }: Excerpt): Refusal => {
-    const remedy = canRecall() ? `Call ${RECALL_TOOL} with ${how}, or read the file again` : "Read the file again";
+  const block = (fault: string, { how }: Excerpt) => {
+    const canRecall = pi.getActiveTools().includes(RECALL_TOOL);
+    const remedy = canRecall ? `Call ${RECALL_TOOL} with ${how}, or read the file again` : "Read the file again";
     return { block: true, reason: `${fault} ${remedy}, then write the real content.` };
   };
 
@@ -149,4 +168,39 @@ function linesOf(text: string): string[] {
 /** Letters, digits and ellipses alone, which no quoting, comment sign or indentation changes. */
 function squash(text: string): string {
   return text.replace(ELLIPSIS, "…").replace(/\\{1,4}[nrt]|[^\p{L}\p{N}…]/gu, "");
+}
+
+/** Finds what a call could write, and where, however its arguments carry the text. What it searches for is left out. */
+function writtenBy(input: unknown): Written {
+  const written: Written = { text: "", old: "", targets: [] };
+  for (const { field, value, siblings } of stringsIn(input, "", [])) {
+    if (OLD_FIELD.test(field)) written.old += `${value}\n`;
+    else if (PATH_FIELD.test(field)) {
+      written.targets.push({ path: value, isReplaced: siblings.some((name) => CONTENT_FIELD.test(name)) });
+    } else if (SHELL_FIELD.test(field)) {
+      written.targets.push(...targetsIn(value, REDIRECTION));
+      const command = value.replace(SEARCH_COMMAND, "");
+      // A heredoc's lines stand as they are, while what `echo` prints is between quotes.
+      written.text += `${command}\n${command.replace(/['"]/g, "\n")}\n`;
+    } else if (PATCH.test(value) && !CONTENT_FIELD.test(field)) {
+      written.targets.push(...targetsIn(value, PATCHED_FILE));
+      written.text += `${value.replace(/^[- ].*/gm, "")}\n`;
+    } else if (!SEARCH_FIELD.test(field) || value.includes("\n")) written.text += `${value}\n`;
+  }
+  return written;
+}
+
+/** The pattern's first group matches where the file is only added to, and one of the others is the path. */
+function targetsIn(text: string, pattern: RegExp): Written["targets"] {
+  return [...text.matchAll(pattern)].map(([, adds, ...paths]) => ({ path: paths.join(""), isReplaced: !adds }));
+}
+
+function stringsIn(value: unknown, field: string, siblings: string[]): Argument[] {
+  if (typeof value === "string") return [{ field, value, siblings }];
+  if (!value || typeof value !== "object") return [];
+  if (Array.isArray(value) && value.every((each) => typeof each === "string")) {
+    return [{ field, value: value.join(SHELL_FIELD.test(field) ? " " : "\n"), siblings }];
+  }
+  const names = Object.keys(value);
+  return Object.entries(value).flatMap(([name, each]) => stringsIn(each, name, names));
 }

@@ -85,15 +85,11 @@ export function findOriginals(branch: SessionEntry[]): Map<string, Original> {
     }
   }
 
-  for (const original of found.values()) {
-    const own = changes.get(original.entry.id);
-    if (!own) continue;
-    const callerChanges = changes.get(original.caller?.entry.id as string) ?? [];
-    for (const change of own) {
-      change.claimed ||= callerChanges.some(
-        (other) => stubsCall(other, original) && other.boundary === change.boundary,
-      );
-    }
+  for (const [id, own] of changes) {
+    const original = found.get(id);
+    if (!original) continue;
+    const stubs = changes.get(original.caller?.entry.id as string)?.filter((each) => stubsCall(each, original));
+    for (const change of own) change.claimed ||= Boolean(stubs?.some(({ boundary }) => boundary === change.boundary));
     applyChanges(original, own);
   }
   return found;
@@ -120,7 +116,10 @@ function stubsCall({ edit }: Change, result: Original): boolean {
   return countNotes(blocks) > 0 && !blocks.some((block) => block.type === "toolCall" && block.id === id);
 }
 
-/** A record can be lost to a crash or a fork, so an edit that adds a note is ours too. One that only keeps it is not. */
+/**
+ * A record can be lost to a crash or a fork, so an edit that adds a note is ours too. One that only keeps it is not.
+ * context/slot.py has the same rule, and tests/rules holds both to one table.
+ */
 function applyChanges(original: Original, changes: Change[]): void {
   const held = original.cut;
   const ours = new Set<string>();
@@ -152,14 +151,8 @@ function countNotes(blocks: Block[]): number {
 
 /** A call's string arguments are given raw, so that they can be searched and copied without JSON's escapes. */
 export function textOf(block: Block): string {
-  switch (block.type) {
-    case "text":
-      return block.text;
-    case "toolCall":
-      return [`${block.name} call`, ...argumentLines(block.arguments, "")].join("\n");
-    default:
-      return "";
-  }
+  if (block.type === "toolCall") return [`${block.name} call`, ...argumentLines(block.arguments, "")].join("\n");
+  return block.type === "text" ? block.text : "";
 }
 
 function argumentLines(value: unknown, name: string): string[] {

@@ -7,8 +7,6 @@ import { oneLine } from "../display/notices.ts";
 import { type Answer, RECALL_TOOL, Recall } from "./answers.ts";
 import { type Piece, paginate } from "./pages.ts";
 
-export { RECALL_TOOL };
-
 // Every request pays for these words.
 export const recallTool = defineTool({
   name: RECALL_TOOL,

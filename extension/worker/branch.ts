@@ -24,17 +24,33 @@ function isPrompt(entry: SessionEntry): boolean {
   return entry.type === "message" && entry.message.role === "user";
 }
 
+export interface Hold {
+  /** The plan that stands now, if it has edits or a fold. */
+  plan?: Held;
+  /** The plan's targets that have been edited since it was stored. */
+  overtaken: string[];
+}
+
+/** The life of a held plan. context/hold.py has the same rule, and tests/rules holds both to one table. */
+export function holdAfter(hold: Hold, entry: SessionEntry): Hold {
+  if (entry.type === "custom" && entry.customType === HELD_TYPE) {
+    const plan = entry.data as Held | undefined;
+    const stands = plan?.version === RECORD_VERSION && (plan.edits?.length || plan.fold);
+    return { plan: stands ? plan : undefined, overtaken: [] };
+  }
+  if (entry.type === "compaction" || (isPrompt(entry) && hold.plan?.until === "task")) return { overtaken: [] };
+  const overtakes = entry.type === "context_edit" && hold.plan?.edits?.some((it) => it.targetId === entry.targetId);
+  return overtakes ? { ...hold, overtaken: [...hold.overtaken, entry.targetId] } : hold;
+}
+
 export class Branch {
   leafId: string | null = null;
   lastMessageId?: string;
   /** The length of pi's projection. */
   contextEntries = 0;
-  /** The plan that stands now, if it has edits or a fold. */
-  held?: Held;
+  hold: Hold = { overtaken: [] };
   /** Those of the latest compaction, if it is a fold. */
   foldImages?: Image[];
-  /** The entries that have been edited since that plan was stored. */
-  readonly overtaken = new Set<string>();
   /** Whether a refusal has taught the worker a limit, so that a pass may be due well below pi's line. */
   hasLimit = false;
   /** The model of the latest mark that names one, as JSON, or else empty. Unset until jev-tidy has stored anything. */
@@ -51,7 +67,7 @@ export class Branch {
       entry = entry.parentId ? this.session.getEntry(entry.parentId) : undefined;
     }
     const moved = !entry && this.leafId !== null;
-    if (moved) this.held = this.billedModel = this.foldImages = this.lastMessageId = undefined;
+    if (moved) this.hold.plan = this.billedModel = this.foldImages = this.lastMessageId = undefined;
     for (const each of added.reverse()) this.note(each);
     this.leafId = this.session.getLeafId();
     this.contextEntries =
@@ -74,21 +90,12 @@ export class Branch {
   }
 
   private note(entry: SessionEntry): void {
-    if (isOurs(entry)) this.billedModel = JSON.stringify((entry.data as Mark)?.model) ?? this.billedModel ?? "";
-    if (entry.type === "message") {
-      this.lastMessageId = entry.id;
-      if (isPrompt(entry) && this.held?.until === "task") this.held = undefined;
-    } else if (entry.type === "compaction") {
-      this.held = undefined;
-      this.foldImages = foldImagesOf(entry);
-    } else if (entry.type === "custom" && entry.customType === HELD_TYPE) {
-      const held = entry.data as Held | undefined;
-      this.held = held?.version === RECORD_VERSION && (held.edits?.length || held.fold) ? held : undefined;
-      this.overtaken.clear();
-    } else if (entry.type === "custom" && entry.customType === MARK_TYPE) {
-      this.hasLimit ||= Boolean((entry.data as Mark | undefined)?.limits);
-    } else if (entry.type === "context_edit" && this.held) {
-      this.overtaken.add(entry.targetId);
-    }
+    this.hold = holdAfter(this.hold, entry);
+    if (entry.type === "message") this.lastMessageId = entry.id;
+    if (entry.type === "compaction") this.foldImages = foldImagesOf(entry);
+    if (!isOurs(entry)) return;
+    const { model, limits } = (entry.data ?? {}) as Partial<Mark>;
+    this.billedModel = JSON.stringify(model) ?? this.billedModel ?? "";
+    this.hasLimit ||= Boolean(limits);
   }
 }

@@ -2,8 +2,8 @@
 
 import { type Stats, statSync } from "node:fs";
 import type { MessageEndEvent, SessionEntry, ToolCallEvent, ToolResultEvent } from "@earendil-works/pi-coding-agent";
-import { blocksOf, contentOf } from "../boundaries/edits.ts";
-import { likeness } from "../boundaries/held.ts";
+import { blocksOf, contentOf, likeness } from "../boundaries/edits.ts";
+import { attempt } from "../display/notices.ts";
 import type { ChangedFile } from "../protocol.ts";
 import { resolvePath, wordsOf } from "../recall/files.ts";
 import type { Call } from "../recall/originals.ts";
@@ -115,11 +115,7 @@ export class Disk {
 }
 
 function stampOf(file: string): Stamp {
-  try {
-    return statSync(file, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
+  return attempt(() => statSync(file, { throwIfNoEntry: false }));
 }
 
 function isSame(one: Stamp, other: Stamp): boolean {

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { setFooter, show, warn } from "../display/notices.ts";
+import { oneLine, show, warn } from "../display/notices.ts";
 import { CuratorKey } from "../presets/curator.ts";
 import { assumedStatus, readFlags } from "../presets/start.ts";
 import type {
@@ -23,9 +23,9 @@ import { MARK_TYPE, PROTOCOL_VERSION, RECORD_VERSION } from "../protocol.ts";
 import { Branch } from "./branch.ts";
 import { Disk } from "./disk.ts";
 import { findAccess } from "./keys.ts";
+import { entryLines, eventLine } from "./process.ts";
 import { isVirtual, type Layer, modelReader, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
-import { entryLines, eventLine } from "./wire.ts";
 
 export type Request = Omit<Boundary, "id" | "position"> | Omit<Command, "id" | "position">;
 export type Answer = Reply | { type: "failure"; cause: string; hasDied?: boolean } | { type: "cancelled" };
@@ -33,6 +33,7 @@ export type Answer = Reply | { type: "failure"; cause: string; hasDied?: boolean
 /** A wait longer than this is explained in the footer. */
 const SLOW_MS = 300;
 const LONGEST_INSTALL_S = 300;
+const OUT_OF_STEP = "the worker's copy of the session differs from pi's";
 const WAITING_FOR_INSTALL = "jev-tidy: the context is full, so pi waits for the worker's set-up. Escape stops the run.";
 
 export interface Gauge {
@@ -73,8 +74,8 @@ export class Link {
   private branchSentAfterId = 0;
 
   constructor(
-    private readonly pi: ExtensionAPI,
-    private readonly ctx: ExtensionContext,
+    readonly pi: ExtensionAPI,
+    readonly ctx: ExtensionContext,
     user: Layer,
     private readonly onCommands: (commands: SlashCommand[]) => void,
   ) {
@@ -87,10 +88,8 @@ export class Link {
     this.offersFolds = user.jevTidy?.fold !== false;
     this.keys = new CuratorKey(user);
     this.supervisor = new Supervisor({
-      session: {
-        cwd: ctx.cwd,
-        show: (notice) => (notice.level === "info" ? this.untilReady.push(notice) : show(ctx, [notice])),
-      },
+      cwd: ctx.cwd,
+      show: (notice) => (notice.level === "info" ? this.untilReady.push(notice) : show(ctx, [notice])),
       findAccess: async () => this.keys.over(await findAccess(ctx, user.jevTidy?.route), this.status.preset),
       onStart: () => this.greet(),
       onLine: (line) => {
@@ -98,9 +97,8 @@ export class Link {
         else if (line.type === "reply") this.onReply(line);
       },
       onDeath: (cause) => {
-        this.ready = this.statusIsCurrent = false;
         this.showFooter("jev-tidy: worker stopped");
-        this.dismissWaiters({ type: "failure", cause, hasDied: true });
+        this.forgetWorker({ type: "failure", cause, hasDied: true });
       },
       onInstalling: (text) => this.showFooter(text),
       onGiveUp: (reason) => {
@@ -219,9 +217,7 @@ export class Link {
         answer = await this.exchange(request, gauge, gaveUp);
       }
       if (isResync(answer)) answer = await this.exchange(request, gauge, gaveUp);
-      return isResync(answer)
-        ? { type: "failure", cause: "the worker's copy of the session differs from pi's" }
-        : answer;
+      return isResync(answer) ? { type: "failure", cause: OUT_OF_STEP } : answer;
     } finally {
       clearTimeout(timer);
       clearTimeout(slow);
@@ -286,25 +282,19 @@ export class Link {
     this.changedFiles = json;
   }
 
-  private dismissWaiters(answer: Answer): void {
+  /** Gives `answer` to all who wait for a worker that is no longer there. */
+  private forgetWorker(answer: Answer): void {
+    this.ready = this.statusIsCurrent = false;
     for (const waiter of this.waiters.values()) waiter(answer);
     this.waiters.clear();
   }
 
   private greet(): void {
-    this.dismissWaiters({ type: "cancelled" });
-    this.ready = this.statusIsCurrent = false;
+    this.forgetWorker({ type: "cancelled" });
     this.model = this.readModel(this.ctx.getContextUsage()?.contextWindow ?? 0);
     this.modelSentAfterId = -1;
-    const { model, settings } = this;
-    this.tell({
-      type: "hello",
-      protocol: PROTOCOL_VERSION,
-      model,
-      settings,
-      cwd: this.ctx.cwd,
-      folds: this.offersFolds,
-    });
+    const { model, settings, offersFolds: folds } = this;
+    this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd, folds });
     this.resync();
     this.refreshStatus();
   }
@@ -345,8 +335,11 @@ export class Link {
   }
 
   private showFooter(text: string): void {
-    if (text !== this.footer) setFooter(this.ctx, text);
+    if (text === this.footer) return;
     this.footer = text;
+    const line = oneLine(text);
+    const { ui, mode } = this.ctx;
+    ui.setStatus("jev-tidy", (line && mode === "tui" ? ui.theme.fg("dim", line) : line) || undefined);
   }
 
   private count({ provider, model, inputTokens: input, outputTokens: output, costUsd }: Spend): void {

@@ -1,18 +1,21 @@
-// One `jev-tidy serve` process and its pipes. Nothing here blocks pi or keeps it from exiting.
+// One `jev-tidy serve` process, its pipes and the lines sent on them. Nothing here blocks pi or keeps it from exiting.
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { parse, resolve } from "node:path";
+import type { ToolResultMessage } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../display/notices.ts";
-import type { WorkerCommand } from "../install/install.ts";
-import type { WorkerLine } from "../protocol.ts";
+import type { Event, WorkerLine } from "../protocol.ts";
+import { foldImagesOf, isOurs } from "./branch.ts";
 import { type Access, variablesFor } from "./keys.ts";
-import { eventLine } from "./wire.ts";
 
 /** About a thousand turns: a worker that far behind has stopped reading. */
 const MAX_BACKLOG = 4096;
 /** The worker's own limit for a line. */
 const MAX_LINE_CHARS = 64 * 2 ** 20;
+/** Small enough that encoding one line never holds up pi's UI. */
+const CHUNK_CHARS = 256 * 1024;
 const STDERR_TAIL_CHARS = 2000;
 const CAUSE_CHARS = 200;
 const EXIT_WAIT_MS = 1000;
@@ -38,26 +41,19 @@ export class Worker {
   private killed = false;
 
   constructor(
-    { command, args }: WorkerCommand,
+    program: string,
     private readonly access: Access,
     private listener: Listener | undefined,
   ) {
     this.env = environment(access);
     const cwd = parse(process.execPath).root;
-    const child = spawn(command, [...args, "serve"], { cwd, env: this.env, detached: OWN_GROUP, windowsHide: true });
-    this.child = child;
-    this.exited = new Promise((done) => child.once("exit", done).once("error", done));
-    try {
-      this.attach(child);
-    } catch (error) {
-      // The caller gets no object to stop.
-      this.listener = undefined;
-      this.kill();
-      throw error;
-    }
+    this.child = spawn(program, ["serve"], { cwd, env: this.env, detached: OWN_GROUP, windowsHide: true });
+    this.exited = new Promise((done) => this.child.once("exit", done).once("error", done));
   }
 
-  private attach(child: ChildProcessWithoutNullStreams): void {
+  /** Connects the pipes. It is apart from the constructor so that, if it throws, the caller has a worker to fail. */
+  attach(): void {
+    const { child } = this;
     child.on("error", (error) => this.fail(`could not start (${error.message})`));
     child.on("exit", this.kill);
     child.on("close", (code, signal) => this.fail(signal ? `was killed by ${signal}` : this.describeExit(code)));
@@ -165,4 +161,55 @@ function environment(access: Access): NodeJS.ProcessEnv {
   const env: NodeJS.ProcessEnv = { ...process.env, PYTHONSAFEPATH: "1", PYTHONPATH: undefined, PYTHONHOME: undefined };
   for (const name of ["JEV_TIDY_RECORD", "JEV_TIDY_LOG"]) env[name] &&= resolve(env[name]);
   return { ...env, ...variablesFor(access) };
+}
+
+/** JSON.stringify escapes exactly the lone surrogates. U+FFFD has the same length, so estimates still agree. */
+function json(value: unknown): string {
+  const text = JSON.stringify(value);
+  if (!text.includes("\\ud")) return text;
+  return text.replace(/\\\\|\\ud[89a-f]\w\w/g, (escaped) => (escaped === "\\\\" ? escaped : "\ufffd"));
+}
+
+export function eventLine(event: Event): string {
+  return `${json(event)}\n`;
+}
+
+/** Lazy, so that entries waiting for a full pipe cost no memory beyond pi's own. */
+export function* entryLines(entries: SessionEntry[]): Generator<string> {
+  let chunk = "";
+  for (const [index, entry] of entries.entries()) {
+    chunk += (chunk && ",") + json(slim(entry));
+    if (chunk.length >= CHUNK_CHARS || index === entries.length - 1) {
+      yield `{"type":"entries","entries":[${chunk}]}\n`;
+      chunk = "";
+    }
+  }
+}
+
+/** Without what the worker never reads: image data, tool details and other extensions' data. */
+export function slim(entry: SessionEntry): object {
+  const { message, replacement, data } = entry as { message?: object; replacement?: object; data?: unknown };
+  return {
+    ...bare(entry),
+    message: message && bare(message),
+    replacement: replacement && bare(replacement),
+    foldImages: foldImagesOf(entry),
+    data: isOurs(entry) ? data : undefined,
+  };
+}
+
+function bare(holder: object): object {
+  const { content, nestedCalls: nested } = holder as Partial<ToolResultMessage>;
+  return {
+    ...holder,
+    content: Array.isArray(content)
+      ? content.map((block) => (block?.type === "image" ? { type: "image" } : block))
+      : content,
+    details: undefined,
+    structuredContent: undefined,
+    nestedCalls: nested && {
+      calls: nested.calls?.map((call) => ({ name: call.name, arguments: call.arguments, status: call.status })),
+      complete: nested.complete,
+    },
+  };
 }

@@ -2,8 +2,9 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { attempt } from "../display/notices.ts";
 import type { Model, Prices, Rates, Settings } from "../protocol.ts";
-import { RECALL_TOOL } from "../recall/recall.ts";
+import { RECALL_TOOL } from "../recall/answers.ts";
 
 /** Our members of one settings file, unchecked. */
 export interface Layer {
@@ -47,17 +48,11 @@ export function readSettings(ctx: ExtensionContext, user: Layer, flags: Settings
 /** Reads the settings files once, since the model is asked for at every turn. */
 export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWindow: number) => Required<Model> {
   const files = settingsFiles(ctx);
-  const users = "compaction" in files.getProjectSettings() ? files.getGlobalSettings() : undefined;
+  const users = "compaction" in files.getProjectSettings() ? files.getGlobalSettings() : null;
   const compactionIn = ({ compaction }: ReturnType<ExtensionAPI["getSettings"]>) =>
     SettingsManager.inMemory({ compaction }).getCompactionSettings(ctx.model);
-  const userCompaction = () => {
-    try {
-      return users ? compactionIn(users) : null;
-    } catch {
-      // The project's values hide a bad one of the user's, whose line is then unknown.
-      return { ...compactionIn({}), enabled: false };
-    }
-  };
+  // The project's values can hide a bad one of the user's, whose line is then unknown.
+  const userCompaction = () => users && (attempt(() => compactionIn(users)) ?? { ...compactionIn({}), enabled: false });
   return (contextWindow) => {
     const { enabled, reserveTokens, keepRecentTokens } = compactionIn(pi.getSettings());
     const answer = latestAnswer(ctx);

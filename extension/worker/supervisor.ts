@@ -1,16 +1,15 @@
 // Keeps one worker running for a session: started in the background, and again after a death or a change of key.
 
+import { basename, resolve } from "node:path";
 import { messageOf } from "../display/notices.ts";
-import { findWorker, type WorkerCommand } from "../install/install.ts";
-import type { Notice } from "../protocol.ts";
+import type { Session } from "../install/installer.ts";
 import type { Access } from "./keys.ts";
 import { type Listener, Worker } from "./process.ts";
 
 /** The pause before the next start, by the number of deaths since the last reply. */
 const BACK_OFF_MS = [0, 1000, 2000, 5000, 15_000, 60_000];
 
-export interface Owner extends Listener {
-  session: { cwd: string; show(notice: Notice): void };
+export interface Owner extends Listener, Session {
   findAccess(): Promise<Access>;
   onStart(): void;
   onInstalling(text: string): void;
@@ -28,7 +27,7 @@ export class Supervisor {
   settled: Promise<unknown>;
 
   private readonly closing = new AbortController();
-  private command?: WorkerCommand;
+  private program?: string;
   private access: Access = {};
   private deaths = 0;
   private nextStartMs = 0;
@@ -43,12 +42,12 @@ export class Supervisor {
 
   /** Whether a worker is running or about to. */
   get alive(): boolean {
-    return !this.absent && (this.worker !== undefined || this.command === undefined);
+    return !this.absent && (this.worker !== undefined || this.program === undefined);
   }
 
   /** Starts a worker if there is none and its pause is over. */
   revive(ignoreBackOff = false): void {
-    if (this.worker || !this.command || this.absent) return;
+    if (this.worker || !this.program || this.absent) return;
     if (!ignoreBackOff && performance.now() < this.nextStartMs) return;
     const listener: Listener = {
       onLine: (line) => {
@@ -63,11 +62,13 @@ export class Supervisor {
       },
     };
     try {
-      this.worker = new Worker(this.command, this.access, listener);
+      this.worker = new Worker(this.program, this.access, listener);
+      this.worker.attach();
       this.owner.onStart();
     } catch (error) {
-      void this.worker?.stop();
-      listener.onDeath(`could not start (${messageOf(error)})`);
+      const cause = `could not start (${messageOf(error)})`;
+      if (this.worker) this.worker.fail(cause);
+      else listener.onDeath(cause);
     }
   }
 
@@ -75,7 +76,7 @@ export class Supervisor {
   refreshKey(): Promise<unknown> {
     this.settled = this.settled.then(async () => {
       const before = this.access;
-      if (!this.command || !(await this.readAccess()) || JSON.stringify(before) === JSON.stringify(this.access)) return;
+      if (!this.program || !(await this.readAccess()) || JSON.stringify(before) === JSON.stringify(this.access)) return;
       await this.stopWorker();
       this.revive(true);
     });
@@ -105,9 +106,9 @@ export class Supervisor {
       onSlow();
     };
     try {
-      const command = await findWorker(onStatus, signal, this.owner.session);
+      const program = await findWorker(onStatus, signal, this.owner);
       if (signal.aborted || !(await this.readAccess())) return;
-      this.command = command;
+      this.program = program;
       this.absent = false;
       this.revive();
     } catch (error) {
@@ -126,4 +127,17 @@ export class Supervisor {
     this.worker = undefined;
     await worker?.stop();
   }
+}
+
+/**
+ * Resolves to the worker's program, or rejects with one sentence for the user. `onStatus` puts a slow step in pi's
+ * footer, and from then on pi runs as usual, short of a summary. Nothing here may keep `pi -p` from exiting.
+ */
+async function findWorker(onStatus: (text: string) => void, signal: AbortSignal, session: Session): Promise<string> {
+  const named = process.env.JEV_TIDY_WORKER?.trim();
+  if (named) return basename(named) === named ? named : resolve(named);
+  // Every module that loads with the extension counts against pi's start-up.
+  const { Installer } = await import("../install/installer.ts");
+  const installer = new Installer(session, signal);
+  return (await installer.onPath()) ?? installer.ownProgram(onStatus);
 }

@@ -1,8 +1,7 @@
 // Plays a generated history on pi's own SessionManager with the extension's code, then recalls what was cut.
 
 import { type ExtensionAPI, SessionManager } from "@earendil-works/pi-coding-agent";
-import { type Edit, resolveEdits } from "../../extension/boundaries/edits.ts";
-import { applyHeld } from "../../extension/boundaries/held.ts";
+import { applyHeld, type Edit, resolveEdits } from "../../extension/boundaries/edits.ts";
 import { recallTool } from "../../extension/recall/recall.ts";
 
 interface History {
@@ -55,7 +54,7 @@ async function play({ outputs, steps, queries }: History) {
       const latest = session.getBranch().findLast((each) => each.type === "context_edit" && each.targetId === targetId);
       if (action !== "undo") undoTo.set(targetId, latest?.id ?? targetId);
       const { entries, messages } = session.buildSessionProjection();
-      const held = applyHeld([edit], new Set(), structuredClone(messages), session);
+      const held = applyHeld([edit], [], structuredClone(messages), session);
       for (const draft of resolveEdits([edit], entries, session) ?? []) {
         session.appendContextEdit(draft.targetId, draft.replacement);
       }

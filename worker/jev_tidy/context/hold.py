@@ -6,7 +6,8 @@ overtaken   Someone else edits one of its targets. That part of the plan no long
 committed   `until: "commit"` only. The next boundary returns its edits and records, and then RELEASE.
 lapsed      At RELEASE or a compaction and, with `until: "task"`, at the user's next message.
 
-Only entries move it, so a new worker finds it as the last one left it. extension/boundaries/held.ts is the host's half.
+Only entries move it, so a new worker finds it as the last one left it.
+`holdAfter` in extension/worker/branch.ts is the host's half, and tests/rules holds both to one table.
 """
 
 from collections.abc import Iterable, Sequence, Set

@@ -1,16 +1,18 @@
 """One entry of pi's projection, with what the model is shown of it."""
 
+import re
+
 import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import blocks_of, text_of
+from jev_tidy.context.messages import blocks_of
 from jev_tidy_protocol.edits import Edit, Omit, Replace, Restore
 from jev_tidy_protocol.entries import Block, Entry, Message, Replacement
-from jev_tidy_protocol.marks import CUT_OPENING, CX_CUT_OPENING
+from jev_tidy_protocol.marks import NOTE_PATTERN
 
 _EDITABLE_ROLES = ("user", "assistant", "toolResult", "custom")
-_OPENINGS = (CUT_OPENING, CX_CUT_OPENING)
+_NOTE = re.compile(NOTE_PATTERN)
 
 
 class Slot(msgspec.Struct, frozen=True, gc=False):
@@ -41,9 +43,24 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def foreign_edits(self) -> list[Entry]:
-        """Those that pi or another extension made. The first edit with a note is ours even if its record is lost."""
-        noted = next((at for at, edit in enumerate(self.edits) if _has_note(self._under(edit))), None)
-        return [edit for at, edit in enumerate(self.edits) if at not in self.claimed and at != noted]
+        """Returns the edits that pi or another extension made, by the rule of extension/recall/originals.ts.
+
+        A record can be lost, so an edit that adds a note is ours too, as is one that brings back a cut of ours.
+        """
+        foreign: list[Entry] = []
+        cuts: list[Message] = []
+        source = shown = self.original
+        for at, edit in enumerate(self.edits):
+            message = self._under(edit)
+            notes, is_undo = _count_notes(message), blocks_of(message) == blocks_of(source)
+            could_be_ours = notes or is_undo or not message or message.role != "toolResult"
+            if not ((at in self.claimed and could_be_ours) or notes > _count_notes(shown) or message in cuts):
+                foreign.append(edit)
+                source = message
+            elif message and not is_undo:
+                cuts.append(message)
+            shown = message
+        return foreign
 
     @property
     def source(self) -> Message | None:
@@ -54,7 +71,8 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
     @property
     def is_cut(self) -> bool:
         """Whether an edit by jev-tidy has shortened or removed it, and has not been undone."""
-        return bool(self.edits) and (_has_note(self.message) or blocks_of(self.message) != blocks_of(self.source))
+        message = self.message
+        return bool(self.edits and (_count_notes(message) or blocks_of(message) != blocks_of(self.source)))
 
     def after(self, edit: Entry) -> "Slot":
         """This slot once a `context_edit` entry is applied."""
@@ -62,9 +80,8 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
         return replace(self, message=message, tokens=message_tokens(message), edits=(*self.edits, edit))
 
     def claiming(self) -> "Slot":
-        """This slot once a record names it. A record follows its edits, so it means the latest that is unclaimed."""
-        unclaimed = [at for at in range(len(self.edits)) if at not in self.claimed]
-        return replace(self, claimed=(*self.claimed, *unclaimed[-1:]))
+        """Returns this slot once a record names it. A record follows its edits, so it means the latest."""
+        return replace(self, claimed=(*self.claimed, len(self.edits) - 1))
 
     def entry_for(self, edit: Edit) -> Entry:
         return Entry("context_edit", target_id=self.id, replacement=self.replacement(edit))
@@ -87,10 +104,10 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
                 return next((earlier.replacement for earlier in self.edits if earlier.id == edit.source_id), own)
 
 
-def _has_note(message: Message | None) -> bool:
-    """A note is the first line or the last."""
-    text = text_of(message)
-    return text.startswith(_OPENINGS) or text.startswith(_OPENINGS, text.rfind("\n") + 1)
+def _count_notes(message: Message | None) -> int:
+    """Returns how many blocks have a note as their first line or their last."""
+    texts = (block.text for block in blocks_of(message) if block.type == "text")
+    return sum(bool(_NOTE.match(text) or _NOTE.match(text, text.rfind("\n") + 1)) for text in texts)
 
 
 def _message_of(entry: Entry) -> Message | None:

@@ -15,6 +15,23 @@ from jev_tidy_protocol.replies import NewSession, Reply, Status
 Outcome = Literal["completed", "aborted", "error"]
 
 
+def must_wait(status: Status, outcome: Outcome, usage: float | None, is_pending: bool, goes_on: bool) -> bool:
+    """Returns whether pi waits for the reply to a turn's end, as in extension/boundaries/waiting.ts."""
+    if is_pending or outcome == "error" or _is_past(usage, status.wake_tokens):
+        return True
+    is_unmeasured = usage is None and status.folds
+    return outcome == "completed" and (is_unmeasured or (goes_on and _is_past(usage, status.early_tokens)))
+
+
+def is_cold(status: Status, now: float | None) -> bool:
+    """Returns whether the provider's cache has lapsed. A `cold_at` of 0 is past even for a session with no times."""
+    return status.cold_at is not None and (now or 1) > status.cold_at
+
+
+def _is_past(usage: float | None, tokens: int | None) -> bool:
+    return tokens is not None and (tokens == 0 if usage is None else usage > tokens)
+
+
 class Connection(Protocol):
     """The way to a worker, in this process or over a pipe."""
 
@@ -50,15 +67,15 @@ class Pi:
         await self._announce(list(entries))
 
     async def before_request(self) -> None:
-        cold_at = self._connection.status.cold_at
-        is_cold = self._is_early() and cold_at is not None and (self.track.now or 0) > cold_at
-        if self._connection.status.before_requests or is_cold:
+        track, status = self.track, self._connection.status
+        if status.before_requests or (is_cold(status, track.now) and _is_past(track.usage, status.early_tokens)):
             await self._ask(self._boundary("request"))
 
     async def end_turn(self, turn: int, outcome: Outcome = "completed") -> None:
-        track, model, wake_tokens = self.track, self._model, self._connection.status.wake_tokens
-        waiting = outcome != "completed" or track.hold.is_pending
-        waiting = waiting or (wake_tokens is not None and track.usage > wake_tokens) or self._is_early()
+        track, model = self.track, self._model
+        last = next((entry.message for entry in reversed(self.entries) if entry.message), None)
+        goes_on = last is not None and last.role == "toolResult"
+        waiting = must_wait(self._connection.status, outcome, track.usage, track.hold.is_pending, goes_on)
         boundary = replace(self._boundary("turn_end"), outcome=outcome, waiting=waiting)
         edited = await (self._ask(boundary) if waiting else self._connection.tell(boundary))
         if track.usage > model.line and not edited:
@@ -107,10 +124,6 @@ class Pi:
         compaction_id = next((entry.id for entry in reversed(self.entries) if entry.type == "compaction"), None)
         await self._connection.tell(BranchChange(compaction_id))
         await self._connection.tell(Entries(tuple(self.entries)))
-
-    def _is_early(self) -> bool:
-        early_tokens = self._connection.status.early_tokens
-        return early_tokens is not None and self.track.usage > early_tokens
 
     def _boundary(self, kind: Literal["turn_end", "request", "summary"]) -> Boundary:
         return Boundary(next(self.ids), kind, self.track.position(self.track.usage), at=self.track.now)
