@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from benchmarks.figures import Figure
 from benchmarks.joined import Json, write_joined
-from jev_tidy.sim.load.process import bare_environment
+from jev_tidy.sim.load.link import bare_environment
 from pi_harness.tools import ROOT, WORKER
 
 _SHARED = ROOT.parent / "shared"

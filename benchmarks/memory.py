@@ -10,11 +10,9 @@ import anyio
 from benchmarks.figures import Figure
 from jev_tidy.context.estimate import CHARS_PER_TOKEN
 from jev_tidy.runtime.running import run
-from jev_tidy.sim.load.host import Host
 from jev_tidy.sim.load.link import Link
-from jev_tidy.sim.load.scenario import Scenario
-from jev_tidy.sim.load.tally import Tally
-from jev_tidy.sim.load.trial import KEY, environment_for, hello_for
+from jev_tidy.sim.load.scenario import Scenario, Tally
+from jev_tidy.sim.load.trial import KEY, Host, environment_for, hello_for
 from jev_tidy.sim.stand_in import StandIn
 
 _EVENTS = 1_000_000

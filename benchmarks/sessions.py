@@ -14,7 +14,7 @@ import anyio
 import msgspec
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.sim.load.process import WorkerProcess, bare_environment
+from jev_tidy.sim.load.link import WorkerProcess, bare_environment
 from jev_tidy.sim.load.trial import KEY, environment_for, hello_for
 from jev_tidy.sim.stand_in import StandIn
 from jev_tidy.sim.synthetic import Author

@@ -13,8 +13,7 @@ from jev_tidy.report.plot import plot_of
 from jev_tidy.report.templating import asset, render
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import Timeline
-from jev_tidy.sim.prices import Tariff
-from jev_tidy.sim.recording import Session
+from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Rates
@@ -43,7 +42,7 @@ def main(sessions: tuple[Path, ...], window: int, rates: Rates | None, output: P
 
 def _replayed(file: Path, window: int, tariff: Tariff) -> Timeline:
     session = flags.read(file)
-    if not isinstance(session, Session):
+    if session.events:
         raise click.UsageError(f"{file} is not a pi session file.")
     model = Model("replay", window, prices=tariff.prices(session.model.prices))
     settings = flags.settings_for(None, "rules", user={})

@@ -8,8 +8,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from jev_tidy.commands.doctor import command
-from jev_tidy.setup import configuration, programs
+from jev_tidy.commands.doctor import check_configuration, check_pi, check_worker, command
 from jev_tidy.sim.stand_in import Fault, StandIn
 from pi_harness.tools import ROOT, find_node, find_pi_package
 
@@ -45,7 +44,7 @@ def save_key(agent, key, provider="typesafe"):
 
 
 def findings(**env):
-    lines = [" ".join(finding) for finding in configuration.check({**os.environ, **env})]
+    lines = [" ".join(finding) for finding in check_configuration({**os.environ, **env})]
     assert KEY not in str(lines)
     return lines
 
@@ -137,7 +136,7 @@ def test_a_bad_setting_or_file_is_named_with_its_place(agent, tmp_path):
 def test_a_bad_worker_is_named(tmp_path, monkeypatch, body, cause):
     program(tmp_path / "worker", body)
     monkeypatch.setenv("JEV_TIDY_WORKER", str(tmp_path / "worker"))
-    finding = programs.check_worker()
+    [finding] = check_worker()
     assert finding.verdict == "FAIL" and cause in finding.text and "unset that variable" in finding.text
 
 
@@ -145,7 +144,7 @@ def test_a_pi_too_old_for_the_extension_fails(tmp_path, monkeypatch):
     [oldest] = re.findall(r'const OLDEST_PI = "(.*)"', (ROOT / "extension" / "jev-tidy.ts").read_text())
     program(tmp_path / "pi", "echo 0.85.1")
     monkeypatch.setenv("PATH", str(tmp_path))
-    [finding] = programs.check_pi()
+    [finding] = check_pi()
     assert finding.verdict == "FAIL" and finding.text.startswith(f"0.85.1 is older than {oldest}; run npm install")
 
 

@@ -69,7 +69,7 @@ async def test_the_independent_mock_answers_and_its_429s_are_retried():
     trace = []
     with Running(MockConfig(key=KEY, busy_every=2)) as mock:
         first, second = await ask(mock.url, asked, trace), await ask(mock.url, asked, trace)
-        with pytest.raises(errors.BadKey):
+        with pytest.raises(errors.Denied, match="refused the key"):
             await ask(mock.url, asked, key="wrong")
     assert first == second
     assert {name: len(pair) for name, pair in first.items()} == dict.fromkeys(ids(asked), 2)
@@ -80,15 +80,15 @@ FAILURES = [
     (Fault.BAD_REQUEST, errors.Rejected, "400", 1),
     (Fault.BAD_REQUEST_TEXT, errors.Rejected, "400", 1),
     (Fault.INVALID_UNICODE, errors.Rejected, "400", 1),
-    (Fault.UNKNOWN_MODEL, errors.UnknownModel, "model", 1),
-    (Fault.BAD_KEY, errors.BadKey, "401", 1),
-    (Fault.MISSING_KEY, errors.BadKey, "403", 1),
-    (Fault.BILLING, errors.NoCredit, "402", 1),
-    (Fault.REGION, errors.RegionBlocked, "451", 1),
+    (Fault.UNKNOWN_MODEL, errors.Denied, "model", 1),
+    (Fault.BAD_KEY, errors.Denied, "401", 1),
+    (Fault.MISSING_KEY, errors.Denied, "403", 1),
+    (Fault.BILLING, errors.Denied, "402", 1),
+    (Fault.REGION, errors.Denied, "451", 1),
     (Fault.NOT_FOUND, errors.Misconfigured, "/v1", 1),
     (Fault.BAD_ENCODING, errors.Rejected, "415", 1),
     (Fault.VALIDATION, errors.Rejected, "invalid", 1),
-    (Fault.REDIRECT, errors.Redirected, "redirect", 1),
+    (Fault.REDIRECT, errors.Rejected, "redirect", 1),
     (Fault.NOT_JSON, errors.BadReply, "not JSON", 1),
     (Fault.OVERSIZED, errors.BadReply, "longer than", 1),
     (Fault.GZIP_BOMB, errors.BadReply, "longer than", 1),
@@ -98,11 +98,11 @@ FAILURES = [
     (Fault.FIREWALL, errors.Firewalled, "firewall", 2),
     (Fault.MAX_TOKENS, errors.TooLarge, "too large", 2),
     (Fault.TOO_LARGE, errors.TooLarge, "413", 2),
-    (Fault.REQUEST_TIMEOUT, errors.Unavailable, "408", 3),
+    (Fault.REQUEST_TIMEOUT, errors.Transient, "408", 3),
     (Fault.RATE_LIMIT, errors.RateLimited, "429", 3),
-    (Fault.SERVER_ERROR, errors.Unavailable, "500", 3),
-    (Fault.BAD_GATEWAY, errors.Unavailable, "502", 3),
-    (Fault.OVERLOADED, errors.Unavailable, "overloaded", 3),
+    (Fault.SERVER_ERROR, errors.Transient, "500", 3),
+    (Fault.BAD_GATEWAY, errors.Transient, "502", 3),
+    (Fault.OVERLOADED, errors.Transient, "overloaded", 3),
     (Fault.RESET, errors.Unreachable, "broke", 3),
 ]
 
@@ -123,8 +123,8 @@ async def test_each_fault_is_one_line_that_names_its_cause(name):
 
 
 def test_only_what_will_not_heal_is_lasting():
-    lasting = {expected for _, expected, _, _ in FAILURES if expected.lasting}
-    assert lasting == {errors.BadKey, errors.NoCredit, errors.RegionBlocked, errors.UnknownModel, errors.Misconfigured}
+    lasting = {fault.name for fault, expected, _, _ in FAILURES if expected.lasting}
+    assert lasting == {"BAD_KEY", "MISSING_KEY", "BILLING", "REGION", "UNKNOWN_MODEL", "NOT_FOUND"}
 
 
 async def test_a_closed_port_is_named():

@@ -12,9 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jev.inquiries import NEEDED, PROSE, inquiry, subject
-from jev_tidy.jev.fitting import SHORTENED, pack
+from jev_tidy.jev.fitting import SHORTENED, estimate_tokens, pack
 from jev_tidy.jev.route import Limits, resolve_route
-from jev_tidy.jev.tokens import estimate_tokens
 from jev_tidy.sim.stand_in import contract, count_tokens, evidence_of
 
 RANDOM = random.Random(0)

@@ -58,7 +58,7 @@ async def test_the_bound_on_concurrency_holds_across_inquiries(autojump_clock, c
 
 async def test_a_fatal_error_cancels_the_other_batches(autojump_clock):
     jev, trace = Scripted(lambda number: httpx.Response(401) if number == 4 else None), []
-    with pytest.raises(errors.BadKey):
+    with pytest.raises(errors.Denied, match="refused the key"):
         await jev.client().ask(batches(12), trace)
     assert trio.current_time() == 0
     assert [(exchange.status, exchange.error) for exchange in trace[1:]] == [(None, "cancelled")] * 3

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jev_tidy.jev.responses import read_answers
+from jev_tidy.jev.connection import read_answers
 from jev_tidy.jev.route import resolve_route
 
 

@@ -1,6 +1,7 @@
 """Small builders of what a report is made from."""
 
 import json
+import zlib
 
 from jev_tidy.context.projection import Pair
 from jev_tidy.context.slot import Slot
@@ -30,7 +31,7 @@ def a_pass(*decisions, **fields):
 def exchange(request="{}", response=None, status=200, error=None):
     answer = {"model": "jev-1.14.0", "answers": {}, "usage": {"input_tokens": 4321, "output_tokens": 21}}
     body = json.dumps(answer).encode() if response is None else response
-    return Exchange.of("http://127.0.0.1:1/v1/systemone", status, 0.25, request.encode(), body, error)
+    return Exchange("http://127.0.0.1:1/v1/systemone", status, 0.25, zlib.compress(request.encode()), body, error)
 
 
 def timeline(*passes, name="session.jsonl", turns=40, **fields):

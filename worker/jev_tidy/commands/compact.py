@@ -9,8 +9,7 @@ from jev_tidy.commands import flags
 from jev_tidy.runtime.privacy import write_whole
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import Timeline
-from jev_tidy.setup.pi_models import Windows
-from jev_tidy.sim.recording import Session
+from jev_tidy.setup.pi_files import Windows
 from jev_tidy.sim.stored_pass import StoredPass
 from jev_tidy_protocol.events import Model
 
@@ -58,16 +57,15 @@ def command(
     if judge == "recorded":
         raise click.UsageError("--judge recorded needs an event log, which replay reads.")
     session = flags.read(session_file, keep_lines=True)
-    if not isinstance(session, Session) or session.version is None:
+    if session.version is None:
         raise click.UsageError(f"{session_file} is not a pi session file; replay reads streams and event logs.")
 
     model = Model(session.model.id, Windows().of(session.model)[0] if window is None else window, compaction=False)
     if keep_recent is not None:
         model = replace(model, keep_recent_tokens=keep_recent)
     settings = flags.settings_for("tidy" if fold else preset, judge)
-    stored = StoredPass(
-        session_file, session, replace(settings, session=settings.session | {"fold": True}), model, fold
-    )
+    settings = replace(settings, session=settings.session | {"fold": True})
+    stored = StoredPass(session_file, session, settings, model, fold)
     result = run(stored.run(target))
     if result.outcome == "applied":
         with flags.writing(output):

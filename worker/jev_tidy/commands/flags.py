@@ -23,9 +23,8 @@ from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent, route_for
 from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import tagged
-from jev_tidy.setup.curator_file import curator_variables
-from jev_tidy.setup.pi_files import BadPiFile, agent_directory, provider_variables, read_object
-from jev_tidy.sim.recording import LoggedEvents, Session, Unreadable, read_recording
+from jev_tidy.setup.pi_files import BadPiFile, agent_directory, curator_variables, provider_variables, read_object
+from jev_tidy.sim.recording import Session, Unreadable, read_recording
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Rates
 
@@ -120,18 +119,14 @@ def warn(text: str) -> None:
 
 
 def console(stderr: bool = False) -> "Console":
-    """One that leaves the user's text as it is."""
+    """Returns a console that leaves the user's text as it is."""
     from rich.console import Console
 
     return Console(stderr=stderr, soft_wrap=stderr, markup=False, highlight=False, emoji=False)
 
 
-def global_settings() -> Values:
-    """Empty if the file is broken, which `settings_for` reports."""
-    return _global_layer().user
-
-
-def _global_layer() -> Settings:
+def global_settings() -> Settings:
+    """Returns none if the file is broken, which `settings_for` reports."""
     try:
         return Settings(read_object(agent_directory() / "settings.json"))
     except BadPiFile as error:
@@ -139,7 +134,7 @@ def _global_layer() -> Settings:
 
 
 def _adopt_access(options: Options) -> str:
-    """By the environment, as the extension hands it to a worker. Returns any reason to send nothing."""
+    """Puts Jev's key in the environment, as the extension does for a worker. Returns any reason to send nothing."""
     try:
         variables = provider_variables(options.route, os.environ) | curator_variables(options, os.environ)
     except BadPiFile as error:
@@ -159,7 +154,7 @@ def settings_for(
     """
     session: Values = {"enabled": True} | ({"preset": preset_name} if preset_name else {})
     session |= {"softLimit": soft_limit} if soft_limit else {}
-    own = resolve(msgspec.structs.replace(_global_layer(), session=session), os.environ)
+    own = resolve(msgspec.structs.replace(global_settings(), session=session), os.environ)
     resolved = own if user is None else resolve(Settings(user, session=session), os.environ)
     chosen = judge_name or ("rules" if own.options.judge == "rules" else resolved.options.judge)
     withheld = (own.withheld or _adopt_access(resolved.options)) if chosen in ("auto", "jev") else ""
@@ -240,7 +235,7 @@ def writing(path: Path) -> Iterator[None]:
         raise click.UsageError(f"cannot write {path}: {error.strerror}.") from None
 
 
-def read(path: Path, keep_lines: bool = False) -> Session | LoggedEvents:
+def read(path: Path, keep_lines: bool = False) -> Session:
     try:
         return read_recording(path, warn, keep_lines)
     except Unreadable as error:

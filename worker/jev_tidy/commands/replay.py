@@ -13,10 +13,9 @@ from jev_tidy.runtime.judges import RecordedJudge
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.timeline import Timeline, saving
 from jev_tidy.runtime.wording import printable
-from jev_tidy.sim.log_replay import as_session, last_hello, last_model, logged_settings, replay_log
-from jev_tidy.sim.prices import Tariff
-from jev_tidy.sim.recording import LoggedEvents
-from jev_tidy.sim.simulation import simulate
+from jev_tidy.sim.meter import Tariff
+from jev_tidy.sim.recording import last_hello, last_model
+from jev_tidy.sim.simulation import logged_settings, replay_log, simulate
 from jev_tidy_protocol.events import Answers, Hello, Model, Settings
 from jev_tidy_protocol.prices import Rates
 
@@ -60,9 +59,9 @@ def command(
       jev-tidy replay events.ndjson --judge recorded --json
     """
     flags.refuse_overwriting(file, report)
-    recording = flags.read(file)
-    events = recording.events if isinstance(recording, LoggedEvents) else []
-    session, recorded_model = as_session(recording), last_model(events) if events else _DEFAULT_MODEL
+    session = flags.read(file)
+    events = session.events
+    recorded_model = last_model(events) if events else _DEFAULT_MODEL
     geometry = {"context_window": window, "reserve_tokens": reserve, "keep_recent_tokens": keep_recent}
     model = replace(recorded_model, **{name: value for name, value in geometry.items() if value is not None})
     tariff = Tariff(rates, cache)
@@ -73,7 +72,7 @@ def command(
         raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
 
     # With other settings than its own, a log's branch is played as a session, and judged anew.
-    own = flags.global_settings() if events else {}
+    own = flags.global_settings().user if events else {}
     logged = logged_settings(last_hello(events), own) if events else None
     is_own = logged and preset in (None, logged[SECTION].get("preset", "tidy"))
     verbatim = is_own and model == recorded_model and soft_limit is None

@@ -36,7 +36,7 @@ def _write_report(timeline: LiveTimeline) -> Path:
     import secrets
 
     from jev_tidy.report import write_report
-    from jev_tidy.sim.chart import with_curve
+    from jev_tidy.sim.meter import with_curve
 
     path = Path(tempfile.gettempdir(), f"jev-tidy-report-{secrets.token_hex(8)}.html")
     write_report(path, "A session in pi", [with_curve(timeline)], secrets=secrets_in_environment())

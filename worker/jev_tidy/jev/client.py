@@ -2,25 +2,27 @@
 
 import contextlib
 import random
-from typing import TYPE_CHECKING, Self
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self
 
 import anyio
 import msgspec
+from anyio.abc import TaskGroup
 
+from jev_tidy.context.messages import strings_in
 from jev_tidy.jev import errors
 from jev_tidy.jev.exchange import Exchange
-from jev_tidy.jev.fitting import Batch, pack
-from jev_tidy.jev.inquiry import Inquiry
-from jev_tidy.jev.responses import Answers
+from jev_tidy.jev.fitting import Batch, Item, make_item, map_strings, pack, smaller
+from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.route import Route
-from jev_tidy.jev.scoring import Scoring
 from jev_tidy.policy.case import Scores
 from jev_tidy_protocol.replies import Spend
 
 if TYPE_CHECKING:
     import httpx
 
-    from jev_tidy.jev.connection import Connection
+    from jev_tidy.jev.connection import Answers, Connection
 
 # As in TypeSafe's SDK.
 _RETRIES = 2
@@ -30,6 +32,21 @@ _RETRY_BUDGET_S = 30
 
 _LONGEST_PAUSE_S = 300
 """One wild Retry-After must not turn Jev off for the rest of a session."""
+
+_Send = Callable[[Batch], Awaitable[dict[str, float]]]
+
+_MAX_HALVINGS = 6
+"""A server that has answered nothing, and refuses a 64th of a request, will refuse any."""
+
+WITHHELD = "[withheld]"
+_MAX_SEARCH_REQUESTS = 24
+"""This finds one offender among 1,000 subjects. After that an inquiry withholds a blocked batch whole."""
+_WAYS = 4
+"""Quartering takes as many requests as halving, and half the round trips."""
+
+# The one reported trigger is a curl command with a URL. The rest is what such firewalls are known to look for.
+_COMMAND = re.compile(r"\b(?:curl|wget)\b.{0,400}?://[\w.-]*", re.DOTALL)
+_DOUBTFUL = re.compile(r"://|\b(?:curl|wget)\b|/etc/(?:passwd|shadow)|<script|union select", re.IGNORECASE)
 
 
 class JevClient:
@@ -74,7 +91,7 @@ class JevClient:
 
         subjects = tuple(subject for subject in inquiry.subjects if (subject.id, subject.label) not in self._withheld)
         batches = pack(msgspec.structs.replace(inquiry, subjects=subjects), self.route.limits, self.route.key)
-        scoring = Scoring(batches, send, self._concurrency, {} if so_far is None else so_far)
+        scoring = _Scoring(batches, send, self._concurrency, {} if so_far is None else so_far)
         scores = await scoring.run()
         # Others passed, so these are at fault. Asking again would cost round trips, and fail if only they were left.
         self._withheld |= {(subject.id, subject.label) for subject in scoring.blocked}
@@ -85,7 +102,7 @@ class JevClient:
         spend, self._unbilled = self._unbilled, None
         return spend
 
-    async def _post(self, body: bytes, trace: list[Exchange] | None) -> Answers:
+    async def _post(self, body: bytes, trace: list[Exchange] | None) -> "Answers":
         connection = await self._connected()
         give_up_at = min(anyio.current_effective_deadline(), anyio.current_time() + _RETRY_BUDGET_S)
         retries = 0
@@ -127,7 +144,7 @@ class JevClient:
 
         return Connection(self.route, self._transport)
 
-    def _bill(self, answers: Answers) -> None:
+    def _bill(self, answers: "Answers") -> None:
         self.input_tokens += answers.input_tokens
         self.cost_usd += answers.cost_usd
         before = self._unbilled or Spend(self.route.name, self.route.model, 0, 0, 0)
@@ -144,3 +161,120 @@ def _wait_s(error: errors.Transient, retries: int) -> float:
         return _FIRST_BACKOFF_S * 2.0**retries * random.uniform(1 - _JITTER, 1)
     # Never sooner than asked, and not all workers in the same instant.
     return min(error.retry_after_s, _LONGEST_PAUSE_S) + random.uniform(0, _JITTER) * min(error.retry_after_s, 2)
+
+
+class _Scoring:
+    """Works through one inquiry's requests, and replaces those that are too large or that Jev's firewall refuses."""
+
+    def __init__(self, batches: Iterator[Batch], send: _Send, concurrency: int, scores: Scores) -> None:
+        self.blocked: list[Subject] = []
+        """Subjects that the firewall refused on their own."""
+        self._fresh = batches
+        self._send = send
+        self._idle_senders = concurrency
+        self._replacements: list[tuple[Batch, int]] = []
+        """A stack of batches with their halvings: going deep first shows soonest whether anything passes."""
+        self._search_requests_left = _MAX_SEARCH_REQUESTS
+        self._scores = scores
+        self._answered = False
+        self._setback: errors.JevFailed | None = None
+        self._fatal: errors.JevFailed | None = None
+
+    async def run(self) -> Scores:
+        """Raises JevFailed."""
+        async with anyio.create_task_group() as group:
+            self._start_senders(group)
+        if self._fatal:
+            raise self._fatal
+        if self._setback and not self._answered:
+            raise self._setback
+        return self._scores
+
+    def _start_senders(self, group: TaskGroup) -> None:
+        for _ in range(self._idle_senders):
+            group.start_soon(self._sender, group)
+        self._idle_senders = 0
+
+    async def _sender(self, group: TaskGroup) -> None:
+        while not group.cancel_scope.cancel_called:
+            batch, halvings = self._replacements.pop() if self._replacements else (next(self._fresh, None), 0)
+            if batch is None:
+                break
+            try:
+                if replacements := await self._score(batch, halvings):
+                    self._replacements += reversed(replacements)
+                    self._start_senders(group)
+            except errors.JevFailed as error:
+                self._fatal = self._fatal or error
+                group.cancel_scope.cancel()
+        self._idle_senders += 1
+
+    async def _score(self, batch: Batch, halvings: int) -> list[tuple[Batch, int]]:
+        """Keeps the batch's scores, or returns what to send instead."""
+        try:
+            answers = await self._send(batch)
+        except errors.TooLarge as error:
+            if halvings >= _MAX_HALVINGS and not self._answered:
+                raise
+            self._setback = error
+            return [(part, halvings + 1) for part in smaller(batch)]
+        except errors.Firewalled as error:
+            self._setback = error
+            parts = self._narrowed(batch)
+            if not parts and len(batch.items) == 1:
+                self.blocked.append(batch.items[0].subject)
+            return [(part, halvings) for part in parts]
+        self._setback = errors.BadReply("none of Jev's answers was a probability")
+        for item in batch.items:
+            valid = tuple(answers[name] for name in item.questions if name in answers)
+            self._answered |= bool(valid)
+            if len(valid) == len(item.questions):
+                self._scores[item.subject.id] = valid
+        return []
+
+    def _narrowed(self, blocked: Batch) -> list[Batch]:
+        """Returns what to send in place of a blocked request, the likeliest to pass first, or none to withhold it."""
+        if (screened := _screened(blocked)) != [blocked]:
+            return screened
+        if blocked.state != blocked.lean_state:
+            return [blocked.lean()]
+        parts = blocked.split(_WAYS)
+        if len(parts) == 1 or len(parts) > self._search_requests_left:
+            return []
+        self._search_requests_left -= len(parts)
+        return parts
+
+
+def _screened(batch: Batch) -> list[Batch]:
+    """Takes suspect text out of the state, and parts the subjects by how suspect they are."""
+    lean = _without_lines(batch.lean_state, _COMMAND.search)
+    state = lean if _suspicion(batch.state) == 2 else batch.state
+    commands = {command for item in batch.items for command in _COMMAND.findall(item.subject.label)}
+    groups: dict[int, list[Item]] = {}
+    for item in batch.items:
+        item = _without_quotes(item, commands)
+        groups.setdefault(_suspicion([item.subject.label, item.subject.evidence]), []).append(item)
+    return [Batch(state, lean, tuple(groups[suspicion])) for suspicion in sorted(groups)]
+
+
+def _without_quotes(item: Item, commands: set[str]) -> Item:
+    """A neighbour that only quotes another subject's command can be scored without that line."""
+    subject = item.subject
+    if not commands or subject.whole or _DOUBTFUL.search(subject.label):
+        return item
+    evidence = _without_lines(subject.evidence, lambda line: not commands.isdisjoint(_COMMAND.findall(line)))
+    return make_item(item.key, msgspec.structs.replace(subject, evidence=evidence))
+
+
+def _suspicion(value: Any) -> int:
+    """Returns 2 for a command like the reported one, 1 for doubtful text, else 0."""
+    texts = [text for _, text in strings_in(value)]
+    return 2 if any(map(_COMMAND.search, texts)) else int(any(map(_DOUBTFUL.search, texts)))
+
+
+def _without_lines(value: Any, offends: Callable[[str], object]) -> Any:
+    def change(text: str) -> str:
+        # A backslash continues a command on the next line.
+        return "\n".join(WITHHELD if offends(line) else line for line in re.split(r"(?<!\\)\n", text))
+
+    return map_strings(value, change)

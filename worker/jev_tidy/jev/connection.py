@@ -1,31 +1,51 @@
-"""One attempt at a request, over HTTP. Importing this imports httpx, which is slow."""
+"""One attempt at a request, and what its reply amounts to. Importing this imports httpx, which is slow."""
 
+import contextlib
 import gzip
 import io
+import ipaddress
+import json
+import math
+import os
+import re
 import ssl
+import urllib.request
 import zlib
-from collections.abc import AsyncIterable
-from typing import cast
+from collections.abc import AsyncIterable, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple, cast
 
 import anyio
+import certifi
 import httpx
+import truststore
 from socksio import SOCKSError
 
 from jev_tidy import __version__
 from jev_tidy.jev import errors
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.fitting import without_key
-from jev_tidy.jev.responses import Answers, read_answers, read_error, retry_after_s
-from jev_tidy.jev.route import Route
-from jev_tidy.jev.transport import transport_to
+from jev_tidy.jev.route import Route, price_of
 
 MAX_RESPONSE_BYTES = 2**20
 """A thousand answers take about 50 KB, and an error that echoes a full request about 300 KB."""
 
+_KEEP_ALIVE_S = 30
+"""As in TypeSafe's SDK."""
+
+
+class Answers(NamedTuple):
+    probabilities: dict[str, float]
+    """By question id. Bad answers are left out."""
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+
 
 class Connection:
     def __init__(self, route: Route, transport: httpx.AsyncBaseTransport | None) -> None:
-        """Blocks while it loads certificates. Raises Misconfigured."""
+        """Blocks while it loads certificates, which plain HTTP does without. Raises Misconfigured."""
         self._route = route
         headers = {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
         headers["User-Agent"] = f"jev-tidy/{__version__}"
@@ -35,7 +55,11 @@ class Connection:
         try:
             # httpx would put a URL's credentials in the key's place.
             self._url = httpx.URL(route.public_url if route.key else route.url)
-            transport = transport or transport_to(self._url, direct=route.is_loopback)
+            transport = transport or httpx.AsyncHTTPTransport(
+                verify=self._url.scheme == "https" and _trust(),
+                proxy=None if route.is_loopback else _proxy_for(self._url),
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_S),
+            )
             self._http = httpx.AsyncClient(headers=headers, timeout=route.silence_s, transport=transport)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             raise errors.Misconfigured(
@@ -76,7 +100,9 @@ class Connection:
             if trace is not None:
                 shown = without_key(received.decode("latin-1"), self._route.key).encode("latin-1")
                 seconds = anyio.current_time() - started
-                trace.append(Exchange.of(self._route.public_url, status, seconds, body, shown, outcome))
+                trace.append(
+                    Exchange(self._route.public_url, status, seconds, zlib.compress(body, level=1), shown, outcome)
+                )
 
     def _unreachable(self, error: Exception) -> errors.JevFailed:
         """The library's own message is left out: it can quote what the server or a proxy sent."""
@@ -109,3 +135,111 @@ async def _receive(response: httpx.Response, received: bytearray) -> None:
             received[:] = gzip.GzipFile(fileobj=io.BytesIO(received)).read(MAX_RESPONSE_BYTES + 1)
         except (OSError, EOFError, zlib.error):
             return  # It will be found not to be JSON.
+
+
+def _trust() -> ssl.SSLContext:
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Node brings Mozilla's list, so pi also works on a system that has no certificates.
+    context.load_verify_locations(os.environ.get("SSL_CERT_FILE") or certifi.where())
+    if extra := os.environ.get("NODE_EXTRA_CA_CERTS"):
+        with contextlib.suppress(OSError):  # Node has warned of it, and gone on.
+            context.load_verify_locations(extra)
+    return context
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    """httpx would set up every variable and entry, and fail over one that has nothing to do with this address."""
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or any(_covers(entry, url) for entry in re.findall(r"[^\s,]+", proxies.get("no", ""))):
+        return None
+    # GNOME writes socks:// for SOCKS5.
+    address = httpx.URL(re.sub(r"^socks://", "socks5://", proxy) if "://" in proxy else f"http://{proxy}")
+    return httpx.Proxy(address, ssl_context=_trust() if address.scheme == "https" else None)
+
+
+def _covers(entry: str, url: httpx.URL) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(url.host) in ipaddress.ip_network(re.sub(r"[\[\]]", "", entry), strict=False)
+    host = f"[{url.host}]" if ":" in url.host else url.host
+    port = url.port or (443 if url.scheme == "https" else 80)
+    name = entry.lower().removeprefix(f"{url.scheme}://").lstrip("*.")
+    return entry == "*" or f".{host}".endswith(f".{name}") or f".{host}:{port}".endswith(f".{name}")
+
+
+def read_answers(route: Route, body: bytes) -> Answers:
+    """Raises BadReply."""
+    reply = _json(body)
+    if reply is None:
+        raise errors.BadReply(f"Jev's reply is not JSON; check that {route.host} is Jev and no proxy answers for it")
+    if not isinstance(answers := _field(reply, "answers"), dict):
+        raise errors.BadReply("Jev's reply holds no answers")
+    nouls = {name: _field(answer, "noul") for name, answer in answers.items() if _field(answer, "type") == "noul"}
+    usage = _field(reply, "usage")
+    input_tokens, output_tokens, cost = (_field(usage, name) for name in ("input_tokens", "output_tokens", "cost"))
+    input_tokens, output_tokens = (int(count) if _within(count, 1e9) else 0 for count in (input_tokens, output_tokens))
+    price = route.price and price_of(_field(reply, "model"), route.price)
+    return Answers(
+        {name: float(noul) for name, noul in nouls.items() if _within(noul, 1)},
+        input_tokens,
+        output_tokens,
+        cost if _within(cost, 1e3) else input_tokens * price / 1e6,
+    )
+
+
+def read_error(route: Route, status: int, body: bytes) -> errors.JevFailed:
+    """No text of the server's goes into a message, since an error body may echo the request."""
+    http = f"(HTTP {status})"
+    # Gateways wrap Jev's own error as text, so it is matched as text, up to where an echo of the request could start.
+    said = re.split(rb'\\*"input\\*"', body, maxsplit=1)[0].lower()
+    if 300 <= status < 400:  # Following it would take the key and the session's text to a second address.
+        return errors.Rejected(f"Jev answered with a redirect {http}, which is not followed; set the final address")
+    if status == 403 and _json(body) is None and b"<" in body:
+        return errors.Firewalled(f"the firewall in front of Jev blocked the request {http}; the key is not at fault")
+    if status in (401, 403):
+        if route.key is None:
+            return errors.Denied(f"the server at {route.host} wants a key {http}; a local route sends none")
+        return errors.Denied(f"Jev refused the key from {route.key_source} {http}; check or replace it")
+    if status == 402:
+        return errors.Denied(f"Jev's billing refused the request {http}; add credit to the {route.name} account")
+    if status == 451:
+        return errors.Denied(f"Jev is not available in this region {http}; use the rules or a local server")
+    if status == 429:
+        return errors.RateLimited(f"Jev's rate limit was reached {http}; if it recurs, lower the concurrency")
+    if status == 408 or status >= 500:
+        return errors.Transient(f"Jev {'is overloaded' if status == 529 else 'had a server error'} {http}")
+    if status == 413 or b"max_tokens_exceeded" in said:
+        return errors.TooLarge(f"Jev refused even a small request as too large {http}")
+    if re.search(rb"unknown model|not a valid model|model.{0,200}(not found|does not exist)", said):
+        return errors.Denied(f"Jev does not know the model {route.model} {http}; set one that the route has")
+    if status in (404, 405):
+        return errors.Misconfigured(f"there is no Jev at {route.public_url} {http}; a base URL must not end in /v1")
+    return errors.Rejected(f"Jev rejected the request as invalid {http}")
+
+
+def retry_after_s(headers: Mapping[str, str]) -> float | None:
+    """The wait that the server asks for."""
+    for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "")) and math.isfinite(float(value)):
+            return float(value) * unit_s
+    try:
+        when = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return max(0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+
+
+def _json(body: bytes) -> Any:
+    """Unlike msgspec, `json` reads NaN and lone surrogates, so that one of them spoils one answer and not all."""
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _field(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _within(value: Any, highest: float) -> bool:
+    return type(value) in (int, float) and 0 <= value <= highest

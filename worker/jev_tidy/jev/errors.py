@@ -13,28 +13,14 @@ class Misconfigured(JevFailed):
     lasting = True
 
 
-class BadKey(JevFailed):
+class Denied(JevFailed):
+    """Jev refuses the key, the account, the region or the model."""
+
     lasting = True
-
-
-class NoCredit(JevFailed):
-    lasting = True
-
-
-class RegionBlocked(JevFailed):
-    lasting = True
-
-
-class UnknownModel(JevFailed):
-    lasting = True
-
-
-class Redirected(JevFailed):
-    """Following it would take the key and the session's text to a second address."""
 
 
 class Rejected(JevFailed):
-    """The server found fault with the request."""
+    """The server found fault with the request, or sent it elsewhere."""
 
 
 class BadReply(JevFailed):
@@ -50,17 +36,13 @@ class Firewalled(JevFailed):
 
 
 class Transient(JevFailed):
-    """The same request may pass later."""
+    """The same request may pass later, as after a 408 or a 5xx."""
 
     retry_after_s: float | None = None
 
 
 class RateLimited(Transient):
-    pass
-
-
-class Unavailable(Transient):
-    """A 408 or a 5xx."""
+    """A 429 holds back every request, not only its own."""
 
 
 class Unreachable(Transient):

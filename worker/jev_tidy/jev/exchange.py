@@ -1,7 +1,6 @@
 """The record of one attempt at a request, for reports."""
 
 import zlib
-from typing import Self
 
 import msgspec
 
@@ -16,12 +15,6 @@ class Exchange(msgspec.Struct, frozen=True):
     """Requests repeat their questions, and are kept long after their pass."""
     response: bytes
     error: str | None
-
-    @classmethod
-    def of(
-        cls, url: str, status: int | None, seconds: float, request: bytes, response: bytes, error: str | None
-    ) -> Self:
-        return cls(url, status, seconds, zlib.compress(request, level=1), response, error)
 
     @property
     def request(self) -> bytes:

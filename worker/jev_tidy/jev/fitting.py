@@ -1,7 +1,9 @@
 """Packs an inquiry into requests that are within a route's limits. Pure."""
 
 import re
+import string
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,7 +11,6 @@ import msgspec
 from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.redaction import MARK, MAX_DEPTH, TOO_DEEP
 from jev_tidy.jev.route import Limits
-from jev_tidy.jev.tokens import estimate_tokens
 
 SHORTENED = " […] "
 _OVERHEAD_TOKENS = 300
@@ -196,11 +197,8 @@ def _fitted(item: Item, room: Size) -> Item | None:
 
 
 def _shortened_state(state: dict[str, Any], room: Size) -> dict[str, Any] | None:
-    for chars in _lengths(room):
-        if _size(state).within(room):
-            return state
-        state = _shortened(state, chars)
-    return state if _size(state).within(room) else None
+    ever_shorter = accumulate(_lengths(room), _shortened, initial=state)
+    return next((each for each in ever_shorter if _size(each).within(room)), None)
 
 
 def _lengths(room: Size) -> Iterator[int]:
@@ -222,3 +220,39 @@ def _shortened(value: Any, chars: int) -> Any:
         tail = chars // 3
         return value[: chars - tail - len(SHORTENED)] + SHORTENED + value[-tail:]
     return value
+
+
+def _table(classes: dict[str, str], other: str) -> bytes:
+    known = {ord(member): name for name, members in classes.items() for member in members}
+    return "".join(known.get(byte, other if byte < 128 else "^") for byte in range(256)).encode()
+
+
+_CLASSES = _table({"a": string.ascii_lowercase, "A": string.ascii_uppercase, "0": string.digits, " ": " "}, ".")
+
+# Reported characters a token: English 3.9, TypeScript 3.5, JSON 2.2, Chinese and Japanese 1.0. A token ends where
+# the class of character changes, which is what makes hex and base64 dense. "^" is one byte of a non-ASCII character.
+_TOKENS = {
+    b"a": 0.19,
+    b"A": 0.7,
+    b"0": 0.5,
+    b".": 0.75,
+    b"^": 0.42,
+    b" ": 0.13,
+    b" a": 0.55,
+    b" A": 0.3,
+    b" 0": 1.0,
+    b" ^": 0.8,
+    b".a": 0.6,
+    b".0": 0.5,
+    b"0a": 0.8,
+    b"0A": 0.6,
+    b"a0": 0.6,
+    b"A0": 0.6,
+    b"aA": 1.0,
+}
+
+
+def estimate_tokens(utf8: bytes) -> int:
+    """Errs on the high side of Jev's count. There is no public tokenizer."""
+    classes = utf8.translate(_CLASSES)
+    return 1 + int(sum(classes.count(run) * tokens for run, tokens in _TOKENS.items()))

@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from jev_tidy.jev.arguments import ARGUMENT, PATTERNS
 from jev_tidy.jev.looks import Span, mixed_words, random_words
 from jev_tidy.jev.secret_names import PASSWORD, PASSWORD_WORDS, Secrecy, is_secret, looks_random, secrecy
 
@@ -50,11 +49,70 @@ class _Rule(NamedTuple):
     applies: Callable[[str], bool] = _literal
 
 
+# These find passwords that are given to a command, and that may read like any other word.
+_ARGUMENT = r"""(?:\\?"([^"\n]++)(?<!\\)|\\"([^"\n\\]++)|'([^'\n]++)|([^\s"'`|&;<>=-][^\s"']*+))"""
+_LATER = r"""(?>'[^'\n]{0,80}'(?=\s)|\\\r?\n|[^\n|;&]){0,200}?"""
+"""This passes on to a later word of the same command."""
+_WORDS = r"(?: ++[^\s|&;<>#]{1,200}+)"
+_LAST = rf" ++(?!/[a-z]+\b){_ARGUMENT}(?=(?:[\"']? /[a-z]+| -\w{{1,20}})*+[\"']? *+(?:$|[\n|&;#)`]|\d?>))"
+_READER = (
+    r"chpasswd|(?<!etc/)(?:smb|ht|vnc)?passwd|kinit|cryptsetup|sudo(?: -\w+){0,3} -\w{0,3}S|secrets? (?:set|put|cr\w+)"
+)
+_READS = rf"(?:\b(?:{_READER})\b(?![/:])|--pass\w*-(?:stdin|fd)|--with-token|-pass\w* stdin)"
+_PROGRAMS_BY_FLAG = {
+    r"-[a-z\d]{0,4}P": "zip unzip zipcloak sqlcmd bcp osql isql tsql ipmitool mosquitto_pub mosquitto_sub ssh-keygen",
+    "-p": "sshpass login mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell rdesktop unar",
+    "-[pP]": "useradd usermod security",
+    r"-h?p(?=\S)": "mysql mysqldump mysqladmin mariadb 7z 7za 7zz rar unrar",
+    "-w": "ldapsearch ldapadd ldapmodify ldapdelete ldappasswd ldapwhoami smbpasswd security",
+    "(?:-a|auth |AUTH |requirepass )": "redis-cli redis-benchmark valkey-cli",
+    "-s": "ldappasswd slappasswd",
+    r"(?:-[kK]\b|-hmac|pass:)": "openssl",
+    "-N": "ssh-keygen",
+    "-[cAX]": "snmpget snmpset snmpwalk",
+    r"(?:-b\b|--body|--value|--secret-string|--from-literal=[\w.-]+=)": "secret secrets secretsmanager put-parameter",
+    "(?:password|wifi-sec.psk|(?:input|user|owner)_pw) ": "nmcli pdftk mysqladmin",
+    r"""(?:-[a-zA-Z]{0,4}[uU]|--(?:proxy-)?user|--auth|-a)[ =]{0,4}["']?[^\s:%,]{0,99}[:%,](?!//)""": "curl http lftp "
+    "smbclient",
+    r"(?:/p:|\S{0,99}?\bpass=)": "xfreerdp mount",
+}
 _PHRASE = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|`([^`\n]{1,200})`|(\S{0,500}[^\s.,;:)"'`*]))"""
 _OF = r"(?: (?:for|to|of|on|de|del|für)(?: \S{1,40}){1,4}?)?"
 _IS = _OF + r" (?:is|was|to|be|ist|lautet|est|es|é|è|это|là|هي|-):? {1,4}(?:now )?"
 _RULES = (
-    *(_Rule(cues, pattern) for cues, pattern in PATTERNS),
+    *(
+        _Rule(
+            programs, rf"""\b(?:{programs.replace(" ", "|")})\b{_LATER}[\s"']{flag}(?:["'],)?[ =]{{0,4}}{_ARGUMENT}"""
+        )
+        for flag, programs in _PROGRAMS_BY_FLAG.items()
+    ),
+    _Rule("-u", rf"\s(?:-[uU]|--user(?:name)?) (?!-)[^\s:]{{1,80}}+{_LATER} -[pP] (?![\d:]+\b){_ARGUMENT}"),
+    _Rule("-u", r"\s(?:-u|--user) ([\w.@-]{1,80}+):(?!\1\b|\d+\b|/)([^\s\"']++)"),
+    _Rule(
+        "pass pw",
+        rf"(?<!\S)--?(?!no-|ask-)(?:[a-z]+-|[a-z]*store|key|require)?(?:pass|password|pwd?)[ =](?!pass:){_ARGUMENT}",
+    ),
+    _Rule(
+        "passwd",
+        rf"(?:htpasswd(?: -\w+){{0,4}}? -\w{{0,3}}b\w*|_passwd -\w?b|openssl passwd|mkpasswd){_WORDS}{{0,4}}{_LAST}",
+    ),
+    _Rule(
+        "pass user secret", rf"(?:wpa_passphrase|net user|add_user|[_-]password|secrets? (?:set|put)) [\w.@]++{_LAST}"
+    ),
+    _Rule(
+        "vault secure alias reset-",
+        rf"(?:vault login|reset-\w+-password|mc alias set{_WORDS}{{3}}|ConvertTo-SecureString) {_ARGUMENT}",
+    ),
+    _Rule("sqlplus expdp impdp", r"(?:sqlplus|expdp|impdp)(?: -\w{1,9}){0,3} \w{1,40}/([^\s@]++)"),
+    _Rule(
+        "echo printf yes",
+        r"""(?:echo|printf|yes)(?: -[neE]+| ["']?(?:%s|\\n|:)+["']?)?+ ["']?(?:[\w-]{1,40}:)?"""
+        rf"""([^|\n]{{1,200}}?)["']? ?\|{_LATER}{_READS}""",
+    ),
+    _Rule(
+        "<<",
+        rf"""{_READS}{_LATER}<<(?:< ?{_ARGUMENT}|-? ?["']?(?P<end>\w++).{{0,200}}\n((?s:.){{1,999}}?)\n\s*+(?P=end))""",
+    ),
     _Rule("-----begin", r"(?s)PRIVATE KEY(?: BLOCK)?-----(?=.{0,100}?[A-Za-z0-9+/]{12})((?:[^-]++|-(?!----))++)"),
     _Rule("eyj", r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{4,}+\.[\w.-]*+)"),
     _Rule(
@@ -67,7 +125,7 @@ _RULES = (
     _Rule("authorization", r"""(?i)authorization\W{1,9}(?:bearer|basic|token|apikey|bot) ++([^\s"'`\\]++)"""),
     _Rule("bearer basic", r"(?:[Bb]earer|Basic) ++([\w.~+/=-]{6,}+)", _not_a_word),
     _Rule("cookie", r"""(?i)cookie\\?["']?: {0,4}\\?["']?([\w.-]{1,80}=(?:="[^"\n]*+"|[^\n"'])++)"""),
-    _Rule("curl", rf"\s(?:-b|--cookie)[ =]{ARGUMENT}", lambda value: "=" in value),
+    _Rule("curl", rf"\s(?:-b|--cookie)[ =]{_ARGUMENT}", lambda value: "=" in value),
     _Rule("://", r"""://[^\s/:"']{0,100}+:(?!\d+[/?])((?:(?!://)[^\s"'])+)(?<!/)@"""),
     _Rule("://", r"://([\w-]{16,}+)@", looks_random),
     _Rule(
@@ -75,8 +133,8 @@ _RULES = (
         r"(?i)(?:identified (?:with \w{1,40} )?(?:by|as) {1,4}(?:password )?|password(?:\(| for \S{1,80} ?= ?| ?= ?N))"
         r"""(?:\\?'((?:[^'\n\\]++|''|\\[^'\n])++)|\\?"([^"\n\\]++))|(?-i:IDENTIFIED BY )([^\s;"'\\]++)""",
     ),
-    _Rule("pass", rf"(?:ENV \w{{0,40}}PASSWORD |/pass(?:word)?:){ARGUMENT}"),
-    _Rule("config", rf"(?i)config(?:ure)? (?:set )?[\w.:/-]{{0,80}}(?:password|secret|token|_key) {ARGUMENT}"),
+    _Rule("pass", rf"(?:ENV \w{{0,40}}PASSWORD |/pass(?:word)?:){_ARGUMENT}"),
+    _Rule("config", rf"(?i)config(?:ure)? (?:set )?[\w.:/-]{{0,80}}(?:password|secret|token|_key) {_ARGUMENT}"),
     # A user and a password: as two arguments, in a sentence, in .netrc and in .pgpass.
     _Rule("auth login cred", r"""(?i)(?:auth|login|credentials?)\W{0,4}[(\[]["'][^"'\n]{1,80}["'], ?["']([^"'\n]++)"""),
     _Rule("admin root login cred", rf"(?i)\b(?:admin|root|(?:login|creds|credentials):? \S{{1,40}}) / {_PHRASE}"),

@@ -1,1 +1,1 @@
-"""The set-up of pi and jev-tidy on this machine: what pi's files say, and the checks of `doctor`."""
+"""The set-up of pi and jev-tidy on this machine, as pi's files have it."""

@@ -1,15 +1,21 @@
-"""Reads pi's own settings and saved keys, so that a command behaves as a session would."""
+"""Reads pi's settings, saved keys and models, so that a command behaves as a session would."""
 
+import functools
 import json
 import os
 import re
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from jev_tidy.jev.route import HEADERS_VARIABLE, KEY_SOURCE_VARIABLE, KEY_VARIABLE, URL_VARIABLE
+from jev_tidy.jev.route import HEADERS_VARIABLE, KEY_SOURCE_VARIABLE, KEY_VARIABLE, URL_VARIABLE, WITHHELD_VARIABLE
+from jev_tidy.policy.options import Options
+from jev_tidy.sim.meter import RecordedModel
+from jev_tidy_protocol.events import Model
 
 T = TypeVar("T")
 
@@ -17,6 +23,13 @@ _PROVIDERS = {"vercel": "vercel-ai-gateway"}
 """pi's name for a route's provider, where it differs."""
 _REFERENCE = re.compile(r"\$(?:([$!])|\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
 _STRING = r'("(?:\\.|[^"\\])*")'
+
+_CURATOR_FILE = "~/.pi/curator-jev.json"
+"""The curator preset shares this file, and the key in it, with pi-jev-context-curator."""
+
+USUAL_WINDOWS = (64_000, 128_000, 200_000, 272_000, 1_000_000)
+ASSUMED = "assumed"
+_CATALOGUE = "node_modules/@earendil-works/pi-ai/dist/providers/data"
 
 
 class _Provider(msgspec.Struct, rename="camel"):
@@ -100,3 +113,62 @@ def read_object(path: Path, comments: bool = False) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise BadPiFile(f"{path} holds no JSON object; start it with {{ and end it with }}")
     return content
+
+
+def curator_variables(options: Options, env: Mapping[str, str]) -> dict[str, str]:
+    """Returns the curator preset's own access to Jev, which takes the place of pi's. Raises BadPiFile."""
+    if options.preset != "curator":
+        return {}
+    saved = read_object(Path(_CURATOR_FILE).expanduser())
+    if str(saved.get("mode")).strip().lower() == "semif":
+        return {WITHHELD_VARIABLE: f'{_CURATOR_FILE} chooses a local judge (mode "semif")'}
+    if options.route != "typesafe":
+        return {}
+    if env.get("TYPESAFE_API_KEY", "").strip():
+        return {KEY_VARIABLE: "", KEY_SOURCE_VARIABLE: ""}
+    key = saved.get("apiKey")
+    return {KEY_VARIABLE: key, KEY_SOURCE_VARIABLE: _CURATOR_FILE} if isinstance(key, str) and key.strip() else {}
+
+
+class _Listed(msgspec.Struct, rename="camel"):
+    id: str = ""
+    context_window: int = 0
+
+
+class _Models(msgspec.Struct, rename="camel"):
+    models: list[_Listed] = []
+    model_overrides: dict[str, _Listed] = {}
+
+
+class Windows:
+    """Finds a recorded model's window. Each file is read once, and one that pi could not read either is passed over."""
+
+    def __init__(self) -> None:
+        self._read = functools.cache(read_object)
+
+    def of(self, model: RecordedModel) -> tuple[int, str]:
+        """Returns the window and its source. An unknown model gets the least usual window that held the session."""
+        for window, source in ((model.window, "the log"), *self._listed(model)):
+            if Model(model.id, window).line > 0:
+                return window, source
+        return next((each for each in USUAL_WINDOWS if each >= model.peak_tokens), model.peak_tokens), ASSUMED
+
+    def _listed(self, model: RecordedModel) -> Iterator[tuple[int, str]]:
+        def windows(provider: Any, source: str) -> list[tuple[int, str]]:
+            found = msgspec.convert(provider, _Models)
+            listed = [found.model_overrides.get(model.id), *(each for each in found.models if each.id == model.id)]
+            return [(each.context_window, source) for each in listed if each]
+
+        broken = suppress(BadPiFile, msgspec.ValidationError, AttributeError)
+        with broken:
+            providers = self._read(agent_directory() / "models.json", True).get("providers", {})
+            yield from windows(providers.get(model.provider, {}), "pi's models.json")
+        with broken:
+            stored = self._read(agent_directory() / "models-store.json")
+            yield from windows(stored.get(model.provider, {}), "pi's catalogue")
+        pi = shutil.which("pi")
+        folders = (folder / _CATALOGUE for folder in (Path(pi).resolve().parents if pi else ()))
+        for file in (file for folder in folders for file in folder.glob("*.json") if file.stem == model.provider):
+            with broken:
+                models = [each for by_api in self._read(file).values() for each in by_api.values()]
+                yield from windows({"models": models}, "pi's catalogue")

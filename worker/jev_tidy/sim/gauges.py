@@ -21,7 +21,7 @@ _SYSTEM = Entry("message", "system", message=Message("system", " " * 3000))
 
 
 class Gauge:
-    """A context's count is `usage` of the sum of its messages' weights. This gauge scales pi's estimate."""
+    """Stands for a provider's tokenizer: a context's count is `usage` of its messages' weights, here pi's estimates."""
 
     def __init__(self, scale: float = 1) -> None:
         self.scale = scale
@@ -39,7 +39,7 @@ class Gauge:
         return int((response.usage and response.usage.output) or self.scale * self.weight(response))
 
     def learn(self, entry: Entry) -> None:
-        """From the next entry of the recording. This gauge keeps its scale."""
+        """Takes in the recording's next entry. This gauge keeps its scale."""
 
     def missing_entries(self, entries: Sequence[Entry]) -> list[Entry]:
         """What today's pi would have written before `entries`. Recorded counts already allow for it."""
@@ -66,7 +66,7 @@ class RecordedGauge(Gauge):
 
 
 class RuleGauge(Gauge):
-    """For another model than the recorded one, whose tokenizer then says nothing."""
+    """Counts by characters, for another model than the recorded one, whose tokenizer then says nothing."""
 
     def weight(self, message: Message) -> int:
         if message.role == "system":

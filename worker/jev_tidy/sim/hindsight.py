@@ -10,27 +10,24 @@ from msgspec.structs import astuple, replace
 
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
-from jev_tidy.jev.fitting import pack
+from jev_tidy.jev.fitting import estimate_tokens, pack
 from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts
 from jev_tidy.jev.route import Route
-from jev_tidy.jev.tokens import estimate_tokens
-from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import SECTION
 from jev_tidy.runtime.judges import RulesJudge
 from jev_tidy.runtime.scorer import Scorer
 from jev_tidy.runtime.timeline import Losses, Miss, Timeline
 from jev_tidy.runtime.wording import counted
-from jev_tidy.sim.log_replay import as_session
-from jev_tidy.sim.prices import RecordedModel, Tariff
-from jev_tidy.sim.recording import Session, Unreadable, read_recording
+from jev_tidy.sim.meter import RecordedModel, Tariff
+from jev_tidy.sim.recording import Unreadable, read_recording
 from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.replies import Spend
 
 _MOST_FAILURES = 2
-"""In a row. By then the fault is not in one session."""
+"""After this many in a row the fault is not in one session."""
 
 
 class Tally(msgspec.Struct, frozen=True, rename="camel"):
@@ -166,21 +163,26 @@ class Evaluation(msgspec.Struct):
         tallies: dict[Path, Tally] = {}
         replays: dict[str, Replayed] = {}
         failures = 0
+        chosen = {key: value for key, value in msgspec.to_builtins(self.options).items() if value is not None}
+        settings = Settings({SECTION: chosen | {"onJevFailure": "fail"}})
         for file in self.progress(files, f"Scoring with {judge.name}"):
             try:  # Broken lines are named the first time only.
-                session = as_session(read_recording(file, (lambda _: None) if self.judges else self.warn))
+                session = read_recording(file, (lambda _: None) if self.judges else self.warn)
             except Unreadable as error:
                 self.warn(str(error))
                 self.unreadable.append(_name_of(file))
                 continue
             window, source = self.window_of(session.model)
             model = Model(session.model.id, window, prices=self.tariff.prices(session.model.prices))
-            try:
-                timeline = await self._replay(file.name, session, model, judge, take_spend)
-            except PassFailed as error:
+            play = partial(simulate, judge=judge, gauge=self.tariff.gauge(), take_spend=take_spend, with_losses=True)
+            timeline = await play(
+                file.name, session.branch, model, settings, session.cwd, disk_changes=session.disk_changes
+            )
+            # A session counts whole or not at all, and only under the judge that is named for it.
+            if failed := next((result for result in timeline.passes if result.outcome == "failed"), None):
                 self.failed, failures = True, failures + 1
                 ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
-                self.warn(f"{file} is left out{ending}: {error}")
+                self.warn(f"{file} is left out{ending}: {failed.failure}")
                 if ending:
                     break
                 continue
@@ -193,18 +195,6 @@ class Evaluation(msgspec.Struct):
         if named := {_name_of(file): tally for file, tally in tallies.items()}:
             self.judges.append(JudgeFigures(judge.name, sum(named.values(), Tally()), named, replays))
         return list(tallies)
-
-    async def _replay(
-        self, name: str, session: Session, model: Model, judge: Judge, take_spend: Callable[[], Spend | None]
-    ) -> Timeline:
-        """Raises PassFailed: a session counts whole or not at all, and only under the judge that is named for it."""
-        chosen = {key: value for key, value in msgspec.to_builtins(self.options).items() if value is not None}
-        settings = Settings({SECTION: chosen | {"onJevFailure": "fail"}})
-        play = partial(simulate, judge=judge, gauge=self.tariff.gauge(), take_spend=take_spend, with_losses=True)
-        timeline = await play(name, session.branch, model, settings, session.cwd, disk_changes=session.disk_changes)
-        if failed := next((result for result in timeline.passes if result.outcome == "failed"), None):
-            raise PassFailed(failed.failure)
-        return timeline
 
 
 def session_files(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Path]:

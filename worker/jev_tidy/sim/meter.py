@@ -1,31 +1,110 @@
-"""The provider's side of one course of a session: its count of each request, its prompt cache and its bill."""
+"""A replay's bill: its prices, the provider's count and cache for each request, and the curve beside pi alone."""
 
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.bill import request_usd
-from jev_tidy.context.messages import blocks_of
-from jev_tidy.sim.gauges import Gauge
-from jev_tidy.sim.prices import LIFETIME_S
+from jev_tidy.context.estimate import provider_tokens
+from jev_tidy.context.messages import blocks_of, is_fold
+from jev_tidy.context.records import stored
+from jev_tidy.runtime.timeline import LiveTimeline, Point, Timeline
+from jev_tidy.sim.gauges import Gauge, RecordedGauge, RuleGauge
 from jev_tidy.sim.sight import is_completed
-from jev_tidy.sim.summary import ANSWER
-from jev_tidy.sim.tracks import Track
+from jev_tidy.sim.tracks import SUMMARY_TEXT, Track
 from jev_tidy_protocol.entries import Entry, Message, Usage
+from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Prices, Rates
+from jev_tidy_protocol.records import Mark, Record
 
+LIFETIME_S = 1800
+"""Caches lapse sooner, but pi keeps an idle one warm for this long."""
+_BREAKPOINT_APIS = ("anthropic-messages", "bedrock-converse-stream")
+_KINDS = ("input", "output", "cache_read", "cache_write")
+
+_UNPRICED = Prices(Rates())
 _LOOK_BACK_BLOCKS = 20
 """A breakpoint cache finds the last request only this far before the end of the next."""
 _LOOK_UP_CALL_TOKENS, _LOOK_UP_RESULT_TOKENS = 100, 2000
 """The request that a model makes to read again what it can no longer see."""
 
 
+class Receipt(msgspec.Struct):
+    """The parts of a response that the worker has no use for."""
+
+    class Paid(msgspec.Struct):
+        cost: Usage | None = None
+        """In dollars, under the names of the counts."""
+
+    api: str = ""
+    timestamp: float | None = None
+    usage: Paid | None = None
+
+
+class RecordedModel(msgspec.Struct, frozen=True):
+    provider: str = ""
+    id: str = ""
+    prices: Prices | None = None
+    peak_tokens: int = 0
+    """The size of the largest request in the recording."""
+    window: int = 0
+    """Only an event log says."""
+
+
+class Tariff(msgspec.Struct, frozen=True):
+    """What the user chose in place of the recording's own."""
+
+    rates: Rates | None = None
+    cache: Literal["breakpoint", "prefix"] | None = None
+
+    def prices(self, recorded: Prices | None) -> Prices | None:
+        prices = prices_at(self.rates) if self.rates else recorded
+        return prices and replace(prices, cache=self.cache or prices.cache)
+
+    def gauge(self) -> Gauge:
+        """Other rates are another model's, with another tokenizer."""
+        return RuleGauge() if self.rates else RecordedGauge()
+
+
+def recorded_model(responses: list[tuple[Message, Receipt]]) -> RecordedModel:
+    """Returns the model that answered most. Each rate is what was paid for a kind of token, over their number."""
+    if not responses:
+        return RecordedModel()
+    [((provider, model_id), _)] = Counter((message.provider, message.model) for message, _ in responses).most_common(1)
+    own = [(it, receipt) for it, receipt in responses if (it.provider, it.model) == (provider, model_id)]
+    tokens, paid = Counter[str](), Counter[str]()
+    for message, receipt in own:
+        for kind in _KINDS if message.usage and receipt.usage and receipt.usage.cost else ():
+            tokens[kind] += max(0, getattr(message.usage, kind) or 0)
+            paid[kind] += max(0, getattr(receipt.usage and receipt.usage.cost, kind) or 0)
+    rates = {kind: round(1e6 * paid[kind] / count, 6) for kind, count in tokens.items() if count}
+    prices = None
+    if rates.get("input") or rates.get("cache_write"):
+        rates.setdefault("input", rates.get("cache_write", 0))
+        rates.setdefault("cache_read", rates["input"])  # With no read recorded, there was no cache.
+        prices = prices_at(Rates(**rates), own[-1][1].api)
+    return RecordedModel(provider, model_id, prices, max(provider_tokens(message) for message, _ in responses))
+
+
+def prices_at(rates: Rates, api: str = "") -> Prices:
+    """A provider that charges for writing its cache has breakpoints."""
+    has_breakpoints = rates.cache_write or api in _BREAKPOINT_APIS
+    return Prices(rates, cache="breakpoint" if has_breakpoints else "prefix", lifetime_s=LIFETIME_S)
+
+
 class Meter:
+    """Bills one course of a session, by the same price of a request as the live bill."""
+
     def __init__(self, gauge: Gauge, prices: Prices | None) -> None:
         self.track = Track()
         self.other_usd = 0.0
         """Paid to someone else, as to Jev."""
         self._gauge = gauge
-        self._is_priced = prices is not None
-        self._prices = prices or Prices(Rates())
+        self._prices = prices or _UNPRICED
         self._usd = 0.0
         self._sent: list[Message] = []
         self._sums = [0]
@@ -36,15 +115,15 @@ class Meter:
 
     @property
     def tokens(self) -> int:
-        """Of a request now."""
+        """Returns the size that a request would have now."""
         return self._gauge.usage(self._weigh())
 
     @property
     def bill(self) -> float | None:
         while self.track.summary_requests:
             tokens = self._size(Message("user", self.track.summary_requests.pop()))
-            self._usd += request_usd(self._prices, tokens, 0, self._size(Message("assistant", ANSWER)), False)
-        return self._usd + self.other_usd if self._is_priced else None
+            self._usd += request_usd(self._prices, tokens, 0, self._size(Message("assistant", SUMMARY_TEXT)), False)
+        return self._usd + self.other_usd if self._prices is not _UNPRICED else None
 
     def billed(self, entry: Entry, is_blind: bool) -> Entry:
         """If it is a response, its request is paid for, and it gets the usage that it would have had."""
@@ -85,3 +164,73 @@ class Meter:
         for message in sent[len(self._sums) - 1 :]:
             self._sums.append(self._sums[-1] + self._gauge.weight(message))
         return self._sums[-1]
+
+
+class Chart:
+    """The curve and the bill of a session, beside the course that pi alone would have taken."""
+
+    def __init__(self, model: Model, gauge: Gauge, earlier_turns: int = 0) -> None:
+        self.ours = Meter(gauge, model.prices)
+        self.alone = Meter(gauge, model.prices)
+        self.turn = earlier_turns
+        self._gauge = gauge
+        self._model = model
+        self._curve: list[Point] = []
+
+    def take(self, entry: Entry, is_replayed: bool, is_blind: bool = False, is_blind_alone: bool = False) -> Entry:
+        """Plays the recording's next entry to pi alone. Returns it as the caller is to append it to `ours`."""
+        self._gauge.learn(entry)
+        if is_replayed:
+            self.alone.track.append(self.alone.billed(entry, is_blind_alone))
+        return self.ours.billed(entry, is_blind)
+
+    def end_turn(self) -> None:
+        self.turn += 1
+        self._curve.append(Point(self.turn, self.ours.tokens, self.alone.tokens, self.ours.bill, self.alone.bill))
+        if self.alone.track.usage > self._model.line and self._model.compaction:
+            self.alone.track.summarise(self._model, self.turn)
+
+    def follow(self, entries: Sequence[Entry]) -> "Chart":
+        """Draws `entries` as they were recorded, with their own passes and summaries."""
+        track = self.ours.track
+        for entry, is_replayed, ends in steps(entries):
+            if entry.type == "compaction" and not is_replayed and not is_fold(entry):
+                track.note_summary(track.branch.project().positions.get(entry.first_kept_entry_id or ""), self.turn)
+            track.append(self.take(entry, is_replayed))
+            if ends:
+                self.end_turn()
+        return self
+
+    def drawn_on(self, timeline: Timeline) -> Timeline:
+        """The last point's bills include the pass or summary that followed it."""
+        last = [replace(point, bill=self.ours.bill, bill_alone=self.alone.bill) for point in self._curve[-1:]]
+        return replace(
+            timeline,
+            curve=(*self._curve[:-1], *last),
+            summary_turns=tuple(self.ours.track.summary_turns),
+            summary_turns_alone=tuple(self.alone.track.summary_turns),
+            uncached_tokens=self.ours.track.uncached_tokens,
+            uncached_tokens_alone=self.alone.track.uncached_tokens,
+        )
+
+
+def with_curve(live: LiveTimeline) -> Timeline:
+    """The counts in what a summary kept are those of a longer context, so the present scale serves throughout."""
+    return Chart(live.model, Gauge(live.scale), live.earlier_turns).follow(live.entries).drawn_on(live)
+
+
+def steps(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool, Message | None]]:
+    """Yields each entry, whether it is replayed, and the response whose turn it ends, if it ends one."""
+    ours = {target for e in entries if (data := stored(e, Record) or stored(e, Mark)) for target in data.targets}
+    spoken = [entry.message for entry in entries if entry.type == "message" and entry.message]
+    next_roles = (message.role for message in itertools.islice(spoken, 1, None))
+    response = None
+    for entry in entries:
+        ends = None
+        if entry.type == "message" and entry.message:
+            response = entry.message if entry.message.role == "assistant" else response
+            if next(next_roles, "") != "toolResult":
+                ends, response = response, None
+        is_own = entry.target_id in ours or (entry.type == "custom" and "jev-tidy" in entry.custom_type)
+        is_own |= entry.kind == "jev-tidy"
+        yield entry, (entry.type != "compaction" or entry is entries[0]) and not is_own, ends

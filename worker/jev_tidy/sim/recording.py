@@ -1,26 +1,29 @@
-"""Reads an event log, a pi session file or a pi JSON stream, told apart by content."""
+"""Reads an event log, a pi session file (v1 to v3) or a pi JSON stream, told apart by content."""
 
 import contextlib
+import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 import msgspec
 
 from jev_tidy.context.messages import is_fold
-from jev_tidy.context.session_file import active_branch, migrated, numbered
-from jev_tidy.sim.prices import Receipt, RecordedModel, recorded_model
+from jev_tidy.sim.meter import Receipt, RecordedModel, recorded_model
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry, Image, Message
-from jev_tidy_protocol.events import DiskChange, Event, Hello
+from jev_tidy_protocol.events import BranchChange, DiskChange, Entries, Event, Hello, Model, ModelChange
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode, decode_entry, decode_event
 
-NEWEST_SESSION_VERSION = 3
 _CHUNK_BYTES = 2**20
 _STREAM_TYPES = {"agent_start", "agent_end", "turn_start", "turn_end", "message_start", "message_end", "response"}
 _MOST_NAMED_LINES = 5
+
+NEWEST_SESSION_VERSION = 3
+
+Raw = dict[str, Any]
 
 
 class Unreadable(Exception):
@@ -28,30 +31,30 @@ class Unreadable(Exception):
 
 
 class Session(msgspec.Struct, frozen=True):
-    """A session file or a stream."""
+    """What a session file, a stream or an event log holds."""
 
     branch: list[Entry]
     """The active branch, in the current format."""
     cwd: str
     version: int | None
-    """Of the session file; None for a stream."""
+    """Only a session file has one."""
     lines: list[bytes]
-    """The readable lines as they stand in the file, if they were asked for."""
+    """The readable lines in the current format, if they were asked for."""
     model: RecordedModel = RecordedModel()
     disk_changes: dict[str, DiskChange] = {}
     """Those of an event log, by the id of the entry that each followed."""
-
-
-class LoggedEvents(msgspec.Struct, frozen=True):
-    events: list[Event]
-    """The first is a `hello`."""
-    version: int
+    events: list[Event] = []
+    """Only an event log has any. The first is a `hello`."""
 
 
 class _Head(msgspec.Struct):
     type: str
     version: object = None
     cwd: object = ""
+
+    @property
+    def format(self) -> int:
+        return int(found[0]) if (found := re.match(r"\d{1,9}", str(self.version))) else 1
 
 
 class _Line(msgspec.Struct):
@@ -67,7 +70,7 @@ _HEAD = msgspec.json.Decoder(_Head)
 _LINE = msgspec.json.Decoder(_Line)
 
 
-def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Session | LoggedEvents:
+def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Session:
     """`-` is standard input. Broken lines are named through `warn` and passed over. Raises Unreadable."""
     name = "standard input" if str(path) == "-" else str(path)
     reader = _Reader(keep_lines)
@@ -91,15 +94,15 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
     if recording is None:
         cause = f" ({broken[0].removeprefix(name + ': ')})" if broken else ""
         raise Unreadable(f"{name} is not a pi session, a pi JSON stream or a jev-tidy event log{cause}.")
-    if isinstance(recording, LoggedEvents) and (version := recording.version) > PROTOCOL_VERSION:
+    if recording.events and (version := cast(Hello, recording.events[0]).protocol) > PROTOCOL_VERSION:
         raise Unreadable(f"{name} is an event log of format v{version}; update jev-tidy to read it.")
-    if isinstance(recording, Session) and (recording.version or 0) > NEWEST_SESSION_VERSION:
+    if (recording.version or 0) > NEWEST_SESSION_VERSION:
         raise Unreadable(f"{name} is a pi session of format v{recording.version}; update jev-tidy to read it.")
     for complaint in broken[:_MOST_NAMED_LINES]:
         warn(f"{complaint}; passed over.")
     if len(broken) > _MOST_NAMED_LINES:
         warn(f"{name}: {len(broken) - _MOST_NAMED_LINES} more broken lines were passed over.")
-    if broken and isinstance(recording, Session) and recording.branch and recording.branch[0].parent_id:
+    if broken and not recording.events and recording.branch and recording.branch[0].parent_id:
         warn(f"{name}: a lost entry breaks the branch, so, as in pi, only the entries after it count.")
     return recording
 
@@ -128,10 +131,16 @@ class _Reader:
             self._events += filter(None, [decode_event(line)])
             return
         entry = decode_entry(line)
+        assert isinstance(line, bytes)
+        self._is_stream |= entry.type in _STREAM_TYPES
+        is_stored = entry.type != "session" and not self._is_stream
+        if is_stored and (self.first.format < 2 or (entry.message and entry.message.role == "hookMessage")):
+            with contextlib.suppress(ValueError):  # A number may be too long for the json module.
+                line = migrated(line, len(self._entries) + 1, self.first.format)
+            entry = decode_entry(line)
         if is_fold(entry):
             with contextlib.suppress(BadLine):
                 entry = msgspec.structs.replace(entry, fold_images=decode(_FOLD, line).details.get("images", ()))
-        self._is_stream |= entry.type in _STREAM_TYPES
         receipt = Receipt()
         if entry.message and entry.type in ("message", "message_end"):
             with contextlib.suppress(BadLine):
@@ -139,25 +148,95 @@ class _Reader:
             if entry.message.role == "assistant":
                 self._responses.append((entry.message, receipt))
         if entry.type == "message_end":
-            streamed = Entry("message", message=entry.message, timestamp=receipt.timestamp)
-            self._streamed.append(numbered(streamed, len(self._streamed) + 1))
-        elif entry.type != "session" and not self._is_stream:
+            parent_id = self._streamed[-1].id if self._streamed else None
+            entry_id = numbered_id(len(self._streamed) + 1)
+            self._streamed.append(Entry("message", entry_id, parent_id, entry.message, timestamp=receipt.timestamp))
+        elif is_stored:
             self._entries.append(entry)
-        if self._keep_lines and isinstance(line, bytes) and not (entry.type == "session" and self._lines):
+        if self._keep_lines and not (entry.type == "session" and self._lines):
             self._lines.append(line)
         if entry.type == "unknown":
             raise BadLine("has a shape that jev-tidy does not know")
 
-    def result(self) -> Session | LoggedEvents | None:
-        if self.first is None:
-            return None
+    def result(self) -> Session | None:
         if self._events and isinstance(self._events[0], Hello):
-            return LoggedEvents(self._events, self._events[0].protocol)
+            return _logged_session(self._events)
+        if self.first is None or not (self._is_stream or self.first.type == "session"):
+            return None
         cwd = self.first.cwd if isinstance(self.first.cwd, str) else ""
         if self._is_stream:
             return Session(self._streamed, cwd, None, [], recorded_model(self._responses))
-        if self.first.type != "session":
-            return None
-        version = int(found[0]) if (found := re.match(r"\d{1,9}", str(self.first.version))) else 1
-        branch = active_branch(migrated(self._entries, version))
-        return Session(branch, cwd, version, self._lines, recorded_model(self._responses))
+        return Session(
+            active_branch(self._entries), cwd, self.first.format, self._lines, recorded_model(self._responses)
+        )
+
+
+def _logged_session(events: list[Event]) -> Session:
+    model = last_model(events)
+    recorded = RecordedModel(id=model.id, prices=model.prices, window=model.context_window)
+    leaf_id, disk_changes = "", {}
+    for event in events:
+        if isinstance(event, Entries) and event.entries:
+            leaf_id = event.entries[-1].id
+        elif isinstance(event, DiskChange):
+            disk_changes[leaf_id] = event
+    return Session(last_branch(events), last_hello(events).cwd, None, [], recorded, disk_changes, events)
+
+
+def last_hello(events: Sequence[Event]) -> Hello:
+    return next(event for event in reversed(events) if isinstance(event, Hello))
+
+
+def last_model(events: Sequence[Event]) -> Model:
+    return next(event.model for event in reversed(events) if isinstance(event, Hello | ModelChange))
+
+
+def last_branch(events: Sequence[Event]) -> list[Entry]:
+    """The branch that the log ends on, with what an earlier resynchronisation held of its past."""
+    known: dict[str, Entry] = {}
+    latest: dict[str, Entry] = {}
+    for event in events:
+        if isinstance(event, Hello | BranchChange):
+            latest = {}
+        elif isinstance(event, Entries):
+            latest |= {entry.id: entry for entry in event.entries}
+            known |= {entry.id: entry for entry in event.entries}
+    path = active_branch([*known.values(), *list(latest.values())[-1:]])
+    return path if len(path) >= len(latest) else list(latest.values())
+
+
+def from_line(line: bytes) -> Raw:
+    """Reads every field. The standard json module is used because it carries lone surrogates through."""
+    return dict(json.loads(line.decode(errors="replace")))
+
+
+def to_line(entry: Raw) -> bytes:
+    return json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
+
+
+def numbered_id(index: int) -> str:
+    """pi draws random ids for entries that have none. These are the same on every run."""
+    return f"{index:08x}"
+
+
+def migrated(line: bytes, index: int, version: int) -> bytes:
+    """Returns an entry's line as pi rewrites it on opening an older file. `index` counts the header as 0."""
+    entry = from_line(line)
+    if version < 2:
+        entry |= {"id": numbered_id(index), "parentId": numbered_id(index - 1) if index > 1 else None}
+        if isinstance(kept := entry.pop("firstKeptEntryIndex", None), int) and kept:
+            entry["firstKeptEntryId"] = numbered_id(kept)
+    if isinstance(message := entry.get("message"), dict) and message.get("role") == "hookMessage":
+        message["role"] = "custom"
+    return to_line(entry)
+
+
+def active_branch(entries: Sequence[Entry]) -> list[Entry]:
+    """Returns the path from the root to the last entry of the file."""
+    unvisited = {entry.id: entry for entry in entries}
+    path = []
+    next_id = entries[-1].id if entries else None
+    while next_id in unvisited:
+        path.append(unvisited.pop(next_id))
+        next_id = path[-1].parent_id
+    return path[::-1]

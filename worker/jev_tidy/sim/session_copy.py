@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 import uuid
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -13,13 +12,10 @@ import msgspec
 
 from jev_tidy.context.apply import apply_plan
 from jev_tidy.context.branch import Branch
-from jev_tidy.context.session_file import numbered_id
-from jev_tidy.sim.recording import NEWEST_SESSION_VERSION, Session
+from jev_tidy.sim.recording import NEWEST_SESSION_VERSION, Raw, Session, from_line, to_line
 from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.entries import Content, Entry
 from jev_tidy_protocol.records import Custom
-
-Raw = dict[str, Any]
 
 
 def copied(
@@ -30,25 +26,24 @@ def copied(
     fold: FoldDraft | None = None,
     tokens_before: int = 0,
 ) -> Iterator[bytes]:
-    """The lines of the new file. The standard json module is used because it carries lone surrogates through."""
+    """Yields the lines of the new file."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    header, *entries = (json.loads(line.decode(errors="replace")) for line in session.lines)
+    header, *entries = map(from_line, session.lines)
     parent = {} if str(source) == "-" else {"parentSession": str(source.resolve())}
-    yield _line(header | {"version": NEWEST_SESSION_VERSION, "id": str(uuid.uuid4()), "timestamp": now} | parent)
-    for index, (entry, line) in enumerate(zip(entries, session.lines[1:], strict=True), 1):
-        yield _line(entry) if _migrate(entry, index, session.version or 1) else line.rstrip() + b"\n"
+    yield to_line(header | {"version": NEWEST_SESSION_VERSION, "id": str(uuid.uuid4()), "timestamp": now} | parent)
+    yield from (line.rstrip() + b"\n" for line in session.lines[1:])
 
-    by_id = {entry.get("id"): entry for entry in entries if isinstance(entry.get("id"), str)}
+    by_id = {entry["id"]: entry for entry in entries if isinstance(entry.get("id"), str)}
     written = dict(pair for entry in session.branch for pair in _as_written(entry, by_id[entry.id]))
     for new in apply_plan(Branch.of(session.branch), edits, records, _new_ids(len(entries), set(by_id)), fold):
         head = {"type": new.type, "id": new.id, "parentId": new.parent_id, "timestamp": now}
         if new.type == "context_edit":
             replacement = new.replacement and {"content": _rewritten(new.replacement.content, written)}
-            yield _line(head | {"targetId": new.target_id, "replacement": replacement})
+            yield to_line(head | {"targetId": new.target_id, "replacement": replacement})
         elif new.type == "compaction":
-            yield _line(head | _compaction(new, tokens_before))
+            yield to_line(head | _compaction(new, tokens_before))
         else:
-            yield _line(head | {"customType": new.custom_type, "data": new.data})
+            yield to_line(head | {"customType": new.custom_type, "data": new.data})
 
 
 def _as_written(entry: Entry, raw: Raw) -> Iterator[tuple[int, Any]]:
@@ -78,20 +73,3 @@ def _new_ids(seed: int, taken: set[str]) -> Iterator[str]:
         if (digest := hashlib.sha256(f"{seed} {number}".encode()).hexdigest()[:8]) not in taken:
             taken.add(digest)
             yield digest
-
-
-def _migrate(entry: Raw, index: int, version: int) -> bool:
-    """As pi does on opening an older file. Whether `entry` changed."""
-    if version < 2:
-        entry |= {"id": numbered_id(index), "parentId": numbered_id(index - 1) if index > 1 else None}
-        if isinstance(kept := entry.pop("firstKeptEntryIndex", None), int) and kept:
-            entry["firstKeptEntryId"] = numbered_id(kept)
-    message = entry.get("message")
-    if version < 3 and isinstance(message, dict) and message.get("role") == "hookMessage":
-        message["role"] = "custom"
-        return True
-    return version < 2
-
-
-def _line(entry: Raw) -> bytes:
-    return json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"

@@ -8,9 +8,14 @@ from jev_tidy.context.messages import blocks_of, call_input, first_line, own_wor
 from jev_tidy.jev.redaction import MARK
 from jev_tidy.runtime.known_secrets import KnownSecrets
 from jev_tidy.runtime.timeline import Losses, Miss
-from jev_tidy.sim.sieve import Sieve
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.entries import Entry, Message
+
+_SHORT, _LONG = 6, 12
+"""The lengths of the stretches that are marked. A name that is new is often made of short ones that are not."""
+_RUN = re.compile(rf"[\w./-]{{{_SHORT},}}")
+_MARKS = 2**22
+_MOST_WORDS = 30_000
 
 # These numbers define the measure: figures taken with others cannot be compared with the published ones.
 NAME_CHARS = range(6, 301)
@@ -26,7 +31,34 @@ _WORD = re.compile(rf"(?!\d){_LETTER}+(?:[./-]+{_LETTER}+)*")
 _MARK_OF_A_NAME = re.compile(r"[_./\d]|[a-z][A-Z]")
 _PIECE_CHARS = 50_000
 _SEARCHED_PIECES = 4
-"""Before the last. Only what is older goes into a sieve."""
+"""This many before the last are always searched. Only what is older goes into a Bloom filter."""
+
+
+class BloomFilter:
+    """Tells without a search that a name is in none of many texts, in a fixed amount of memory."""
+
+    def __init__(self) -> None:
+        self._marks = bytearray(_MARKS)
+        self._words: set[str] = set()
+        """Some that are marked already."""
+
+    def add(self, text: str) -> None:
+        words = set(text.split()) - self._words
+        runs = set(_RUN.findall(" ".join(words))) - self._words
+        for run in runs:
+            for place in _places(run):
+                self._marks[place] = 1
+        if len(self._words) > _MOST_WORDS:
+            self._words.clear()
+        self._words.update(words, runs)
+
+    def may_hold(self, text: str) -> bool:
+        """Returns true for every part of a text that was added, and for few others."""
+        return all(self._marks[place] for run in _RUN.findall(text) for place in _places(run))
+
+
+def _places(run: str) -> Iterator[int]:
+    return (hash(run[at : at + size]) % _MARKS for size in (_LONG, _SHORT) for at in range(len(run) - size + 1))
 
 
 def is_completed(message: Message) -> bool:
@@ -47,10 +79,10 @@ def names_in(text: str) -> set[str]:
 class Sight:
     """The text of a track's request, as of the last `look`."""
 
-    def __init__(self, track: Track, sieve: Sieve | None = None) -> None:
-        """A `sieve` pays where the request grows without end."""
+    def __init__(self, track: Track, older: BloomFilter | None = None) -> None:
+        """A filter of `older` text pays where the request grows without end."""
         self.misses: list[Miss] = []
-        self._sieve = sieve
+        self._older = older
         self._track = track
         self._sent: list[Message] = []
         self._count = 0
@@ -61,8 +93,8 @@ class Sight:
             self._sent, self._count, self._pieces = sent, 0, [""]
         for message in filter(is_completed, sent[self._count :]):
             if len(self._pieces[-1]) > _PIECE_CHARS:
-                if self._sieve and len(self._pieces) > _SEARCHED_PIECES:
-                    self._sieve.add(self._pieces[-_SEARCHED_PIECES - 1])
+                if self._older and len(self._pieces) > _SEARCHED_PIECES:
+                    self._older.add(self._pieces[-_SEARCHED_PIECES - 1])
                 self._pieces.append("")
             self._pieces[-1] += "\n" + sent_text(message)
         self._count = len(sent)
@@ -71,7 +103,7 @@ class Sight:
         pieces, recent = self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :][::-1], _SEARCHED_PIECES + 1
         if any(text in piece for piece in pieces[:recent]):
             return True
-        return (not self._sieve or self._sieve.may_hold(text)) and any(text in piece for piece in pieces[recent:])
+        return (not self._older or self._older.may_hold(text)) and any(text in piece for piece in pieces[recent:])
 
 
 class Watch:
@@ -79,7 +111,7 @@ class Watch:
 
     def __init__(self, *tracks: Track) -> None:
         self._recorded = Track()
-        self._seen = Sight(self._recorded, Sieve())
+        self._seen = Sight(self._recorded, BloomFilter())
         self._sights = [Sight(track) for track in tracks]
         self._prompts: list[Miss] = []
         self._answered = 0

@@ -1,21 +1,33 @@
-"""Plays a recorded session to a worker as pi would have, beside the course that pi alone would have taken."""
+"""Plays a recording to a worker: a session as pi would have, or an event log exactly as it was recorded."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
 from jev_tidy.jev.judge import Judge
+from jev_tidy.policy.presets import PRESETS
+from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
 from jev_tidy.runtime.timeline import Pass, Timeline
-from jev_tidy.sim.chart import Chart, steps
 from jev_tidy.sim.gauges import Gauge, RecordedGauge
 from jev_tidy.sim.in_process import connected
+from jev_tidy.sim.meter import Chart, steps
 from jev_tidy.sim.pi import Outcome, Pi
+from jev_tidy.sim.recording import last_branch, last_model
 from jev_tidy.sim.sight import Watch
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import DiskChange, Hello, Model, Settings
+from jev_tidy_protocol.events import (
+    Boundary,
+    Cancel,
+    Command,
+    DiskChange,
+    Event,
+    Hello,
+    Model,
+    Settings,
+)
 from jev_tidy_protocol.replies import Spend
 
 _OUTCOMES: dict[str, Outcome] = {"aborted": "aborted", "error": "error"}
@@ -73,3 +85,37 @@ async def simulate(
             await pi.ask_if_manual()
     ours, alone = watch.losses() if watch else (None, None)
     return chart.drawn_on(Timeline(name=name, line=model.line, passes=tuple(passes), losses=ours, losses_alone=alone))
+
+
+async def replay_log(
+    name: str,
+    events: Sequence[Event],
+    settings_for: Callable[[Hello], Settings],
+    judge: Judge | None,
+    on_pass: Callable[[Pass], None],
+) -> Timeline:
+    passes: list[Pass] = []
+    # The log's settings already hold what the presets' variables were when it was recorded.
+    variables = {name for preset in PRESETS.values() for name in preset.settings.variables}
+    env, model = {name: value for name, value in os.environ.items() if name not in variables}, last_model(events)
+    for at, hello in ((at, event) for at, event in enumerate(events) if isinstance(event, Hello)):
+        rest = list(takewhile(lambda event: not isinstance(event, Hello), events[at + 1 :]))
+        cancelled = {event.id for event in rest if isinstance(event, Cancel)}
+        greeting = replace(hello, settings=settings_for(hello))
+        async with connected(greeting, on_pass, env=env, live=False, judge=judge) as connection:
+            for event in rest:
+                if isinstance(event, Boundary) and event.id in cancelled:
+                    await connection.tell(replace(event, waiting=False))
+                elif not (isinstance(event, Command) and event.id in cancelled):
+                    await connection.tell(event)
+                    await connection.worker.idle()
+        passes += connection.passes
+    chart = Chart(model, RecordedGauge()).follow(last_branch(events))
+    return chart.drawn_on(Timeline(name=name, line=model.line, passes=tuple(passes)))
+
+
+def logged_settings(hello: Hello, own_settings: Values) -> Values:
+    """A log may come from anyone, so only the user's own settings say where Jev is."""
+    logged, own = hello.settings.user.get(SECTION), own_settings.get(SECTION)
+    kept = {key: value for key, value in logged.items() if key not in ADDRESS_KEYS} if isinstance(logged, dict) else {}
+    return {SECTION: kept | ({key: own[key] for key in ADDRESS_KEYS if key in own} if isinstance(own, dict) else {})}

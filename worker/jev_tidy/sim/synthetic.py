@@ -124,11 +124,8 @@ class Author:
         """A paid call, with a ComChatX receipt."""
         item, outcome = f"shop/item{next(self._ids)}", self._random.choice(("fresh", UNCERTAIN))
         line = f"{item}  {outcome}  Acme  as of 2026-11-02T08:00:00Z  -> /tenant/{item}.json"
-        return (
-            "bash",
-            {"command": f"cx fetch {item}"},
-            "\n".join([*["header: accept application/json"] * 20, line, PAID]),
-        )
+        headers = ["header: accept application/json"] * 20
+        return "bash", {"command": f"cx fetch {item}"}, "\n".join([*headers, line, PAID])
 
     def _recent_file(self) -> int:
         return max(1, self._files - int(self._random.expovariate(0.4)))

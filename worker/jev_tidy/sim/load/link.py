@@ -1,25 +1,115 @@
-"""The conversation with one session's worker: every request gets one reply, in time, and stderr matches."""
+"""One session's worker process, and the talk with it: every request gets one reply, in time, and stderr matches."""
 
 import contextlib
+import os
+import re
+import signal
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import anyio
+import anyio.abc
+import msgspec
+from anyio.streams.buffered import BufferedByteReceiveStream
 
-from jev_tidy.sim.load.process import WorkerProcess
 from jev_tidy.sim.load.promises import Broken, check_outcome, check_stderr, require
-from jev_tidy.sim.load.tally import Tally
+from jev_tidy.sim.load.scenario import Tally
 from jev_tidy_protocol.events import Boundary, Command, Event, Hello
-from jev_tidy_protocol.ndjson import encode
+from jev_tidy_protocol.ndjson import MAX_LINE_BYTES, encode
 from jev_tidy_protocol.replies import Ready, Reply, Status
+
+_REPLY: msgspec.json.Decoder[Ready | Reply] = msgspec.json.Decoder(Ready | Reply)
+_NEEDED_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "TMPDIR", "TEMP")
+_PARENT = 'exec 3<&0; [ "$0" = 0 ] || ulimit -f "$0"; "$@" <&3 3<&- & echo $!; exec <&- >&- 2>&- 3<&-; wait $!'
+"""A shell that stands for pi's process. It can limit the size of files, and it names the worker's process."""
 
 _START_S = 120
 """Many workers may be starting at once."""
 _GRACE_S = 10
-"""Past the deadline. A busy machine makes a reply late; this long is a hang."""
+"""A busy machine makes a reply late; this long past the deadline is a hang."""
 _DISK_BLOCKS = 256
-"""Of 512 or 1,024 bytes, as the shell has it: room for some turns of an event log."""
+"""A block is 512 or 1,024 bytes, as the shell has it. This is room for some turns of an event log."""
+
+
+def bare_environment() -> dict[str, str]:
+    """Built from nothing, so that no key, address or proxy of the user's reaches a worker."""
+    return {name: os.environ[name] for name in _NEEDED_VARIABLES if name in os.environ}
+
+
+def worker_program() -> list[str]:
+    named = os.environ.get("JEV_TIDY_WORKER", "").strip()
+    return [named] if named else [sys.executable, "-P", "-m", "jev_tidy"]
+
+
+class WorkerProcess:
+    def __init__(self, process: anyio.abc.Process, stderr: Path) -> None:
+        assert process.stdin and process.stdout
+        self.pid = process.pid
+        self.process = process
+        self._stdin = process.stdin
+        self._stdout = BufferedByteReceiveStream(process.stdout)
+        self._stderr = stderr.open("rb")
+
+    @classmethod
+    async def start(cls, env: Mapping[str, str], stderr: Path, parent: bool = False, disk_blocks: int = 0) -> Self:
+        """With `parent`, it is the child of a process that can be killed, and whose files end at `disk_blocks`."""
+        shell = ["sh", "-c", _PARENT, str(disk_blocks)] if parent else []
+        with stderr.open("wb") as file:
+            process = await anyio.open_process(
+                [*shell, *worker_program(), "serve"], stderr=file, env=env, start_new_session=True
+            )
+        worker = cls(process, stderr)
+        if parent:
+            with anyio.CancelScope(shield=True):  # Without its id the worker could not be ended.
+                worker.pid = int(await worker._stdout.receive_until(b"\n", 32))
+        return worker
+
+    async def send(self, data: bytes) -> None:
+        try:
+            await self._stdin.send(data)
+        except anyio.BrokenResourceError:
+            raise self._death() from None
+
+    async def receive(self) -> Ready | Reply:
+        try:
+            return _REPLY.decode(await self._stdout.receive_until(b"\n", MAX_LINE_BYTES))
+        except anyio.IncompleteRead:
+            raise self._death() from None
+        except (msgspec.DecodeError, UnicodeError, anyio.DelimiterNotFound):
+            raise Broken("stdout carried something other than a reply") from None
+
+    def new_stderr(self) -> list[str]:
+        return self._stderr.read().decode(errors="replace").splitlines()
+
+    def memory_bytes(self, field: str = "VmHWM") -> int | None:
+        """The peak, or with `VmRSS` the present size. Only Linux tells."""
+        with contextlib.suppress(OSError):
+            if found := re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text()):
+                return int(found[1]) * 1024
+        return None
+
+    async def finish(self) -> bytes:
+        """Ends the input, and returns what is still written before the worker exits."""
+        await self._stdin.aclose()
+        rest = b"".join([chunk async for chunk in self._stdout])
+        await self.process.wait()
+        self.pid = self.process.pid  # The worker's id may now be given to another process.
+        return rest
+
+    async def aclose(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            if self.pid == self.process.pid:
+                self.process.kill()
+            else:
+                os.kill(self.pid, signal.SIGKILL)
+        self._stderr.close()
+        with anyio.CancelScope(shield=True):
+            await self.process.aclose()
+
+    def _death(self) -> Broken:
+        return Broken(f"the worker died ({''.join(self.new_stderr()[-1:])[:200] or 'it said nothing'})")
 
 
 class Line(NamedTuple):
@@ -52,7 +142,7 @@ class Link:
         self.queue, self._owed, self.damaged_events = [], [], 0
 
     async def greet(self, hello: Hello) -> None:
-        with _within(_START_S, "the worker did not answer hello"):
+        with self._in_time("the worker did not answer hello", _START_S):
             await self.worker.send(encode(hello))
             ready = await self._receive()
         if not isinstance(ready, Ready):
@@ -69,7 +159,7 @@ class Link:
         return b"".join(line.data for line in lines)
 
     async def send(self, data: bytes) -> None:
-        with self.in_time("the worker stopped reading"):
+        with self._in_time("the worker stopped reading"):
             await self.worker.send(data)
 
     async def flush(self) -> list[Reply]:
@@ -79,7 +169,7 @@ class Link:
             if self.queue:
                 tasks.start_soon(self.send, self.take_queue())
             for _ in self._owed:
-                with self.in_time("a request got no reply"):
+                with self._in_time("a request got no reply"):
                     lines.append(await self._receive())
         replies = [line for line in lines if isinstance(line, Reply)]
         require(sorted(r.id for r in replies) == sorted(self._owed), "a request did not get exactly one reply")
@@ -95,7 +185,7 @@ class Link:
     async def finish(self) -> None:
         await self.flush()
         self._tally.count_memory(self.worker.memory_bytes())
-        with self.in_time("the worker outlived its input"):
+        with self._in_time("the worker outlived its input"):
             require(not await self.worker.finish(), "a request got a second reply")
         check_stderr(self.worker.new_stderr(), [], 0)
 
@@ -111,8 +201,12 @@ class Link:
         self._tally.count_log(log)
         self._check_for_key(log)
 
-    def in_time(self, otherwise: str) -> contextlib.AbstractContextManager[None]:
-        return _within(self.status.deadline_ms / 1000 + _GRACE_S, otherwise)
+    @contextlib.contextmanager
+    def _in_time(self, otherwise: str, seconds: float | None = None) -> Iterator[None]:
+        seconds = seconds or self.status.deadline_ms / 1000 + _GRACE_S
+        with anyio.move_on_after(seconds) as scope:
+            yield
+        require(not scope.cancelled_caught, f"{otherwise} ({seconds:g} s)")
 
     async def _receive(self) -> Ready | Reply:
         reply = await self.worker.receive()
@@ -127,10 +221,3 @@ class Link:
     def _check_for_key(self, text: bytes) -> None:
         key = self._env.get("TYPESAFE_API_KEY", "").strip()
         require(not key or key.encode() not in text, "the key was written to a log or to stderr")
-
-
-@contextlib.contextmanager
-def _within(seconds: float, otherwise: str) -> Iterator[None]:
-    with anyio.move_on_after(seconds) as scope:
-        yield
-    require(not scope.cancelled_caught, f"{otherwise} ({seconds:g} s)")

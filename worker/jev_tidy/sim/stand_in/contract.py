@@ -1,18 +1,98 @@
-"""Which requests Jev accepts. Written apart from the client, so that the two cannot share a mistake."""
+"""Which requests Jev accepts and how it fails. Written apart from the client, so that the two share no mistake."""
 
+import enum
+import json
 import re
 import zlib
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 import msgspec
 
-from jev_tidy.sim.stand_in.faults import Fault, Refused
+_HTML = ("Content-Type", "text/html")
 
 MAX_BODY_BYTES = 32 * 2**20
 _MAX_DEPTH = 64
 _STATE_TOKENS = 32_768
 _REQUEST_OVERHEAD_TOKENS = 280
 _QUESTION_OVERHEAD_TOKENS = 8
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    headers: tuple[tuple[str, str], ...] = (("Content-Type", "application/json"),)
+
+
+class Refused(Exception):
+    """A request that breaks the contract. `detail` replaces the fault's usual one."""
+
+    def __init__(self, fault: "Fault", detail: Any = None) -> None:
+        self.fault = fault
+        self.detail = detail
+
+
+class _Error(NamedTuple):
+    """Each route words this in its own way."""
+
+    status: int
+    detail: Any
+
+
+def _typed(error_type: str, message: str) -> dict[str, str]:
+    return {"error_type": error_type, "message": message}
+
+
+class Fault(enum.Enum):
+    """A member's value is the response that it sends in place of an answer, if it sends one."""
+
+    # Errors that Jev is known to send.
+    MAX_TOKENS = _Error(400, {"error_type": "max_tokens_exceeded"})
+    BAD_REQUEST = _Error(400, _typed("api_usage_error", "Invalid request."))
+    BAD_REQUEST_TEXT = _Error(400, "Too many choices.")
+    UNKNOWN_MODEL = _Error(400, _typed("api_usage_error", "Unknown model: X"))
+    INVALID_UNICODE = _Error(400, _typed("api_usage_error", "Request contains invalid Unicode text."))
+    BAD_KEY = _Error(401, _typed("authentication_error", "Wrong key."))
+    BILLING = _Error(402, _typed("billing_error", "No credits."))
+    MISSING_KEY = _Error(403, _typed("authentication_error", "No key."))
+    FIREWALL = Response(403, b"<!DOCTYPE html><title>Blocked</title>", (_HTML, ("cf-ray", "0000000000000000")))
+    NOT_FOUND = _Error(404, "Not Found")
+    REQUEST_TIMEOUT = _Error(408, "Request Timeout")
+    TOO_LARGE = _Error(413, "Content Too Large")
+    BAD_ENCODING = _Error(415, "Unsupported Content-Encoding")
+    VALIDATION = _Error(422, [{"loc": ["body"], "msg": "Invalid value", "type": "value_error"}])
+    RATE_LIMIT = _Error(429, _typed("rate_limit_error", "Slow down."))
+    REGION = Response(451, b'{"title":"Typesafe is not available in your region.","status":451}')
+    SERVER_ERROR = _Error(500, "Internal Server Error")
+    BAD_GATEWAY = Response(502, b"<html>Bad Gateway</html>", (_HTML,))
+    OVERLOADED = _Error(529, _typed("system_overloaded", "Try again later."))
+    # Replies that are no answer.
+    REDIRECT = Response(307, b"", (("Location", "/elsewhere/v1/systemone"),))
+    NOT_JSON = Response(200, b"<html>Sign in to this network</html>", (_HTML,))
+    OVERSIZED = "oversized"
+    GZIP_BOMB = "gzip bomb"
+    # Broken connections.
+    STALL = "stall"
+    STALL_MID_BODY = "stall mid body"
+    RESET = "reset"
+    SLOW_DRIP = "slow drip"
+    # Bad answers: to every second question, from the first on.
+    PARTIAL = "partial"
+    OUT_OF_RANGE = "out of range"
+    REFUSAL = "refusal"
+
+
+def error_response(fault: Fault, route: str, detail: Any = None) -> Response:
+    if isinstance(fault.value, Response):
+        return fault.value
+    status, usual = cast(_Error, fault.value)
+    detail = detail or usual
+    body: dict[str, Any] = {"detail": detail}
+    if route == "openrouter":
+        status = 400 if status == 422 else status
+        body = {"error": {"code": status, "message": json.dumps(body)}}
+    elif route == "local":
+        body = {"error": detail if isinstance(detail, str) else json.dumps(detail)}
+    return Response(status, json.dumps(body).encode())
 
 
 class _Service(NamedTuple):

@@ -1,6 +1,7 @@
 """`jev-tidy load`: synthetic sessions against real workers."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,17 @@ from typing import Any
 import click
 import msgspec
 from rich.progress import Progress
-from rich.table import Column, Table
+from rich.table import Column
+from rich.table import Table as Grid
 
 from jev_tidy.commands import flags
-from jev_tidy.commands.load.tables import tables_of, verdict_of
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
+from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION
+from jev_tidy.report import Table, Verdict
 from jev_tidy.runtime.privacy import private_opener
 from jev_tidy.runtime.running import run
-from jev_tidy.sim.load.scenario import Mishap, Scenario, name_of
-from jev_tidy.sim.load.tally import Tally
+from jev_tidy.runtime.wording import counted
+from jev_tidy.sim.load.scenario import Mishap, Scenario, Tally, name_of
 from jev_tidy.sim.load.trial import run_trial
 from jev_tidy.sim.stand_in import Fault
 
@@ -37,6 +39,12 @@ _SOAK = {
 }
 """A small window and large outputs bring a pass every few turns."""
 _STAND_IN_ONLY = ("soak", "latency_s", "rate_limit", "fault_share", "faults", "mishap_share", "mishaps")
+
+_UNKNOWN = "not measured"
+_GLOSSARY = (
+    "A pass makes the context smaller. A boundary is a pause between turns, where pi waits for jev-tidy. A debounced"
+    " run asks Jev ahead of a pass. The promises are the safety checks made on every reply."
+)
 
 
 def _soak_defaults(ctx: click.Context, _: click.Parameter, soak: bool) -> bool:
@@ -102,7 +110,8 @@ def command(soak: bool, report: Path | None, as_json: bool, **fields: Any) -> in
     scenario = Scenario(**fields)
     _refuse_contradictions(scenario)
     flags.refuse_overwriting(Path("-"), scenario.stream, report)
-    address = _live_address(scenario.preset) if scenario.live_jev else {}
+    chosen = flags.settings_for(scenario.preset, "jev").user[SECTION] if scenario.live_jev else {}
+    address = {key: chosen[key] for key in ADDRESS_KEYS if key in chosen}
     stderr = flags.console(stderr=True)
     try:
         if scenario.stream:  # A worker appends to its log.
@@ -146,15 +155,10 @@ def _refuse_contradictions(scenario: Scenario) -> None:
         raise click.UsageError("--mishaps needs a POSIX shell and signals.")
 
 
-def _live_address(preset: str) -> Values:
-    chosen = flags.settings_for(preset, "jev").user[SECTION]
-    return {key: chosen[key] for key in ADDRESS_KEYS if key in chosen}
-
-
 def _print(scenario: Scenario, tally: Tally) -> None:
     console = flags.console()
     figures, *others = tables_of(scenario, tally)
-    grid = Table.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
+    grid = Grid.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
     for row in figures.rows:
         grid.add_row(*row)
     console.print(grid)
@@ -163,3 +167,53 @@ def _print(scenario: Scenario, tally: Tally) -> None:
             console.print(f"\n{table.title}", style="bold")
             for times, what in table.rows:
                 console.print(f"{times:>7}  {what}", soft_wrap=True)
+
+
+def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
+    wait, memory_bytes = tally.wait_ms, tally.peak_memory_bytes
+    waits = wait and f"p50 {wait.p50:,} ms, p99 {wait.p99:,} ms, worst {wait.worst:,} ms, of {wait.count:,}"
+    figures = {
+        "Sessions": f"{scenario.sessions:,} under {scenario.preset}, {tally.turns:,} turns, seed {scenario.seed}",
+        "Judge": tally.judge if scenario.live_jev else f"the stand-in, {scenario.latency_s:g} s away",
+        "Events": f"{tally.events:,} in {tally.seconds:.1f} s, {tally.events_per_second:,} a second",
+        "Wait at a boundary": waits or "pi never had to wait",
+        "Passes": f"{tally.passes:,}, of which {tally.passes_with_requests:,} had asked Jev",
+        "Outcomes": ", ".join(f"{count:,} {name}" for name, count in tally.outcomes.most_common()) or "none",
+        "Folds": f"{tally.folds:,}",
+        "pi's summaries": f"{tally.summaries:,}",
+        "Debounced runs": f"{tally.debounced_runs:,}",
+        "Requests": f"{tally.requests:,}, for {tally.jev_tokens:,} tokens",
+        "Peak concurrency": _UNKNOWN if tally.peak_concurrency is None else f"{tally.peak_concurrency:,}",
+        "Peak memory": f"{memory_bytes / 1e6:.0f} MB in one worker" if memory_bytes else _UNKNOWN,
+        "Promises": f"{len(tally.broken_promises):,} broken" if tally.broken_promises else "all kept",
+    }
+    tables = [
+        Table("Figures", ("", "Measured"), list(figures.items()), _GLOSSARY),
+        _counts("Jev's faults", tally.faults),
+        _counts("Mishaps on pi's side", tally.mishaps),
+        _counts("Why passes failed", tally.failures),
+        Table("Broken promises", ("Where and what",), [(text,) for text in tally.broken_promises]),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def verdict_of(scenario: Scenario, tally: Tally) -> Verdict:
+    work = f"{counted(tally.passes, 'pass', 'passes')} in {counted(scenario.sessions, 'session')}"
+    if broken := tally.broken_promises:
+        sentence = f"The run was not healthy: {counted(len(broken), 'safety check')} failed, over {work}."
+        return Verdict(sentence, f"The first: {broken[0]}", "bad")
+    if not tally.passes:
+        return Verdict("No safety check failed, but the run tested little: it made no pass.", "Try more --turns.")
+    failed, injected = tally.outcomes["failed"], tally.faults.total() + tally.mishaps.total()
+    detail = f"The test injected {counted(injected, 'fault')}. " if injected else ""
+    if failed:
+        detail += f"{counted(failed, 'pass', 'passes')} failed, each changing nothing. "
+    if failed and not tally.outcomes["applied"]:
+        return Verdict(f"No safety check failed, but no pass succeeded, of {work}.", detail)
+    if tally.wait_ms:
+        detail += f"pi waited {tally.wait_ms.worst:,.0f} ms at most."
+    return Verdict(f"The run was healthy: no safety check failed, over {work}.", detail, "good")
+
+
+def _counts(title: str, counts: Counter[str]) -> Table:
+    return Table(title, ("Times", "What"), [(f"{count:,}", name) for name, count in counts.most_common()])

@@ -1,0 +1,218 @@
+"""`jev-tidy eval`: what jev-tidy would have saved and lost in recorded sessions."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import Literal
+
+import click
+import msgspec
+from rich import box
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Column
+from rich.table import Table as Grid
+
+from jev_tidy.commands import flags
+from jev_tidy.context.messages import first_line
+from jev_tidy.policy.settings import resolve
+from jev_tidy.report import Table
+from jev_tidy.runtime.judge_choice import route_for
+from jev_tidy.runtime.running import run
+from jev_tidy.runtime.timeline import Miss, saving
+from jev_tidy.runtime.wording import counted, printable
+from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows, agent_directory
+from jev_tidy.sim.hindsight import Evaluation, JudgeFigures, Tally, session_files
+from jev_tidy.sim.meter import Tariff
+from jev_tidy_protocol.prices import Rates
+
+_JSON_VERSION = 2
+
+_MOST_SESSIONS = 12
+_MOST_MISSES = 5
+_WORST_FIRST = ("prompt", "line", "name")
+
+
+@click.command("eval")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--judge",
+    type=click.Choice(["rules", "jev"]),
+    default="rules",
+    help="jev scores Jev beside the rules, and first says what that will cost.  [default: rules]",
+)
+@click.option(
+    "--window", type=flags.TOKENS, metavar="TOKENS", help="The replay's window.  [default: each session's model's]"
+)
+@flags.prices
+@flags.cache
+@flags.soft_limit
+@flags.report
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object, and nothing else.")
+def command(
+    paths: tuple[Path, ...],
+    judge: str,
+    window: int | None,
+    rates: Rates | None,
+    cache: Literal["breakpoint", "prefix"] | None,
+    soft_limit: float | None,
+    report: Path | None,
+    as_json: bool,
+) -> int:
+    """Measure what jev-tidy would have saved and lost in recorded sessions.
+
+    Each session is replayed with jev-tidy and with pi alone, to give both bills, pi's summaries, and what the model
+    went on to use but could no longer have seen. PATHS are session files or folders, by default your own pi sessions.
+    None is changed, and nothing leaves the machine without --judge jev.
+
+    \b
+    Examples:
+      jev-tidy eval
+      jev-tidy eval --judge jev                       does Jev beat the rules on your work?
+      jev-tidy eval sessions/ --window 1M --prices 3,15,0.3,3.75 --report eval.html
+    """
+    flags.refuse_small(window)
+    options = resolve(flags.settings_for("tidy", judge, soft_limit=soft_limit), os.environ).options
+    if not paths and not _own_sessions().is_dir():
+        raise click.UsageError(f"pi has no sessions in {_own_sessions()}; name a session file or a folder.")
+    files = session_files(paths or [_own_sessions()], flags.warn)
+    for file in files:
+        flags.refuse_overwriting(file, report)
+    window_of = (lambda _: (window, "--window")) if window else Windows().of
+    evaluation = Evaluation(options, window_of, Tariff(rates, cache), report is not None, flags.warn, _with_progress)
+    run(evaluation.run(files, route_for(options, os.environ) if judge == "jev" else None))
+    if not (judges := evaluation.judges):
+        return 1 if evaluation.failed else 2
+    if as_json:
+        window = max(replay.window for replay in judges[0].replays.values())
+        figures = {"version": _JSON_VERSION, "window": window, "judges": judges, "unreadable": evaluation.unreadable}
+        click.echo(msgspec.json.encode(figures))
+    else:
+        # These are brief. The report has a chapter for each session.
+        _print([table for table in (totals(judges), _sessions(judges[-1]), _lost(judges[-1])) if table.rows])
+    timelines = list(evaluation.timelines.values())
+    flags.save_report(report, "What jev-tidy would have saved and lost", timelines, [totals(judges)])
+    if not as_json:
+        if report:
+            click.echo(f"Report: {click.format_filename(report)}")
+        click.echo(verdict(judges[-1]))
+    return int(evaluation.failed)
+
+
+def _own_sessions() -> Path:
+    """Where pi keeps them."""
+    chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or flags.global_settings().user.get("sessionDir")
+    return Path(chosen).expanduser() if chosen and isinstance(chosen, str) else agent_directory() / "sessions"
+
+
+def _with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:
+    columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), flags.console(stderr=True)
+    with Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty()) as progress:
+        yield from progress.track(files, description=title)
+
+
+def _print(figures: Sequence[Table]) -> None:
+    console = flags.console()
+    for figure in figures:
+        console.print(figure.title, style="bold")
+        first, *rest = figure.columns
+        numbers = (Column(title, justify="right", no_wrap=True) for title in rest)
+        table = Grid(Column(first, overflow="fold"), *numbers, box=box.SIMPLE_HEAD, collapse_padding=True)
+        for row in figure.rows:
+            table.add_row(*row)
+        console.print(table)
+        console.print(figure.note, style="dim", end="\n\n", width=min(console.width, 100))
+
+
+def verdict(figures: JudgeFigures) -> str:
+    priced, count = sum(tally.bill is not None for tally in figures.sessions.values()), len(figures.sessions)
+    where = f"In the {priced:,} of {count:,} sessions with prices, " if 0 < priced < count else ""
+    return where + saving(figures.total.bill, figures.total.bill_alone)
+
+
+def totals(judges: Sequence[JudgeFigures]) -> Table:
+    cells: list[tuple[str, Callable[[Tally], str]]] = [
+        ("Turns", lambda total: f"{total.turns:,}"),
+        ("Bill", lambda total: _dollars(total.bill)),
+        ("  without jev-tidy", lambda total: _dollars(total.bill_alone)),
+        ("pi's summaries with jev-tidy", lambda total: f"{total.summaries:,}"),
+        ("  without", lambda total: f"{total.summaries_alone:,}"),
+        ("Blind turns", lambda total: f"{total.blind_turns:,}"),
+        ("  without jev-tidy", lambda total: f"{total.blind_turns_alone:,}"),
+        ("Blind edits", lambda total: f"{total.blind_edits:,}"),
+        ("  without jev-tidy", lambda total: f"{total.blind_edits_alone:,}"),
+        ("Prompts lost", lambda total: f"{total.prompts_lost:,} of {total.prompts:,}"),
+        ("  without jev-tidy", lambda total: f"{total.prompts_lost_alone:,}"),
+        ("Passes applied", lambda total: f"{total.passes_applied:,}"),
+        ("  of which folds", lambda total: f"{total.folds:,}"),
+        ("Passes skipped", lambda total: f"{total.passes_skipped:,}"),
+        ("Tokens read again uncached", lambda total: f"{total.uncached_tokens:,}"),
+        ("  without jev-tidy", lambda total: f"{total.uncached_tokens_alone:,}"),
+    ]
+    replays = judges[0].replays.values()
+    window, *other_windows = {replay.window for replay in replays}
+    note = (
+        "A turn is blind if a call used a name, or an edit quoted a line, that the recorded model had seen and the "
+        "replayed request lacked. A prompt is lost if the last request lacks it. Bills are simulated."
+    )
+    if assumed := sum(replay.window_source == ASSUMED for replay in replays):
+        sizes = ", ".join(map(_size, USUAL_WINDOWS))
+        note += (
+            f" pi's files do not list the model of {counted(assumed, 'session')}, so the window is assumed: "
+            f"the least of {sizes} that held the session. --window sets one."
+        )
+    return Table(
+        "Replay at each model's own window" if other_windows else f"Replay at a window of {window:,} tokens",
+        ["", *(it.judge for it in judges)],
+        [
+            ["Sessions", *(f"{len(it.sessions):,}" for it in judges)],
+            *([title, *(cell(it.total) for it in judges)] for title, cell in cells),
+        ],
+        note,
+    )
+
+
+def _sessions(figures: JudgeFigures) -> Table:
+    ranked = sorted(figures.sessions.items(), key=lambda it: (-(it[1].bill_alone or 0), -it[1].turns))
+    rows = [
+        [
+            _short_name(path),
+            _size(figures.replays[path].window) + "?" * (figures.replays[path].window_source == ASSUMED),
+            _dollars(tally.bill),
+            _dollars(tally.bill_alone),
+            f"{tally.blind_turns:,} / {tally.blind_turns_alone:,}",
+            f"{tally.summaries:,} / {tally.summaries_alone:,}",
+        ]
+        for path, tally in ranked[:_MOST_SESSIONS]
+    ]
+    title = "Sessions" if len(rows) == len(ranked) else f"The {len(rows)} costliest sessions"
+    note = "Counts are with / without jev-tidy. A window with ? is assumed."
+    return Table(title, ["", "window", "bill", "pi alone", "blind", "summaries"], rows, note)
+
+
+def _lost(figures: JudgeFigures) -> Table:
+    misses = [(path, miss) for path, replay in figures.replays.items() for miss in replay.lost]
+    by_turn: dict[tuple[str, int], Miss] = {}
+    for path, miss in sorted(misses, key=lambda it: _WORST_FIRST.index(it[1].kind)):
+        by_turn.setdefault((path, miss.turn), miss)
+    rows = [
+        [
+            f"{_short_name(path)}, turn {turn}{printable(first_line(miss.call and f', {miss.call}', 38))}\n"
+            f"  the {miss.kind}: {printable(first_line(miss.text, 60))}"
+        ]
+        for (path, turn), miss in list(by_turn.items())[:_MOST_MISSES]
+    ]
+    note = f"--json lists all {len(misses):,}, and --report shows them by session." if len(misses) > len(rows) else ""
+    return Table("What jev-tidy lost", ["Where and what"], rows, note)
+
+
+def _short_name(path: str) -> str:
+    return printable(first_line(PurePath(path).stem, 25))
+
+
+def _size(tokens: int) -> str:
+    return f"{tokens / 1e6:.3g}M" if tokens >= 1e6 else f"{tokens / 1e3:.0f}k"
+
+
+def _dollars(usd: float | None) -> str:
+    return "-" if usd is None else f"${usd:,.2f}"
