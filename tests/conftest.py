@@ -1,5 +1,6 @@
 """What every test shares: an environment free of the developer's keys and settings, and the paths of the tools."""
 
+import gc
 import os
 import re
 from unittest import mock
@@ -16,6 +17,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 PERSONAL = re.compile(r"^(TYPESAFE|JEV|CURATOR|AWS|PI_CODING_AGENT)_|_(API_KEY|TOKEN|CREDENTIALS)$")
+SLOW_FOLDERS = {"extension", "install"}
+SLOW_FIXTURES = {"node", "pi_package", "pi", "browser", "reader"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -58,3 +61,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public sessions are not in ../shared/data")
     return folder
+
+
+def pytest_collection_finish():
+    """What is loaded by now lasts for the whole run, so the garbage collector need not walk it again and again."""
+    gc.freeze()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks as `quick` every test that needs no real pi, browser or install."""
+    for item in items:
+        folder = item.path.relative_to(ROOT / "tests").parts[0]
+        if folder not in SLOW_FOLDERS and SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("quick")

@@ -11,7 +11,7 @@ import loopback
 from extension.scenes import READS_TO_CROSS
 from jev_tidy.sim.stand_in import StandIn
 from pi_harness import Pi, ScriptedModel, reads
-from pi_harness.tools import ROOT, WORKER, find_node
+from pi_harness.tools import ROOT, WORKER
 
 
 @pytest.fixture
@@ -65,10 +65,10 @@ def test_pi_is_guarded(pi):
     assert (pi.model.turns, set(loopback.take_attempts())) == ([], {address})
 
 
-def test_a_child_refuses_any_other_host():
+def test_a_child_refuses_any_other_host(node):
     """Each guard is only asked for its verdict: no socket exists and no name is looked up."""
     event = "import sys; sys.audit('socket.connect', None, ('python.invalid', 443))"
     assert b"may not reach" in subprocess.run([sys.executable, "-c", event], capture_output=True).stderr
-    verdict = [find_node(), "-p", "require('./loopback.cjs').refusal('node.invalid', 443).message"]
+    verdict = [node, "-p", "require('./loopback.cjs').refusal('node.invalid', 443).message"]
     assert b"may not reach" in subprocess.run(verdict, cwd=ROOT / "tests", capture_output=True).stdout
     assert loopback.take_attempts() == ["python.invalid:443", "node.invalid:443"]

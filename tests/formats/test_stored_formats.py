@@ -1,22 +1,21 @@
 """What each release stored still opens. The samples were written in real pi, and are never edited or recorded again."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
 import msgspec
 import pytest
 
-from jev_tidy.context.branch import Branch
-from jev_tidy.context.ledger import Ledger
 from jev_tidy.policy.settings import resolve
-from jev_tidy.policy.undo import committed_passes
-from jev_tidy.sim.log_replay import replay_log
 from jev_tidy.sim.recording import read_recording
+from jev_tidy.sim.simulation import replay_log
 from jev_tidy_protocol.events import Settings
 from pi_harness import Pi, ScriptedModel, call, text_of
 from pi_harness.session import Session, read_lines
 from pi_harness.tools import WORKER
+from worker_harness import Script, hosted
 
 V1 = Path(__file__).with_name("v1")
 FOLDS = Path(__file__).with_name("v1-folds")
@@ -46,18 +45,18 @@ def test_a_version_1_event_log_replays_with_its_own_answers():
     assert passes == [(preset, "applied", "jev") for preset in ("tidy", "cx", "curator")]
 
 
-def test_version_1_records_keep_their_passes_pins_and_undo():
-    branch, ledger = read_recording(V1 / "session.jsonl", pytest.fail).branch, Ledger()
-    for entry in branch:
-        ledger.append(entry)
-    standing = committed_passes(Branch.of(branch).project())
-    assert [(each.record.preset, each.record.cut, each.record.dropped) for each in standing] == [
-        ("tidy", 8, 0),
-        ("cx", 1, 2),
-    ]
-    assert (ledger.pinned_paths, bool(ledger.pinned_ids), ledger.hold.plan) == (["part9.py"], True, None)
+async def test_version_1_records_keep_their_passes_pins_and_undo():
+    async with hosted(Script(None)) as pi:
+        await pi.append(*read_recording(V1 / "session.jsonl", pytest.fail).branch)
+        status, pins, removed = [await pi.said(f"/jev-tidy {word}") for word in ("status", "pin", "removed")]
+        undone = [await pi.said("/jev-tidy undo") for _ in range(3)]
+    assert "Pending" not in status
+    assert pins.splitlines()[1:] == ["part9.py", "46a9ddcb  read part12.py", "292863ac  read part20.py"]
+    assert re.findall(r"(?m)^(cut|drop) ", removed) == ["cut"] * 8 + ["drop", "drop", "cut"]
+    assert "5 messages restored" in undone[0] and "8 messages restored" in undone[1] and "no pass" in undone[2]
 
 
+@pytest.mark.usefixtures("pi_package")
 def test_a_version_1_session_resumes_in_pi_and_its_notes_can_be_recalled(tmp_path):
     stored = Session(V1 / "session.jsonl")
     originals = {entry["id"]: entry["message"]["content"] for entry in stored.messages("toolResult")}
@@ -79,6 +78,7 @@ def test_an_event_log_with_folds_replays_them():
     assert (first["kind"], first["trigger"], first["outcome"]) == ("fold", "overflow", "applied")
 
 
+@pytest.mark.usefixtures("pi_package")
 def test_a_session_with_folds_resumes_in_pi_with_its_fold_and_its_learnt_limit(tmp_path):
     stored = Session(FOLDS / "session.jsonl")
     with ScriptedModel() as model:
@@ -105,6 +105,7 @@ async def test_a_stored_change_on_disk_a_nested_edit_and_an_image_reach_a_new_fo
     assert msgspec.json.decode(msgspec.json.encode(fold.images)) == stored["details"]["images"]
 
 
+@pytest.mark.usefixtures("pi_package")
 def test_a_session_whose_fold_has_an_image_resumes_in_pi_with_both(tmp_path):
     stored = Session(STORY / "session.jsonl")
     with ScriptedModel() as model:

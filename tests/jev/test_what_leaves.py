@@ -4,10 +4,12 @@ import html
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from jev_tidy.report import write_report
 from jev_tidy.runtime.known_secrets import KnownSecrets
 from worker_harness import FakeJev, Script, hosted
+from worker_harness.host import MODEL
 from worker_harness.script import output
 
 COMMIT = "3f786850e387550fdab836ed7e6dc881de23001b"
@@ -47,17 +49,20 @@ COMMANDS = [
     "curl -d 'user=bob&pwd=§swordfish§' https://example.test",
     "tool -u bob -x -p §swordfish§",
 ]
+SMALL = replace(MODEL, context_window=8000, reserve_tokens=3300, keep_recent_tokens=800)
+"""Hiding secrets takes time by the character, so the sessions are short."""
 
 
 async def shown(script, tmp_path, *lines, **settings):
     """Returns what Jev was sent, and the text of the report."""
     timelines, jev = [], FakeJev()
-    script.reads(16)
-    async with hosted(script, jev, host={"write_report": timelines.append}, folds=bool(lines), **settings) as pi:
+    script.reads(16, 300)
+    async with hosted(script, jev, model=SMALL, host={"write_report": timelines.append}, **settings) as pi:
         for line in lines:
             await pi.command(line)
-        await pi.boundary()
+        reply = await pi.boundary()
         await pi.command("/jev-tidy report")
+    assert (reply.outcome, bool(reply.fold)) == ("applied", bool(lines))
     write_report(tmp_path / "report.html", "A session", timelines)
     return jev.sent, html.unescape((tmp_path / "report.html").read_text())
 
@@ -67,9 +72,9 @@ async def test_a_secret_in_an_awkward_form_reaches_neither_jev_nor_the_report(fo
     for lines in ([], ["/jev-tidy fold"]):
         text = form.replace("§", "")
         script = Script(f"Deploy it.\n{text if form in PROMPTS else ''}")
-        script.tool("bash", output("ran"), command=text if form in COMMANDS else "make")
+        script.tool("bash", output("ran", 300), command=text if form in COMMANDS else "make")
         sent, page = await shown(script, tmp_path, *lines)
-        assert "Deploy it." in page and (lines or "Deploy it." in sent)
+        assert "Deploy it." in page and (lines or ("Deploy it." in sent and '"bash"' in sent))
         assert [secret for secret in form.split("§")[1::2] if secret in sent + page] == []
 
 
@@ -94,10 +99,10 @@ async def test_a_secret_in_an_awkward_form_reaches_neither_jev_nor_the_report(fo
 async def test_no_content_of_a_written_file_is_sent_unless_asked_for(tool, arguments, tmp_path):
     for evidence in ("none", "excerpt"):
         script = Script()
-        script.tool(tool, output("done"), **arguments)
-        script.reads(16)
-        script.tool(tool, output("again"), **arguments)
-        async with hosted(script, jev := FakeJev(), evidence=evidence) as pi:
+        script.tool(tool, output("done", 300), **arguments)
+        script.reads(16, 300)
+        script.tool(tool, output("again", 300), **arguments)
+        async with hosted(script, jev := FakeJev(), model=SMALL, evidence=evidence) as pi:
             await pi.boundary()
         assert "notes.md" in jev.sent
         assert ("private" in jev.sent) == (evidence == "excerpt")

@@ -63,7 +63,7 @@ async def fold_in(pi, *commands, changed=()):
 async def fold_of(script, *commands, changed=(), reads=12, model=MODEL, **surroundings):
     """After `reads` more files of 3,000 tokens, which make the script's own turns old and the room scarce."""
     script.reads(reads)
-    async with hosted(script, folds=True, model=model, **surroundings) as pi:
+    async with hosted(script, model=model, **surroundings) as pi:
         return await fold_in(pi, *commands, changed=changed)
 
 

@@ -114,15 +114,18 @@ def test_prunes_flags_win_and_disabling_wins_over_enabling(flags, enabled):
 
 
 @pytest.mark.parametrize(
-    ("content", "threshold"), [(b'\xef\xbb\xbf{"keepThreshold": 0.3}\r\n', 0.3), (b"{", 0.2), (b"[]", 0.2), (None, 0.2)]
+    ("content", "is_read"),
+    [(b'\xef\xbb\xbf{"keepThreshold": 0.3}\r\n', True), (b"{", False), (b"[]", False), (None, False)],
 )
-async def test_prunes_override_file_is_read_or_named(tmp_path, content, threshold):
+async def test_prunes_override_file_is_read_or_named(tmp_path, content, is_read):
+    """A score of 0.25 is above the default threshold, and below the file's."""
     path = tmp_path / "prune.json"
     if content:
         path.write_bytes(content)
-    async with hosted(preset="prune", flags={"jev-prune-config": str(path)}) as pi:
-        assert pi.worker.state.options.keep_threshold == threshold
-    assert sum("--jev-prune-config" in notice.text for notice in pi.ready.notices) == (threshold == 0.2)
+    async with hosted(jev=FakeJev(0.25), preset="prune", flags={"jev-prune-config": str(path)}) as pi:
+        pi.script.reads(16, 300)
+        assert (await pi.boundary("request", usage=50_000)).outcome == ("applied" if is_read else "idle")
+    assert sum("--jev-prune-config" in notice.text for notice in pi.ready.notices) == (not is_read)
 
 
 def test_a_setting_that_is_not_listed_is_global_only(monkeypatch):

@@ -3,15 +3,15 @@
 import contextlib
 import json
 
+import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jev_tidy.context.branch import Branch
-from jev_tidy.context.ledger import Ledger
 from jev_tidy.policy.receipts import read_receipt
 from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Entries
 from jev_tidy_protocol.ndjson import MAX_DEPTH, BadLine, LineSplitter, PastLimit, decode_entry, decode_event, encode
+from worker_harness import Script, hosted
 
 ENTRY = {
     "type": "message",
@@ -42,10 +42,15 @@ def take_in(line):
     with contextlib.suppress(BadLine):
         decode_entry(line)
     with contextlib.suppress(BadLine):
-        for entry in getattr(decode_event(line), "entries", ()):
-            Branch().append(entry)
-            Ledger().append(entry)
-            encode(entry)
+        if isinstance(event := decode_event(line), Entries):
+            encode(event)
+            trio.run(hold, event.entries)
+
+
+async def hold(entries):
+    async with hosted(Script(None)) as pi:
+        await pi.append(*entries)
+        assert (await pi.boundary()).outcome == "idle"
 
 
 def places(value):

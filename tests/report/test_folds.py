@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from jev_tidy.report.calls import choices_by_call
-from jev_tidy.sim.chart import with_curve
+from jev_tidy.sim.meter import with_curve
 from jev_tidy_protocol.events import Model
 from report.timelines import a_pass, decision, timeline
 from worker_harness import Script, hosted, output
@@ -17,7 +17,7 @@ async def folded(script):
     script.assistant(output("reply", 12_000))
     script.user("Go on")
     timelines = []
-    async with hosted(script, model=SMALL, host={"write_report": timelines.append}, folds=True) as pi:
+    async with hosted(script, model=SMALL, host={"write_report": timelines.append}) as pi:
         assert (await pi.boundary()).fold
         await pi.command("/jev-tidy report")
     (one,) = timelines[-1].passes
@@ -81,7 +81,7 @@ async def test_no_part_of_a_secret_survives_in_a_fold(words):
 
 async def test_the_live_report_has_every_fold_of_the_session_beside_pi_alone(words):
     timelines = []
-    async with hosted(host={"write_report": timelines.append}, folds=True) as pi:
+    async with hosted(host={"write_report": timelines.append}) as pi:
         pi.scale, summaries = 1.5, []
         for _ in range(5):
             pi.script.reads(8)

@@ -32,7 +32,7 @@ async def timed_pass(pi):
 async def test_when_jev_fails_the_rules_fold_after_one_line(autojump_clock, status, latency_s):
     jev = FakeJev(latency_s=latency_s)
     jev.status = status
-    async with hosted(Script(RULE), jev, folds=True) as pi:
+    async with hosted(Script(RULE), jev) as pi:
         reply, waited_s = await timed_pass(pi)
     assert RULE in reply.fold.summary and reply.failure.endswith("the rules finished the pass")
     assert waited_s <= 5
@@ -48,7 +48,7 @@ async def test_a_stalled_jev_is_not_waited_for_again_until_it_has_answered(autoj
         await anyio.sleep(700)
 
     jev = FakeJev(latency_s=99)
-    async with hosted(Script(RULE), jev, folds=True, scoreAhead=ahead) as pi:
+    async with hosted(Script(RULE), jev, scoreAhead=ahead) as pi:
         assert 0 < (await timed_pass(pi))[1] <= 5
         for _ in range(2):
             await idle(pi)
@@ -61,7 +61,7 @@ async def test_a_stalled_jev_is_not_waited_for_again_until_it_has_answered(autoj
 
 
 async def test_a_jev_on_this_machine_gets_two_minutes(autojump_clock):
-    async with hosted(Script(RULE), FakeJev(latency_s=100), folds=True, route="http://127.0.0.1:9") as pi:
+    async with hosted(Script(RULE), FakeJev(latency_s=100), route="http://127.0.0.1:9") as pi:
         reply, _ = await timed_pass(pi)
     assert (reply.failure, reply.records[0].data["judge"], reply.status.deadline_ms) == (None, "jev", 120_000)
 
@@ -70,7 +70,7 @@ async def test_a_system_prompt_that_leaves_no_room_is_named_once_and_brings_no_p
     script = Script(None)
     script.message("system", content="x" * 4 * 70_000)
     script.user(RULE)
-    async with hosted(script, folds=True) as pi:
+    async with hosted(script) as pi:
         replies = []
         for _ in range(5):
             script.reads(2)

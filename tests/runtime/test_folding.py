@@ -6,7 +6,6 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from jev_tidy.context import history
 from jev_tidy_protocol.prices import Prices, Rates
 from worker_harness import FakeJev, Script, hosted, output
 from worker_harness.host import MODEL
@@ -32,7 +31,7 @@ def said(reply):
 
 @pytest.mark.parametrize("how", [{"folds": False}, {"fold": False}, {"preset": "cx"}])
 async def test_no_fold_comes_unless_the_host_the_settings_and_the_preset_allow_it(how):
-    async with hosted(mixed(), FakeJev(), **{"folds": True} | how) as pi:
+    async with hosted(mixed(), FakeJev(), **how) as pi:
         reply = await pi.boundary()
         assert (reply.outcome != "idle", reply.fold, reply.status.folds) == (True, None, False)
         assert "there are no folds" in said(await pi.command("/jev-tidy fold"))
@@ -41,7 +40,7 @@ async def test_no_fold_comes_unless_the_host_the_settings_and_the_preset_allow_i
 async def test_a_cut_goes_first_unless_prices_favour_a_fold():
     large = replace(MODEL, context_window=400_000)
     for model, is_fold in ((large, False), (replace(large, prices=Prices(Rates(3, 15, 0.3, 3.75))), True)):
-        async with hosted(model=model, folds=True, timing="auto") as pi:
+        async with hosted(model=model, timing="auto") as pi:
             pi.script.reads(39, 10_000)
             reply = await pi.boundary()
             assert (reply.outcome, bool(reply.fold)) == ("applied", is_fold)
@@ -49,20 +48,20 @@ async def test_a_cut_goes_first_unless_prices_favour_a_fold():
 
 async def test_a_cut_that_falls_short_after_judging_becomes_a_fold_without_asking_again():
     jev = FakeJev(lambda evidence: 0.2 if "file1.py" in str(evidence) else None)
-    async with hosted(jev=jev, folds=True, scoreAhead=False) as pi:
+    async with hosted(jev=jev, scoreAhead=False) as pi:
         pi.script.reads(17)
         reply = await pi.boundary()
     assert reply.fold
     assert len(jev.asked) == len({str(evidence) for evidence in jev.asked})
 
 
-async def test_scores_taken_ahead_decide_which_result_gets_room_in_a_fold():
+async def test_scores_taken_ahead_decide_which_result_gets_room_in_a_fold(autojump_clock):
     kept = []
     for favourite in ("file1.py", "file3.py"):
         jev = FakeJev(lambda evidence, favourite=favourite: 0.95 if favourite in str(evidence) else 0.01)
         script = Script()
         script.reads(3)
-        async with hosted(writes(script, 11), jev, model=replace(MODEL, reserve_tokens=18_000), folds=True) as pi:
+        async with hosted(writes(script, 11), jev, model=replace(MODEL, reserve_tokens=18_000)) as pi:
             assert (await pi.boundary()).outcome == "idle"
             await trio.sleep(1)
             asked = len(jev.bodies)
@@ -82,23 +81,27 @@ async def test_only_a_fold_with_something_to_score_depends_on_jev():
         (mixed(), "fail", "failed"),
         (mixed(), "rules", "applied"),
     ):
-        async with hosted(script, jev, folds=True, onJevFailure=on_failure, scoreAhead=False) as pi:
+        async with hosted(script, jev, onJevFailure=on_failure, scoreAhead=False) as pi:
             reply = await pi.boundary()
             assert (reply.outcome, bool(reply.fold)) == (outcome, outcome == "applied")
             if outcome == "failed":
                 assert (await pi.boundary("summary")).outcome == "idle"
 
 
-async def test_a_branch_past_the_limit_gets_one_line_and_no_fold(monkeypatch):
-    monkeypatch.setattr(history, "MOST_TOKENS", 40_000)
-    async with hosted(mixed(), folds=True) as pi:
+async def test_a_branch_past_the_limit_gets_one_line_and_no_fold():
+    script, million_tokens = Script(), "word" * 1_000_000
+    for _ in range(26):
+        script.assistant(million_tokens)
+    script.add("compaction", summary="So far", firstKeptEntryId=script.user("Go on"))
+    async with hosted(writes(script, 16)) as pi:
         reply = await pi.boundary()
     assert (reply.outcome, reply.fold) == ("failed", None)
     assert "tokens that a fold can be made from" in reply.failure
+    assert reply.failure.endswith("; pi summarises instead.")
 
 
 async def test_now_and_preview_choose_as_a_pass_at_the_line_would():
-    async with hosted(Script(), folds=True) as pi:
+    async with hosted(Script()) as pi:
         assert "No edits" in said(await pi.command("/jev-tidy now"))
         writes(pi.script, 6)
         preview = await pi.command("/jev-tidy preview")
@@ -109,7 +112,7 @@ async def test_now_and_preview_choose_as_a_pass_at_the_line_would():
 
 
 async def test_a_pin_brings_back_what_was_cut_at_once_and_what_was_folded_in_the_next_fold():
-    async with hosted(folds=True) as pi:
+    async with hosted() as pi:
         ids = pi.script.reads(17)
         first, second = [edit.target_id for edit in (await pi.boundary()).edits][:2]
         whole = {each: output(1 + ids.index(each)) for each in (first, second)}
@@ -129,7 +132,7 @@ async def test_a_pin_brings_back_what_was_cut_at_once_and_what_was_folded_in_the
 
 
 async def test_a_refused_paste_is_folded_and_the_request_is_sent_again():
-    async with hosted(writes(Script(), 2), folds=True) as pi:
+    async with hosted(writes(Script(), 2)) as pi:
         pi.script.user(f"Why does this fail?\n{output(9, 70_000)}")
         pi.script.assistant(stopReason="error", errorMessage="prompt is too long: 76000 tokens > 64000 maximum")
         reply = await pi.boundary(outcome="error", overflow=True)
@@ -139,7 +142,7 @@ async def test_a_refused_paste_is_folded_and_the_request_is_sent_again():
 
 
 async def test_images_that_the_user_pasted_leave_by_a_fold():
-    async with hosted(folds=True) as pi:
+    async with hosted() as pi:
         for number in range(8):
             pi.script.user([{"type": "text", "text": f"Look at shot {number}"}, {"type": "image"}])
             pi.script.assistant("Seen.")
@@ -151,7 +154,7 @@ async def test_images_that_the_user_pasted_leave_by_a_fold():
 
 
 async def test_results_too_large_between_turns_are_cut_by_a_plan_that_follows_the_fold():
-    async with hosted(writes(Script(), 5), folds=True) as pi:
+    async with hosted(writes(Script(), 5)) as pi:
         (huge,) = pi.script.reads(1, 60_000)
         reply = await pi.boundary("summary")
         assert (bool(reply.fold), reply.edits, pi.view.tokens < MODEL.line) == (True, (), True)
@@ -160,7 +163,7 @@ async def test_results_too_large_between_turns_are_cut_by_a_plan_that_follows_th
 
 
 async def test_a_final_answer_stays_whatever_its_size():
-    async with hosted(writes(Script(), 10), model=replace(MODEL, context_window=48_000), folds=True) as pi:
+    async with hosted(writes(Script(), 10), model=replace(MODEL, context_window=48_000)) as pi:
         answer = pi.script.assistant(output(1, 24_000))
         assert (await pi.boundary()).fold.first_kept_id == answer
 
@@ -176,13 +179,13 @@ def small_write(script):
 
 
 @pytest.mark.parametrize("kind", ["cut", "fold"])
-async def test_a_pass_scored_ahead_gives_what_a_replay_gives(kind):
+async def test_a_pass_scored_ahead_gives_what_a_replay_gives(kind, autojump_clock):
     replies = []
     for live in (True, False):
         script, jev = Script(), FakeJev()
         script.reads(3, 1000)
         step = partial(script.reads, 1, 1000) if kind == "cut" else partial(small_write, script)
-        async with hosted(script, jev, folds=True, host={"live": live}) as pi:
+        async with hosted(script, jev, host={"live": live}) as pi:
             await near_the_line(pi, step)
             await trio.sleep(2)
             assert bool(jev.asked) == live
@@ -200,7 +203,7 @@ async def test_no_fold_shows_a_line_that_the_last_turn_replaced(tool):
     for is_replaced in (False, True):
         script = Script()
         script.tool("write", "ok", path="PLAN.md", content=f"# The plan\n{old}\n")
-        async with hosted(script, folds=True) as pi:
+        async with hosted(script) as pi:
             await near_the_line(pi, partial(small_write, script))
             script.tool(tool, "ok", path="PLAN.md", **change) if is_replaced else small_write(script)
             assert (old in (await pi.boundary()).fold.summary) != is_replaced

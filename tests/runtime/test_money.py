@@ -1,25 +1,28 @@
-"""What passes are taken to cost, and when the cache is taken to be cold."""
+"""What passes are taken to cost and to save, and when the cache is taken to be cold."""
+
+import re
 
 import pytest
 from msgspec.structs import replace
 
+from jev_tidy.runtime.wording import dollars
 from jev_tidy_protocol.prices import Prices, Rates
-from runtime.test_early_passes import MODEL, START_MS, work
+from runtime.scenes import PRICED, START_MS, bills, figures, read, work
 from worker_harness import Script, call, hosted
 
-UNLISTED = replace(MODEL, prices=Prices(Rates(3, 15, 0.3, 3.75)))
+UNLISTED = replace(PRICED, prices=Prices(Rates(3, 15, 0.3, 3.75)))
 MINUTE_MS = 60_000
 
 
 async def fold_cost(prices, script):
-    async with hosted(script, model=replace(MODEL, prices=prices), folds=True) as pi:
+    async with hosted(script, model=replace(PRICED, prices=prices)) as pi:
         await pi.command("/jev-tidy fold")
-        return pi.worker.state.last_pass.cost_usd
+        return (await pi.boundary()).records[0].data["costUsd"]
 
 
 async def test_a_write_that_is_listed_below_the_input_is_a_surcharge(autojump_clock):
     async def first_pass(cache_write):
-        async with hosted(model=replace(MODEL, prices=Prices(Rates(1.5, 9, 0.15, cache_write))), folds=True) as pi:
+        async with hosted(model=replace(PRICED, prices=Prices(Rates(1.5, 9, 0.15, cache_write)))) as pi:
             record = (await work(pi, 60))[0].records[0].data
         return record["before"], record["costUsd"]
 
@@ -33,7 +36,7 @@ async def test_dropped_thinking_costs_what_was_billed_however_short_its_summary(
     thought = {"type": "thinking", "thinking": "", "thinkingSignature": "sealed"}
     script.assistant(thought, call(path="last.py"), usage={"output": 20_000}, stopReason="toolUse")
     script.result("The end.")
-    kept, dropped = [await fold_cost(replace(MODEL.prices, drops_thinking=each), script) for each in (False, True)]
+    kept, dropped = [await fold_cost(replace(PRICED.prices, drops_thinking=each), script) for each in (False, True)]
     assert dropped - kept == pytest.approx(20_000 * 15 / 1e6, rel=0.01)
 
 
@@ -55,7 +58,7 @@ async def test_an_unlisted_lifetime_is_taken_from_the_sessions_own_misses(pauses
         script.assistant("Done.", usage={"output": 1, "cacheRead": read, "cacheWrite": 121_000 - read})
         script.raw[-1]["timestamp"] = now
         script.user("Go on.")
-    async with hosted(script, model=UNLISTED, folds=True) as pi:
+    async with hosted(script, model=UNLISTED) as pi:
         cold_at = now + lifetime * MINUTE_MS
         warm = await pi.boundary("request", at=cold_at - 1)
         assert (warm.outcome, warm.status.cold_at) == ("idle", cold_at)
@@ -63,7 +66,7 @@ async def test_an_unlisted_lifetime_is_taken_from_the_sessions_own_misses(pauses
 
 
 async def test_the_simulated_host_asks_before_a_request_when_the_worker_takes_the_cache_for_cold(autojump_clock):
-    async with hosted(model=UNLISTED, folds=True) as pi:
+    async with hosted(model=UNLISTED) as pi:
         await work(pi, 36)
         pi.script.user("Go on.")
         await pi.sync()
@@ -74,8 +77,54 @@ async def test_the_simulated_host_asks_before_a_request_when_the_worker_takes_th
 
 @pytest.mark.parametrize("subscription", [False, True])
 async def test_on_a_subscription_the_figure_is_said_to_be_at_list_prices(subscription, autojump_clock):
-    async with hosted(model=replace(MODEL, prices=replace(MODEL.prices, subscription=subscription)), folds=True) as pi:
+    async with hosted(model=replace(PRICED, prices=replace(PRICED.prices, subscription=subscription))) as pi:
         await work(pi, 60)
         reply = await pi.command("/jev-tidy status")
     assert "saved" in reply.status.footer
     assert ["at list prices" in text for text in (reply.status.footer, reply.notices[0].text)] == [subscription] * 2
+
+
+async def test_money_is_an_estimate_that_is_negative_until_a_pass_has_earned_its_cost(autojump_clock):
+    async with hosted(model=PRICED) as pi:
+        assert "when it would lower the bill" in await read(pi, "status")
+        await work(pi, 20)
+        assert "$" not in (await pi.boundary()).status.footer
+        (expected,) = figures(await read(pi, "status"), r"at about ([\d,]+) tokens, to lower the bill")
+        while not (replies := await work(pi, 1)):
+            assert pi.view.tokens < 2 * expected
+        record = replies[0].records[0].data
+        await work(pi, 1)
+        behind, behind_footer = await read(pi, "status"), (await pi.boundary()).status.footer
+        await work(pi, 20)
+        ahead = await pi.command("/jev-tidy status")
+    assert record["before"] == pytest.approx(expected, rel=0.1)
+    assert (record["savedUsd"], f"it cost about {dollars(record['costUsd'])}" in behind) == (0, True)
+    assert re.search(r"about -\$0\.\d\d so far, an estimate", behind) and "about -$0." in behind_footer
+    spent_usd, alone_usd = bills(ahead.notices[0].text)
+    saved_usd = float(re.search(r"about \$([\d.]+) saved$", ahead.status.footer)[1])
+    assert saved_usd > 0.1 and saved_usd == pytest.approx(alone_usd - spent_usd, abs=0.011)
+
+
+async def test_pi_alone_also_pays_for_everything_after_a_change_of_model():
+    def answer(model, tokens):
+        usage = {"input": 0, "output": 1, "cacheRead": 0, "cacheWrite": tokens}
+        pi.script.assistant("Done.", usage=usage, provider="test", model=model)
+
+    async with hosted(model=PRICED) as pi:
+        pi.script.reads(40)
+        answer("one", 120_000)
+        await pi.command("/jev-tidy fold")
+        answer("two", 60_000)
+        assert (await pi.boundary()).status.footer.endswith(f"about {dollars(60_000 * 3.75 / 1e6 + 1e-5)} saved")
+
+
+async def test_with_no_prices_nothing_is_said_of_money(autojump_clock):
+    async with hosted() as pi:
+        (reply,) = await work(pi, 17)
+        said = [reply.status.footer, *[await read(pi, word) for word in ("status", "context", "preview")]]
+    assert not re.search(r"\$|saved|cost|bill", " ".join(said), re.IGNORECASE)
+    assert not {"costUsd", "savedUsd"} & set(reply.records[0].data)
+
+
+def test_dollars_have_a_sign_only_where_a_cent_is_lost():
+    assert [dollars(each) for each in (1234.5, -0.004, -0.05)] == ["$1,234.50", "$0.00", "-$0.05"]

@@ -3,7 +3,6 @@
 import pytest
 
 from jev_tidy.context.messages import blocks_of
-from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.sim.stand_in import count_tokens
 from worker_harness import FakeJev, Script, call, hosted, output
 
@@ -16,13 +15,12 @@ def by_path(scores, otherwise=0.9):
     return FakeJev(lambda evidence: scores.get(next(iter(evidence.get("input", {}).values()), ""), otherwise))
 
 
-async def run(pi):
+async def run(pi, preset):
     """One pass by the preset's own trigger, and what the model would then be sent."""
-    preset = pi.worker.state.preset
-    if preset.trigger == "manual":
+    if preset == "compact":
         reply = await pi.command("/jev-compact")
         return pi.view.edited(reply.new_session.edits)
-    reply = await pi.boundary("request" if preset.trigger == "pressure" else "turn_end")
+    reply = await pi.boundary("request" if preset == "prune" else "turn_end")
     assert reply.outcome == "applied"
     return pi.view
 
@@ -32,7 +30,7 @@ async def test_when_all_scores_are_zero_no_message_is_left_empty(preset):
     async with hosted(jev=FakeJev(0.0), preset=preset, frequency=1) as pi:
         pi.script.tool("read", output(0), {"type": "thinking", "thinking": "hm"}, " ", path="a")
         pi.script.reads(16)
-        view = await run(pi)
+        view = await run(pi, preset)
     for slot in view.slots:
         assert not slot.message or any(b.type == "toolCall" or b.text.strip() for b in blocks_of(slot.message))
     assert (len(view.pairs) == 17) == (preset == "tidy")
@@ -46,7 +44,7 @@ async def test_no_preset_takes_part_of_a_signed_message(preset, signature):
         owner = pi.script.assistant(*[SIGNED][: signature == "thinking"], first, call(call_id="b", path="unwanted"))
         results = [pi.script.result(output(0), "a"), pi.script.result(output(1), "b")]
         pi.script.reads(15)
-        view = await run(pi)
+        view = await run(pi, preset)
     signed, *answers = (view.slots[view.positions[entry_id]] for entry_id in (owner, *results))
     if preset == "curator":
         assert [slot.message for slot in (signed, *answers)] == [None] * 3
@@ -93,14 +91,13 @@ async def test_cx_says_in_one_line_that_jev_let_too_little_go_and_waits_for_a_co
 
 
 async def test_cx_does_not_ask_about_an_uncertain_receipt_and_uses_the_proxy():
-    async with hosted(jev=(jev := FakeJev(0.1)), preset="cx") as pi:
+    async with hosted(jev=(jev := FakeJev(0.1)), preset="cx", env={"TYPESAFE_BASE_URL": ""}) as pi:
         pi.script.tool("bash", RECEIPT.replace("cached", "priced", 1), command="cx get")
         pi.script.reads(16)
         await pi.boundary()
     assert "cx get" not in str(jev.asked)
     assert "paid fetch is never repeated" in jev.bodies[0]["state"]["note"]
-    route = route_for(pi.worker.state.options, {"TYPESAFE_API_KEY": "real-key"})
-    assert (route.url, route.key) == ("http://127.0.0.1:8081/providers/typesafe/v1/systemone", "cmx-placeholder-key")
+    assert jev.addressed == {("http://127.0.0.1:8081/providers/typesafe/v1/systemone", "Bearer cmx-placeholder-key")}
 
 
 async def test_compact_runs_only_when_typed_and_changes_nothing_in_this_session():

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from jev_tidy.context.messages import blocks_of, text_of
-from jev_tidy.policy.presets import PRESETS
 from worker_harness import FakeJev, Script, call, hosted, output
 from worker_harness.host import MODEL
 
+PRESETS = ["tidy", "cx", "compact", "prune", "curator"]
 LANDED = "shop/a  fresh  Acme  -> /tenant/a.json\n" * 60 + "cost: settled $0.01"
 UNCERTAIN = "shop/b  sent, outcome unknown  Acme\n" + LANDED
 RESULTS = [output(1, 900), output(2, 2500), "ok", "", "😀" * 2000, [{"type": "image", "data": "AA"}], LANDED, UNCERTAIN]
@@ -52,15 +52,17 @@ def unpaired(view):
     return sorted(loose + waiting)
 
 
-async def passes(preset, session, jev, folds=False):
+async def passes(preset, session, jev, fold=False):
     """Each reply with the context before and after it."""
     model = replace(MODEL, keep_recent_tokens=500)
     numbers = {"frequency": 1, "minTokens": 0, "preserveRecentMessages": 1, "scoreAssistantText": True}
-    found = []
-    async with hosted(Script(), jev, model=model, preset=preset, scoreAhead=False, folds=folds, **numbers) as pi:
+    # These two need no share of the context, and send whole outputs, which take long to mask.
+    found, filler = [], output(0, 100 if preset in ("prune", "curator") else 3000)
+    async with hosted(Script(), jev, model=model, preset=preset, scoreAhead=False, fold=fold, **numbers) as pi:
         for half in (session, session[::-1]):
             # Enough to cut that a pass reaches the quarter that it needs, however much else must stay.
-            pi.script.reads(8 + 2 * len(half))
+            for _ in range(8 + 2 * len(half)):
+                pi.script.tool("read", filler, path=f"src/file{len(pi.script.raw)}.py")
             for turn in half:
                 play(pi.script, turn)
             await pi.sync()
@@ -104,7 +106,7 @@ def test_no_pass_parts_a_pair_or_loses_a_paid_answer_and_tidy_changes_only_resul
 async def folding(session, window, scale, kind):
     """A long session of which most is the model's own writing, with what the model sees after each boundary."""
     model, found = replace(MODEL, context_window=window, keep_recent_tokens=20_000), []
-    async with hosted(Script(), FakeJev(), model=model, scoreAhead=False, folds=True) as pi:
+    async with hosted(Script(), FakeJev(), model=model, scoreAhead=False) as pi:
         pi.scale = scale
         for number, turn in enumerate(session * 3):
             pi.script.user(f"Request {number}: leave 😀 as it is")
@@ -140,15 +142,15 @@ def test_folds_stay_under_the_line_keep_every_request_and_part_no_pair(session, 
 
 @settings(max_examples=60)
 @given(
-    preset=st.sampled_from(list(PRESETS)),
+    preset=st.sampled_from(PRESETS),
     session=st.lists(turns, max_size=2),
-    folds=st.booleans(),
+    fold=st.booleans(),
     fault=st.sampled_from([302, 400, 401, 402, 403, 408, 422, 429, 451, 500, 529, "stall", "nonsense", "crash"]),
 )
-def test_a_failure_leaves_one_line_and_proposes_nothing_but_what_the_rules_do_under_tidy(preset, session, folds, fault):
+def test_a_failure_leaves_one_line_and_proposes_nothing_but_what_the_rules_do_under_tidy(preset, session, fold, fault):
     jev = FakeJev({"nonsense": None, "crash": lambda _: 1 / 0}.get(fault, 0.0), 999 if fault == "stall" else 0)
     jev.status = fault if isinstance(fault, int) else 200
-    for reply, before, after in run(preset, session, jev, folds):
+    for reply, before, after in run(preset, session, jev, fold):
         if preset == "tidy":
             assert (reply.outcome, reply.records[0].data["judge"]) == ("applied", "rules")
         else:

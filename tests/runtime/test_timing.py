@@ -4,7 +4,6 @@ import anyio
 import pytest
 from msgspec.structs import replace
 
-from jev_tidy.runtime.debounce import LONGEST_WAIT_S, QUIET_S, Debouncer
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, BranchChange, Cancel, Entries, Position
 from worker_harness import FakeJev, Script, hosted
@@ -52,7 +51,7 @@ async def test_a_pass_moves_the_watermark_until_a_newer_message(autojump_clock, 
 async def test_a_skipped_pass_moves_the_watermark(autojump_clock):
     script = Script("words " * 40_000)
     script.reads(1)
-    async with hosted(script) as pi:
+    async with hosted(script, fold=False) as pi:
         assert [(await pi.boundary()).outcome, (await pi.boundary()).outcome] == ["skipped", "idle"]
 
 
@@ -82,7 +81,7 @@ async def test_a_cancelled_pass_is_answered_at_once_and_leaves_the_watermark(aut
     [
         (replace(MODEL, compaction=False), {}, {}),
         (MODEL, {"enabled": False}, {}),
-        (MODEL, {}, {"usage": None}),
+        (MODEL, {"fold": False}, {"usage": None}),
         (MODEL, {}, {"usage": MODEL.line}),
         (MODEL, {}, {"waiting": False}),
     ],
@@ -203,36 +202,6 @@ async def test_batches_run_side_by_side_up_to_the_bound(autojump_clock, concurre
     assert jev.peak == concurrency
 
 
-@pytest.fixture
-async def debounced(nursery):
-    runs = []
-
-    async def job():
-        runs.append(anyio.current_time())
-        await anyio.sleep(2)
-
-    debouncer = Debouncer(job)
-    nursery.start_soon(debouncer.run)
-    return debouncer, runs
-
-
-async def test_a_burst_makes_one_run(autojump_clock, debounced):
-    debouncer, runs = debounced
-    for _ in range(20):
-        await anyio.sleep(0.001)
-        debouncer.poke()
-    await anyio.sleep(60)
-    assert runs == [pytest.approx(0.02 + QUIET_S)]
-
-
-async def test_a_steady_stream_cannot_starve_the_run_and_runs_never_overlap(autojump_clock, debounced):
-    debouncer, runs = debounced
-    while anyio.current_time() < 6:
-        debouncer.poke()
-        await anyio.sleep(QUIET_S / 2)
-    assert runs == pytest.approx([LONGEST_WAIT_S + n * (2 + LONGEST_WAIT_S) for n in range(3)])
-
-
 async def test_scores_that_arrived_before_the_deadline_are_not_paid_for_again(autojump_clock):
     script, jev = Script(), FakeJev(latency_s=4)
     script.reads(80, tokens=150)
@@ -241,11 +210,10 @@ async def test_scores_that_arrived_before_the_deadline_are_not_paid_for_again(au
     assert outcomes == ["failed", "applied"]
 
 
-@pytest.mark.parametrize(("preset", "outcome"), [("tidy", "applied"), ("cx", "idle")])
-async def test_just_before_a_summary_between_turns_tidy_holds_a_plan(autojump_clock, preset, outcome):
-    async with hosted(past_the_line(), FakeJev(), preset=preset) as pi:
+async def test_just_before_a_summary_between_turns_tidy_folds(autojump_clock):
+    async with hosted(past_the_line(), FakeJev()) as pi:
         reply = await pi.boundary("summary")
-        assert (reply.outcome, reply.edits, pi.worker.state.is_pending) == (outcome, (), outcome == "applied")
+    assert (reply.outcome, bool(reply.fold), pi.view.tokens < MODEL.line) == ("applied", True, True)
 
 
 async def test_a_deadline_that_falls_in_a_retry_still_names_the_error(autojump_clock):
@@ -253,3 +221,24 @@ async def test_a_deadline_that_falls_in_a_retry_still_names_the_error(autojump_c
     jev.status = 500
     async with hosted(past_the_line(), jev, deadlineMs=2000) as pi:
         assert "the deadline of 2 s, after HTTP 500" in (await pi.boundary()).failure
+
+
+async def test_going_back_to_before_a_pass_allows_another():
+    async with hosted() as pi:
+        pi.script.reads(16)
+        await pi.sync()
+        before, position = tuple(pi.entries), pi.track.position(50_000)
+        await pi.boundary()
+        await pi.worker.handle(BranchChange())
+        await pi.worker.handle(Entries(before))
+        await pi.worker.handle(Boundary(900, "turn_end", position))
+        await pi.worker.idle()
+    assert pi.replies[-1].outcome == "applied"
+
+
+async def test_a_resync_does_not_repeat_a_failed_pass():
+    async with hosted(jev=FakeJev(None), onJevFailure="fail") as pi:
+        pi.script.reads(16)
+        assert (await pi.boundary()).outcome == "failed"
+        await pi.resync()
+        assert (await pi.boundary()).outcome == "idle"

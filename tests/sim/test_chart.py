@@ -1,6 +1,6 @@
 """The live report's curve comes from the same model of pi as a replay's."""
 
-from jev_tidy.sim.chart import with_curve
+from jev_tidy.sim.meter import with_curve
 from worker_harness import hosted
 
 
@@ -17,7 +17,7 @@ async def test_the_curve_falls_at_a_pass_while_pi_alone_would_have_summarised():
     assert (timeline.summary_turns, timeline.summary_turns_alone, timeline.passes[0].turn) == ((), (16,), 16)
 
 
-async def test_after_a_summary_the_curve_counts_it_and_goes_on_from_the_turns_it_kept():
+async def test_after_a_summary_the_curve_counts_it_and_keeps_the_turns_before_it():
     timelines = []
     async with hosted(host={"write_report": timelines.append}) as pi:
         pi.script.reads(6)
@@ -27,6 +27,7 @@ async def test_after_a_summary_the_curve_counts_it_and_goes_on_from_the_turns_it
         pi.script.reads(1)
         pi.scale = 2
         await pi.command("/jev-tidy report")
-    curve = with_curve(timelines[-1]).curve
-    assert [point.turn for point in curve] == [7, 8, 9]
-    assert curve[-1].tokens == curve[-1].tokens_alone == 2 * pi.view.tokens
+    timeline = with_curve(timelines[-1])
+    curve = timeline.curve
+    assert [point.turn for point in curve] == list(range(1, 10))
+    assert (curve[-1].tokens, timeline.summary_turns) == (2 * pi.view.tokens, (8,))

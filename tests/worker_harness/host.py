@@ -27,7 +27,7 @@ class FakeJev:
 
     def __init__(self, score=0.15, latency_s=0):
         self.score, self.latency_s, self.status = score, latency_s, 200
-        self.bodies, self.started_at = [], []
+        self.bodies, self.started_at, self.addressed = [], [], set()
         self.active = self.peak = 0
 
     @property
@@ -41,6 +41,7 @@ class FakeJev:
     async def __call__(self, request):
         body = json.loads(request.content)
         self.bodies.append(body)
+        self.addressed.add((str(request.url), request.headers.get("authorization")))
         self.started_at.append(anyio.current_time())
         self.active += 1
         self.peak = max(self.peak, self.active)
@@ -75,6 +76,14 @@ class ScriptedPi(Pi):
     def shown(self, entry_id):
         message = self.view.slots[self.view.positions[entry_id]].message
         return message and text_of(message)
+
+    @property
+    def messages(self):
+        return [slot.message for slot in self.view.slots if slot.message]
+
+    async def said(self, line):
+        """The notices that answer a command."""
+        return "\n".join(notice.text for notice in (await self.command(line)).notices)
 
     async def sync(self):
         fresh = msgspec.convert(self.script.raw[self._sent :], list[Entry])
@@ -116,7 +125,7 @@ async def hosted(
     project=None,
     flags=None,
     host=None,
-    folds=False,
+    folds=True,
     cwd="/project",
     **settings,
 ):

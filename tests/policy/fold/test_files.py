@@ -158,7 +158,7 @@ async def test_two_spellings_are_one_file_only_where_they_name_one(cwd, written,
     script.tool("write", "Wrote it.", path=written, content=OLD)
     edit(script, edited, "old_ceiling", "new_ceiling")
     script.reads(12)
-    async with hosted(script, folds=True, cwd=cwd, env={"HOME": "/p"}) as pi:
+    async with hosted(script, cwd=cwd, env={"HOME": "/p"}) as pi:
         fold = await fold_in(pi)
     assert (fold.file(edited) == quoted(NEW)) == is_same and fold.file(written) == ([] if is_same else quoted(OLD))
 

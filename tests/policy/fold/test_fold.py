@@ -58,7 +58,7 @@ async def seeded_fold(seed):
 @SEEDS
 async def test_a_fold_fits_its_room_holds_no_thinking_and_parts_no_result_from_its_call(seed):
     script, model = session(seed)[0], model_for(seed)
-    async with hosted(script, folds=True, model=model) as pi:
+    async with hosted(script, model=model) as pi:
         fold = await fold_in(pi)
         assert len(pi.view.pairs) == sum(slot.role == "toolResult" for slot in pi.view.slots)
     assert char_count(fold.text) + len(fold.images) * IMAGE_CHARS <= 4 * model.line / 2
@@ -116,7 +116,7 @@ async def test_quoted_text_cannot_pass_for_the_users_words_or_for_a_heading(seed
 
 async def test_a_fold_is_made_from_the_originals_however_many_came_before():
     async def last_fold(folds_between):
-        async with hosted(folds=True, model=model_for(0)) as pi:
+        async with hosted(model=model_for(0)) as pi:
             for window in range(40):
                 pi.script.user(f"Request {window}. " + "Mind the details. " * 20)
                 pi.script.reads(4, 2000)

@@ -21,7 +21,7 @@ def showing(script, count=1):
 async def early_folds(script, turns, **settings):
     """With a window of a million tokens, billed as by a provider with a cache."""
     model, folds, cached = Model("test/model", 1_000_000, prices=Prices(Rates(3, 15, 0.3, 3.75))), [], 0
-    async with hosted(script, model=model, folds=True, **settings) as pi:
+    async with hosted(script, model=model, **settings) as pi:
         for turn in range(turns):
             await pi.sync()
             size = pi.view.tokens

@@ -1,0 +1,51 @@
+"""`/jev-tidy pin` and `unpin`."""
+
+import pytest
+
+from jev_tidy_protocol.events import Command
+from worker_harness import FakeJev, hosted, output
+
+
+async def test_a_pinned_path_or_id_stays_and_removed_lists_the_rest():
+    async with hosted() as pi:
+        results = pi.script.reads(16)
+        await pi.command("/jev-tidy pin @src/file1.py")
+        await pi.command(f"/jev-tidy pin {results[1]}")
+        cut = [edit.target_id for edit in (await pi.boundary()).edits]
+        listed = (await pi.command("/jev-tidy removed")).notices[0].text.splitlines()
+    assert not set(cut) & set(results[:2])
+    assert [row.split()[2] for row in listed] == cut != []
+
+
+@pytest.mark.parametrize("pin", ["app/[id]/page.tsx", "./app/", "app", "/project/app/*/*.tsx", '@"app/[id]/page.tsx"'])
+async def test_a_pin_may_be_a_literal_path_a_folder_or_a_glob_and_can_be_removed(pin):
+    async with hosted() as pi:
+        page = pi.script.tool("read", output(0, 9000), path="app/[id]/page.tsx")
+        pi.script.reads(13)
+        assert "matches 1 call so far" in (await pi.command(f"/jev-tidy pin {pin}")).records[0].data["text"]
+        assert "page.tsx" not in (await pi.command("/jev-tidy preview")).notices[0].text
+        await pi.command(f"/jev-tidy unpin {pin}")
+        assert page in [edit.target_id for edit in (await pi.boundary()).edits]
+
+
+@pytest.mark.parametrize("during", [True, False])
+@pytest.mark.parametrize("by_id", [True, False])
+@pytest.mark.parametrize("preset", ["tidy", "cx"])
+async def test_a_pin_set_during_or_after_now_holds(preset, by_id, during, autojump_clock):
+    async with hosted(jev=FakeJev(0.0, latency_s=1), preset=preset) as pi:
+        first, *_ = pi.script.reads(16)
+        await pi.sync()
+        whole = pi.shown(first)
+        await pi.worker.handle(Command(900, "jev-tidy", "now", pi.track.position(None)))
+        if not during:
+            await pi.finish(900)
+        await pi.worker.handle(
+            Command(901, "jev-tidy", f"pin {first if by_id else 'src/file1.py'}", pi.track.position(None))
+        )
+        await pi.commit(pi.replies[-1])
+        if during:
+            await pi.finish(900)
+        assert pi.shown(first) == whole
+        reply = await pi.boundary()
+        assert (pi.shown(first), reply.outcome) == (whole, "applied")
+        assert first not in {item["id"] for item in reply.records[0].data["items"]}
