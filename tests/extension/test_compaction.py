@@ -120,7 +120,7 @@ def test_a_cancelled_compact_changes_nothing(pi, model):
 
 
 @pytest.mark.parametrize("settings", [{"preset": "cx"}, {"enabled": False}, {"fold": False}], ids=str)
-def test_without_folds_compact_is_pis(pi, model, settings):
+def test_without_folds_compact_is_pis(pi, model, jev, settings):
     pi.settings["jevTidy"] = settings | {"summary": True}
     with pi.rpc() as rpc:
         write(rpc, pi, 12)
