@@ -12,9 +12,9 @@ from jev_tidy.commands import flags
 from jev_tidy.report.plot import plot_of
 from jev_tidy.report.templating import asset, render
 from jev_tidy.runtime.running import run
-from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.simulation import simulate
+from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Rates
 

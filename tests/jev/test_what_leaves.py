@@ -6,8 +6,8 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.report import write_report
-from jev_tidy.runtime.known_secrets import KnownSecrets
 from worker_harness import FakeJev, Script, hosted
 from worker_harness.host import MODEL
 from worker_harness.script import output

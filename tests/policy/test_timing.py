@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from jev_tidy.context.bill import Bill
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import resolve
-from jev_tidy.policy.timing import FLOOR_TOKENS, Situation, early_reason, expected_tokens, fold_aim
+from jev_tidy.policy.timing import FLOOR_TOKENS, Moment, early_prices, early_reason, expected_tokens, fold_aim
 from jev_tidy_protocol.entries import Usage
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Prices, Rates
@@ -13,6 +13,12 @@ from jev_tidy_protocol.prices import Prices, Rates
 RATES = Rates(3, 15, 0.3, 3.75)
 PRICES = Prices(RATES)
 DEFAULTS = Options()
+
+
+def moment(model, options, load, bill=None, **facts):
+    return Moment(
+        model=model, options=options, load=load, bill=bill or Bill(), prices=early_prices(model, options), **facts
+    )
 
 
 def play(growths, prices=PRICES, window=1_000_000, options=DEFAULTS, **facts):
@@ -25,7 +31,7 @@ def play(growths, prices=PRICES, window=1_000_000, options=DEFAULTS, **facts):
         bill = bill.after_request(Usage(0, 100, cached, load - cached), growth, freed, False, model)
         alone_usd += (alone * rates.cache_read + growth * rates.write + 100 * rates.output) / 1e6
         cached, alone = load, alone + growth
-        if early_reason(Situation(model, options, load, bill, **facts)):
+        if early_reason(moment(model, options, load, bill, **facts)):
             passes.append(load)
             aim = fold_aim(model, options)
             freed, load, cached = freed + load - aim, aim, 0
@@ -69,7 +75,7 @@ def test_cheap_reads_and_dropped_thinking_put_a_pass_off_and_a_dearer_tier_bring
 
 def test_a_cold_cache_makes_a_pass_free_but_only_above_the_floor():
     model = Model("m", 1_000_000, prices=PRICES)
-    assert [early_reason(Situation(model, DEFAULTS, load, is_cold=True)) for load in (90_000, 110_000)] == [
+    assert [early_reason(moment(model, DEFAULTS, load, is_cold=True)) for load in (90_000, 110_000)] == [
         None,
         "cold",
     ]
@@ -83,8 +89,8 @@ def test_the_soft_limit_brings_a_pass_with_no_prices(limit):
 
 def test_the_expected_pass_is_the_one_that_comes():
     bill, _, _ = play([1500] * 50)
-    now = Situation(Model("m", 1_000_000, prices=PRICES), DEFAULTS, 75_000, bill)
-    assert expected_tokens(now, 1500) == pytest.approx(play([1500] * 200)[2][0], abs=3000)
+    now = moment(Model("m", 1_000_000, prices=PRICES), DEFAULTS, 75_000, bill, turn_tokens=1500)
+    assert expected_tokens(now) == pytest.approx(play([1500] * 200)[2][0], abs=3000)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from jev_tidy.report import Table, page, write_report
 from jev_tidy.report.excerpts import Excerpts
 from jev_tidy.report.plot import MOST_POINTS, plot_of
-from jev_tidy.runtime.timeline import Point
+from jev_tidy.sim.timeline import Point
 from report.timelines import a_pass, decision, exchange, timeline
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from jev_tidy.report.plot import plot_of
-from jev_tidy.runtime.timeline import Losses, Miss, Point
+from jev_tidy.sim.timeline import Losses, Miss, Point
 from report.timelines import a_pass, decision, timeline
 
 

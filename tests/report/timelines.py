@@ -6,8 +6,9 @@ import zlib
 from jev_tidy.context.projection import Pair
 from jev_tidy.context.slot import Slot
 from jev_tidy.jev.exchange import Exchange
-from jev_tidy.policy.case import Candidate, Decision
-from jev_tidy.runtime.timeline import Pass, Point, Timeline
+from jev_tidy.policy.job import Candidate, Decision
+from jev_tidy.runtime.passes import Pass
+from jev_tidy.sim.timeline import Point, Timeline
 from jev_tidy_protocol.entries import Block, Entry, Message
 
 
@@ -25,7 +26,8 @@ def decision(
 
 def a_pass(*decisions, **fields):
     defaults = {"outcome": "applied", "preset": "tidy", "judge": "jev", "before": 50_000, "after": 30_000, "turn": 10}
-    return Pass(decisions=decisions, **{"questions": {"call": ("needed",)}, **defaults, **fields})
+    unread = {"version": 1, "cut": 0, "dropped": 0, "stub_tokens": 0, "targets": (), "items": ()}
+    return Pass(decisions=decisions, **unread | defaults | fields)
 
 
 def exchange(request="{}", response=None, status=200, error=None):

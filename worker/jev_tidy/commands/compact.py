@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from jev_tidy.commands import flags
 from jev_tidy.runtime.privacy import write_whole
 from jev_tidy.runtime.running import run
-from jev_tidy.runtime.timeline import Timeline
 from jev_tidy.setup.pi_files import Windows
-from jev_tidy.sim.stored_pass import StoredPass
+from jev_tidy.sim.stored_pass import pass_over
+from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol.events import Model
 
 
@@ -65,11 +65,10 @@ def command(
         model = replace(model, keep_recent_tokens=keep_recent)
     settings = flags.settings_for("tidy" if fold else preset, judge)
     settings = replace(settings, session=settings.session | {"fold": True})
-    stored = StoredPass(session_file, session, settings, model, fold)
-    result = run(stored.run(target))
+    result, content = run(pass_over(session_file, session, settings, model, fold, target))
     if result.outcome == "applied":
         with flags.writing(output):
-            write_whole(output, stored.new_session(result))
+            write_whole(output, content)
     flags.announce(result, as_json)
     # The session was never played, so there is no course to draw or to compare.
     timeline = Timeline(name=session_file.name, line=None, passes=(result,))

@@ -169,7 +169,7 @@ def _check_key(options: Options, env: Mapping[str, str]) -> Generator[Finding, N
 def _no_key(options: Options) -> Finding:
     variable = "TYPESAFE_API_KEY" if options.route == "typesafe" else f"the usual variable for {options.route}"
     fix = f"save one with pi's /login, or set {variable}"
-    if options.judge == "auto" and preset_of(options).evidence.without_jev == "rules":
+    if options.judge == "auto" and preset_of(options).without_jev == "rules":
         return Finding("note", "Key", f"none, so the local rules judge; to use Jev, {fix}")
     return Finding("FAIL", "Key", f"none, and these settings need Jev; {fix}")
 

@@ -19,11 +19,11 @@ from jev_tidy.policy.settings import resolve
 from jev_tidy.report import Table
 from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.runtime.running import run
-from jev_tidy.runtime.timeline import Miss, saving
 from jev_tidy.runtime.wording import counted, printable
 from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows, agent_directory
 from jev_tidy.sim.hindsight import Evaluation, JudgeFigures, Tally, session_files
 from jev_tidy.sim.meter import Tariff
+from jev_tidy.sim.timeline import Miss, saving
 from jev_tidy_protocol.prices import Rates
 
 _JSON_VERSION = 2

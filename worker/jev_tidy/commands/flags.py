@@ -18,10 +18,9 @@ from jev_tidy.policy.narrowing import may_change
 from jev_tidy.policy.options import Options, tokens_of_size
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import SECTION, Resolved, Values, resolve
-from jev_tidy.runtime.delivery import failure_line
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent, route_for
+from jev_tidy.runtime.passes import Pass, failure_line
 from jev_tidy.runtime.privacy import secrets_in_environment
-from jev_tidy.runtime.timeline import Pass, Timeline
 from jev_tidy.runtime.wording import tagged
 from jev_tidy.setup.pi_files import BadPiFile, agent_directory, curator_variables, provider_variables, read_object
 from jev_tidy.sim.recording import Session, Unreadable, read_recording

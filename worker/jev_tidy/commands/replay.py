@@ -8,10 +8,9 @@ import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
+from jev_tidy.jev.judge import RecordedJudge
 from jev_tidy.policy.settings import SECTION
-from jev_tidy.runtime.judges import RecordedJudge
 from jev_tidy.runtime.running import run
-from jev_tidy.runtime.timeline import Timeline, saving
 from jev_tidy.runtime.wording import printable
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.recording import last_hello, last_model

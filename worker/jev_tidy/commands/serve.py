@@ -3,14 +3,17 @@
 import gc
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from jev_tidy.jev.exchange import Exchange
+from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in_environment
 from jev_tidy.runtime.running import run
-from jev_tidy.runtime.timeline import LiveTimeline
+from jev_tidy.runtime.session import Session
 
 _SWITCH_S = 0.0005
 """While a plan is made in a thread, each step towards a reply waits this long for its turn, by default 5 ms."""
@@ -32,12 +35,14 @@ def command() -> int:
     return 0 if run(serve_pipe(_write_report)) else 2
 
 
-def _write_report(timeline: LiveTimeline) -> Path:
+def _write_report(session: Session, usage: float | None, sent_ahead: Sequence[Exchange], only: Pass | None) -> Path:
     import secrets
 
     from jev_tidy.report import write_report
+    from jev_tidy.report.live import timeline_of
     from jev_tidy.sim.meter import with_curve
 
+    timeline = timeline_of(session, usage, sent_ahead, only)
     path = Path(tempfile.gettempdir(), f"jev-tidy-report-{secrets.token_hex(8)}.html")
     write_report(path, "A session in pi", [with_curve(timeline)], secrets=secrets_in_environment())
     return path

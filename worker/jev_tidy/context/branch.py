@@ -1,32 +1,50 @@
-"""The active branch of a session, kept up to date at a constant cost for each entry."""
+"""The active branch of a session: pi's context, and what has left it. Each entry costs a constant time."""
 
 import copy
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, pairwise
+from statistics import median
+from sys import intern
 
-from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import text_of
+import msgspec
+from msgspec.structs import replace
+
+from jev_tidy.context.estimate import DENSEST_SCALE, message_tokens, provider_tokens
+from jev_tidy.context.messages import is_fold, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import claimed_ids
 from jev_tidy.context.slot import Slot
-from jev_tidy_protocol.entries import Entry, Message
-from jev_tidy_protocol.records import RECORD_TYPES
+from jev_tidy_protocol.entries import Block, Entry, Message
+from jev_tidy_protocol.records import HELD_TYPE, RECORD_TYPES
+
+MOST_TOKENS = 25_000_000
+"""By pi's estimate, so about 100 MB of text. A longer branch forgets what has left the context."""
+_RECENT_MESSAGES = 40
+_SIGNATURE_CHARS = 24
+"""Only whether a block is signed matters, and a signature can be longer than what it signs."""
 
 
 class Branch:
-    """What a compaction replaces is forgotten, so memory follows the live context rather than the session."""
-
-    def __init__(self, compaction_id: str | None = None) -> None:
+    def __init__(self, compaction_id: str | None = None, keeps_past: bool = False) -> None:
         """Compactions before `compaction_id` have no effect: the latest may keep what an earlier one replaced."""
         self.leaf_id: str | None = None
+        self.keeps_past = keeps_past
+        self.system_tokens = 0
+        self.given_tokens = 0
+        """Of all the user's messages."""
         self._awaited_compaction = compaction_id
+        self._past: dict[str, Slot | bytes] = {}
         self._slots: list[Slot] = []
         self._positions: dict[str, int] = {}
         self._shown: set[int] = set()
         self._record_position: int | None = None
         self._summary_position: int | None = None
         self._system: Message | None = None
-        self.system_tokens = 0
         self._spoken_tokens = 0
+        self._total_tokens = 0
+        self._counted_fixed_tokens: int | None = None
+        """By the provider's count of the first request under this system prompt, and no more than any later one."""
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Branch":
@@ -37,6 +55,7 @@ class Branch:
         return branch
 
     def __len__(self) -> int:
+        """Like `in`, it counts only what is in the context."""
         return len(self._slots)
 
     def __contains__(self, entry_id: str) -> bool:
@@ -46,28 +65,55 @@ class Branch:
     def tokens(self) -> int:
         return self.system_tokens + self._spoken_tokens
 
+    @property
+    def fixed_tokens(self) -> int:
+        """What the system prompt and the tools take, which no pass can free."""
+        return max(self.system_tokens, self._counted_fixed_tokens or 0)
+
+    def turn_tokens(self) -> float:
+        """Returns what a turn has lately added."""
+        latest = list(islice(_messages(chain(reversed(self._slots), reversed(self._past.values()))), _RECENT_MESSAGES))
+        starts = [at for at, slot in enumerate(latest) if slot.role == "assistant"]
+        return median([sum(slot.tokens for slot in latest[start:end]) for start, end in pairwise(starts)] or [0])
+
     def slot(self, entry_id: str) -> Slot:
         return self._slots[self._positions[entry_id]]
 
     def append(self, entry: Entry) -> None:
         self.leaf_id = entry.id
-        slot = Slot.of(entry)
+        slot = Slot.of(_lightened(entry) if self.keeps_past else entry)
         if entry.type == "compaction":
             if self._awaited_compaction in (None, entry.id):
                 self._compact(entry)
             else:
                 slot = _inert(slot)
-        elif entry.type == "context_edit" and entry.target_id in self._positions:
-            self._edit(entry)
-        for target_id in filter(self.__contains__, claimed_ids(entry)) if entry.custom_type else ():
-            self._slots[self._positions[target_id]] = self.slot(target_id).claiming()
+        elif entry.type == "context_edit":
+            self._change(entry.target_id, lambda target: target.after(entry))
+        for target_id in claimed_ids(entry) if entry.custom_type else ():
+            self._change(target_id, Slot.claiming)
         self._add(slot)
+        self._count(slot)
+
+    def history(self, drafts: Iterable[Entry] = ()) -> list[Slot]:
+        """Returns every message, oldest first and less the folds, with the edits among `drafts` applied."""
+        slots = {slot.id: slot for slot in _messages(chain(self._past.values(), self._slots))}
+        for draft in drafts:
+            if draft.type == "context_edit" and draft.target_id in slots:
+                slots[draft.target_id] = slots[draft.target_id].after(draft)
+        return list(slots.values())
+
+    def entries(self) -> list[Entry]:
+        """Returns all that is kept of the branch, with its passes."""
+        kept = chain(self._past.values(), self._slots)
+        return [
+            it.entry if isinstance(it, Slot) else msgspec.json.decode(zlib.decompress(it), type=Entry) for it in kept
+        ]
 
     def project(self, drafts: Iterable[Entry] = ()) -> Projection:
         """The projection as it will be once `drafts` are committed."""
         branch = copy.copy(self)
         branch._slots, branch._positions = self._slots.copy(), self._positions.copy()
-        branch._shown = self._shown.copy()
+        branch._shown, branch._past, branch.keeps_past = self._shown.copy(), {}, False
         for draft in drafts:
             branch.append(draft)
         if branch._summary_position is not None:
@@ -92,26 +138,58 @@ class Branch:
         else:
             self._spoken_tokens += slot.tokens
 
-    def _edit(self, edit: Entry) -> None:
-        position = self._positions[edit.target_id]
-        before = self._slots[position]
-        after = self._slots[position] = before.after(edit)
-        (self._shown.add if after.message else self._shown.discard)(position)
-        if before.role != "system":
-            self._spoken_tokens += after.tokens - before.tokens
+    def _count(self, slot: Slot) -> None:
+        if slot.role == "system":
+            self._counted_fixed_tokens = None
+        elif slot.message and not is_fold(slot.entry):
+            self._total_tokens += slot.tokens
+            self.given_tokens += slot.tokens if slot.role == "user" else 0
+            if counted := provider_tokens(slot.message):
+                known, first = self._counted_fixed_tokens, counted - int(DENSEST_SCALE * self._spoken_tokens)
+                self._counted_fixed_tokens = first if known is None else min(known, counted)
+        if self._total_tokens > MOST_TOKENS:
+            self._past, self.keeps_past = {}, False
+
+    def _change(self, entry_id: str, changed: Callable[[Slot], Slot]) -> None:
+        if isinstance(gone := self._past.get(entry_id), Slot):
+            self._past[entry_id] = changed(gone)
+        elif (position := self._positions.get(entry_id)) is not None:
+            before = self._slots[position]
+            after = self._slots[position] = changed(before)
+            (self._shown.add if after.message else self._shown.discard)(position)
+            if before.role != "system":
+                self._spoken_tokens += after.tokens - before.tokens
 
     def _compact(self, compaction: Entry) -> None:
-        kept = self._slots[self._positions.get(compaction.first_kept_entry_id or "", len(self._slots)) :]
+        start = self._positions.get(compaction.first_kept_entry_id or "", len(self._slots))
+        kept = [slot for slot in self._slots[start:] if not (slot.original and slot.original.role == "system")]
+        if self.keeps_past:
+            staying = {slot.id for slot in kept}
+            self._past |= {slot.id: _packed(slot) for slot in self._slots if slot.id not in staying}
         self._slots, self._positions, self._spoken_tokens, self._awaited_compaction = [], {}, 0, None
         self._shown, self._record_position = set(), None
         self._set_system(compaction.system_message and _merged(None, compaction.system_message))
         for slot in kept:
-            if not (slot.original and slot.original.role == "system"):
-                self._add(_inert(slot) if slot.entry.type == "compaction" else slot)
+            self._add(_inert(slot) if slot.entry.type == "compaction" else slot)
         self._summary_position = len(self._slots)
 
     def _set_system(self, system: Message | None) -> None:
         self._system, self.system_tokens = system, message_tokens(system)
+
+
+def _messages(kept: Iterable[Slot | bytes]) -> Iterator[Slot]:
+    for slot in kept:
+        if isinstance(slot, Slot) and not is_fold(slot.entry):
+            if slot.entry.type == "compaction":
+                yield Slot.of(slot.entry)
+            elif slot.original and slot.original.role != "system":
+                yield slot
+
+
+def _packed(slot: Slot) -> Slot | bytes:
+    """A long session's folds and records outgrow its messages, and only the report reads them again."""
+    is_bulky = is_fold(slot.entry) or slot.entry.custom_type in (HELD_TYPE, *RECORD_TYPES)
+    return zlib.compress(msgspec.json.encode(slot.entry), 1) if is_bulky else slot
 
 
 def _inert(compaction: Slot) -> Slot:
@@ -130,3 +208,32 @@ def _merged(current: Message | None, update: Message) -> Message:
         sections=(current.sections or {}) | (update.sections or {}),
         tools_added=tuple(tools.values()) or None,
     )
+
+
+def _lightened(entry: Entry) -> Entry:
+    """The same entry in less memory, for one that is kept as long as the session lasts."""
+    if (message := entry.message) is None:
+        return entry
+    content = tuple(map(_lightened_block, message.content)) if isinstance(message.content, tuple) else message.content
+    message = replace(
+        message,
+        content=content,
+        role=intern(message.role),
+        provider=intern(message.provider),
+        model=intern(message.model),
+        stop_reason=intern(message.stop_reason),
+        tool_name=intern(message.tool_name),
+    )
+    return replace(entry, type=intern(entry.type), message=message)
+
+
+def _lightened_block(block: Block) -> Block:
+    block = replace(block, type=intern(block.type), name=intern(block.name))
+    if not (block.text_signature or block.thinking_signature or block.thought_signature):
+        return block
+    signatures = {
+        name: signature[:_SIGNATURE_CHARS]
+        for name in ("text_signature", "thinking_signature", "thought_signature")
+        if (signature := getattr(block, name))
+    }
+    return replace(block, **signatures)

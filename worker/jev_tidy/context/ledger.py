@@ -63,6 +63,8 @@ class Ledger:
         self.rescues = 0
         """Passes for an overflow since the provider last answered or the user last spoke."""
         self.settings: dict[str, Any] = {}
+        self.scores: dict[str, tuple[float, ...]] = {}
+        """What Jev said of the results that earlier passes of `tidy` cut."""
         self.bill = Bill()
         self._unbilled_tokens = 0
         self._cache_used_at: float | None = None
@@ -81,6 +83,8 @@ class Ledger:
             self.rescues += record.trigger == "overflow"
             self.bill = self.bill.after_paying(record.summary_usd or 0)
             self._note_saving(entry.id, record)
+            if record.judge == "jev" and record.preset == "tidy":
+                self.scores |= {item.id: item.scores for item in record.items if item.scores}
         elif mark := stored(entry, Mark):
             self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned}
             self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]

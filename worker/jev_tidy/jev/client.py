@@ -16,7 +16,7 @@ from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.fitting import Batch, Item, make_item, map_strings, pack, smaller
 from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.route import Route
-from jev_tidy.policy.case import Scores
+from jev_tidy.policy.job import Scores
 from jev_tidy_protocol.replies import Spend
 
 if TYPE_CHECKING:

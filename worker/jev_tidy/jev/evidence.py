@@ -14,7 +14,7 @@ from jev_tidy.jev.fitting import map_strings, without_key
 from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.questions import QUESTIONS, STANDING_NOTE
 from jev_tidy.jev.redaction import mask, mask_json
-from jev_tidy.policy.case import Candidate, Case
+from jev_tidy.policy.job import Candidate, Job
 from jev_tidy.policy.presets import preset_of
 from jev_tidy_protocol.entries import Block, Message
 
@@ -32,39 +32,38 @@ _Described = tuple[str, dict[str, Any]]
 """A label and the evidence."""
 
 
-def inquiry_for(case: Case, earlier_prompts: Sequence[str] = (), key: str | None = None) -> Inquiry:
-    """`earlier_prompts` keep the task known where pi's summary has replaced the user's messages."""
-    return _InquiryBuilder(case, key).inquiry(earlier_prompts)
+def inquiry_for(job: Job, key: str | None = None) -> Inquiry:
+    return _InquiryBuilder(job, key).inquiry()
 
 
 class _InquiryBuilder:
-    def __init__(self, case: Case, key: str | None) -> None:
-        self._case = case
+    def __init__(self, job: Job, key: str | None) -> None:
+        self._job = job
         self._key = key
         self._around: dict[int, str] = {}
-        self._level = case.options.evidence
+        self._level = job.options.evidence
 
-    def inquiry(self, earlier_prompts: Sequence[str]) -> Inquiry:
-        case, view, preset = self._case, self._case.view, preset_of(self._case.options)
+    def inquiry(self) -> Inquiry:
+        job, view, preset = self._job, self._job.view, preset_of(self._job.options)
         talk = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
         messages = [message for position in talk if (message := view.slots[position].message)]
-        prompts = [*earlier_prompts, *(own_words(message) for message in messages if message.role == "user")]
+        prompts = [*job.prompts, *(own_words(message) for message in messages if message.role == "user")]
         lean_state = {"note": STANDING_NOTE, "task": self._task(prompts)}
         state: dict[str, Any] = lean_state | {"latest_activity": [*map(self._activity, messages[-_LATEST_MESSAGES:])]}
-        if preset.evidence.shows_conversation and self._level == "full":
+        if preset.shows_conversation(job.options):
             sections = (view.system and view.system.sections) or {}
             system = "\n\n".join(filter(None, (text_of(view.system), *sections.values())))
             state["system_prompt"] = self._shown(system, _SYSTEM_PROMPT)
             said = [f"{message.role}: {words}" for message in messages if (words := own_words(message))]
             state["conversation"] = self._newest(said, _CONVERSATION)
         subjects = []
-        for candidate in case.candidates:
+        for candidate in job.candidates:
             index = bisect.bisect_left(talk, candidate.position)
             label, evidence = self._described(candidate, *messages[index : index + 2])
             evidence["messages_ago"] = len(talk) - index
-            questions = tuple(QUESTIONS[name] for name in preset.evidence.questions[candidate.kind])
+            questions = tuple(QUESTIONS[name] for name in preset.questions[candidate.kind])
             subjects.append(Subject(candidate.id, label, evidence, questions, whole=self._level == "full"))
-        ceilings = case.options.max_state_tokens, case.options.max_request_tokens
+        ceilings = job.options.max_state_tokens, job.options.max_request_tokens
         return Inquiry(state, lean_state, tuple(subjects), *ceilings)
 
     def _task(self, prompts: Sequence[str]) -> str:

@@ -1,63 +1,78 @@
-"""The Judge seam, with Jev behind it."""
+"""The Judge seam, and the judges that need no network. scorer.py has Jev."""
 
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
 import anyio
 import msgspec
 
-from jev_tidy.jev.client import JevClient
-from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.exchange import Exchange
-from jev_tidy.policy.case import Case, Scores
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.job import Job
+from jev_tidy.policy.job import Verdicts as Verdicts
+from jev_tidy.policy.presets import preset_of
+from jev_tidy_protocol.events import Answers
 
 T = TypeVar("T")
 
-INLINE_TOKENS = 400_000
-"""Work on a larger context goes to a thread, so that the event loop can still answer a cancel."""
+_INLINE_TOKENS = 400_000
+"""Work on a longer session goes to a thread, so that the event loop can still answer a cancel."""
 
 
 class ScoreRequest(msgspec.Struct, frozen=True):
-    """One request for a judgment."""
-
-    case: Case
-    watermark: str = ""
-    earlier_prompts: tuple[str, ...] = ()
-    offline: bool = False
-    """The pass may not wait on the network."""
-    insistent: bool = False
-    """The user asked for this pass, so Jev is tried even after failures."""
+    case: Job
+    """Its `candidates` are to be scored."""
     exchanges: list[Exchange] = []
     """The judge adds its requests here, whether or not it succeeds."""
-    scores: Scores = {}
-    """And here the scores as they arrive, so that what was paid for outlasts a failure."""
-
-
-class Verdicts(msgspec.Struct, frozen=True):
-    judge: str
-    scores: Scores
 
 
 class Judge(Protocol):
     name: str
 
     async def score(self, request: ScoreRequest) -> Verdicts:
-        """Raises PassFailed. The caller sets the deadline."""
+        """Raises PassFailed."""
 
 
-class JevJudge:
-    name = "jev"
-
-    def __init__(self, client: JevClient) -> None:
-        self._client = client
+class RulesJudge:
+    name = "rules"
 
     async def score(self, request: ScoreRequest) -> Verdicts:
-        key = self._client.route.key
-        inquiry = await computed(request.case, lambda case: inquiry_for(case, request.earlier_prompts, key))
-        return Verdicts(self.name, await self._client.ask(inquiry, request.exchanges, request.scores))
+        return Verdicts(self.name, await computed(request.case, preset_of(request.case.options).by_rules))
 
 
-async def computed(case: Case, work: Callable[[Case], T]) -> T:
-    if case.view.tokens <= INLINE_TOKENS:
-        return work(case)
-    return await anyio.to_thread.run_sync(work, case, abandon_on_cancel=True)
+class RecordedJudge:
+    """Repeats the answers in an event log, failures included."""
+
+    name = "recorded"
+
+    def __init__(self, answers: Iterable[Answers]) -> None:
+        self._answers: defaultdict[str, deque[Answers]] = defaultdict(deque)
+        for answer in answers:
+            self._answers[answer.watermark].append(answer)
+
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        if not self._answers[request.case.watermark]:
+            raise PassFailed("the log holds no answers for this pass; replay it with --judge rules or jev")
+        answers = self._answers[request.case.watermark].popleft()
+        if answers.failure:
+            raise PassFailed(answers.failure)
+        return Verdicts(answers.judge, answers.scores)
+
+
+class AbsentJudge:
+    """Stands where Jev is wanted but cannot be asked."""
+
+    name = "jev"
+
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+
+    async def score(self, request: ScoreRequest) -> Verdicts:
+        raise PassFailed(self.cause)
+
+
+async def computed(job: Job, work: Callable[[Job], T]) -> T:
+    if sum(slot.tokens for slot in job.history or job.view.slots) <= _INLINE_TOKENS:
+        return work(job)
+    return await anyio.to_thread.run_sync(work, job, abandon_on_cancel=True)

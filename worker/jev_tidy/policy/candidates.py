@@ -5,70 +5,52 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 
-import msgspec
-
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.messages import call_input, call_paths, first_line, text_of
 from jev_tidy.context.projection import Pair, Projection
-from jev_tidy.policy.case import Candidate
+from jev_tidy.policy.job import Candidate, Job
 from jev_tidy.policy.notes import RECALL_TOOL
-from jev_tidy.policy.options import Options
 from jev_tidy.policy.receipts import read_receipt
 from jev_tidy.policy.whole import Whole, kept_whole
-from jev_tidy_protocol.events import ChangedFile
 from jev_tidy_protocol.records import RECORD_TYPES
 
 SHORT_TOKENS = 100
 """A note and a few lines of excerpt would take as much."""
 
 
-class Scope(msgspec.Struct, frozen=True):
-    """What the user and pi protect."""
-
-    options: Options = Options()
-    keep_recent_tokens: int | None = 20_000
-    """None looks ahead to when even the latest turn is old."""
-    cwd: str = ""
-    pinned_ids: frozenset[str] = frozenset()
-    pinned_paths: tuple[str, ...] = ()
-    home: str = ""
-    """What `~` stands for."""
-    changed_files: tuple[ChangedFile, ...] = ()
-
-
-def old_outputs(view: Projection, scope: Scope) -> list[Candidate]:
+def old_outputs(job: Job) -> list[Candidate]:
     """Long results before pi's recent window, less those that are kept whole."""
-    calls, whole = calls_before(view, scope, recent_window(view, scope)), kept_whole(view.pairs)
+    calls, whole = calls_before(job, recent_window(job)), kept_whole(job.view.pairs)
     return [call for call in calls if call.tokens > SHORT_TOKENS and call.id not in whole.kinds]
 
 
-def whole_results(view: Projection, scope: Scope) -> Whole:
+def whole_results(view: Projection, job: Job) -> Whole:
     """With the pins and the receipts."""
-    is_pinned = pin_test(scope)
+    is_pinned = pin_test(job)
     return kept_whole(view.pairs, lambda pair: is_pinned(pair) or bool(read_receipt(text_of(pair.result.source))))
 
 
-def pin_test(scope: Scope) -> Callable[[Pair], bool]:
-    is_pinned = path_test((*scope.options.pin_paths, *scope.pinned_paths), scope.cwd, scope.home)
-    is_tool_pinned = cache(lambda name: any(fnmatchcase(name, pattern) for pattern in scope.options.pin_tools))
+def pin_test(job: Job) -> Callable[[Pair], bool]:
+    is_pinned = path_test((*job.options.pin_paths, *job.pinned_paths), job.cwd, job.home)
+    is_tool_pinned = cache(lambda name: any(fnmatchcase(name, pattern) for pattern in job.options.pin_tools))
     return lambda pair: (
-        pair.result.id in scope.pinned_ids
-        or is_tool_pinned(pair.call.name)
-        or any(map(is_pinned, call_paths(pair.call)))
+        pair.result.id in job.pinned_ids or is_tool_pinned(pair.call.name) or any(map(is_pinned, call_paths(pair.call)))
     )
 
 
-def recent_window(view: Projection, scope: Scope) -> int:
-    return len(view.slots) if scope.keep_recent_tokens is None else cut_point(view.slots, scope.keep_recent_tokens)
+def recent_window(job: Job) -> int:
+    slots = job.view.slots
+    return len(slots) if job.keep_recent_tokens is None else cut_point(slots, job.keep_recent_tokens)
 
 
-def newest_messages(view: Projection, scope: Scope) -> int:
-    count = min(scope.options.preserve_recent_messages, len(view.spoken))
+def newest_messages(job: Job) -> int:
+    view = job.view
+    count = min(job.options.preserve_recent_messages, len(view.spoken))
     return view.spoken[-count] if count else len(view.slots)
 
 
-def calls_before(view: Projection, scope: Scope, end: int) -> list[Candidate]:
-    is_pinned = pin_test(scope)
+def calls_before(job: Job, end: int) -> list[Candidate]:
+    view, is_pinned = job.view, pin_test(job)
     last_pass = max((at for at, slot in enumerate(view.slots) if slot.entry.custom_type in RECORD_TYPES), default=-1)
     found = []
     for pair in view.pairs:

@@ -8,9 +8,5 @@ class PassFailed(Exception):
     """Whether trying again cannot help until the user does something."""
 
 
-class JudgeFailed(PassFailed):
-    """There are no scores, and the settings do not let the rules stand in."""
-
-
 class InvalidPlan(PassFailed):
     """A plan would break a promise."""

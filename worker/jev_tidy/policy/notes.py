@@ -2,7 +2,7 @@
 
 from jev_tidy.context.estimate import char_count
 from jev_tidy.context.messages import first_line, image_count, text_of
-from jev_tidy.policy.case import Candidate, Decision
+from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy_protocol.marks import CUT_OPENING
 
 RECALL_TOOL = "tidy_recall"

@@ -11,8 +11,8 @@ from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import call_paths, own_words
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.calls import READ_TOOL, files_shown, is_whole_read
-from jev_tidy.policy.case import Candidate, Case, Scores
 from jev_tidy.policy.files.follow import follow
+from jev_tidy.policy.job import Candidate, Job, Scores
 from jev_tidy.policy.sizes import LINE_CHARS, PREFERENCE
 from jev_tidy.policy.whole import kept_whole
 from jev_tidy_protocol.entries import Block
@@ -40,12 +40,11 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
     reason: str
 
 
-def rank(case: Case) -> list[Ranked]:
+def rank(job: Job, scores: Scores) -> list[Ranked]:
     """Returns every candidate, the first to go first."""
-    view = case.view
+    view = job.view
     spent = dict.fromkeys(kept_whole(view.pairs).outdated, "a later copy stands") | _overtaken(view)
-    files_of, (request_position, request) = follow(view.pairs, case.cwd, case.home)[1], _standing_request(view)
-    scores = {call.id: case.scores[call.id] for call in case.candidates if case.by_jev and call.id in case.scores}
+    files_of, (request_position, request) = follow(view.pairs, job.cwd, job.home)[1], _standing_request(view)
     weights = jev_weights(scores)
 
     def place(call: Candidate) -> tuple[Tier, str]:
@@ -64,7 +63,7 @@ def rank(case: Case) -> list[Ranked]:
             return Tier.IN_USE, "failure not yet fixed" if pair.failed else "file being changed"
         return Tier.ORDINARY, "old read" if files_shown(pair) else "old output"
 
-    return sorted((Ranked(call, *place(call)) for call in case.candidates), key=lambda ranked: ranked.tier)
+    return sorted((Ranked(call, *place(call)) for call in job.candidates), key=lambda ranked: ranked.tier)
 
 
 def jev_weights(scores: Scores) -> dict[str, float]:
@@ -77,6 +76,11 @@ def jev_weights(scores: Scores) -> dict[str, float]:
         return {}
     low, sure = _JEV_LOW_SHARE * median(values.values()), max(_JEV_SURE, min(values.values()) + FLAT_SPREAD)
     return {it: PREFERENCE if score >= sure else 1 / PREFERENCE if score < low else 1 for it, score in values.items()}
+
+
+def are_flat(scores: Scores) -> bool:
+    values = [answers[-1] for answers in scores.values() if answers]
+    return len(values) > 2 and max(values) - min(values) <= FLAT_SPREAD
 
 
 def _standing_request(view: Projection) -> tuple[int, str]:

@@ -8,9 +8,10 @@ from typing import Any, get_args
 import msgspec
 from msgspec.structs import replace
 
+from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.narrowing import PROJECT_MAY_SET, may_change
 from jev_tidy.policy.options import Options
-from jev_tidy.policy.presets import PRESETS, Preset, preset_of
+from jev_tidy.policy.presets import PRESETS, Preset
 from jev_tidy_protocol.events import Settings
 
 SECTION = "jevTidy"
@@ -42,19 +43,22 @@ def resolve(
     """Later wins: global settings, variables, the project's settings, `stored`, `override_file`, flags, commands.
 
     `stored` is what commands set earlier in the session. A session file may come from anyone, so it can only narrow.
+    `override_file` is what that file holds, or why it cannot be read.
     """
     layers, quietly = _Layers(settings, env), _Layers(replace(settings, project={SECTION: stored or {}}), env)
     values = layers.own(quietly.preset_name(layers.preset_name()))
     preset = PRESETS[values["preset"]]
-    for section in filter(None, (preset.settings.section, SECTION)):
+    for section in filter(None, (preset.section, SECTION)):
         values = layers.narrowed(values, section)
     values = quietly.narrowed(values, SECTION)
-    if preset.settings.file_flag and override_file is not None:
-        from_file = layers.checked(override_file, f"--{preset.settings.file_flag}: ", preset, _GUARDS)
+    if isinstance(override_file, PassFailed):
+        layers.note(str(override_file), True)
+    elif preset.file_flag and override_file is not None:
+        from_file = layers.checked(override_file, f"--{preset.file_flag}: ", preset, _GUARDS)
         values |= {key: value for key, value in from_file.items() if key not in (*ADDRESS_KEYS, "preset")}
-    if settings.flags.get(preset.settings.on_flag):
+    if settings.flags.get(preset.on_flag):
         values["enabled"] = True
-    if settings.flags.get(f"no-{preset.settings.on_flag}"):
+    if settings.flags.get(f"no-{preset.on_flag}"):
         values["enabled"] = False
     values |= layers.checked(settings.session, "", preset)
     return Resolved(_options(values), values, list(dict.fromkeys(layers.problems)), layers.withheld)
@@ -72,25 +76,28 @@ def parsed(key: str, value: object, preset: Preset, strict: bool = True) -> Any:
         choices = [str(choice) for choice in get_args(kind) if isinstance(choice, str | int)]
         expected = re.sub(r"`(\w+)[^`]*`", lambda name: _PLAIN.get(name[1], name[1]), str(error).partition(", got")[0])
         raise ValueError(f"expected one of {', '.join(choices)}" if choices else expected.lower()) from None
-    if key in preset.settings.ceilings and result > preset.settings.ceilings[key]:
-        raise ValueError(f"expected a number <= {preset.settings.ceilings[key]}")
+    if key in preset.ceilings and result > preset.ceilings[key]:
+        raise ValueError(f"expected a number <= {preset.ceilings[key]}")
     return result
 
 
 def _options(values: Values) -> Options:
     local = {"deadlineMs": _LOCAL_DEADLINE_MS} if "://" in values.get("route", "") else {}
-    return msgspec.convert(PRESETS[values["preset"]].settings.defaults | local | values, Options)
+    return msgspec.convert({**PRESETS[values["preset"]].defaults, **local, **values}, Options)
 
 
 def _may_switch(own: Values, wanted: Values) -> bool:
-    """Between presets: only to the default or to one that waits to be asked, and only if it sends no outputs."""
+    """Between presets: only to the default or to one that waits to be asked, and only if it sends no outputs.
+
+    Never from `cx`, which has another address for Jev.
+    """
     before, after = _options(own), _options(wanted)
-    old, new = preset_of(before), preset_of(after)
-    asks_less = new.trigger == "manual" or (after.preset == Options().preset and old.trigger != "manual")
+    asks_less = after.preset == "compact" or (after.preset == "tidy" and before.preset != "compact")
+    asks_less = asks_less and before.preset != "cx"
     # A preset's own pins guard the outputs that it sends. The user's must hold under any preset.
     before = replace(before, preset=after.preset, pin_paths=own.get("pinPaths", ()))
     narrows = all(may_change(key, _value(before, key), _value(after, key)) for key in _FIELDS)
-    return asks_less and narrows and old.evidence.proxy == new.evidence.proxy and after.evidence == "none"
+    return asks_less and narrows and after.evidence == "none"
 
 
 def _value(options: Options, key: str) -> Any:
@@ -112,10 +119,10 @@ class _Layers:
         self._settings = settings
         self._env = env
         if settings.unreadable:
-            self._note(settings.unreadable, True)
+            self.note(settings.unreadable, True)
         for name in (*settings.user, *settings.project):
             if name != SECTION and re.fullmatch("jev.?tidy", name, re.IGNORECASE):
-                self._note(f"setting {name} is ignored: did you mean {SECTION}?", True)
+                self.note(f"setting {name} is ignored: did you mean {SECTION}?", True)
 
     def preset_name(self, chosen: str | None = None) -> str:
         tidy = PRESETS["tidy"]
@@ -131,14 +138,14 @@ class _Layers:
         """The user's own choices for a preset."""
         preset = PRESETS[name]
         values: Values = {}
-        for section in filter(None, (preset.settings.section, SECTION)):
+        for section in filter(None, (preset.section, SECTION)):
             values |= self._users(section, preset)
-        for variable, key in preset.settings.variables.items():
+        for variable, key in preset.variables.items():
             if text := self._env.get(variable, "").strip():
                 try:
                     values[key] = parsed(key, text, preset, strict=False)
                 except ValueError as error:
-                    self._note(f"{variable} is ignored: {error}", key in _GUARDS)
+                    self.note(f"{variable} is ignored: {error}", key in _GUARDS)
         return values | {"preset": name}
 
     def narrowed(self, values: Values, section: str) -> Values:
@@ -155,14 +162,14 @@ class _Layers:
 
     def checked(self, layer: object, where: str, preset: Preset, guards: Collection[str] = ()) -> Values:
         if not isinstance(layer, dict):
-            self._note(f"{where.rstrip('.: ')} is ignored: expected an object", bool(guards))
+            self.note(f"{where.rstrip('.: ')} is ignored: expected an object", bool(guards))
             return {}
         values = {}
         for key, value in layer.items():
             try:
                 values[key] = parsed(key, value, preset)
             except ValueError as error:
-                self._note(f"{where}{key[:60]} is ignored: {error}", _meant(key[:60], value) in guards)
+                self.note(f"{where}{key[:60]} is ignored: {error}", _meant(key[:60], value) in guards)
         return values
 
     def _users(self, section: str, preset: Preset) -> Values:
@@ -172,7 +179,7 @@ class _Layers:
         layer, guards = self._settings.project.get(section, {}), PROJECT_MAY_SET.keys() & _GUARDS
         return self.checked(layer, f"the project's setting {section}.", preset, guards)
 
-    def _note(self, problem: str, withholds: bool) -> None:
+    def note(self, problem: str, withholds: bool) -> None:
         self.problems.append(problem)
         if withholds:
             self.withheld = self.withheld or problem

@@ -1,4 +1,4 @@
-"""Whether a pass pays, and how much it keeps. Sizes are on the provider's scale.
+"""When a pass is due, and how much a fold keeps. Sizes are on the provider's scale.
 
 A pass costs one rewrite of the context that remains. Not passing costs a read of what could go, at every turn.
 """
@@ -40,21 +40,68 @@ _MOST_TURNS_AHEAD = 400
 _THINKING_MESSAGES = 10
 """Only the thinking of the latest few turns is likely to be needed again."""
 
-Early = Literal["limit", "pays", "cold"]
+_LEAST_TURNS, _RESTING_TURNS = 2, 10
+"""Before an early pass: after one that was applied, and after one that changed nothing."""
+
+Reason = Literal["line", "overflow", "limit", "pays", "cold", "pressure", "cadence", "manual"]
 
 
-class Situation(msgspec.Struct, frozen=True, gc=False):
+class Progress(msgspec.Struct, frozen=True, gc=False):
+    """What has happened on this branch since the last pass."""
+
+    watermark: str | None = None
+    """The last message that a pass saw, whether it was applied, skipped or failed. The next needs a newer one."""
+    served_task_id: str | None = None
+    turns: int = 0
+    failures: int = 0
+    """In a row."""
+    was_applied: bool = False
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether a pass that is not needed yet must wait, which is longer after each failure."""
+        turns = _LEAST_TURNS if self.was_applied else _RESTING_TURNS << min(self.failures, 4)
+        return bool(self.watermark) and self.turns < turns
+
+
+class Moment(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """How a session stands."""
+
     model: Model
     options: Options
-    load: float
+    load: float | None
+    """The size of the context, or None where pi does not know it."""
+    tokens: int = 0
+    """pi's estimate of the same."""
+    since: Progress = Progress()
+    task_id: str = ""
+    goes_on: bool = False
+    """The newest message is a result, so another request is sure to come."""
+    prices: Prices | None = None
+    """None where no pass is made for money."""
     bill: Bill = Bill()
     is_cold: bool = False
     """The cache has lapsed, so the next request is a rewrite anyway."""
+    turn_tokens: float = 0
+    """What a turn has lately added."""
     thinking_tokens: float = 0
     """In the turns that a pass would leave as they are."""
-    asks_jev: bool = False
     given_tokens: float = 0
     """What the user has given, which an early fold keeps whole."""
+    asks_jev: bool = False
+
+    @property
+    def size(self) -> float:
+        return self.load or self.tokens
+
+    @property
+    def scale(self) -> float:
+        """What the provider counts for each token of the estimate."""
+        return self.load / self.tokens if self.load and self.tokens else 1
+
+    @property
+    def is_past_line(self) -> bool:
+        return self.model.compaction and (self.load or 0) > self.model.line
 
     @property
     def aim(self) -> float:
@@ -84,29 +131,29 @@ def fold_aim(model: Model, options: Options, growth: float = 0) -> int:
     return int(min(aim, _AIM_SHARE * ceiling, roomy))
 
 
-def early_reason(now: Situation) -> Early | None:
+def early_reason(now: Moment) -> Reason | None:
     """Why a pass is due short of the line, if one is."""
-    if now.load > soft_limit(now.model, now.options):
+    if now.size > soft_limit(now.model, now.options):
         return "limit"
-    prices = early_prices(now.model, now.options)
-    if prices is None or now.load <= FLOOR_TOKENS:
+    prices = now.prices
+    if prices is None or now.size <= FLOOR_TOKENS:
         return None
     aim = now.aim
     if now.is_cold:
-        gain_usd = (now.load * prices.at(now.load).write - aim * prices.at(aim).write) / 1e6
+        gain_usd = (now.size * prices.at(now.size).write - aim * prices.at(aim).write) / 1e6
         return "cold" if gain_usd > _overhead_usd(now, prices) else None
-    wasted_usd, turn_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _wasted_usd(now, prices, [now.load], aim)
+    wasted_usd, turn_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _wasted_usd(now, prices, [now.size], aim)
     return "pays" if _pays(now, pass_usd(now, prices, aim), turn_usd, wasted_usd, now.bill.alone_usd) else None
 
 
-def expected_tokens(now: Situation, growth: float) -> float:
-    """The load at which the next pass is expected, if each turn adds `growth`."""
+def expected_tokens(now: Moment) -> float:
+    """The load at which the next pass is expected, at the present pace."""
     ceiling = min(now.model.line if now.model.compaction else math.inf, soft_limit(now.model, now.options))
-    prices = early_prices(now.model, now.options)
+    prices, growth = now.prices, now.turn_tokens
     if prices is None or ceiling <= FLOOR_TOKENS:
         return ceiling
     aim = now.aim
-    cost_usd, load, alone_usd = pass_usd(now, prices, aim), now.load, now.bill.alone_usd
+    cost_usd, load, alone_usd = pass_usd(now, prices, aim), now.size, now.bill.alone_usd
     wasted_usd, aim_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _read_usd(now, prices, aim)
     read_usd = _read_usd(now, prices, load)
     for _ in range(_MOST_TURNS_AHEAD):
@@ -119,7 +166,7 @@ def expected_tokens(now: Situation, growth: float) -> float:
     return ceiling
 
 
-def pass_usd(now: Situation, prices: Prices, after_tokens: float, untouched_tokens: float = 0) -> float:
+def pass_usd(now: Moment, prices: Prices, after_tokens: float, untouched_tokens: float = 0) -> float:
     """What the next request pays for a pass that leaves `after_tokens`, beyond reading them from the cache."""
     rewritten = after_tokens - untouched_tokens * (prices.cache == "prefix")
     rates = prices.at(after_tokens)
@@ -140,23 +187,23 @@ def _thinking_tokens(slot: Slot, scale: float) -> float:
     return sum(shown) * scale + max(0, (billed or 0) - slot.tokens * scale) if shown else 0
 
 
-def _pays(now: Situation, cost_usd: float, turn_usd: float, wasted_usd: float, alone_usd: float) -> bool:
+def _pays(now: Moment, cost_usd: float, turn_usd: float, wasted_usd: float, alone_usd: float) -> bool:
     spare_usd = now.bill.saved_usd + _MOST_LOSS_SHARE * alone_usd + _SURE_TURNS * turn_usd
     return wasted_usd >= _READS_PER_REWRITE * cost_usd and cost_usd <= spare_usd
 
 
-def _wasted_usd(now: Situation, prices: Prices, sizes: Sequence[float], aim: float) -> float:
+def _wasted_usd(now: Moment, prices: Prices, sizes: Sequence[float], aim: float) -> float:
     """What requests of these sizes pay for reading more than `aim`."""
     aim_usd = _read_usd(now, prices, aim)
     return sum(max(0, _read_usd(now, prices, size) - aim_usd) for size in sizes)
 
 
-def _read_usd(now: Situation, prices: Prices, tokens: float) -> float:
+def _read_usd(now: Moment, prices: Prices, tokens: float) -> float:
     rates = prices.at(tokens)
     return tokens * (rates.cache_read if now.bill.has_cache else rates.input) / 1e6
 
 
-def _overhead_usd(now: Situation, prices: Prices) -> float:
+def _overhead_usd(now: Moment, prices: Prices) -> float:
     """Thinking that the provider drops is thought again."""
     thinking_usd = now.thinking_tokens * prices.rates.output / 1e6 * prices.drops_thinking
     return thinking_usd + _JEV_USD * now.asks_jev

@@ -11,9 +11,9 @@ from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.calls import file_lines
 from jev_tidy.policy.candidates import candidate_of
-from jev_tidy.policy.case import Candidate, Decision
+from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy.report.excerpts import Excerpt, Excerpts
-from jev_tidy.runtime.timeline import Pass
+from jev_tidy.runtime.passes import Pass
 from jev_tidy_protocol.records import Kept
 
 MOST_OTHER_CHOICES = 3

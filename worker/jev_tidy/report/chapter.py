@@ -12,7 +12,8 @@ from jev_tidy.report.losses import Lost, lost_in
 from jev_tidy.report.plot import Plot, plot_of
 from jev_tidy.report.requests import Request, reported_by, request_of
 from jev_tidy.report.spread import Spread, lacks_confidence, spreads_of
-from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.runtime.passes import Pass
+from jev_tidy.sim.timeline import Timeline
 
 T = TypeVar("T")
 

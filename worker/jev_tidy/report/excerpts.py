@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from jev_tidy.context.messages import first_line
+from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.jev.redaction import MARK
-from jev_tidy.runtime.known_secrets import KnownSecrets
 
 _GAP_BYTES = 90
 """The markup and the words of the mark that stands for what was left out."""

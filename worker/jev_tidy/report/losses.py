@@ -5,7 +5,7 @@ from itertools import groupby
 import msgspec
 
 from jev_tidy.report.excerpts import Excerpts
-from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.sim.timeline import Timeline
 
 _MOST_TEXTS = 3
 

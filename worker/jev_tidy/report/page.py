@@ -13,7 +13,7 @@ from jev_tidy.report.excerpts import Excerpts, fair_share
 from jev_tidy.report.templating import asset, render
 from jev_tidy.report.verdict import Verdict, verdict_of
 from jev_tidy.runtime.privacy import write_whole
-from jev_tidy.runtime.timeline import Timeline
+from jev_tidy.sim.timeline import Timeline
 
 MOST_BYTES = 9_000_000
 """Small enough to attach to a message, and for a browser to open at once."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from jev_tidy.report.verdict import bills, work_done
-from jev_tidy.runtime.timeline import Losses, Timeline
+from jev_tidy.sim.timeline import Losses, Timeline
 
 MOST_POINTS = 600
 """About one for every two pixels of a wide page."""

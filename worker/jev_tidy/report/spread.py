@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from jev_tidy.report.calls import Choice
-from jev_tidy.runtime.timeline import Pass
+from jev_tidy.runtime.passes import Pass
 
 BINS = 20
 CONFIDENT_SCORE = 0.7

@@ -5,8 +5,9 @@ from typing import Literal
 
 import msgspec
 
-from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.wording import counted
+from jev_tidy.sim.timeline import Timeline
 
 _SAME_BILL = 0.005
 """A smaller difference would read as 0%."""

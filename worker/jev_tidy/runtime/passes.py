@@ -1,109 +1,187 @@
-"""One pass, from its candidates to its outcome."""
+"""A finished pass: its record, and the reply that takes it to the host."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Literal
 
-import anyio
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts, computed
-from jev_tidy.policy.case import Scores
-from jev_tidy.policy.failure import JudgeFailed, PassFailed
-from jev_tidy.policy.plan import make_plan, most_freeable_tokens, shortfall
-from jev_tidy.policy.presets import preset_of
-from jev_tidy.policy.ranking import FLAT_SPREAD
-from jev_tidy.runtime.folding import Folding
-from jev_tidy.runtime.judges import RulesJudge
-from jev_tidy.runtime.log import log
-from jev_tidy.runtime.timeline import Pass
-from jev_tidy_protocol.events import Answers
+from jev_tidy.context.estimate import text_tokens
+from jev_tidy.context.hold import holding
+from jev_tidy.context.slot import Slot
+from jev_tidy.jev.exchange import Exchange
+from jev_tidy.policy.job import Decision, Destination, Failed, Job, Outcome, Plan, Scores, Skipped, Verdicts
+from jev_tidy.policy.presets import PRESETS, preset_of
+from jev_tidy.policy.ranking import are_flat
+from jev_tidy.runtime.wording import counted, tagged
+from jev_tidy_protocol.edits import Edit, FoldDraft
+from jev_tidy_protocol.records import MARK_TYPE, RECORD_VERSION, Custom, Held, Item, Mark, Record
+from jev_tidy_protocol.replies import NewSession, Notice, Reply, Status
+
+answer = partial(Reply, id=0, outcome="idle", status=Status("", "", 0, None, False))
+"""A reply whose id and status the worker fills in as it sends it."""
 
 
-async def run_pass(
-    request: ScoreRequest,
-    judge: Judge,
-    record: Callable[[Answers], None] = lambda _: None,
-    folding: Folding | None = None,
-) -> Pass:
-    """Never raises: whatever goes wrong is the outcome `failed`."""
-    case, started = request.case, anyio.current_time()
-    preset = preset_of(case.options)
-    result = Pass(
-        outcome="skipped",
-        preset=case.options.preset,
-        judge=judge.name,
-        before=case.view.tokens,
-        after=case.view.tokens,
-        questions=preset.evidence.questions,
-        threshold=case.options.keep_threshold if preset.decision.by_threshold else None,
-        prose_threshold=case.options.text_keep_threshold,
+class Pass(Record, frozen=True, kw_only=True):
+    """A record, with what only the worker that made the pass has seen. Only an applied pass's record is stored."""
+
+    outcome: Literal["applied", "skipped", "failed"]
+    turn: int = 0
+    """The number of model responses before it."""
+    reason: str = ""
+    """Why it was skipped."""
+    failure: str | None = None
+    """Why it failed, or why the rules finished it."""
+    judge_failed: bool = False
+    is_preview: bool = False
+    decisions: tuple[Decision, ...] = ()
+    """One for each candidate or, with a fold, for each cut in the turns that it keeps."""
+    edits: tuple[Edit, ...] = ()
+    fold: FoldDraft | None = None
+    folded_slots: tuple[Slot, ...] = ()
+    """The messages that the fold took out of the context."""
+    scores: Scores = {}
+    threshold: float | None = None
+    prose_threshold: float | None = None
+    task: str = ""
+    """As Jev was given it."""
+    exchanges: tuple[Exchange, ...] = ()
+    seconds: float = 0
+
+    @property
+    def record(self) -> Record:
+        return Record(*astuple(self)[: len(Record.__struct_fields__)])
+
+    @property
+    def questions(self) -> Mapping[str, tuple[str, ...]]:
+        """By kind of candidate, the short name of each score."""
+        return PRESETS[self.preset].questions if self.preset in PRESETS else {}
+
+    def count(self, action: str) -> int:
+        return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0
+
+    @property
+    def headline(self) -> str:
+        if self.outcome != "applied":
+            return f"{self.outcome}: {self.reason or self.failure}"
+        done = f"{self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept"
+        if self.kind == "fold":
+            done = f"{counted(self.folded, 'message')} folded" + f", {self.count('cut')} cut" * bool(self.edits)
+        elif self.threshold is None:
+            done = f"{counted(self.count('cut'), 'old output')} cut"
+        judged = f", judged by {self.judge}" * (self.threshold is not None)
+        return f"{shrinking(self.before, self.after, self.scale)}: {done}{judged}"
+
+
+def shrinking(before: int, after: int, scale: float) -> str:
+    """On the provider's scale."""
+    return f"{before * scale:,.0f} → {after * scale:,.0f} tokens ({1 - after / (before or 1):.0%} smaller)"
+
+
+def pass_of(job: Job, outcome: Outcome, verdicts: Verdicts, exchanges: Sequence[Exchange], seconds: float) -> Pass:
+    plan = outcome if isinstance(outcome, Plan) else Plan(job.view.tokens, (), ())
+    threshold = preset_of(job.options).threshold(job.options)
+    scores = verdicts.by_jev if threshold is None else verdicts.scores
+    changes = [decision for decision in plan.decisions if decision.action != "keep"]
+    dropped = [decision for decision in changes if decision.action == "drop"]
+    return Pass(
+        version=RECORD_VERSION,
+        before=job.view.tokens,
+        after=plan.after_tokens,
+        cut=len(changes) - len(dropped),
+        dropped=len(dropped),
+        stub_tokens=sum(text_tokens(decision.text) for decision in dropped),
+        judge=verdicts.judge,
+        preset=job.options.preset,
+        targets=tuple(edit.target_id for edit in plan.edits),
+        items=tuple(_item(decision, scores) for decision in changes),
+        flat_scores=are_flat(verdicts.by_jev),
+        jev_failure=verdicts.failure,
+        held=job.destination == "task",
+        kind="fold" if plan.fold else "cut",
+        trigger=None if job.reason in ("pressure", "cadence") else job.reason,
+        folded=plan.folded,
+        scale=round(job.now.scale, 7),
+        kept=tuple(each for each in plan.kept if each.fate != "out"),
+        outcome="failed" if isinstance(outcome, Failed) else "skipped" if isinstance(outcome, Skipped) else "applied",
+        reason=outcome.reason if isinstance(outcome, Skipped) else "",
+        failure=outcome.cause if isinstance(outcome, Failed) else verdicts.failure,
+        judge_failed=isinstance(outcome, Failed) and outcome.by_judge,
+        is_preview=job.destination == "preview",
+        decisions=outcome.decisions if isinstance(outcome, Skipped) else plan.decisions,
+        edits=plan.edits,
+        fold=plan.fold,
+        folded_slots=tuple(job.view.slots[at] for at in job.view.spoken[: plan.folded]),
+        scores=scores,
+        threshold=threshold,
+        prose_threshold=job.options.text_keep_threshold,
+        task=msgspec.json.decode(exchanges[-1].request)["state"]["task"] if exchanges else "",
+        exchanges=tuple(exchanges),
+        seconds=seconds,
     )
-    try:
-        reason = shortfall(case, most_freeable_tokens(case))
-        if reason and not folding:
-            return replace(result, reason=reason)
-        may_cut = not reason and (not folding or folding.order.fold == "if_better")
-        if folding and not may_cut:
-            folding.checked()
-        verdicts, failure = await _judged(request, judge, record) if case.candidates else (Verdicts("rules", {}), None)
-        result = replace(result, judge=verdicts.judge, failure=failure)
-        if folding:
-            result = await _cut_or_fold(request, folding, may_cut, verdicts, result)
-        else:
-            result = await _cut(request, verdicts, result)
-    except Exception as error:
-        result = replace(result, outcome="failed", failure=cause_of(error), judge_failed=isinstance(error, JudgeFailed))
-    task = msgspec.json.decode(request.exchanges[-1].request)["state"]["task"] if request.exchanges else ""
-    return replace(result, task=task, exchanges=tuple(request.exchanges), seconds=anyio.current_time() - started)
 
 
-def cause_of(error: Exception) -> str:
-    if isinstance(error, PassFailed):
-        return str(error)
-    log("internal error", exc_info=error)
-    return f"internal error ({type(error).__name__}); set JEV_TIDY_LOG to a file to see where"
+def _item(decision: Decision, scores: Scores) -> Item:
+    candidate = decision.candidate
+    assert decision.action != "keep"
+    its_scores = scores.get(candidate.id, ())
+    return Item(candidate.id, decision.action, candidate.label, decision.freed_tokens, decision.reason, its_scores)
 
 
-async def _judged(
-    request: ScoreRequest, judge: Judge, record: Callable[[Answers], None]
-) -> tuple[Verdicts, str | None]:
-    try:
-        verdicts = await judge.score(request)
-    except Exception as error:
-        record(Answers(request.watermark, judge.name, failure=(cause := cause_of(error))))
-        if request.case.options.on_jev_failure != "rules":
-            raise JudgeFailed(cause) from error
-        return await RulesJudge().score(request), cause
-    record(Answers(request.watermark, verdicts.judge, verdicts.scores))
-    return verdicts, None
+def changes_of(result: Pass) -> Held:
+    """Returns all that the pass adds to the session."""
+    records = PRESETS[result.preset].records(result.record, result.decisions) if result.outcome == "applied" else ()
+    return Held(RECORD_VERSION, "commit", result.edits, records, result.before - result.after, result.fold)
 
 
-async def _cut(request: ScoreRequest, verdicts: Verdicts, result: Pass) -> Pass:
-    case = replace(request.case, scores=verdicts.scores, by_jev=verdicts.judge == "jev")
-    plan = await computed(case, make_plan)
-    scores = case.scores if case.by_jev or result.threshold is not None else {}
-    result = replace(result, decisions=plan.decisions, scores=scores, flat_scores=case.by_jev and _are_flat(scores))
-    if reason := shortfall(case, plan.freed_tokens):
-        return replace(result, reason=reason)
-    return replace(result, outcome="applied", after=result.before - plan.freed_tokens, edits=plan.edits)
+def delivered(result: Pass, plan: Held, destination: Destination, held: Held | None) -> Reply:
+    """`held` is the plan for this task that the pass was made on top of."""
+    reply = answer(outcome=result.outcome, failure=failure_line(result))
+    match destination if result.outcome == "applied" else None:
+        case "commit":
+            return replace(reply, edits=plan.edits, records=plan.records, fold=plan.fold)
+        case "summary" if plan.edits:
+            cuts = Held(
+                RECORD_VERSION, "commit", plan.edits, plan.records, sum(d.freed_tokens for d in result.decisions)
+            )
+            return replace(reply, records=(holding(cuts),), fold=plan.fold)
+        case "summary":
+            return replace(reply, records=plan.records, fold=plan.fold)
+        case "pending":
+            return replace(reply, records=(holding(plan),))
+        case "task":
+            held = held or Held(RECORD_VERSION, "task")
+            both = Held(RECORD_VERSION, "task", held.edits + plan.edits, (), held.freed_tokens + plan.freed_tokens)
+            return replace(reply, records=(*plan.records, holding(both)))
+        case "new_session":
+            question = f"{result.headline}. Continue in a new session? This one stays as it is."
+            return replace(reply, new_session=NewSession(question, plan.edits, plan.records))
+        case "preview":
+            return replace(reply, outcome="idle")
+    return reply
 
 
-async def _cut_or_fold(
-    request: ScoreRequest, folding: Folding, may_cut: bool, verdicts: Verdicts, result: Pass
-) -> Pass:
-    cut = await _cut(request, verdicts, result) if may_cut and folding.allows_cut else None
-    if cut and cut.outcome == "applied":
-        return cut
-    scores = verdicts.scores if verdicts.judge == "jev" else {}
-    try:
-        fold = await folding.made(replace(result, scores=scores, flat_scores=_are_flat(scores)), scores)
-    except PassFailed as error:
-        fold = replace(result, outcome="failed", failure=str(error))
-    if fold.outcome != "applied" and may_cut and not cut:
-        cut = await _cut(request, verdicts, result)
-    return cut if cut and cut.outcome == "applied" else fold
+def failure_line(result: Pass) -> str | None:
+    if result.failure:
+        return tagged(
+            result.failure if result.outcome == "failed" else f"{result.failure}; the rules finished the pass"
+        )
+    line = PRESETS[result.preset].skip_line(result.reason) if result.outcome == "skipped" and result.decisions else None
+    return line and tagged(line)
 
 
-def _are_flat(scores: Scores) -> bool:
-    values = [answers[-1] for answers in scores.values() if answers]
-    return len(values) > 2 and max(values) - min(values) <= FLAT_SPREAD
+def told(text: str) -> tuple[Notice, ...]:
+    return (Notice("info", text),) if text else ()
+
+
+def warned(text: str) -> tuple[Notice, ...]:
+    return (Notice("warning", tagged(text)),)
+
+
+def marking(mark: Mark) -> Custom:
+    return Custom(MARK_TYPE, mark)
+
+
+def saying(text: str) -> Reply:
+    return answer(notices=told(text))

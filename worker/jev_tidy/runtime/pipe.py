@@ -2,17 +2,15 @@
 
 import os
 import sys
-from collections.abc import AsyncIterator, Callable
-from pathlib import Path
+from collections.abc import AsyncIterator
 
 import anyio
 from msgspec.structs import replace
 
 from jev_tidy.runtime.event_log import EventLog
 from jev_tidy.runtime.privacy import secrets_in_environment
-from jev_tidy.runtime.timeline import LiveTimeline
 from jev_tidy.runtime.wording import tagged
-from jev_tidy.runtime.worker import Host, Worker, open_worker
+from jev_tidy.runtime.worker import Host, Worker, WriteReport, open_worker
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Event, Hello, Shutdown
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, decode_event, encode
@@ -24,7 +22,7 @@ _PARENT_CHECK_S = 0.1
 Lines = AsyncIterator[tuple[Event, bytes]]
 
 
-async def serve_pipe(write_report: Callable[[LiveTimeline], Path]) -> bool:
+async def serve_pipe(write_report: WriteReport) -> bool:
     """False if the host speaks another version of the protocol."""
     pipe = _Pipe()
     host = Host(
@@ -37,7 +35,7 @@ async def serve_pipe(write_report: Callable[[LiveTimeline], Path]) -> bool:
             if hello.protocol != PROTOCOL_VERSION:
                 _complain(tagged(f"the host speaks protocol {hello.protocol} and this worker {PROTOCOL_VERSION}"))
                 return False
-            pipe.log.write_hello(hello, worker.state.config.chosen)
+            pipe.log.write_hello(hello, worker.session.resolved.chosen)
             hello = await pipe.feed(worker, lines)
     return True
 

@@ -1,7 +1,10 @@
-"""The event loop that a live session, a replay and a load test all feed."""
+"""The tasks and the clock around a Session. A live session, a replay and a load test all feed it."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -10,30 +13,33 @@ import msgspec
 from msgspec.structs import replace
 
 import jev_tidy
-from jev_tidy.context.hold import RELEASE
-from jev_tidy.jev.judge import Judge
-from jev_tidy.runtime import schedule, slash, status
-from jev_tidy.runtime.ahead import Ahead
-from jev_tidy.runtime.delivery import answer, delivered, plan_of, told, warned
-from jev_tidy.runtime.folding import folding_for, request_for, still_wanted
-from jev_tidy.runtime.judge_choice import JudgeChoice
+from jev_tidy.jev.client import JevClient
+from jev_tidy.jev.exchange import Exchange
+from jev_tidy.jev.judge import AbsentJudge, Judge, RulesJudge, ScoreRequest, computed
+from jev_tidy.jev.route import Route
+from jev_tidy.jev.scorer import Scorer
+from jev_tidy.policy.candidates import path_test
+from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.job import Failed, Job, Outcome, Verdicts
+from jev_tidy.policy.presets import PRESETS, preset_of
+from jev_tidy.runtime import slash, status
+from jev_tidy.runtime.debounce import Debouncer
 from jev_tidy.runtime.log import log
-from jev_tidy.runtime.passes import cause_of, run_pass
-from jev_tidy.runtime.recovery import recover, rescued, without_images, without_refusal
-from jev_tidy.runtime.schedule import Order
-from jev_tidy.runtime.slash.outcome import WriteReport, outcome_text
-from jev_tidy.runtime.state import State
-from jev_tidy.runtime.status import with_consequence
-from jev_tidy.runtime.timeline import Pass
+from jev_tidy.runtime.passes import Pass, answer, warned
+from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
-from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.events import Answers, Boundary, Command
 from jev_tidy_protocol.replies import Ready, Reply
 
 if TYPE_CHECKING:
     import httpx
 
-Request = events.Boundary | events.Command
+WriteReport = Callable[[Session, float | None, Sequence[Exchange], Pass | None], Path]
+"""It is given pi's usage, the requests sent ahead, and the one pass to report if not all."""
+_HOME = os.path.expanduser("~")  # noqa: PTH111  Path.home() can raise.
+_WARM_SHARE = 0.4
+"""Of the load of the next pass. From here on one is likely enough to load the libraries and the certificates for it."""
 
 
 class Host(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,15 +52,13 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     judge: Judge | None = None
     """Serves in place of the one that the settings call for."""
     on_pass: Callable[[Pass], None] = lambda _: None
-    on_answers: Callable[[events.Answers], None] = lambda _: None
+    on_answers: Callable[[Answers], None] = lambda _: None
     write_report: WriteReport | None = None
     transport: "httpx.AsyncBaseTransport | None" = None
 
 
-class _Job(msgspec.Struct, frozen=True):
-    """The one pass that is running."""
-
-    event: Request
+class _Running(msgspec.Struct, frozen=True):
+    event: Boundary | Command
     scope: anyio.CancelScope
     done: anyio.Event
 
@@ -62,166 +66,191 @@ class _Job(msgspec.Struct, frozen=True):
 @contextlib.asynccontextmanager
 async def open_worker(hello: events.Hello, host: Host) -> AsyncIterator["Worker"]:
     """Answers `hello`. Leaving the block cancels whatever is running."""
-    judges = JudgeChoice(host.env, host.judge, host.transport)
-    async with contextlib.aclosing(judges), anyio.create_task_group() as tasks:
-        yield Worker(State(hello, host.env, judges), host, tasks)
+    env = {"HOME": _HOME, **host.env}
+    session = Session(hello, env, _settings_file(hello.settings), host.judge.name if host.judge else "")
+    async with contextlib.AsyncExitStack() as clients, anyio.create_task_group() as tasks:
+        yield Worker(session, host, tasks, clients)
         tasks.cancel_scope.cancel()
 
 
 class Worker:
-    def __init__(self, state: State, host: Host, tasks: anyio.abc.TaskGroup) -> None:
-        self.state = state
-        self._host = host
-        self._tasks = tasks
-        self._job: _Job | None = None
+    def __init__(
+        self, session: Session, host: Host, tasks: anyio.abc.TaskGroup, clients: contextlib.AsyncExitStack
+    ) -> None:
+        self.session = session
+        self._host, self._tasks, self._clients = host, tasks, clients
+        self._scorers: dict[tuple[str, Route, int], Scorer] = {}
+        self._running: _Running | None = None
+        self._ahead = Debouncer(self._score_ahead)
+        self._is_warm = False
         self._warned: set[str] = set()
-        self._ahead = Ahead(state, tasks)
-        notices = status.opening_notices(state)
-        host.send(Ready(PROTOCOL_VERSION, jev_tidy.__version__, status.status_of(state), notices, slash.offered()))
+        tasks.start_soon(self._ahead.run)
+        notices = status.opening_notices(session)
+        host.send(Ready(PROTOCOL_VERSION, jev_tidy.__version__, status.status_of(session), notices, slash.offered()))
 
     async def handle(self, event: events.Event) -> None:
         """Returns at once, a pass going on in the background, unless a second boundary must wait its turn."""
+        running, generation = self._running and self._running.event, self.session.generation
         match event:
-            case events.Entries():
-                for entry in event.entries:
-                    self._append(entry)
-            case events.Boundary(waiting=False):
-                await self._serve(event)
-            case events.Boundary() | events.Command():
-                if self._job and isinstance(event, events.Boundary) and isinstance(self._job.event, events.Boundary):
+            case Boundary() | Command():
+                if isinstance(event, Boundary) and event.waiting and isinstance(running, Boundary):
                     await self.idle()
-                await self._tasks.start(self._serve, event)
-            case events.BranchChange():
+                await self._respond(event)
+            case events.Cancel() if running and running.id == event.id:
                 await self._cancel()
-                self.state.change_branch(event.compaction_id)
-                self._start_over()
-            case events.ModelChange():
-                self.state.model = event.model
-            case events.DiskChange():
-                self.state.changed_files = event.files
-            case events.Compaction():
-                self._start_over()
-            case events.Cancel() if self._job and self._job.event.id == event.id:
+            case events.BranchChange() | events.Shutdown():
                 await self._cancel()
-            case events.Shutdown():
-                await self._cancel()
+                self.session.receive(event)
+            case _:
+                self.session.receive(event)
+        if generation != self.session.generation:
+            self._ahead.cancel()
+        is_turn_end = isinstance(event, Boundary) and event.kind == "turn_end"
+        if self._host.live and not self._running and (is_turn_end or generation != self.session.generation):
+            self._prepare()
 
     async def idle(self) -> None:
         """Waits for the running pass."""
-        if self._job:
-            await self._job.done.wait()
+        if self._running:
+            await self._running.done.wait()
 
-    def _append(self, entry: Entry) -> None:
-        state = self.state
-        if entry.id in state.branch:
-            return
-        state.append(entry)
-        if entry.type == "compaction":
-            self._start_over()
-        elif entry.id == state.ledger.task_id:
-            self._ahead.went_stale()
-            self._forget_scores()
-            self._ahead.poke()
-
-    async def _respond(self, event: Request, go_on_in_background: Callable[[], Awaitable[None]]) -> Reply:
-        """The whole way from a boundary or a command to its reply."""
-        state, boundary = self.state, event if isinstance(event, events.Boundary) else None
-        if not state.agrees_with(event.position):
-            return answer(outcome="resync")
-        drafts, usage = boundary.drafts if boundary else (), event.position.usage
-        moment = state.moment(usage, drafts)
-
-        if isinstance(event, events.Command):
-            order: Reply | Order | None = slash.run_command(state, event, bool(self._job), self._host.write_report)
-        else:
-            order = recover(state, event, moment) or schedule.pass_due(state, event, moment)
-        if not order:
-            if boundary and boundary.kind == "turn_end" and self._host.live:
-                self._ahead.turn_ended(moment, schedule.expected_tokens(state, moment))
-            return answer()
-        if order.overrides if isinstance(order, Reply) else boundary:
+    async def _respond(self, event: Boundary | Command) -> None:
+        try:
+            if isinstance(event, Command):
+                step = slash.run(self._command(event), during_pass=self._running is not None)
+            else:
+                step = self.session.receive(event) or answer()
+        except Exception as error:
+            step = _failed(error)
+        # A boundary's pass takes the place of a command's, and a change of settings ends any.
+        if step.overrides if isinstance(step, Reply) else isinstance(event, Boundary):
             await self._cancel()
-        if isinstance(order, Reply):
-            return order
+        if isinstance(step, Reply):
+            self._send(event, step)
+        else:
+            self._running = _Running(event, anyio.CancelScope(), anyio.Event())
+            self._tasks.start_soon(self._run, step, self._running)
 
-        view, turn = state.view(drafts, brief=True), state.ledger.turns
-        if order.overflow:
-            view, moment = without_refusal(state, order.overflow, view, moment)
-        if not (result := without_images(state, order, view)):
-            offline = boundary is not None and boundary.outcome != "completed"
-            request = request_for(state, order, moment, view, offline)
-            judge = state.judges.for_pass(state.options, moment.model, moment.load if order.is_at_line else None)
-            folding = folding_for(state, order, moment, view, drafts)
-            await go_on_in_background()
-            result = await run_pass(request, judge, self._host.on_answers, folding)
-            await anyio.lowlevel.checkpoint_if_cancelled()
-
-        result = replace(result, turn=turn, scale=moment.scale, trigger=order.trigger, saved_usd=state.saved_usd)
-        result = replace(result, cost_usd=schedule.cost_usd(state, result, view, moment))
-        self._start_over()
-        state.note_pass(result, moment, order.destination == "preview")
-        if order.destination != "preview":
-            self._host.on_pass(result)
-        log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
-
-        plan = plan_of(result, order.destination)
-        if plan.edits and state.branch.leaf_id != event.position.leaf_id:
-            now = state.view(drafts)
-            plan = still_wanted(state, plan, now, now.changed_since(view))
-        if isinstance(event, events.Command) and event.can_compact and plan.fold and not plan.edits:
-            order = replace(order, destination="summary") if order.destination == "pending" else order
-        reply = delivered(result, plan, order.destination, state.held)
-        if not boundary:
-            return replace(reply, notices=told(outcome_text(state, result, order, usage, self._host.write_report)))
-        if order.overflow:
-            reply = rescued(reply, order.overflow, boundary, state.model.id)
-        elif order.destination == "summary" and state.is_pending and not reply.fold:
-            reply = replace(reply, records=(RELEASE,))
-        reply = with_consequence(reply, state, result)
-        return replace(reply, notices=told(status.pass_comment(state, result)))
-
-    async def _serve(self, event: Request, task_status: anyio.abc.TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
-        """Sends exactly one reply, whether the work ends, fails or is cancelled."""
-        job, reply = _Job(event, anyio.CancelScope(), anyio.Event()), answer(outcome="cancelled")
-
-        async def go_on_in_background() -> None:
-            self._job = job
-            task_status.started()
-            await anyio.lowlevel.checkpoint()
-
-        with job.scope:
+    async def _run(self, job: Job, running: _Running) -> None:
+        """Sends exactly one reply, whether the pass ends, fails or is cancelled."""
+        reply, session = answer(outcome="cancelled"), self.session
+        with running.scope:
             try:
-                reply = await self._respond(event, go_on_in_background)
+                reply, result = await self.make_pass(job)
+                if isinstance(job.event, Command):
+                    reply = slash.with_outcome(self._command(job.event), reply, result)
+                else:
+                    reply = status.with_comment(session, reply, result)
             except BrokenPipeError:  # Whoever reads a replay has gone.
                 raise
             except Exception as error:
-                reply = answer(outcome="failed", failure=tagged(cause_of(error)))
-        self._send(replace(reply, id=event.id))
-        if self._job is job:
-            self._job = None
-            job.done.set()
-        else:
-            task_status.started()
+                reply = _failed(error)
+        self._send(job.event, reply)
+        self._running = None
+        running.done.set()
+
+    async def make_pass(self, job: Job) -> tuple[Reply, Pass]:
+        preset, judge, request, started = preset_of(job.options), self._judge(), ScoreRequest(job), anyio.current_time()
+        verdicts = Verdicts(judge.name, {})
+        outcome: Outcome | None = preset.foregone(job)
+        if outcome is None:
+            verdicts = await self._verdicts(judge, request) if job.candidates else Verdicts("rules", {})
+            if verdicts.failure and job.options.on_jev_failure != "rules":
+                outcome = Failed(verdicts.failure, by_judge=True)
+        try:
+            outcome = outcome or await computed(job, partial(preset.plan, verdicts=verdicts))
+        except Exception as error:
+            outcome = Failed(_cause_of(error))
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        self._ahead.cancel()
+        reply, result = self.session.finish(job, outcome, verdicts, request.exchanges, anyio.current_time() - started)
+        if not result.is_preview:
+            self._host.on_pass(result)
+        log("pass", outcome=result.headline, seconds=result.seconds, requests=len(result.exchanges))
+        return reply, result
+
+    async def _verdicts(self, judge: Judge, request: ScoreRequest) -> Verdicts:
+        job = request.case
+        try:
+            verdicts = await judge.score(request)
+        except Exception as error:
+            self._host.on_answers(Answers(job.watermark, judge.name, failure=(cause := _cause_of(error))))
+            is_by_rules = job.options.on_jev_failure == "rules"
+            return replace(
+                await RulesJudge().score(request) if is_by_rules else Verdicts(judge.name, {}), failure=cause
+            )
+        self._host.on_answers(Answers(job.watermark, verdicts.judge, verdicts.scores))
+        return verdicts
+
+    def _prepare(self) -> None:
+        """pi waits for a pass, so what is slow is done before one is due."""
+        scorer, is_near = self._scorer(), self.session.nearness() > _WARM_SHARE
+        if is_near and not self._is_warm:
+            self._is_warm = True
+            path_test(self.session.options.pin_paths, "")
+            if scorer:
+                self._tasks.start_soon(scorer.client.warm)
+        if scorer and (is_near or (scorer.unanswered and self.session.is_on)):
+            self._ahead.poke()
+
+    async def _score_ahead(self) -> None:
+        try:
+            if (scorer := self._scorer()) and (job := scorer.unanswered or self.session.upcoming(scorer.covers)):
+                await scorer.score_ahead(job)
+                log("scored ahead", candidates=len(job.candidates))
+        except Exception as error:
+            log("scoring ahead failed", cause=_cause_of(error))
+
+    def _judge(self) -> Judge:
+        failure = self.session.judge.failure
+        return self._host.judge or self._scorer() or (AbsentJudge(failure) if failure else RulesJudge())
+
+    def _scorer(self) -> Scorer | None:
+        options, route = self.session.options, self.session.judge.route
+        if route is None:
+            return None
+        if (key := (options.preset, route, options.concurrency)) not in self._scorers:
+            self._scorers[key] = Scorer(JevClient(route, options.concurrency, self._host.transport))
+            self._clients.push_async_exit(self._scorers[key].client)
+        return self._scorers[key]
+
+    def _command(self, event: Command) -> slash.Typed:
+        scorer, write = self._scorer(), self._host.write_report
+        report = write and partial(write, self.session, event.position.usage, scorer.sent_ahead if scorer else ())
+        return slash.Typed(self.session, event, list(self._scorers.values()), report)
 
     async def _cancel(self) -> None:
-        if self._job:
-            self._job.scope.cancel()
+        if self._running:
+            self._running.scope.cancel()
             await self.idle()
 
-    def _start_over(self) -> None:
-        self._ahead.start_over()
-        self._forget_scores()
-
-    def _forget_scores(self) -> None:
-        if not self.state.preset.evidence.judged_once:
-            self.state.judges.forget_scores()
-
-    def _send(self, reply: Reply) -> None:
-        state = self.state
-        no_room = status.no_room_text(state) if state.options.enabled and not state.has_room else ""
-        for kind, text in (("unreadable", next(iter(state.ledger.unreadable), "")), ("no room", no_room)):
+    def _send(self, event: Boundary | Command, reply: Reply) -> None:
+        for kind, text in status.standing_warnings(self.session).items():
             if text and kind not in self._warned:
                 self._warned.add(kind)
                 reply = replace(reply, notices=reply.notices + warned(text))
-        spend = state.judges.jev.client.take_spend() if state.judges.jev else None
-        self._host.send(replace(reply, status=status.status_of(state, reply.records), spend=spend))
+        spend = scorer.client.take_spend() if (scorer := self._scorer()) else None
+        self._host.send(replace(reply, id=event.id, status=status.status_of(self.session, reply.records), spend=spend))
+
+
+def _failed(error: Exception) -> Reply:
+    return answer(outcome="failed", failure=tagged(_cause_of(error)))
+
+
+def _cause_of(error: Exception) -> str:
+    if isinstance(error, PassFailed):
+        return str(error)
+    log("internal error", exc_info=error)
+    return f"internal error ({type(error).__name__}); set JEV_TIDY_LOG to a file to see where"
+
+
+def _settings_file(settings: events.Settings) -> object:
+    """Returns what the file named by a preset's flag holds, or why it cannot be read."""
+    for flag in (preset.file_flag for preset in PRESETS.values()):
+        if isinstance(path := settings.flags.get(flag), str):
+            try:
+                return msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig"))
+            except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+                cause = error.strerror if isinstance(error, OSError) else "it is not valid JSON"
+                return PassFailed(f"--{flag} {path} is ignored: {cause}")
+    return None

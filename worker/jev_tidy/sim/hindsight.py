@@ -11,17 +11,16 @@ from msgspec.structs import astuple, replace
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.fitting import estimate_tokens, pack
-from jev_tidy.jev.judge import Judge, ScoreRequest, Verdicts
+from jev_tidy.jev.judge import Judge, RulesJudge, ScoreRequest, Verdicts
 from jev_tidy.jev.route import Route
+from jev_tidy.jev.scorer import Scorer
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import SECTION
-from jev_tidy.runtime.judges import RulesJudge
-from jev_tidy.runtime.scorer import Scorer
-from jev_tidy.runtime.timeline import Losses, Miss, Timeline
 from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.meter import RecordedModel, Tariff
 from jev_tidy.sim.recording import Unreadable, read_recording
 from jev_tidy.sim.simulation import simulate
+from jev_tidy.sim.timeline import Losses, Miss, Timeline
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.replies import Spend
@@ -108,7 +107,7 @@ class QuotingJudge(RulesJudge):
         self._requests = self._tokens = 0
 
     async def score(self, request: ScoreRequest) -> Verdicts:
-        for batch in pack(inquiry_for(request.case, request.earlier_prompts), self._route.limits):
+        for batch in pack(inquiry_for(request.case), self._route.limits):
             self._requests += 1
             self._tokens += estimate_tokens(batch.body(self._route.model))
         return await super().score(request)
@@ -127,8 +126,8 @@ class _AskingAnew(Scorer):
     """One judge serves all sessions, so no score may outlast its pass."""
 
     async def score(self, request: ScoreRequest) -> Verdicts:
-        self.forget()
-        return await super().score(replace(request, offline=False))
+        self.scores.clear()
+        return await super().score(request)
 
 
 class Evaluation(msgspec.Struct):

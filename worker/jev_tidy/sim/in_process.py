@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from jev_tidy.runtime.timeline import Pass
+from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.worker import Host, Worker, open_worker
 from jev_tidy_protocol.events import Boundary, Command, Event, Hello
 from jev_tidy_protocol.replies import Ready, Reply, Spend, Status

@@ -12,9 +12,9 @@ from jev_tidy.context.bill import request_usd
 from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.messages import blocks_of, is_fold
 from jev_tidy.context.records import stored
-from jev_tidy.runtime.timeline import LiveTimeline, Point, Timeline
 from jev_tidy.sim.gauges import Gauge, RecordedGauge, RuleGauge
 from jev_tidy.sim.sight import is_completed
+from jev_tidy.sim.timeline import LiveTimeline, Point, Timeline
 from jev_tidy.sim.tracks import SUMMARY_TEXT, Track
 from jev_tidy_protocol.entries import Entry, Message, Usage
 from jev_tidy_protocol.events import Model

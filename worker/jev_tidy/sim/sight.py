@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Literal
 
 from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words, shown_text, strings_in
+from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.jev.redaction import MARK
-from jev_tidy.runtime.known_secrets import KnownSecrets
-from jev_tidy.runtime.timeline import Losses, Miss
+from jev_tidy.sim.timeline import Losses, Miss
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.entries import Entry, Message
 

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from jev_tidy.jev.judge import Judge
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
-from jev_tidy.runtime.timeline import Pass, Timeline
+from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.gauges import Gauge, RecordedGauge
 from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.meter import Chart, steps
 from jev_tidy.sim.pi import Outcome, Pi
 from jev_tidy.sim.recording import last_branch, last_model
 from jev_tidy.sim.sight import Watch
+from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import (
@@ -96,7 +97,7 @@ async def replay_log(
 ) -> Timeline:
     passes: list[Pass] = []
     # The log's settings already hold what the presets' variables were when it was recorded.
-    variables = {name for preset in PRESETS.values() for name in preset.settings.variables}
+    variables = {name for preset in PRESETS.values() for name in preset.variables}
     env, model = {name: value for name, value in os.environ.items() if name not in variables}, last_model(events)
     for at, hello in ((at, event) for at, event in enumerate(events) if isinstance(event, Hello)):
         rest = list(takewhile(lambda event: not isinstance(event, Hello), events[at + 1 :]))

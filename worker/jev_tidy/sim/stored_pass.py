@@ -5,67 +5,45 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.records import as_entry
-from jev_tidy.jev.judge import ScoreRequest
-from jev_tidy.runtime.delivery import records_of
-from jev_tidy.runtime.folding import case_of, folding_for
-from jev_tidy.runtime.judge_choice import JudgeChoice
-from jev_tidy.runtime.passes import run_pass
-from jev_tidy.runtime.schedule import Order
-from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import Pass
+from jev_tidy.runtime.passes import Pass, changes_of
 from jev_tidy.sim.gauges import RecordedGauge
+from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.recording import Session
 from jev_tidy.sim.session_copy import copied
 from jev_tidy_protocol import PROTOCOL_VERSION
-from jev_tidy_protocol.events import Hello, Model, Settings
+from jev_tidy_protocol.events import BranchChange, Command, Entries, Hello, Model, Position, Settings
 from jev_tidy_protocol.records import RECORD_VERSION, Held
 
 _LEAST_OF_TARGET = 0.625
 """A smaller target lowers the least that a pass must free in proportion: 25% goes with 40%."""
 
 
-class StoredPass:
-    """It calls the engine and not a worker, because no setting allows a `target` under 25%."""
-
-    def __init__(self, source: Path, session: Session, settings: Settings, model: Model, fold: bool) -> None:
-        self._source = source
-        self._session = session
-        self._gauge = RecordedGauge()
-        hello = Hello(PROTOCOL_VERSION, model, settings, session.cwd, folds=fold)
-        self._state = state = State(hello, os.environ, JudgeChoice(os.environ))
-        state.branch = Branch.of(session.branch)
-        for entry in session.branch:
-            self._gauge.learn(entry)
-            state.ledger.append(entry)
-            if state.history:
-                state.history.append(entry)
-        self._held = held = state.held
+async def pass_over(
+    source: Path, stored: Session, settings: Settings, model: Model, fold: bool, target: float | None
+) -> tuple[Pass, bytes]:
+    """Returns the pass and the new session file. It makes the job itself, since no setting allows a low `target`."""
+    gauge, hello = RecordedGauge(), Hello(PROTOCOL_VERSION, model, settings, stored.cwd, folds=fold)
+    for entry in stored.branch:
+        gauge.learn(entry)
+    async with connected(hello, env=os.environ, live=False) as connection:
+        session = connection.worker.session
+        session.receive(BranchChange(next((it.id for it in stored.branch[::-1] if it.type == "compaction"), None)))
+        session.receive(Entries(tuple(stored.branch)))
+        held, options = session.held, session.options
         if held and (fold or held.fold):  # A fold outdates a plan, and a held one would outdate this pass.
-            self._held = Held(RECORD_VERSION, "commit")
-            state.ledger.append(as_entry(RELEASE))
-
-    async def run(self, target: float | None) -> Pass:
-        state, options = self._state, self._state.options
+            held = Held(RECORD_VERSION, "commit")
+            session.receive(Entries((as_entry(RELEASE),)))
         if target is not None:
             least = min(options.min_reduction_ratio, _LEAST_OF_TARGET * target)
             options = replace(options, target=target, min_reduction_ratio=least)
-        assert state.judges.judge
-        view, moment = state.view(), state.moment(self._gauge.usage(state.branch.tokens))
-        try:
-            request = ScoreRequest(case_of(state, view, options), earlier_prompts=tuple(state.ledger.prompts))
-            folding = folding_for(state, Order(options, "commit", fold="only"), moment, view, ())
-            result = await run_pass(request, state.judges.judge, folding=folding)
-            scale = self._gauge.usage(view.tokens) / view.tokens if view.tokens else 1
-            return replace(result, turn=state.ledger.turns, scale=scale, trigger="manual")
-        finally:
-            await state.judges.aclose()
-
-    def new_session(self, result: Pass) -> bytes:
-        """Edits that were held are committed with it."""
-        edits, records = result.edits, records_of(result)
-        if held := self._held:
-            edits, records = held.edits + edits, (*held.records, RELEASE, *records)
-        return b"".join(copied(self._session, self._source, edits, records, result.fold, result.before))
+        position = Position(session.branch.leaf_id, len(session.branch), gauge.usage(session.branch.tokens))
+        job = session.job(Command(0, "compact", "", position), "manual", "commit", "only", options=options)
+        _, result = await connection.worker.make_pass(job)
+    result = replace(result, scale=gauge.usage(result.before) / result.before if result.before else 1)
+    edits, records = result.edits, changes_of(result).records
+    if held:  # Edits that were held are committed with it.
+        edits, records = held.edits + edits, (*held.records, RELEASE, *records)
+    is_applied = result.outcome == "applied"
+    return result, b"".join(copied(stored, source, edits, records, result.fold, result.before) if is_applied else ())

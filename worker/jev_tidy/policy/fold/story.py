@@ -8,13 +8,14 @@ from jev_tidy.context.messages import SKILL_OPENING, calls_of, command_of, image
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.calls import COMMAND_CHARS, only_looks
-from jev_tidy.policy.candidates import Scope, whole_results
+from jev_tidy.policy.candidates import whole_results
 from jev_tidy.policy.excerpt import ERROR
 from jev_tidy.policy.files.effects import Shown
 from jev_tidy.policy.files.follow import File, follow
 from jev_tidy.policy.files.text import Region
 from jev_tidy.policy.fold.items import Call, Item, Prompt, call_item
 from jev_tidy.policy.fold.quoting import label
+from jev_tidy.policy.job import Job
 from jev_tidy.policy.sizes import LINE_CHARS, PASTE_CHARS, PREFERENCE
 from jev_tidy.policy.whole import Kind, is_plan
 
@@ -24,7 +25,7 @@ _NOTES = {"compactionSummary": "pi's summary of what came before", "branchSummar
 class Story:
     """Each list is oldest first. Positions run on into the recent turns, whose calls also change files."""
 
-    def __init__(self, history: Sequence[Slot], window: Sequence[Slot], scope: Scope, jev: Mapping[str, float]) -> None:
+    def __init__(self, history: Sequence[Slot], window: Sequence[Slot], job: Job, jev: Mapping[str, float]) -> None:
         """`jev` has the weight that Jev's score gives to an output, by its id."""
         self.items: list[Item] = []
         """Everything."""
@@ -47,9 +48,9 @@ class Story:
         view = Projection(originals(history))
         staying = (view.positions.get(slot.id) for slot in window)
         self.end = min((position for position in staying if position is not None), default=len(view.slots))
-        self.files, self.files_of = follow(view.pairs, scope.cwd, scope.home, scope.changed_files)
-        self._whole, self._jev = whole_results(view, scope), jev
-        self._stale_ids = {file.id for file in scope.changed_files}
+        self.files, self.files_of = follow(view.pairs, job.cwd, job.home, job.changed_files)
+        self._whole, self._jev = whole_results(view, job), jev
+        self._stale_ids = {file.id for file in job.changed_files}
         self._edited_at = {re.split(r"[\\/]", file.path)[-1]: file.changed_at for file in self.files}
         self._add_all(view)
         self.binding_files += [file for file in self.files if file.changed_at >= 0 and is_plan(file.path)][-1:]

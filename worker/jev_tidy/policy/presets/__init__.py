@@ -1,16 +1,14 @@
-"""The presets, each a few parts that the engine calls."""
+"""The presets, by name."""
 
 from jev_tidy.policy.options import Options
-from jev_tidy.policy.presets import compact, curator, cx, prune, tidy
-from jev_tidy.policy.presets.parts import Preset as Preset
+from jev_tidy.policy.presets.base import Preset as Preset
+from jev_tidy.policy.presets.compact import Compact
+from jev_tidy.policy.presets.curator import Curator
+from jev_tidy.policy.presets.cx import Cx
+from jev_tidy.policy.presets.prune import Prune
+from jev_tidy.policy.presets.tidy import Tidy
 
-PRESETS = {
-    "tidy": tidy.PRESET,
-    "cx": cx.PRESET,
-    "compact": compact.PRESET,
-    "prune": prune.PRESET,
-    "curator": curator.PRESET,
-}
+PRESETS: dict[str, Preset] = {"tidy": Tidy(), "cx": Cx(), "compact": Compact(), "prune": Prune(), "curator": Curator()}
 
 
 def preset_of(options: Options) -> Preset:

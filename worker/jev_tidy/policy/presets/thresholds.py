@@ -5,46 +5,46 @@ from collections.abc import Callable
 
 from jev_tidy.context.estimate import char_count, text_tokens
 from jev_tidy.context.messages import calls_of, is_signed, text_of
-from jev_tidy.policy.case import Candidate, Case, Decision
+from jev_tidy.policy.job import Candidate, Decision, Job, Scores
 
 SIGNED = "its message is signed"
 
 
-def drop_whole(case: Case) -> list[Decision]:
+def drop_whole(job: Job, scores: Scores) -> list[Decision]:
     """Drop what has every score under the threshold."""
-    decisions = [keep_or_drop(case, candidate, case.options.keep_threshold) for candidate in case.candidates]
-    return sparing_signed(case, decisions, lambda call: Decision(call, "keep", SIGNED))
+    decisions = [keep_or_drop(candidate, scores, job.options.keep_threshold) for candidate in job.candidates]
+    return sparing_signed(job, decisions, lambda call: Decision(call, "keep", SIGNED))
 
 
-def keep_or_drop(case: Case, candidate: Candidate, threshold: float) -> Decision:
-    if max(case.scores[candidate.id]) >= threshold:
+def keep_or_drop(candidate: Candidate, scores: Scores, threshold: float) -> Decision:
+    if max(scores[candidate.id]) >= threshold:
         return Decision(candidate, "keep", "still matters")
     return Decision(candidate, "drop", "no longer matters")
 
 
-def keep_cut_or_drop(case: Case, call: Candidate, note: Callable[[Candidate, int], str]) -> Decision:
-    keep_call, keep_result = case.scores[call.id]
-    if keep_result >= case.options.keep_threshold:
+def keep_cut_or_drop(job: Job, call: Candidate, scores: Scores, note: Callable[[Candidate, int], str]) -> Decision:
+    keep_call, keep_result = scores[call.id]
+    if keep_result >= job.options.keep_threshold:
         return Decision(call, "keep", "the output still matters")
-    if keep_call >= case.options.keep_threshold:
-        return cut_to_head(case, call, note, "only the call still matters")
+    if keep_call >= job.options.keep_threshold:
+        return cut_to_head(job, call, note, "only the call still matters")
     if call.paid_files:
-        return cut_to_head(case, call, note, "paid for, and on disk")
+        return cut_to_head(job, call, note, "paid for, and on disk")
     return Decision(call, "drop", "no longer matters")
 
 
-def cut_to_head(case: Case, call: Candidate, note: Callable[[Candidate, int], str], reason: str) -> Decision:
-    head = text_of(call.slots[0].message)[: case.options.truncate_head_chars]
+def cut_to_head(job: Job, call: Candidate, note: Callable[[Candidate, int], str], reason: str) -> Decision:
+    head = text_of(call.slots[0].message)[: job.options.truncate_head_chars]
     text = "\n".join(filter(None, (head, note(call, char_count(head)))))
     return Decision(call, "cut", reason, text) if text_tokens(text) < call.tokens else Decision(call, "keep", "short")
 
 
-def sparing_signed(case: Case, decisions: list[Decision], instead: Callable[[Candidate], Decision]) -> list[Decision]:
+def sparing_signed(job: Job, decisions: list[Decision], instead: Callable[[Candidate], Decision]) -> list[Decision]:
     """A signed message goes whole, which takes all of its calls dropped and no text in it, or stays whole."""
     drops = Counter(d.candidate.position for d in decisions if d.action == "drop" and d.candidate.kind == "call")
     spared = set()
     for position, count in drops.items():
-        message = case.view.slots[position].message
+        message = job.view.slots[position].message
         if is_signed(message) and (count < len(calls_of(message)) or text_of(message).strip()):
             spared.add(position)
     return [instead(d.candidate) if d.action == "drop" and d.candidate.position in spared else d for d in decisions]

@@ -1,14 +1,16 @@
-"""Parses the commands that a user types in pi."""
+"""Parses the commands that a user types in pi, and says what came of a pass that one asked for."""
+
+from msgspec.structs import replace
 
 from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.job import Job
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.runtime.delivery import answer, saying, warned
-from jev_tidy.runtime.history import timeline_of
-from jev_tidy.runtime.schedule import Order
+from jev_tidy.runtime.passes import Pass, answer, told, warned
 from jev_tidy.runtime.slash import older, tidy
-from jev_tidy.runtime.slash.outcome import WriteReport, report_text
-from jev_tidy.runtime.state import State
-from jev_tidy_protocol.events import Command
+from jev_tidy.runtime.slash.listing import change_row, listed
+from jev_tidy.runtime.slash.typed import Typed as Typed
+from jev_tidy.runtime.wording import counted, dollars
+from jev_tidy_protocol.records import HELD_TYPE
 from jev_tidy_protocol.replies import Reply, SlashCommand
 
 _HARMLESS = ("status", "context", "stats", "cost", "removed", "report", "pin", "unpin", "help", "off")
@@ -24,27 +26,44 @@ def offered() -> tuple[SlashCommand, ...]:
     )
 
 
-def run_command(state: State, typed: Command, during_pass: bool, write_report: WriteReport | None) -> Reply | Order:
+def run(typed: Typed, during_pass: bool) -> Reply | Job:
+    if not typed.session.agrees_with(typed.event.position):
+        return answer(outcome="resync")
     try:
-        return _run(state, typed, during_pass, write_report)
+        return _run(typed, during_pass)
     except PassFailed as error:
         return answer(notices=warned(str(error)))
 
 
-def _run(state: State, typed: Command, during_pass: bool, write_report: WriteReport | None) -> Reply | Order:
-    name, usage = typed.name, typed.position.usage
-    command = tidy.COMMAND if name == tidy.COMMAND.name else state.preset.command
+def _run(typed: Typed, during_pass: bool) -> Reply | Job:
+    session, name = typed.session, typed.event.name
+    command = tidy.COMMAND if name == tidy.COMMAND.name else session.preset.command
     if not command or command.name != name:
-        raise PassFailed(f"/{name} belongs to another preset; this session uses {state.options.preset}")
-    word, _, argument = (typed.args.strip() or "status").partition(" ")
+        raise PassFailed(f"/{name} belongs to another preset; this session uses {session.options.preset}")
+    word, _, argument = (typed.event.args.strip() or "status").partition(" ")
     if during_pass and (command.starts_pass or word not in _HARMLESS):
         raise PassFailed("a pass is running; try again when it is over")
-    if command is not tidy.COMMAND and (result := older.run(state, command, typed)):
+    if command is not tidy.COMMAND and (result := older.run(typed, command)):
         return result
     if word not in command.words:
         raise PassFailed(f'/{name} has no subcommand "{word[:40]}"; use {", ".join(command.words)}')
     if argument and word not in tidy.ARGUMENTS and word != "help":
         raise PassFailed(f"/{name} {word} takes no argument")
-    if word == "report":
-        return saying(report_text(timeline_of(state, usage), write_report))
-    return tidy.run(state, word, argument.strip(), usage)
+    return tidy.run(typed, word, argument.strip())
+
+
+def with_outcome(typed: Typed, reply: Reply, result: Pass) -> Reply:
+    """A failure has its own line."""
+    lines = [f"No edits: {result.reason}."] if result.outcome == "skipped" else []
+    if result.outcome == "applied":
+        lines = [f"{result.headline}."]
+        if result.cost_usd is not None:
+            lines.append(f"It adds about {dollars(result.cost_usd)} to the next request, and makes later ones cheaper.")
+        if not result.held and any(record.custom_type == HELD_TYPE for record in reply.records):
+            lines.append("Pending until the next turn; /jev-tidy undo takes it back.")
+        if result.is_preview:
+            rows = [change_row(it.action, it.freed_tokens * result.scale, it.label, it.reason) for it in result.items]
+            lines = ["Preview, nothing changed:", *lines, *listed(rows)]
+    if typed.event.name != tidy.COMMAND.name and typed.write_report:
+        lines.append(f"{counted(len(result.exchanges), 'request')} sent. {typed.report(result)}")
+    return replace(reply, notices=told("\n".join(lines)))

@@ -3,17 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from jev_tidy.context.apply import compaction_for
+from msgspec.structs import replace
+
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, block_chars, message_tokens
 from jev_tidy.context.messages import blocks_of, call_input, first_line, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import label_of, pin_test, recent_window, whole_results
+from jev_tidy.policy.job import Job
+from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.whole import REASONS, Kind
 from jev_tidy.runtime import status
-from jev_tidy.runtime.folding import scope_of
-from jev_tidy.runtime.state import State
+from jev_tidy.runtime.session import Session
+from jev_tidy.runtime.slash.typed import Typed
 from jev_tidy.runtime.wording import counted, row, table
+from jev_tidy_protocol.entries import Entry
 
 _MOST_ITEMS, _LEAST_SHARE = 5, 0.01
 _KIND_BAR, _ITEM_BAR = 36, 10
@@ -21,26 +25,27 @@ _BLOCKS = {"thinking": "the model's thinking", "toolCall": "the model's tool cal
 _ROLES = {"user": "your messages", "bashExecution": "your ! commands", "custom": "extensions' messages"}
 
 
-def context_text(state: State, usage: float | None) -> str:
-    view, moment = _as_sent(state), state.moment(usage)
+def context_text(typed: Typed) -> str:
+    session, usage = typed.session, typed.event.position.usage
+    view, moment = _as_sent(session), session.moment(usage)
     scale = moment.size / (view.tokens or 1)
-    outlook = table({"Context": status.size_text(state, usage), "Next pass": status.next_pass(state, moment)})
+    outlook = table({"Context": status.size_text(session, usage), "Next pass": status.next_pass(session, moment)})
     if not view.spoken:
         return outlook
-    protected = _protected(state, view)
+    protected = _protected(session.job(typed.event, "manual", "preview"), view)
     sections = {
         "What it holds, in tokens": _kinds(view, scale),
         "Largest": _largest(view, scale, protected),
-        "Protected": _reasons(state, view, scale, protected),
+        "Protected": _reasons(session, view, scale, protected),
     }
     return "\n\n".join([outlook, *("\n".join([title, *rows]) for title, rows in sections.items())])
 
 
-def _as_sent(state: State) -> Projection:
-    view, fold = state.view(), state.held and state.held.fold
+def _as_sent(session: Session) -> Projection:
+    view, fold = session.view(), session.held and session.held.fold
     if not fold or fold.first_kept_id not in view.positions:
         return view
-    record = Slot.of(compaction_for(fold, None))
+    record = Slot.of(Entry("compaction", summary=fold.summary))
     return Projection([record, *view.slots[view.positions[fold.first_kept_id] :]], view.system)
 
 
@@ -88,14 +93,14 @@ def _label_of(view: Projection, slot: Slot) -> str:
     return _BLOCKS.get(block.type) or f"the model: {first_line(block.text)}"
 
 
-def _protected(state: State, view: Projection) -> dict[str, str]:
-    """Why, by id. The preset has the last word: what it offers to a pass is not protected."""
-    scope = scope_of(state, state.options, state.model.keep_recent_tokens)
-    candidates = state.preset.candidates(view, scope)
+def _protected(job: Job, view: Projection) -> dict[str, str]:
+    """Returns why, by id. The preset has the last word: what it offers to a pass is not protected."""
+    job = replace(job, view=view)
+    candidates = preset_of(job.options).candidates(job)
     offered = {slot.id for candidate in candidates for slot in candidate.slots}
-    start = max([recent_window(view, scope), *(view.positions[each] + 1 for each in offered)])
+    start = max([recent_window(job), *(view.positions[each] + 1 for each in offered)])
     reasons = {view.slots[at].id: "recent" for at in view.spoken if at >= start}
-    kinds, is_pinned = whole_results(view, scope).kinds, pin_test(scope)
+    kinds, is_pinned = whole_results(view, job).kinds, pin_test(job)
     for pair in view.pairs:
         kind = kinds.get(pair.result.id)
         if kind is not None and pair.result.id not in offered and not pair.result.is_cut:
@@ -103,7 +108,7 @@ def _protected(state: State, view: Projection) -> dict[str, str]:
     return reasons
 
 
-def _reasons(state: State, view: Projection, scale: float, protected: dict[str, str]) -> Iterator[str]:
+def _reasons(session: Session, view: Projection, scale: float, protected: dict[str, str]) -> Iterator[str]:
     sizes, labels = Counter[str](), defaultdict(list)
     for pair in view.pairs:
         labels[protected.get(pair.result.id)].append(label_of(pair))
@@ -116,7 +121,7 @@ def _reasons(state: State, view: Projection, scale: float, protected: dict[str, 
         else:
             more = len(labels[reason]) - 1
             yield row(start, labels[reason][-1], f", and {counted(more, 'other')}" * (more > 0))
-    if state.preset.decision.results_only:
+    if session.options.preset == "tidy":
         yield f"{'':>9}  Nothing that you or the model wrote is ever reworded."
 
 

@@ -2,15 +2,15 @@
 
 from jev_tidy.context.records import as_entry, stored
 from jev_tidy.policy.undo import standing_passes
-from jev_tidy.runtime.delivery import told
-from jev_tidy.runtime.state import State
+from jev_tidy.runtime.passes import told
+from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import MOST_LISTED, counted, row
 from jev_tidy_protocol.records import Record
 from jev_tidy_protocol.replies import Notice
 
 
-def removed(state: State, scale: float) -> tuple[Notice, ...]:
-    view, held, rows = state.view(), state.held, []
+def removed(session: Session, scale: float) -> tuple[Notice, ...]:
+    view, held, rows = session.view(), session.held, []
     records = [standing.record for standing in standing_passes(view, held is not None)]
     records += filter(None, (stored(as_entry(each), Record) for each in (held.records if held else ())))
     for record in records:
@@ -20,13 +20,13 @@ def removed(state: State, scale: float) -> tuple[Notice, ...]:
     lines = []
     if held and held.fold:
         lines.append(f"A fold of {counted(records[-1].folded, 'message')} is in force from the next request.")
-    elif view.is_folded and state.history:
-        gone = counted(sum(slot.id not in view.positions for slot in state.history.slots()), "earlier message")
+    elif view.is_folded:
+        gone = counted(sum(slot.id not in view.positions for slot in session.branch.history()), "earlier message")
         lines.append(f"A fold of {view.slots[0].tokens * scale:,.0f} tokens stands for {gone}.")
     if not (lines or rows):
         return told("Nothing has been removed from this context.")
     legend = "Each row has the tokens freed and an id: /jev-tidy undo ID brings it back.\n" * bool(rows)
-    legend += "The model can recall all of this by itself." * state.model.recall
+    legend += "The model can recall all of this by itself." * session.model.recall
     return told("\n".join([*lines, *listed(rows)])) + told(legend.strip())
 
 

@@ -8,44 +8,43 @@ from jev_tidy.context.projection import Projection
 from jev_tidy.policy.candidates import label_of, path_test
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.settings import parsed
-from jev_tidy.runtime.delivery import answer, marking, saying
-from jev_tidy.runtime.folding import still_wanted
-from jev_tidy.runtime.state import State
+from jev_tidy.runtime.passes import answer, marking, saying
+from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import MOST_LISTED, counted
 from jev_tidy_protocol.edits import Restore
 from jev_tidy_protocol.records import RECORD_VERSION, Held, Mark
 from jev_tidy_protocol.replies import Reply
 
 
-def pin(state: State, what: str, usage: float | None) -> Reply:
-    view = state.branch.project()
-    everything = Projection(state.history.slots()) if state.history and not state.history.is_too_long else view
+def pin(session: Session, what: str, usage: float | None) -> Reply:
+    view = session.branch.project()
+    everything = Projection(session.branch.history())
     if not what:
-        pairs = [pair for pair in everything.pairs if pair.result.id in state.ledger.pinned_ids]
+        pairs = [pair for pair in everything.pairs if pair.result.id in session.ledger.pinned_ids]
         results = [f"{pair.result.id}  {label_of(pair)}" for pair in pairs]
-        pins = [*state.options.pin_paths, *state.ledger.pinned_paths, *results]
+        pins = [*session.options.pin_paths, *session.ledger.pinned_paths, *results]
         return saying("\n".join(["Pinned:" if pins else "Nothing is pinned.", *pins[:MOST_LISTED]]))
     is_id = what in view.positions or what in everything.positions
     path = _as_path(what)
     try:
-        parsed("pinPaths", [path], state.preset)
+        parsed("pinPaths", [path], session.preset)
     except ValueError as error:
         raise PassFailed(f"pin is ignored: {error}") from None
-    is_pinned = path_test((path,), state.cwd, state.home)
+    is_pinned = path_test((path,), session.cwd, session.home)
     ids = [p.result.id for p in everything.pairs if p.result.id == what or any(map(is_pinned, call_paths(p.call)))]
 
-    plan = state.held and still_wanted(state, state.held, view, state.ledger.hold.overtaken_ids, path)
-    plan, outcome = _bringing_back(state, plan, view, ids, usage)
+    plan = session.held and session.still_wanted(session.held, view, session.ledger.hold.overtaken_ids, path)
+    plan, outcome = _bringing_back(session, plan, view, ids, usage)
     start = view.positions.get(plan.fold.first_kept_id or "", 0) if plan and plan.fold else 0
     if gone := sum(view.positions.get(each, -1) < start for each in ids):
         outcome += f"; {gone:,} already out of the context will be back, whole, in the next fold"
     text = f"pinned {what}, which matches {counted(len(ids), 'call')} so far{outcome}"
     mark = marking(Mark(RECORD_VERSION, text, pinned_ids=(what,) * is_id, pinned_paths=(path,) * (not is_id)))
-    return answer(records=(mark, holding(plan)) if plan and plan != state.held else (mark,))
+    return answer(records=(mark, holding(plan)) if plan and plan != session.held else (mark,))
 
 
-def unpin(state: State, what: str) -> Reply:
-    ledger = state.ledger
+def unpin(session: Session, what: str) -> Reply:
+    ledger = session.ledger
     pins = tuple(pin for pin in (*ledger.pinned_paths, *sorted(ledger.pinned_ids)) if _as_path(what) in (pin, ""))
     if not pins:
         raise PassFailed(f'"{what[:40]}" was not pinned by a command' if what else "no command has pinned anything")
@@ -53,7 +52,7 @@ def unpin(state: State, what: str) -> Reply:
 
 
 def _bringing_back(
-    state: State, plan: Held | None, view: Projection, ids: list[str], usage: float | None
+    session: Session, plan: Held | None, view: Projection, ids: list[str], usage: float | None
 ) -> tuple[Held | None, str]:
     """The plan with edits that restore those of `ids` that are cut, and what to tell the user of them."""
     held = plan or Held(RECORD_VERSION, "commit")
@@ -63,7 +62,7 @@ def _bringing_back(
     if not cut or held.until == "task":
         return plan, ""
     restores = tuple(Restore(slot.id, slot.foreign_edits[-1].id if slot.foreign_edits else slot.id) for slot in cut)
-    added_tokens, moment = view.edited(restores).tokens - view.tokens, state.moment(usage)
+    added_tokens, moment = view.edited(restores).tokens - view.tokens, session.moment(usage)
     if (moment.tokens + added_tokens) * moment.scale > moment.model.context_window > 0:
         return plan, f"; {len(cut):,} already cut would not fit the model's window, and can still be recalled"
     mark = marking(Mark(RECORD_VERSION, "", targets=tuple(slot.id for slot in cut)))

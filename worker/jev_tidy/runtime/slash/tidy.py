@@ -6,15 +6,14 @@ from msgspec.structs import replace
 
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.policy.failure import PassFailed
-from jev_tidy.policy.options import Options
+from jev_tidy.policy.job import Job
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.policy.presets.parts import Destination, OwnCommand
+from jev_tidy.policy.presets.base import OwnCommand
 from jev_tidy.runtime import status
-from jev_tidy.runtime.delivery import answer, marking, saying, told
-from jev_tidy.runtime.judge_choice import NO_KEY
-from jev_tidy.runtime.schedule import Order
+from jev_tidy.runtime.passes import answer, marking, saying, told
+from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.slash import context, listing, pins, undo
-from jev_tidy.runtime.state import State
+from jev_tidy.runtime.slash.typed import Typed
 from jev_tidy.runtime.wording import table
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
 from jev_tidy_protocol.replies import Reply
@@ -49,22 +48,22 @@ Jev, a scoring service, helps to rank outputs. Without a key, local rules do.
 """
 
 
-def run(state: State, word: str, argument: str, usage: float | None) -> Reply | Order:
-    actions: dict[str, Callable[[], Reply | Order]] = {
-        "status": lambda: saying(status.status_text(state, usage)),
-        "context": lambda: saying(context.context_text(state, usage)),
-        "on": lambda: _on(state),
-        "off": lambda: change(state, "enabled", False, "jev-tidy is off for this session."),
-        "now": lambda: order(
-            state, state.options, "task" if state.preset.delivery.destination == "task" else "pending"
-        ),
-        "fold": lambda: _fold(state),
-        "preview": lambda: order(state, state.options, "preview"),
-        "undo": lambda: undo.undo_one(state, argument, usage) if argument else undo.undo(state, usage),
-        "removed": lambda: answer(notices=listing.removed(state, state.moment(usage).scale)),
-        "pin": lambda: pins.pin(state, argument, usage),
-        "unpin": lambda: pins.unpin(state, argument),
-        "preset": lambda: _preset(state, argument),
+def run(typed: Typed, word: str, argument: str) -> Reply | Job:
+    session, usage = typed.session, typed.event.position.usage
+    actions: dict[str, Callable[[], Reply | Job]] = {
+        "status": lambda: saying(status.status_text(session, usage, typed.scorers)),
+        "context": lambda: saying(context.context_text(typed)),
+        "on": lambda: _on(session),
+        "off": lambda: change(session, "enabled", False, "jev-tidy is off for this session."),
+        "now": lambda: typed.job("task" if session.preset.destination == "task" else "pending"),
+        "fold": lambda: _fold(typed),
+        "preview": lambda: typed.job("preview"),
+        "report": lambda: saying(typed.report()),
+        "undo": lambda: undo.undo_one(session, argument, usage) if argument else undo.undo(session, usage),
+        "removed": lambda: answer(notices=listing.removed(session, session.moment(usage).scale)),
+        "pin": lambda: pins.pin(session, argument, usage),
+        "unpin": lambda: pins.unpin(session, argument),
+        "preset": lambda: _preset(session, argument),
         "help": lambda: saying(_help_text()),
     }
     return actions[word]()
@@ -75,49 +74,34 @@ def _help_text() -> str:
     return f"{_INTRODUCTION}\n/{COMMAND.name}\n{table(rows)}"
 
 
-def order(state: State, options: Options, destination: Destination, with_report: bool = False) -> Order:
-    if state.judges.judge is None:
-        raise PassFailed(NO_KEY)
-    if destination != "preview":
-        if state.is_halted:
-            raise PassFailed(f"{state.model.id} refused an edited context, so it gets no passes until /jev-tidy on")
-        if state.is_pending:
-            raise PassFailed("edits are already pending until the next turn")
-        if destination == "task" and not options.enabled:
-            raise PassFailed(f"the {options.preset} preset filters requests only while it is on")
-    return Order(options, destination, with_report)
-
-
-def change(state: State, key: str, value: object, text: str) -> Reply:
-    before, filtering = status.opening_notices(state), state.held and state.held.until == "task"
-    state.override({key: value})
-    notices = tuple(notice for notice in status.opening_notices(state) if notice not in before)
+def change(session: Session, key: str, value: object, text: str) -> Reply:
+    before, filtering = status.opening_notices(session), session.held and session.held.until == "task"
+    session.override({key: value})
+    notices = tuple(notice for notice in status.opening_notices(session) if notice not in before)
     stored = marking(Mark(RECORD_VERSION, "", settings={key: value}))
-    records = (stored, RELEASE) if filtering and not state.filters_requests else (stored,)
-    return answer(records=records, notices=told(text) + notices, overrides=state.config.settings.session)
+    records = (stored, RELEASE) if filtering and not session.filters_requests else (stored,)
+    return answer(records=records, notices=told(text) + notices, overrides=session.settings.session)
 
 
-def _on(state: State) -> Reply:
-    reply, model_id = change(state, "enabled", True, "jev-tidy is on for this session."), state.model.id
-    if not state.is_halted and model_id not in state.ledger.limits:
+def _on(session: Session) -> Reply:
+    reply, model_id = change(session, "enabled", True, "jev-tidy is on for this session."), session.model.id
+    if not session.is_halted and model_id not in session.ledger.limits:
         return reply
-    text = "gets passes again" if state.is_halted else "is trusted with its whole window again"
+    text = "gets passes again" if session.is_halted else "is trusted with its whole window again"
     mark = Mark(RECORD_VERSION, f"{model_id} {text}", resumed_model=model_id)
     return replace(reply, records=(*reply.records, marking(mark)))
 
 
-def _preset(state: State, name: str) -> Reply:
+def _preset(session: Session, name: str) -> Reply:
     if not name:
-        return saying(f"The preset is {state.options.preset}. Presets: {', '.join(PRESETS)}.")
+        return saying(f"The preset is {session.options.preset}. Presets: {', '.join(PRESETS)}.")
     if name not in PRESETS:
         raise PassFailed(f'there is no preset "{name[:40]}"; use {", ".join(PRESETS)}')
-    return change(state, "preset", name, f"The preset is {name} for this session.")
+    return change(session, "preset", name, f"The preset is {name} for this session.")
 
 
-def _fold(state: State) -> Order:
-    if not state.folds:
-        why = "the fold setting is false" if not state.options.fold else "this host does not offer them"
-        raise PassFailed(
-            f"there are no folds: {why if state.preset.decision.folds else 'only the tidy preset makes them'}"
-        )
-    return replace(order(state, state.options, "pending"), fold="only")
+def _fold(typed: Typed) -> Job:
+    if not (options := typed.session.options).fold:
+        why = "the fold setting is false" if options.preset == "tidy" else "only the tidy preset makes them"
+        raise PassFailed(f"there are no folds: {why}")
+    return typed.job("pending", "only")

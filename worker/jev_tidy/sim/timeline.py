@@ -4,81 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from jev_tidy.context.slot import Slot
-from jev_tidy.jev.exchange import Exchange
-from jev_tidy.policy.case import Decision, Scores
-from jev_tidy.runtime.wording import counted
-from jev_tidy_protocol.edits import Edit, FoldDraft
+from jev_tidy.runtime.passes import Pass
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Model
-from jev_tidy_protocol.records import Kept, PassKind, PassTrigger
-
-
-class Pass(msgspec.Struct, frozen=True, kw_only=True):
-    """One pass, whatever came of it. Token counts are pi's estimate."""
-
-    outcome: Literal["applied", "skipped", "failed"]
-    preset: str
-    judge: str
-    before: int
-    after: int
-    turn: int = 0
-    """The number of model responses before it."""
-    reason: str = ""
-    """Why it was skipped."""
-    failure: str | None = None
-    """Why it failed, or why the rules finished it."""
-    decisions: tuple[Decision, ...] = ()
-    """One for each candidate. They took effect only if the pass was applied."""
-    scores: Scores = {}
-    questions: dict[str, tuple[str, ...]] = {}
-    """By kind of candidate, the short name of each score."""
-    threshold: float | None = None
-    prose_threshold: float | None = None
-    flat_scores: bool = False
-    edits: tuple[Edit, ...] = ()
-    task: str = ""
-    """As Jev was given it."""
-    exchanges: tuple[Exchange, ...] = ()
-    seconds: float = 0
-    kind: PassKind = "cut"
-    trigger: PassTrigger | None = None
-    fold: FoldDraft | None = None
-    """With a fold, `decisions` and `edits` are the cuts within its recent window."""
-    folded: int = 0
-    """The number of messages that the fold took out of the context."""
-    kept: tuple[Kept, ...] = ()
-    """What the fold holds of each message and call. One that is not here was left out."""
-    folded_slots: tuple[Slot, ...] = ()
-    """Those messages, for the report to say what became of each call."""
-    scale: float = 1
-    """What the provider counted then for each token of the estimate. Sizes that people read are multiplied by it."""
-    cost_usd: float | None = None
-    """What it adds to the next request. None without prices."""
-    saved_usd: float | None = None
-    """Until then, against pi alone."""
-    judge_failed: bool = False
-    is_preview: bool = False
-
-    def count(self, action: str) -> int:
-        return sum(decision.action == action for decision in self.decisions) if self.outcome == "applied" else 0
-
-    @property
-    def headline(self) -> str:
-        if self.outcome != "applied":
-            return f"{self.outcome}: {self.reason or self.failure}"
-        done = f"{self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept"
-        if self.kind == "fold":
-            done = f"{counted(self.folded, 'message')} folded" + f", {self.count('cut')} cut" * bool(self.edits)
-        elif self.threshold is None:
-            done = f"{counted(self.count('cut'), 'old output')} cut"
-        judged = f", judged by {self.judge}" * (self.threshold is not None)
-        return f"{shrinking(self.before, self.after, self.scale)}: {done}{judged}"
-
-
-def shrinking(before: int, after: int, scale: float) -> str:
-    """On the provider's scale."""
-    return f"{before * scale:,.0f} → {after * scale:,.0f} tokens ({1 - after / (before or 1):.0%} smaller)"
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):

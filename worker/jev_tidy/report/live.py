@@ -4,51 +4,57 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.records import undone_ids
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.case import Candidate, Decision, Kind
+from jev_tidy.jev.exchange import Exchange
+from jev_tidy.policy.job import Candidate, Decision, Kind
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.undo import Standing, recorded_passes
-from jev_tidy.runtime.state import State
-from jev_tidy.runtime.timeline import LiveTimeline, Pass
+from jev_tidy.runtime.passes import Pass
+from jev_tidy.runtime.session import Session
+from jev_tidy.sim.timeline import LiveTimeline
 from jev_tidy_protocol.edits import FoldDraft
 from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.records import RECORD_VERSION, Record
 
 
-def timeline_of(state: State, usage: float | None) -> LiveTimeline:
-    view, scale = state.branch.project(), state.moment(usage).scale
-    whole = state.history.entries() if state.history else []
-    entries = whole or [slot.entry for slot in view.slots if slot.original or slot.entry.type != "compaction"]
+def timeline_of(
+    session: Session, usage: float | None, sent_ahead: Sequence[Exchange], only: Pass | None
+) -> LiveTimeline:
+    view, scale = session.branch.project(), session.moment(usage).scale
+    entries = session.branch.entries()
+    whole = entries if session.branch.keeps_past else []
     # This worker's own passes have more to show than their records. An undone one is left out.
-    known = {(result.before, result.after): result for result in state.passes if result.outcome == "applied"}
+    known = {result.record: result for result in session.passes if result.outcome == "applied"}
     undone = undone_ids(entries)
     found: dict[str, Pass] = {}
     earlier = None
-    for context, turn in (*_before_each_compaction(whole), (view, state.ledger.turns)):
+    for context, turn in (*_before_each_compaction(whole), (view, session.ledger.turns)):
         for record_id, result in _recorded(context, turn, earlier).items():
             found.setdefault(record_id, result)
         earlier = context
     recorded = [
-        known.get((result.before, result.after)) or replace(result, scale=scale if result.scale == 1 else result.scale)
+        known.get(replace(result.record, summary_usd=None))
+        or replace(result, scale=scale if result.scale == 1 else result.scale)
         for record_id, result in found.items()
         if record_id not in undone
     ]
-    pending = list(known.values())[-1:] if state.is_pending and state.ledger.hold.hidden_tokens > 0 else []
-    fruitless = [result for result in state.passes if result.outcome != "applied"]
-    ahead = [replace(result, scale=scale) for result in _ahead(state, view)]
+    pending = list(known.values())[-1:] if session.is_pending and session.ledger.hold.hidden_tokens > 0 else []
+    fruitless = [result for result in session.passes if result.outcome != "applied"]
+    ahead = [replace(_ahead(session, view, sent_ahead), scale=scale)] if sent_ahead else []
     since = "Since the last fold" if view.is_folded else "Since pi's last summary"
     return LiveTimeline(
         name=since if entries and entries[0].type == "compaction" else "This session",
-        line=state.fitted_model().line,
-        passes=tuple(sorted([*recorded, *pending, *fruitless, *ahead], key=lambda result: result.turn)),
+        line=session.fitted_model().line,
+        passes=(only,) if only else tuple(sorted([*recorded, *pending, *fruitless, *ahead], key=lambda it: it.turn)),
         entries=tuple(entries),
-        earlier_turns=state.ledger.turns - sum(map(_is_response, entries)),
-        model=state.model,
+        earlier_turns=session.ledger.turns - sum(map(_is_response, entries)),
+        model=session.model,
         scale=scale,
     )
 
@@ -88,21 +94,11 @@ def _recorded(view: Projection, last_turn: int, earlier: Projection | None) -> d
     return passes
 
 
-def _ahead(state: State, view: Projection) -> list[Pass]:
-    """Requests that were sent ahead of the line, for a pass that is still to come."""
-    sent = tuple(state.judges.jev.sent_ahead) if state.judges.jev else ()
-    coming = Pass(
-        outcome="skipped",
-        preset=state.options.preset,
-        judge="jev",
-        before=view.tokens,
-        after=view.tokens,
-        turn=state.ledger.turns,
-        reason="only scored ahead so far",
-        exchanges=sent,
-        is_preview=True,
-    )
-    return [coming] if sent else []
+def _ahead(session: Session, view: Projection, sent: Sequence[Exchange]) -> Pass:
+    """Returns the requests that were sent ahead, as a pass that is still to come."""
+    record = Record(RECORD_VERSION, view.tokens, view.tokens, 0, 0, 0, "jev", session.options.preset, (), ())
+    coming = Pass(**asdict(record), outcome="skipped", reason="only scored ahead so far", exchanges=tuple(sent))
+    return replace(coming, turn=session.ledger.turns, is_preview=True)
 
 
 def _rebuilt(
@@ -110,7 +106,7 @@ def _rebuilt(
 ) -> Pass:
     """A record holds what was cut, but neither what was kept nor the requests."""
     record = standing.record
-    questions = PRESETS[record.preset].evidence.questions if record.preset in PRESETS else {}
+    questions = PRESETS[record.preset].questions if record.preset in PRESETS else {}
     decisions = []
     for item in record.items:
         if (position := view.positions.get(item.id)) is not None:
@@ -120,21 +116,6 @@ def _rebuilt(
             slots = (slot, *(pair.result for pair in pairs if kind == "unit"))
             candidate = Candidate(item.id, kind, item.label, position, slots, sum(s.tokens for s in slots), pairs)
             decisions.append(Decision(candidate, item.action, item.reason, text))
-    return Pass(
-        outcome="applied",
-        preset=record.preset,
-        judge=record.judge,
-        before=record.before,
-        after=record.after,
-        turn=turn,
-        failure=record.jev_failure,
-        decisions=tuple(decisions),
-        scores={item.id: item.scores for item in record.items if item.scores},
-        questions=questions,
-        flat_scores=record.flat_scores,
-        kind=record.kind,
-        trigger=record.trigger,
-        folded=record.folded,
-        kept=record.kept,
-        scale=record.scale,
-    )
+    scores = {item.id: item.scores for item in record.items if item.scores}
+    result = Pass(**asdict(record), outcome="applied", turn=turn, failure=record.jev_failure)
+    return replace(result, decisions=tuple(decisions), scores=scores)
