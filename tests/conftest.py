@@ -3,7 +3,6 @@
 import gc
 import os
 import re
-from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,13 +28,6 @@ def _clean_environment(tmp_path_factory):
         patch.setenv("PI_CODING_AGENT_DIR", str(tmp_path_factory.mktemp("empty-pi-agent")))
         for name, value in loopback.cover_children(tmp_path_factory.mktemp("loopback")).items():
             patch.setenv(name, value)
-        yield
-
-
-@pytest.fixture(autouse=True)
-def _own_environment():
-    """A command puts pi's key in the environment. Left there, it would lead a later test to the default address."""
-    with mock.patch.dict(os.environ):
         yield
 
 

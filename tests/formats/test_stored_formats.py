@@ -98,7 +98,7 @@ def test_an_event_log_with_a_change_on_disk_and_an_image_replays_its_fold():
 
 async def test_a_stored_change_on_disk_a_nested_edit_and_an_image_reach_a_new_fold():
     events, passes = read_recording(STORY / "events.ndjson", pytest.fail).events, []
-    await replay_log("story", events, lambda hello: hello.settings, None, passes.append)
+    await replay_log("story", events, lambda hello: hello.settings, None, passes.append, {})
     (fold,) = (each.fold for each in passes if each.fold)
     (stored,) = Session(STORY / "session.jsonl").compactions
     assert "stale.py (changed on disk" in fold.summary and "|first = 9\n" in fold.summary

@@ -8,6 +8,7 @@ import httpx
 import msgspec
 
 from jev_tidy.context.messages import text_of
+from jev_tidy.report.live import timeline_of
 from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.pi import Pi
 from jev_tidy.sim.stand_in import evidence_of
@@ -131,6 +132,8 @@ async def hosted(
 ):
     hello = Hello(PROTOCOL_VERSION, model, Settings({"jevTidy": settings}, project or {}, flags or {}), cwd, folds)
     env, transport = (KEYED if jev else {}) | (env or {}), httpx.MockTransport(jev or _never)
+    if write := (host or {}).get("write_report"):
+        host = host | {"write_report": lambda *arguments: write(timeline_of(*arguments))}
     async with connected(hello, env=env, transport=transport, **host or {}) as connection:
         yield ScriptedPi(connection, model, script or Script())
 

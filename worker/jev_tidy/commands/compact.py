@@ -65,7 +65,7 @@ def command(
         model = replace(model, keep_recent_tokens=keep_recent)
     settings = flags.settings_for("tidy" if fold else preset, judge)
     settings = replace(settings, session=settings.session | {"fold": True})
-    result, content = run(pass_over(session_file, session, settings, model, fold, target))
+    result, content = run(pass_over(session_file, session, settings, model, fold, target, flags.environment()))
     if result.outcome == "applied":
         with flags.writing(output):
             write_whole(output, content)

@@ -80,7 +80,7 @@ def command(
         flags.refuse_overwriting(file, report)
     window_of = (lambda _: (window, "--window")) if window else Windows().of
     evaluation = Evaluation(options, window_of, Tariff(rates, cache), report is not None, flags.warn, _with_progress)
-    run(evaluation.run(files, route_for(options, os.environ) if judge == "jev" else None))
+    run(evaluation.run(files, route_for(options, flags.environment()) if judge == "jev" else None))
     if not (judges := evaluation.judges):
         return 1 if evaluation.failed else 2
     if as_json:

@@ -20,10 +20,11 @@ from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import SECTION, Resolved, Values, resolve
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent, route_for
 from jev_tidy.runtime.passes import Pass, failure_line
-from jev_tidy.runtime.privacy import secrets_in_environment
+from jev_tidy.runtime.privacy import secrets_in
 from jev_tidy.runtime.wording import tagged
 from jev_tidy.setup.pi_files import BadPiFile, agent_directory, curator_variables, provider_variables, read_object
 from jev_tidy.sim.recording import Session, Unreadable, read_recording
+from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Rates
 
@@ -132,15 +133,21 @@ def global_settings() -> Settings:
         return Settings(unreadable=str(error))
 
 
+def environment() -> dict[str, str]:
+    """Returns this command's own copy of the environment, to which `settings_for` adds the key that pi holds."""
+    env: dict[str, str] = click.get_current_context().meta.setdefault("env", dict(os.environ))
+    return env
+
+
 def _adopt_access(options: Options) -> str:
-    """Puts Jev's key in the environment, as the extension does for a worker. Returns any reason to send nothing."""
+    """Finds Jev's key, as the extension does for a worker. Returns any reason to send nothing."""
     try:
         variables = provider_variables(options.route, os.environ) | curator_variables(options, os.environ)
     except BadPiFile as error:
         return str(error)
     if withheld := variables.get(WITHHELD_VARIABLE):
         return withheld
-    os.environ.update(variables)
+    environment().update(variables)
     return ""
 
 
@@ -166,7 +173,7 @@ def settings_for(
         warn(nothing_sent(withheld))
     elif chosen in ("auto", "jev"):
         try:
-            route = route_for(resolved.options, os.environ)
+            route = route_for(resolved.options, environment())
         except PassFailed as error:
             raise click.UsageError(str(error)) from None
         if route is None and chosen == "jev":
@@ -223,7 +230,7 @@ def save_report(
         from jev_tidy.report import write_report
 
         with writing(path):
-            write_report(path, title, timelines, tables, secrets_in_environment(), verdict)
+            write_report(path, title, timelines, tables, secrets_in(environment()), verdict)
 
 
 @contextlib.contextmanager

@@ -124,7 +124,7 @@ def command(soak: bool, report: Path | None, as_json: bool, **fields: Any) -> in
                 done = max(tally.turns / (scenario.turns * scenario.sessions), by_passes)
                 progress.update(bar, completed=done, description=f"{tally.turns:,} turns, {tally.passes:,} passes")
 
-            tally = run(run_trial(scenario, address, show))
+            tally = run(run_trial(scenario, address, show, flags.environment()))
     except OSError as error:
         raise click.UsageError(f"cannot use {error.filename or 'the system'}: {error.strerror}.") from None
     for text in tally.broken_promises:

@@ -15,6 +15,7 @@ from jev_tidy.runtime.wording import printable
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.recording import last_hello, last_model
 from jev_tidy.sim.simulation import logged_settings, replay_log, simulate
+from jev_tidy.sim.timeline import Timeline, saving
 from jev_tidy_protocol.events import Answers, Hello, Model, Settings
 from jev_tidy_protocol.prices import Rates
 
@@ -86,10 +87,11 @@ def command(
         return Settings(user, session=flags.settings_for(None, judge, user).session)
 
     if verbatim:
-        timeline = run(replay_log(file.name, events, as_logged, fixed, announce))
+        timeline = run(replay_log(file.name, events, as_logged, fixed, announce, flags.environment()))
     else:
         settings, with_losses = flags.settings_for(preset, judge, logged, soft_limit), bool(report or not as_json)
         play = partial(simulate, judge=fixed, on_pass=announce, gauge=tariff.gauge(), with_losses=with_losses)
+        play = partial(play, env=flags.environment())
         timeline = run(play(file.name, session.branch, model, settings, session.cwd, disk_changes=session.disk_changes))
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:

@@ -1,6 +1,7 @@
 """`jev-tidy serve`: the worker that the pi extension starts."""
 
 import gc
+import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import click
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.pipe import serve_pipe
-from jev_tidy.runtime.privacy import secrets_in_environment
+from jev_tidy.runtime.privacy import secrets_in
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.session import Session
 
@@ -44,5 +45,5 @@ def _write_report(session: Session, usage: float | None, sent_ahead: Sequence[Ex
 
     timeline = timeline_of(session, usage, sent_ahead, only)
     path = Path(tempfile.gettempdir(), f"jev-tidy-report-{secrets.token_hex(8)}.html")
-    write_report(path, "A session in pi", [with_curve(timeline)], secrets=secrets_in_environment())
+    write_report(path, "A session in pi", [with_curve(timeline)], secrets=secrets_in(os.environ))
     return path

@@ -8,7 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from jev_tidy.runtime.event_log import EventLog
-from jev_tidy.runtime.privacy import secrets_in_environment
+from jev_tidy.runtime.privacy import secrets_in
 from jev_tidy.runtime.wording import tagged
 from jev_tidy.runtime.worker import Host, Worker, WriteReport, open_worker
 from jev_tidy_protocol import PROTOCOL_VERSION
@@ -42,7 +42,7 @@ async def serve_pipe(write_report: WriteReport) -> bool:
 
 class _Pipe:
     def __init__(self) -> None:
-        self.log = EventLog(os.environ.get("JEV_TIDY_RECORD"), secrets_in_environment(), self._warn)
+        self.log = EventLog(os.environ.get("JEV_TIDY_RECORD"), secrets_in(os.environ), self._warn)
         self._warnings: list[Notice] = []
         self._parent_pid = os.getppid()
 

@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,10 +19,10 @@ def private_opener(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def secrets_in_environment() -> list[str]:
-    values = [value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", KEY_VARIABLE))]
+def secrets_in(env: Mapping[str, str]) -> list[str]:
+    values = [value.strip() for name, value in env.items() if name.endswith(("_API_KEY", KEY_VARIABLE))]
     with suppress(Misconfigured):
-        for name, value in provider_headers(os.environ):
+        for name, value in provider_headers(env):
             if not _PLAIN_HEADER.fullmatch(name):
                 values += dict.fromkeys((value, value.rpartition(" ")[2]))  # Also without `Bearer`.
     return [value for value in values if len(value) >= SHORTEST_KEY_CHARS]

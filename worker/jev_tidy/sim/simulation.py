@@ -46,6 +46,7 @@ async def simulate(
     take_spend: Callable[[], Spend | None] = lambda: None,
     with_losses: bool | None = None,
     disk_changes: Mapping[str, DiskChange] | None = None,
+    env: Mapping[str, str] = os.environ,
 ) -> Timeline:
     """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`.
 
@@ -63,7 +64,7 @@ async def simulate(
         passes.append(replace(result, turn=chart.turn))
         on_pass(passes[-1])
 
-    async with connected(hello, note, env=os.environ, live=False, judge=judge) as connection:
+    async with connected(hello, note, env=env, live=False, judge=judge) as connection:
         pi = Pi(connection, model, chart.ours.track)
         for entry, is_replayed, ends in chain(steps(gauge.missing_entries(entries)), steps(entries)):
             if entry.message and entry.message.role == "assistant":
@@ -94,16 +95,18 @@ async def replay_log(
     settings_for: Callable[[Hello], Settings],
     judge: Judge | None,
     on_pass: Callable[[Pass], None],
+    env: Mapping[str, str],
 ) -> Timeline:
     passes: list[Pass] = []
     # The log's settings already hold what the presets' variables were when it was recorded.
     variables = {name for preset in PRESETS.values() for name in preset.variables}
-    env, model = {name: value for name, value in os.environ.items() if name not in variables}, last_model(events)
+    model = last_model(events)
     for at, hello in ((at, event) for at, event in enumerate(events) if isinstance(event, Hello)):
         rest = list(takewhile(lambda event: not isinstance(event, Hello), events[at + 1 :]))
         cancelled = {event.id for event in rest if isinstance(event, Cancel)}
         greeting = replace(hello, settings=settings_for(hello))
-        async with connected(greeting, on_pass, env=env, live=False, judge=judge) as connection:
+        own_env = {name: value for name, value in env.items() if name not in variables}
+        async with connected(greeting, on_pass, env=own_env, live=False, judge=judge) as connection:
             for event in rest:
                 if isinstance(event, Boundary) and event.id in cancelled:
                     await connection.tell(replace(event, waiting=False))

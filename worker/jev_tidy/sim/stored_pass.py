@@ -1,6 +1,6 @@
 """One pass over a stored session, whatever the line."""
 
-import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,13 +21,19 @@ _LEAST_OF_TARGET = 0.625
 
 
 async def pass_over(
-    source: Path, stored: Session, settings: Settings, model: Model, fold: bool, target: float | None
+    source: Path,
+    stored: Session,
+    settings: Settings,
+    model: Model,
+    fold: bool,
+    target: float | None,
+    env: Mapping[str, str],
 ) -> tuple[Pass, bytes]:
     """Returns the pass and the new session file. It makes the job itself, since no setting allows a low `target`."""
     gauge, hello = RecordedGauge(), Hello(PROTOCOL_VERSION, model, settings, stored.cwd, folds=fold)
     for entry in stored.branch:
         gauge.learn(entry)
-    async with connected(hello, env=os.environ, live=False) as connection:
+    async with connected(hello, env=env, live=False) as connection:
         session = connection.worker.session
         session.receive(BranchChange(next((it.id for it in stored.branch[::-1] if it.type == "compaction"), None)))
         session.receive(Entries(tuple(stored.branch)))

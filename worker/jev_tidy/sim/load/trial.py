@@ -5,7 +5,7 @@ import itertools
 import os
 import random
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import anyio
@@ -243,14 +243,16 @@ def hello_for(model: Model, settings: Values) -> Hello:
     return Hello(PROTOCOL_VERSION, model, Settings({SECTION: settings}), "/project", folds=True)
 
 
-async def run_trial(scenario: Scenario, settings: Values, on_tick: Callable[[Tally], None]) -> Tally:
+async def run_trial(
+    scenario: Scenario, settings: Values, on_tick: Callable[[Tally], None], own_env: Mapping[str, str] = os.environ
+) -> Tally:
     """`settings` go to every worker, such as those that say where a live Jev is."""
     tally = Tally("live Jev" if scenario.live_jev else "stand-in")
     deadline = {"deadlineMs": scenario.deadline_ms} if scenario.deadline_ms else {}
     hello = hello_for(scenario.model, {"preset": scenario.preset} | deadline | settings)
     with tempfile.TemporaryDirectory(prefix="jev-tidy-load-") as folder, contextlib.ExitStack() as stack:
         jev = None if scenario.live_jev else stack.enter_context(_stand_in(scenario, tally))
-        env = environment_for(jev) if jev else {k: v for k, v in os.environ.items() if k != "JEV_TIDY_RECORD"}
+        env = environment_for(jev) if jev else {k: v for k, v in own_env.items() if k != "JEV_TIDY_RECORD"}
         sessions = []
         for number in range(1, scenario.sessions + 1):
             stream = {"JEV_TIDY_RECORD": str(scenario.stream)} if scenario.stream and number == 1 else {}
