@@ -2,7 +2,7 @@
 
 import type { Block } from "../boundaries/edits.ts";
 import { isOurs, type Session } from "../worker/branch.ts";
-import { Files } from "./files.ts";
+import { hasChanged, naming } from "./files.ts";
 import { findOriginals, type Original, resultOf, textOf } from "./originals.ts";
 import { PAGE_CHARS, type Piece, wholeCharacter } from "./pages.ts";
 import { patternOf, quoteMatches, withinTime } from "./search.ts";
@@ -46,11 +46,9 @@ export interface Answer {
 /** Its methods throw what the model should be told. */
 export class Recall {
   private readonly originals: Map<string, Original>;
-  private readonly files: Files;
 
   constructor(private readonly session: Session) {
     this.originals = findOriginals(session.getBranch());
-    this.files = new Files(session.getCwd(), this.originals);
   }
 
   answer({ id, query, regex, path, lines }: Request): Answer {
@@ -70,13 +68,17 @@ export class Recall {
     const pieces = range
       ? [asText(linesOf(source, range).text)]
       : [source, ...this.callWith(source)].flatMap(({ blocks }) => blocks.map(asPiece));
-    return { pieces, warning: this.files.changedSince(source) ? `[${CHANGED}]` : undefined };
+    return { pieces, warning: this.hasChanged(source) ? `[${CHANGED}]` : undefined };
+  }
+
+  private hasChanged(source: Source): boolean {
+    return hasChanged(this.session.getCwd(), source, [...this.originals.values()]);
   }
 
   /** Recall's own calls and answers are left out, as they only repeat the rest. */
   private sources(path: string | undefined): Source[] {
     const isOwn = (block: Block) => block.type === "toolCall" && block.name === RECALL_TOOL;
-    const names = path ? this.files.naming(path) : () => true;
+    const names = path ? naming(this.session.getCwd(), path) : () => true;
     return allSources(this.originals)
       .filter(({ call, original }) => (call?.name ?? resultOf(original)?.toolName) !== RECALL_TOOL && names(call))
       .map((each) => (each.blocks.some(isOwn) ? { ...each, blocks: each.blocks.filter((b) => !isOwn(b)) } : each));
@@ -112,7 +114,7 @@ export class Recall {
       const remarks = [
         source.call ? subjectOf(source) : "",
         source.outOfSight ? "" : "still in sight",
-        this.files.changedSince(source) ? CHANGED : "",
+        this.hasChanged(source) ? CHANGED : "",
       ];
       return `${`id=${source.id} (${kindOf(source)}) ${remarks.filter(Boolean).join("; ")}`.trimEnd()}\n${quoted}`;
     });

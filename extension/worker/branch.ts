@@ -77,18 +77,6 @@ export class Branch {
     return moved ? undefined : added;
   }
 
-  /** All that a worker with no entries needs. Without folds, of what pi has summarised: our records and the task. */
-  snapshot(whole: boolean): { compactionId?: string; entries: SessionEntry[] } {
-    const entries = this.session.getBranch();
-    const compaction = entries.findLast((entry) => entry.type === "compaction");
-    if (!compaction) return { entries };
-    const firstKept = entries.findIndex((entry) => entry.id === compaction.firstKeptEntryId || entry === compaction);
-    return {
-      compactionId: compaction.id,
-      entries: entries.filter((entry, at) => whole || at >= firstKept || isOurs(entry) || isPrompt(entry)),
-    };
-  }
-
   private note(entry: SessionEntry): void {
     this.hold = holdAfter(this.hold, entry);
     if (entry.type === "message") this.lastMessageId = entry.id;

@@ -135,7 +135,8 @@ export class Link {
 
   resync(): void {
     this.branch.advance();
-    const { compactionId, entries } = this.branch.snapshot(this.offersFolds);
+    const entries = this.ctx.sessionManager.getBranch();
+    const compactionId = entries.findLast(({ type }) => type === "compaction")?.id;
     this.branchSentAfterId = this.lastId;
     this.changedFiles = "[]";
     this.tell({ type: "branch", compactionId });
@@ -293,8 +294,8 @@ export class Link {
     this.forgetWorker({ type: "cancelled" });
     this.model = this.readModel(this.ctx.getContextUsage()?.contextWindow ?? 0);
     this.modelSentAfterId = -1;
-    const { model, settings, offersFolds: folds } = this;
-    this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd, folds });
+    const { model, settings } = this;
+    this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd, folds: true });
     this.resync();
     this.refreshStatus();
   }

@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from jev_tidy.report.calls import choices_by_call
-from jev_tidy.sim.meter import with_curve
 from jev_tidy_protocol.events import Model
 from report.timelines import a_pass, decision, timeline
 from worker_harness import Script, hosted, output
@@ -29,7 +28,7 @@ async def test_a_fold_says_when_and_why_it_came_and_shows_its_sizes_and_its_text
     script.reads(6)
     one = replace(await folded(script), trigger="pays", turn=7, scale=2, before=50_000, after=30_000)
     text = words(timeline(one))
-    assert "Pass 1 turn 7 fold a smaller context had become cheaper 100,000 → 60,000 −40% 14 messages became" in text
+    assert "Pass 1 turn 7 fold a smaller context lowers the bill 100,000 → 60,000 −40% 14 messages became" in text
     assert " ".join(one.fold.summary.split()) in text
 
 
@@ -88,7 +87,7 @@ async def test_the_live_report_has_every_fold_of_the_session_beside_pi_alone(wor
             await pi.command("/jev-tidy fold")
             summaries.append((await pi.boundary()).fold.summary)
         await pi.command("/jev-tidy report")
-    live = with_curve(timelines[-1])
+    live = timelines[-1]
     assert [(one.turn, one.fold.summary) for one in live.passes] == list(zip(range(8, 41, 8), summaries, strict=True))
     assert [one.scale for one in live.passes] == pytest.approx([1.5] * 5)
     assert len(live.curve) == 40 and not live.summary_turns and live.summary_turns_alone
@@ -96,4 +95,4 @@ async def test_the_live_report_has_every_fold_of_the_session_beside_pi_alone(wor
     results = [entry["id"] for entry in pi.script.raw if entry.get("message", {}).get("role") == "toolResult"]
     assert folded_ids == [id for id in results if id not in pi.view.positions]
     text = words(live)
-    assert "It made 5 folds" in text and "you asked for it" in text and "In the latest fold, pass 5" in text
+    assert "It made 5 folds" in text and "you asked" in text and "In the latest fold, pass 5" in text

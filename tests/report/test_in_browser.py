@@ -59,14 +59,13 @@ def test_markup_anywhere_stays_text(show):
     def markup(place):
         return f"\"'></pre></title></script><img src=x.png class=bad>&amp;{{{{7*7}}}}{place}"
 
-    places = "id path output digest reason task failure request response error judge question name title heading"
+    places = "id path output digest reason task failure request response error judge name title heading"
     it = {place: markup(place) for place in [*places.split(), "column", "cell", "note"]}
     it["tool"] = "<img class=bad>tool"
     one = a_pass(
         decision(it["id"], input=it["path"], **{name: it[name] for name in ("tool", "output", "digest", "reason")}),
         exchanges=(exchange(it["request"], it["response"].encode(), error=it["error"]),),
         scores={it["id"]: (0.5,)},
-        questions={"call": (it["question"],)},
         **{name: it[name] for name in ("task", "failure", "judge")},
     )
     table = Table(it["heading"], [it["column"]], [[it["cell"]]], it["note"])

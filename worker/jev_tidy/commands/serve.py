@@ -41,9 +41,8 @@ def _write_report(session: Session, usage: float | None, sent_ahead: Sequence[Ex
 
     from jev_tidy.report import write_report
     from jev_tidy.report.live import timeline_of
-    from jev_tidy.sim.meter import with_curve
 
     timeline = timeline_of(session, usage, sent_ahead, only)
     path = Path(tempfile.gettempdir(), f"jev-tidy-report-{secrets.token_hex(8)}.html")
-    write_report(path, "A session in pi", [with_curve(timeline)], secrets=secrets_in(os.environ))
+    write_report(path, "A session in pi", [timeline], secrets=secrets_in(os.environ))
     return path

@@ -11,8 +11,7 @@ from jev_tidy.context.messages import call_input, calls_of, first_line, image_co
 from jev_tidy.context.projection import Pair
 from jev_tidy.jev.file_content import without_attachments, without_content
 from jev_tidy.jev.fitting import map_strings, without_key
-from jev_tidy.jev.inquiry import Inquiry, Subject
-from jev_tidy.jev.questions import QUESTIONS, STANDING_NOTE
+from jev_tidy.jev.inquiry import QUESTIONS, STANDING_NOTE, Inquiry, Subject
 from jev_tidy.jev.redaction import mask, mask_json
 from jev_tidy.policy.job import Candidate, Job
 from jev_tidy.policy.presets import preset_of

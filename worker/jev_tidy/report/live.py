@@ -17,15 +17,15 @@ from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.undo import Standing, recorded_passes
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.session import Session
-from jev_tidy.sim.timeline import LiveTimeline
+from jev_tidy.sim.gauges import Gauge
+from jev_tidy.sim.meter import Chart
+from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol.edits import FoldDraft
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.records import RECORD_VERSION, Record
 
 
-def timeline_of(
-    session: Session, usage: float | None, sent_ahead: Sequence[Exchange], only: Pass | None
-) -> LiveTimeline:
+def timeline_of(session: Session, usage: float | None, sent_ahead: Sequence[Exchange], only: Pass | None) -> Timeline:
     view, scale = session.branch.project(), session.moment(usage).scale
     entries = session.branch.entries()
     whole = entries if session.branch.keeps_past else []
@@ -48,15 +48,11 @@ def timeline_of(
     fruitless = [result for result in session.passes if result.outcome != "applied"]
     ahead = [replace(_ahead(session, view, sent_ahead), scale=scale)] if sent_ahead else []
     since = "Since the last fold" if view.is_folded else "Since pi's last summary"
-    return LiveTimeline(
-        name=since if entries and entries[0].type == "compaction" else "This session",
-        line=session.fitted_model().line,
-        passes=(only,) if only else tuple(sorted([*recorded, *pending, *fruitless, *ahead], key=lambda it: it.turn)),
-        entries=tuple(entries),
-        earlier_turns=session.ledger.turns - sum(map(_is_response, entries)),
-        model=session.model,
-        scale=scale,
-    )
+    name = since if entries and entries[0].type == "compaction" else "This session"
+    passes = [only] if only else sorted([*recorded, *pending, *fruitless, *ahead], key=lambda it: it.turn)
+    # The counts in what a summary kept are those of a longer context, so the present scale serves throughout.
+    chart = Chart(session.model, Gauge(scale), session.ledger.turns - sum(map(_is_response, entries)))
+    return chart.follow(entries).drawn_on(Timeline(name=name, line=session.fitted_model().line, passes=tuple(passes)))
 
 
 def _is_response(entry: Entry) -> bool:

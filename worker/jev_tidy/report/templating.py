@@ -5,6 +5,7 @@ import re
 import jinja2
 
 from jev_tidy.report.verdict import bills, change, dollars, verdict_of, work_done
+from jev_tidy.runtime.status import WHY
 from jev_tidy.runtime.wording import counted
 
 _LOADER = jinja2.PackageLoader(__package__)
@@ -31,5 +32,5 @@ _ENVIRONMENT = jinja2.Environment(
     loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _ENVIRONMENT.filters.update(n="{:,}".format, counted=counted, duration=_duration, short=_short, dollars=dollars)
-_ENVIRONMENT.globals.update(bills=bills, change=change, verdict_of=verdict_of, work_done=work_done)
+_ENVIRONMENT.globals.update(bills=bills, change=change, verdict_of=verdict_of, work_done=work_done, WHY=WHY)
 _ENVIRONMENT.tests["figure"] = _FIGURE.fullmatch

@@ -19,7 +19,7 @@ _WITHOUT_JEV = ' Set jevTidy.onJevFailure to "rules" to make room without Jev.'
 _SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
 _SAME_SHARE = 0.01
 """After an edit pi's gauge shows its bare estimate, and after a compaction nothing."""
-_WHY = {
+WHY = {
     "line": "the context was nearly full",
     "overflow": "the provider refused the request as too large",
     "limit": "the context passed your softLimit",
@@ -199,7 +199,7 @@ def _last_pass(session: Session) -> str:
 
 
 def _why(trigger: PassTrigger | None, cost_usd: float | None) -> str:
-    why = f"\nbecause {_WHY[trigger]}" if trigger else ""
+    why = f"\nbecause {WHY[trigger]}" if trigger else ""
     return why if cost_usd is None else f"{why}\nit cost about {dollars(cost_usd)}"
 
 

@@ -14,7 +14,7 @@ from jev_tidy.context.messages import blocks_of, is_fold
 from jev_tidy.context.records import stored
 from jev_tidy.sim.gauges import Gauge, RecordedGauge, RuleGauge
 from jev_tidy.sim.sight import is_completed
-from jev_tidy.sim.timeline import LiveTimeline, Point, Timeline
+from jev_tidy.sim.timeline import Point, Timeline
 from jev_tidy.sim.tracks import SUMMARY_TEXT, Track
 from jev_tidy_protocol.entries import Entry, Message, Usage
 from jev_tidy_protocol.events import Model
@@ -212,11 +212,6 @@ class Chart:
             uncached_tokens=self.ours.track.uncached_tokens,
             uncached_tokens_alone=self.alone.track.uncached_tokens,
         )
-
-
-def with_curve(live: LiveTimeline) -> Timeline:
-    """The counts in what a summary kept are those of a longer context, so the present scale serves throughout."""
-    return Chart(live.model, Gauge(live.scale), live.earlier_turns).follow(live.entries).drawn_on(live)
 
 
 def steps(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool, Message | None]]:

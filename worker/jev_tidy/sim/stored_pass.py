@@ -1,20 +1,29 @@
-"""One pass over a stored session, whatever the line."""
+"""One pass over a stored session, whatever the line, into a new session file."""
 
-from collections.abc import Mapping
+import hashlib
+import itertools
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
+from jev_tidy.context.apply import apply_plan
+from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.records import as_entry
 from jev_tidy.runtime.passes import Pass, changes_of
 from jev_tidy.sim.gauges import RecordedGauge
 from jev_tidy.sim.in_process import connected
-from jev_tidy.sim.recording import Session
-from jev_tidy.sim.session_copy import copied
+from jev_tidy.sim.recording import NEWEST_SESSION_VERSION, Raw, Session, from_line, to_line
 from jev_tidy_protocol import PROTOCOL_VERSION
+from jev_tidy_protocol.edits import Edit, FoldDraft
+from jev_tidy_protocol.entries import Content, Entry
 from jev_tidy_protocol.events import BranchChange, Command, Entries, Hello, Model, Position, Settings
-from jev_tidy_protocol.records import RECORD_VERSION, Held
+from jev_tidy_protocol.records import RECORD_VERSION, Custom, Held
 
 _LEAST_OF_TARGET = 0.625
 """A smaller target lowers the least that a pass must free in proportion: 25% goes with 40%."""
@@ -52,4 +61,61 @@ async def pass_over(
     if held:  # Edits that were held are committed with it.
         edits, records = held.edits + edits, (*held.records, RELEASE, *records)
     is_applied = result.outcome == "applied"
-    return result, b"".join(copied(stored, source, edits, records, result.fold, result.before) if is_applied else ())
+    return result, b"".join(_copied(stored, source, edits, records, result.fold, result.before) if is_applied else ())
+
+
+def _copied(
+    session: Session,
+    source: Path,
+    edits: Sequence[Edit],
+    records: Sequence[Custom],
+    fold: FoldDraft | None = None,
+    tokens_before: int = 0,
+) -> Iterator[bytes]:
+    """Yields the lines of the new file: the old entries as they stand, then the edits, the fold and the records."""
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    header, *entries = map(from_line, session.lines)
+    parent = {} if str(source) == "-" else {"parentSession": str(source.resolve())}
+    yield to_line(header | {"version": NEWEST_SESSION_VERSION, "id": str(uuid.uuid4()), "timestamp": now} | parent)
+    yield from (line.rstrip() + b"\n" for line in session.lines[1:])
+
+    by_id = {entry["id"]: entry for entry in entries if isinstance(entry.get("id"), str)}
+    written = dict(pair for entry in session.branch for pair in _as_written(entry, by_id[entry.id]))
+    for new in apply_plan(Branch.of(session.branch), edits, records, _new_ids(len(entries), set(by_id)), fold):
+        head = {"type": new.type, "id": new.id, "parentId": new.parent_id, "timestamp": now}
+        if new.type == "context_edit":
+            replacement = new.replacement and {"content": _rewritten(new.replacement.content, written)}
+            yield to_line(head | {"targetId": new.target_id, "replacement": replacement})
+        elif new.type == "compaction":
+            yield to_line(head | _compaction(new, tokens_before))
+        else:
+            yield to_line(head | {"customType": new.custom_type, "data": new.data})
+
+
+def _as_written(entry: Entry, raw: Raw) -> Iterator[tuple[int, Any]]:
+    """Decoding loses images and unknown fields. So each block, or plain text, is found again by its identity."""
+    if content := (entry.replacement or entry.message or entry).content:
+        whole = (raw.get("replacement") or raw.get("message") or raw)["content"]
+        yield from [(id(content), whole)] if isinstance(content, str) else zip(map(id, content), whole, strict=True)
+
+
+def _rewritten(content: Content, written: dict[int, Any]) -> Any:
+    if isinstance(content, str):
+        return written.get(id(content), content)
+    return [written.get(id(block), {"type": "text", "text": block.text}) for block in content]
+
+
+def _compaction(entry: Entry, tokens_before: int) -> Raw:
+    """As pi writes one that an extension supplies. To keep nothing, pi names the compaction itself."""
+    kept_id, system = entry.first_kept_entry_id or entry.id, msgspec.to_builtins(entry.system_message)
+    prompt = {"systemMessage": {"content": "", "timestamp": 0} | system} if system else {}
+    fields = {"summary": entry.summary, "firstKeptEntryId": kept_id, "tokensBefore": tokens_before, "fromHook": True}
+    details = {"details": {"images": msgspec.to_builtins(entry.fold_images)}} if entry.fold_images else {}
+    return fields | prompt | details
+
+
+def _new_ids(seed: int, taken: set[str]) -> Iterator[str]:
+    for number in itertools.count():
+        if (digest := hashlib.sha256(f"{seed} {number}".encode()).hexdigest()[:8]) not in taken:
+            taken.add(digest)
+            yield digest

@@ -5,8 +5,6 @@ from typing import Literal
 import msgspec
 
 from jev_tidy.runtime.passes import Pass
-from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Model
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):
@@ -87,13 +85,3 @@ def saving(bill: float | None, bill_alone: float | None) -> str:
         return f"jev-tidy would have saved nothing: {ours} with it or with pi alone."
     change = f"saved {gap}" if bill < bill_alone else f"cost {gap} more"
     return f"jev-tidy would have {change} ({abs(1 - bill / bill_alone):.0%}): {ours}, against {alone} with pi alone."
-
-
-class LiveTimeline(Timeline, frozen=True, kw_only=True):
-    """A running worker's passes, with what it takes to draw the curve."""
-
-    entries: tuple[Entry, ...]
-    """The whole branch, or else those still in the context, a summary first."""
-    earlier_turns: int
-    model: Model
-    scale: float

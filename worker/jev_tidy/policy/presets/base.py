@@ -52,7 +52,7 @@ class OwnCommand(msgspec.Struct, frozen=True):
 class Preset:
     description: str
     questions: Mapping[str, tuple[str, ...]]
-    """By kind of candidate, the names of the questions in jev/questions.py."""
+    """By kind of candidate, the names of the questions in jev/inquiry.py."""
     destination: Destination = "commit"
     without_jev: Literal["rules", "fail", "idle"] = "fail"
     route_arguments: Mapping[str, Any] = {}
