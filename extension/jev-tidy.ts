@@ -30,7 +30,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   let boundaries: Boundaries | undefined;
   const commands = new Commands(pi, () => boundaries, prepare(pi, user));
 
-  pi.registerTool(recallTool);
+  pi.registerTool(recallTool(() => boundaries?.link));
   registerRenderers(pi, () => boundaries?.link.branch.hold.plan);
 
   pi.on("session_start", (_event, ctx) => {

@@ -1,7 +1,7 @@
 // The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py.
 
 export type Event =
-  Hello | ModelChange | BranchChange | DiskChange | Boundary | Command | Compaction | Cancel | Shutdown;
+  Hello | ModelChange | BranchChange | DiskChange | Boundary | Command | Search | Compaction | Cancel | Shutdown;
 export type WorkerLine = Ready | Reply;
 
 /**
@@ -135,6 +135,20 @@ export interface Command {
   canCompact?: boolean;
 }
 /**
+ * Find passages by their words. Exactly one reply has this `id`.
+ */
+export interface Search {
+  type: "search";
+  id: number;
+  query: string;
+  position: Position;
+  scope?: "branch" | "project" | "session";
+  file?: string;
+  folders?: string[];
+  within?: string[] | null;
+  resumes?: boolean;
+}
+/**
  * pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other.
  */
 export interface Compaction {
@@ -197,7 +211,7 @@ export interface SlashCommand {
   preset?: string | null;
 }
 /**
- * The one answer to a boundary or a command. The host appends `edits`, then `fold`, then `records`.
+ * The one answer to a boundary, a command or a search. The host appends `edits`, then `fold`, then `records`.
  *
  * Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
  * A `summary` boundary can get a `fold`, which the host supplies in place of pi's summary.
@@ -215,6 +229,7 @@ export interface Reply {
   newSession?: NewSession | null;
   overrides?: {} | null;
   spend?: Spend | null;
+  found?: Found | null;
   fold?: FoldDraft | null;
 }
 /**
@@ -254,16 +269,8 @@ export interface NewSession {
   question: string;
   edits: (Replace | Omit | Restore)[];
   records: Custom[];
-}
-/**
- * What Jev was paid since the last reply.
- */
-export interface Spend {
-  provider: string;
-  model: string;
-  inputTokens: number;
-  outputTokens: number;
-  costUsd: number;
+  fold?: FoldDraft | null;
+  goal?: string;
 }
 /**
  * One `compaction` entry, which follows the edits. `summary` takes the place of all before `firstKeptId`.
@@ -280,6 +287,36 @@ export interface FoldDraft {
 export interface Image {
   id: string;
   index: number;
+}
+/**
+ * What Jev was paid since the last reply.
+ */
+export interface Spend {
+  provider: string;
+  model: string;
+  inputTokens: number;
+  outputTokens: number;
+  costUsd: number;
+}
+/**
+ * The answer to a search, best first. With `progress` there is none yet, and the host asks again.
+ */
+export interface Found {
+  hits?: Hit[];
+  notes?: string[];
+  progress?: string;
+}
+/**
+ * A passage. `origin` and `file` are empty on the present branch.
+ */
+export interface Hit {
+  id: string;
+  kind: string;
+  time: string;
+  subject: string;
+  origin: string;
+  file: string;
+  text: string;
 }
 /**
  * One applied pass. It follows its edits and its fold. Token counts are pi's estimate.

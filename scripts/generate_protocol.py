@@ -37,7 +37,17 @@ WORKERS_OWN_FIELDS = {
     "Item": ("scores",),
     "Kept": ("id", "fate"),
     "Removed": ("version", "id"),
-    "Mark": ("pinnedIds", "pinnedPaths", "undoneIds", "targets", "haltedModel", "resumedModel", "unpinned", "settings"),
+    "Mark": (
+        "pinnedIds",
+        "pinnedPaths",
+        "undoneIds",
+        "targets",
+        "haltedModel",
+        "resumedModel",
+        "unpinned",
+        "settings",
+        "droppedIds",
+    ),
 }
 """The extension stores these as they come, and never reads or writes one."""
 

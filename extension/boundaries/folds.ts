@@ -9,6 +9,7 @@ import {
   prepareBranchEntries,
   type SessionBeforeTreeEvent,
   type SessionEntry,
+  type UsageRecord,
 } from "@earendil-works/pi-coding-agent";
 import { messageOf, warn } from "../display/notices.ts";
 import type { Custom, FoldDraft, Held, Record, Reply } from "../protocol.ts";
@@ -21,7 +22,7 @@ import { likeness, type Message } from "./edits.ts";
 const HEADING = "## Summary (a model's words, not the user's; where the record below differs, the record holds)";
 const SHORTENED = "\n[… the rest of the summary did not fit]";
 // biome-ignore lint/suspicious/noControlCharactersInRegex: policy/fold/quoting.py takes these for a line's end too.
-const LINE_END = /\r\n|[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]/;
+export const LINE_END = /\r\n|[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]/;
 /** Of the window, for a request for a branch's summary. Providers count more than pi, and the answer needs room. */
 const [ROOMY_SHARE, FULLEST_SHARE] = [0.5, 0.7];
 
@@ -80,7 +81,13 @@ export function applyHeldFold(fold: FoldDraft, messages: Message[], session: Ses
 }
 
 /** The reply with pi's summary on top of its fold, if the fold asks for one and the model gives it. */
-export async function withSummary(reply: Reply, { pi, ctx }: Link, signal?: AbortSignal, focus?: string) {
+export async function withSummary<T extends Pick<Reply, "fold" | "records">>(
+  reply: T,
+  { pi, ctx }: Link,
+  signal?: AbortSignal,
+  focus?: string,
+  count = (usage: UsageRecord) => void pi.appendUsage?.(usage),
+): Promise<T> {
   const { fold } = reply;
   if (!fold?.summaryChars || !ctx.model || signal?.aborted) return reply;
   const { model, modelRegistry } = ctx;
@@ -100,7 +107,7 @@ export async function withSummary(reply: Reply, { pi, ctx }: Link, signal?: Abor
       pi.getThinkingLevel(),
       (...request) => modelRegistry.streamSimple(...request),
     );
-    pi.appendUsage?.({ kind: "jev-tidy-summary", provider: model.provider, model: model.id, usage });
+    count({ kind: "jev-tidy-summary", provider: model.provider, model: model.id, usage });
     if (signal?.aborted) return reply;
     if (!text.trim()) throw new Error("it was empty");
     const block = quoted(text.trim(), fold.summaryChars);

@@ -1,21 +1,25 @@
-// Continues in a pruned copy of the session, leaving the old file as it is.
+// Continues in a pruned or folded copy of the session, leaving the old file as it is. The copy holds the whole branch,
+// so recall and later folds have every original, even once the old session is deleted.
 
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type ExtensionCommandContext, SessionManager } from "@earendil-works/pi-coding-agent";
-import { plain, show, warn } from "../display/notices.ts";
+import { type ExtensionCommandContext, SessionManager, type UsageRecord } from "@earendil-works/pi-coding-agent";
+import { oneLine, plain, show, warn } from "../display/notices.ts";
 import type { NewSession, Notice } from "../protocol.ts";
 import { resolveEdits } from "./edits.ts";
+import { compactionOf } from "./folds.ts";
 
-export async function startPrunedSession(
+export async function startNewSession(
   plan: NewSession,
+  usages: UsageRecord[],
   notices: Notice[],
   ctx: ExtensionCommandContext,
 ): Promise<void> {
-  if (!ctx.hasUI) return warn(ctx, "a new session needs confirming, which takes pi's UI; see `jev-tidy compact`");
+  if (plan.question && !ctx.hasUI)
+    return warn(ctx, "a new session needs confirming, which takes pi's UI; see `jev-tidy compact`");
   const infos = notices.filter((notice) => notice.level === "info");
-  if (!(await ctx.ui.confirm("Prune into a new session", plain(plan.question)))) {
+  if (plan.question && !(await ctx.ui.confirm("Prune into a new session", plain(plan.question)))) {
     return show(ctx, [...infos, { level: "info", text: "Nothing was written." }]);
   }
   await ctx.waitForIdle();
@@ -23,6 +27,7 @@ export async function startPrunedSession(
   const edits = resolveEdits(plan.edits, old.buildSessionProjection().entries, old);
   if (!edits) return warn(ctx, "the session changed while it was being scored; nothing was written");
   const branch = old.getBranch();
+  const tokens = ctx.getContextUsage()?.tokens ?? 0;
 
   // Notes and records name entries by id. pi's `append` methods make new ids; only loading a file keeps them.
   const fill = (session: SessionManager, file: string) => {
@@ -30,6 +35,10 @@ export async function startPrunedSession(
     session.setSessionFile(file);
     // Coming after the last response, the edits also make pi recount its context instead of trusting old usage.
     for (const { targetId, replacement } of edits) session.appendContextEdit(targetId, replacement);
+    const fold = plan.fold && compactionOf(plan.fold);
+    if (fold) session.appendCompaction(fold.summary, fold.firstKeptEntryId, tokens, fold.details, true);
+    for (const { kind, provider, model, usage } of usages) session.appendUsage?.(kind, provider, model, usage);
+    if (plan.goal) session.appendSessionInfo(oneLine(plan.goal));
     for (const { customType, data } of plan.records) session.appendCustomEntry(customType, data);
   };
   let fresh: ExtensionCommandContext | undefined;
@@ -58,4 +67,5 @@ export async function startPrunedSession(
   }
   // The switch clears the screen, and the notices name the report.
   if (fresh) show(fresh, infos);
+  if (plan.goal) fresh?.ui.setEditorText(plan.goal);
 }

@@ -5,16 +5,22 @@ import {
   type ExtensionAPI,
   type ExtensionCommandContext,
   type ExtensionContext,
+  type UsageRecord,
 } from "@earendil-works/pi-coding-agent";
 import type { Boundaries } from "../boundaries/boundaries.ts";
-import { startPrunedSession } from "../boundaries/new-session.ts";
+import { withSummary } from "../boundaries/folds.ts";
+import { startNewSession } from "../boundaries/new-session.ts";
 import { KEY_COMPLETIONS, KEY_WORDS } from "../presets/curator.ts";
 import type { SlashCommand } from "../protocol.ts";
-import { type Answer, showReply } from "../worker/link.ts";
-import { plain, show, warn } from "./notices.ts";
+import type { Request } from "../recall/answers.ts";
+import { recall } from "../recall/recall.ts";
+import type { Link } from "../worker/link.ts";
+import { answerUser, messageOf, show, warn } from "./notices.ts";
+import { view } from "./viewer.ts";
 
 /** A command that answers sooner would only make the spinner flicker. */
 const SPINNER_DELAY_MS = 200;
+const MOST_INLINE_ROWS = 20;
 
 export class Commands {
   private readonly described = new Set<string>();
@@ -56,6 +62,9 @@ export class Commands {
       show(ctx, [notice]);
       return void (await refreshed);
     }
+    const [, word, typed = ""] = /^(recall|show)(?:\s+|$)(.*)/s.exec(args) ?? [];
+    if (word && name === "jev-tidy") return lookUp(word, typed, ctx, link);
+    if (/^handoff\b/.test(args)) await ctx.waitForIdle();
     const canCompact = ctx.isIdle() && boundaries.canCompact();
     // A key typed under the wrong command must not reach an event log.
     const request = { type: "command", name, args: KEY_WORDS.exec(args)?.[1] ?? args, canCompact } as const;
@@ -64,12 +73,36 @@ export class Commands {
     if (answer.type !== "reply") return;
     if (answer.fold) await boundaries.compact(answer);
     else link.append(answer.records);
-    showReply(ctx, answer);
-    // With no UI an answer would be lost. `pi -p` keeps stdout for the model's words.
-    for (const { level, text } of ctx.hasUI ? [] : (answer.notices ?? [])) {
-      if (level === "info") process.stderr.write(`${plain(text)}\n`);
-    }
-    if (answer.newSession) await startPrunedSession(answer.newSession, answer.notices ?? [], ctx);
+    const { failure, notices = [], newSession } = answer;
+    if (failure) warn(ctx, failure);
+    const list = args === "removed" && notices.find(({ text }) => text.split("\n").length > MOST_INLINE_ROWS);
+    answerUser(
+      ctx,
+      notices.filter((notice) => notice !== list),
+    );
+    if (list) await view(ctx, "What has left the context", list.text);
+    if (!newSession) return;
+    // The session that is left stays unchanged, so the new one counts what a summary cost.
+    const usages: UsageRecord[] = [];
+    const plan = await withSpinner(ctx, (signal) =>
+      withSummary(newSession, link, signal, newSession.goal, (it) => void usages.push(it)),
+    );
+    await startNewSession(plan, usages, notices, ctx);
+  }
+}
+
+/** `recall` and `show` give the user what the model would get. */
+async function lookUp(word: string, typed: string, ctx: ExtensionContext, link: Link): Promise<void> {
+  const [, scope = "branch", words = ""] = /^(?:--(session|project)(?:\s+|$))?(.*)/s.exec(typed) ?? [];
+  if (!words) return warn(ctx, word === "show" ? "show needs an id" : "recall needs words to find");
+  const request = word === "show" ? { id: words.replace(/^id=/, "") } : ({ query: words, scope } as Request);
+  try {
+    const { pieces, warning } = await withSpinner(ctx, (signal) => recall(request, ctx, link, signal));
+    const texts = pieces.map((piece) => (piece.type === "text" ? piece.text : "[an image]"));
+    const hint = word === "show" ? "" : " · /jev-tidy show ID opens a hit";
+    await view(ctx, `${word} ${typed}${hint}`, [warning, ...texts].filter(Boolean).join("\n\n") || "(It is empty.)");
+  } catch (error) {
+    warn(ctx, messageOf(error));
   }
 }
 
@@ -82,7 +115,7 @@ function complete(completions: SlashCommand["completions"], typed: string) {
 }
 
 /** In the terminal UI, a slow command gets pi's own spinner, which Escape cancels. */
-async function withSpinner(ctx: ExtensionContext, ask: (signal: AbortSignal) => Promise<Answer>): Promise<Answer> {
+async function withSpinner<T>(ctx: ExtensionContext, ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const escaped = new AbortController();
   const answer = ask(escaped.signal);
   if (ctx.mode !== "tui") return answer;

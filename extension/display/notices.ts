@@ -35,6 +35,13 @@ export function warn(ctx: ExtensionContext, text: string): void {
   if (ctx.mode !== "tui") process.stderr.write(`${line}\n`);
 }
 
+/** For a command, whose answer would be lost with no UI. `pi -p` keeps stdout for the model's words. */
+export function answerUser(ctx: ExtensionContext, notices: Notice[]): void {
+  show(ctx, notices);
+  for (const { level, text } of ctx.hasUI ? [] : notices)
+    if (level === "info") process.stderr.write(`${plain(text)}\n`);
+}
+
 export function show(ctx: ExtensionContext, notices: Notice[]): void {
   for (const notice of notices) if (notice.level === "warning") warn(ctx, notice.text);
   // pi draws each info message over the one before it, so they go together.

@@ -1,10 +1,14 @@
 // Answers one request to recall: an original, a range of its lines, a search or a list.
 
 import type { Block } from "../boundaries/edits.ts";
-import { isOurs, type Session } from "../worker/branch.ts";
+import { oneLine } from "../display/notices.ts";
+import type { Found } from "../protocol.ts";
+import type { Session } from "../worker/branch.ts";
+import { inAnotherSession } from "./elsewhere.ts";
 import { hasChanged, naming } from "./files.ts";
 import { findOriginals, type Original, resultOf, textOf } from "./originals.ts";
 import { PAGE_CHARS, type Piece, wholeCharacter } from "./pages.ts";
+import { describeHit, type Query } from "./ranked.ts";
 import { patternOf, quoteMatches, withinTime } from "./search.ts";
 import {
   allSources,
@@ -27,6 +31,8 @@ const SEARCH_PAGES = 40;
 const HEADING_CHARS = 150;
 /** Arguments longer than this are more than a fold's line for the call shows. */
 const SHORT_CALL_CHARS = 200;
+const MOST_NOTES = 10;
+const NO_MATCH = "No match";
 const CHANGED = "the file has changed since this read";
 
 export interface Request {
@@ -35,10 +41,13 @@ export interface Request {
   regex?: boolean;
   path?: string;
   lines?: string;
+  scope?: Query["scope"];
 }
 
 export interface Answer {
   pieces: Piece[];
+  /** Whether each piece is a hit of a ranked search. */
+  isRanked?: boolean;
   /** Said on every page, apart from the original's own bytes. */
   warning?: string;
 }
@@ -47,19 +56,35 @@ export interface Answer {
 export class Recall {
   private readonly originals: Map<string, Original>;
 
-  constructor(private readonly session: Session) {
+  constructor(
+    private readonly session: Session,
+    private readonly rank: (query: Query) => Promise<Found | string>,
+  ) {
     this.originals = findOriginals(session.getBranch());
   }
 
-  answer({ id, query, regex, path, lines }: Request): Answer {
+  async answer({ id, query, regex, path, lines, scope = "branch" }: Request): Promise<Answer> {
     const range = lines ? parseRange(lines) : undefined;
     const run = id?.includes("..") ? this.between(id, path) : undefined;
     const source = id && !run ? this.lookUp(id) : range && this.latestRead(path, range);
     if (query?.trim()) {
-      const pattern = patternOf(query, regex === true);
-      const sources = source ? [source, ...(range ? [] : this.callWith(source))] : (run ?? this.sources(path));
-      const find = () => findMatches(sources, pattern, range);
-      return { pieces: [asText(this.report(regex ? withinTime(find) : find(), sources.length))] };
+      const some = source ? [source, ...(range ? [] : this.callWith(source))] : (run ?? (path && this.sources(path)));
+      const literally = () => {
+        const sources = some || this.sources(undefined);
+        const find = () => findMatches(sources, patternOf(query, regex === true), range);
+        return this.report(regex ? withinTime(find) : find(), sources.length);
+      };
+      const narrow =
+        scope !== "branch" && (some || regex) ? "[With id, path or regex, scope has no effect.]" : undefined;
+      // Within one original, the lines that match say more than a passage.
+      const exact = regex || source ? literally() : NO_MATCH;
+      if (regex || range || !exact.startsWith(NO_MATCH)) return { pieces: [asText(exact)], warning: narrow };
+      const found = await this.rank(some ? { query, within: some.map((each) => each.id) } : { query, scope });
+      if (typeof found !== "string") return this.ranked(found, narrow);
+      return {
+        pieces: [asText(literally())],
+        warning: `[Only this branch was searched, and for the exact text: ${found}.]`,
+      };
     }
     if (!source) {
       if (query) throw new Error("Give an id from a jev-tidy note, or a query that is not empty.");
@@ -69,6 +94,18 @@ export class Recall {
       ? [asText(linesOf(source, range).text)]
       : [source, ...this.callWith(source)].flatMap(({ blocks }) => blocks.map(asPiece));
     return { pieces, warning: this.hasChanged(source) ? `[${CHANGED}]` : undefined };
+  }
+
+  private ranked({ hits = [], notes = [] }: Found, narrow?: string): Answer {
+    const texts = hits.map((hit) => describeHit(hit, hit.origin ? [] : this.remarksOn(this.lookUp(hit.id))));
+    const more = notes.length > MOST_NOTES ? [`${notes.length - MOST_NOTES} more such notes are left out.`] : [];
+    const warnings = [...notes.slice(0, MOST_NOTES), ...more].map((note) => `[${oneLine(note)}]`);
+    const warning = [...warnings, narrow].filter(Boolean).join("\n");
+    return { pieces: (hits.length > 0 ? texts : [`${NO_MATCH}.`]).map(asText), isRanked: true, warning };
+  }
+
+  private remarksOn(source: Source): string[] {
+    return [source.outOfSight ? "" : "still in sight", this.hasChanged(source) ? CHANGED : ""];
   }
 
   private hasChanged(source: Source): boolean {
@@ -111,15 +148,11 @@ export class Recall {
 
   private report({ found, stopped }: Matches, searched: number): string {
     const sections = found.map(([source, quoted]) => {
-      const remarks = [
-        source.call ? subjectOf(source) : "",
-        source.outOfSight ? "" : "still in sight",
-        this.hasChanged(source) ? CHANGED : "",
-      ];
+      const remarks = [source.call ? subjectOf(source) : "", ...this.remarksOn(source)];
       return `${`id=${source.id} (${kindOf(source)}) ${remarks.filter(Boolean).join("; ")}`.trimEnd()}\n${quoted}`;
     });
     if (stopped) sections.push("[The search stopped here. Narrow it to see the other matches.]");
-    return sections.join("\n\n") || `No match (${searched} searched).`;
+    return sections.join("\n\n") || `${NO_MATCH} (${searched} searched).`;
   }
 
   private latestRead(path: string | undefined, [from]: Range): Source {
@@ -136,8 +169,9 @@ export class Recall {
   private lookUp(id: string): Source {
     const wantsCall = id.endsWith(CALL_SUFFIX);
     const bare = wantsCall ? id.slice(0, -CALL_SUFFIX.length) : id;
-    const original = this.originals.get(bare) ?? this.onAnotherBranch(bare) ?? this.byCallId(bare);
-    if (!original) throw new Error(`Nothing was cut under the id ${JSON.stringify(id)}. Use a note's id, or a query.`);
+    const original = this.originals.get(bare) ?? this.byCallId(bare) ?? this.elsewhere(bare);
+    if (!original)
+      throw new Error(`Nothing has the id ${JSON.stringify(id)}. Use one from a note, a fold or a search.`);
     if (original.removed && !wantsCall) throw new Error("Another extension removed that, so it cannot be recalled.");
     const source = wantsCall ? callSourceOf(original) : sourceOf(original);
     if (!source) throw new Error(`There is no call to recall under the id ${JSON.stringify(bare)}.`);
@@ -154,13 +188,12 @@ export class Recall {
     throw new Error(`Several calls have that id. Oldest first, they are: ${ids.join(", ")}.`);
   }
 
-  /** The summary that /tree writes of a branch can quote its notes. */
-  private onAnotherBranch(id: string): Original | undefined {
-    const lastChange = this.session.getEntries().findLast((entry) => {
-      if (entry.type === "context_edit") return entry.targetId === id;
-      return isOurs(entry) && (entry.data as { targets?: string[] } | undefined)?.targets?.includes(id);
-    });
-    return lastChange && findOriginals(this.session.getBranch(lastChange.id)).get(id);
+  /** On another branch or, as `SESSION/ID`, in another session. A fork's own copy may be masked, so it counts first. */
+  private elsewhere(name: string): Original | undefined {
+    const [key, id] = name.split("/");
+    const own = findOriginals(this.session.getEntries()).get(id ?? name);
+    const other = key && id ? inAnotherSession(this.session, key, id) : own;
+    return own?.entry.timestamp === other?.entry.timestamp ? own : other;
   }
 }
 

@@ -14,6 +14,7 @@ import type {
   Notice,
   Ready,
   Reply,
+  Search,
   Settings,
   SlashCommand,
   Spend,
@@ -27,7 +28,8 @@ import { entryLines, eventLine } from "./process.ts";
 import { isVirtual, type Layer, modelReader, readSettings } from "./settings.ts";
 import { Supervisor } from "./supervisor.ts";
 
-export type Request = Omit<Boundary, "id" | "position"> | Omit<Command, "id" | "position">;
+type Unsent<T> = Omit<T, "id" | "position">;
+export type Request = Unsent<Boundary> | Unsent<Command> | Unsent<Search>;
 export type Answer = Reply | { type: "failure"; cause: string; hasDied?: boolean } | { type: "cancelled" };
 
 /** A wait longer than this is explained in the footer. */
@@ -201,7 +203,8 @@ export class Link {
       giveUp({ type: "failure", cause: `the worker ${overdue}` });
       supervisor.worker?.fail(overdue);
     }, deadlineMs);
-    const slow = setTimeout(() => this.ready && this.showFooter("jev-tidy · making room in the context…"), SLOW_MS);
+    const doing = request.type === "search" ? "searching" : "making room in the context";
+    const slow = setTimeout(() => this.ready && this.showFooter(`jev-tidy · ${doing}…`), SLOW_MS);
     stop.addEventListener("abort", cancel);
     if (stop.aborted) cancel();
     try {
@@ -209,7 +212,7 @@ export class Link {
       if (early) return early;
       // What is absent has been announced already, but a user who types a command is owed an answer.
       if (supervisor.absent && request.type === "boundary") return { type: "cancelled" };
-      supervisor.revive(request.type === "command" || isLastChance);
+      supervisor.revive(request.type !== "boundary" || isLastChance);
       const wasUp = supervisor.worker !== undefined;
       let answer = await this.exchange(request, gauge, gaveUp);
       if (answer.type === "failure" && answer.hasDied && wasUp) {
@@ -262,7 +265,7 @@ export class Link {
   }
 
   private async exchange(request: Request, gauge: Gauge, gaveUp: Promise<Answer>): Promise<Answer> {
-    if (this.offersFolds) this.syncDisk();
+    if (this.offersFolds && request.type !== "search") this.syncDisk();
     const id = this.post(request, gauge);
     if (!this.supervisor.worker) return { type: "failure", cause: this.supervisor.trouble };
     // A waiter stays after a cancel, to swallow the late reply.
@@ -335,7 +338,7 @@ export class Link {
     if (presetChanged) void this.supervisor.refreshKey();
   }
 
-  private showFooter(text: string): void {
+  showFooter(text: string): void {
     if (text === this.footer) return;
     this.footer = text;
     const line = oneLine(text);

@@ -153,6 +153,23 @@ class Command(Wire, frozen=True, tag="command"):
     """The host can commit a fold at once, so one may come in the reply and not in a held plan."""
 
 
+class Search(Wire, frozen=True, tag="search"):
+    """Find passages by their words. Exactly one reply has this `id`."""
+
+    id: int
+    query: str
+    position: Position
+    scope: Literal["branch", "session", "project"] = "branch"
+    file: str = ""
+    """The session's own file, which holds its other branches."""
+    folders: tuple[str, ...] = ()
+    """Where the project's other sessions may be."""
+    within: tuple[str, ...] | None = None
+    """The only ids to find."""
+    resumes: bool = False
+    """The last reply gave only this search's progress."""
+
+
 class Compaction(Wire, frozen=True, tag="compaction"):
     """pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other."""
 
@@ -184,6 +201,7 @@ Event = (
     | DiskChange
     | Boundary
     | Command
+    | Search
     | Compaction
     | Cancel
     | Shutdown

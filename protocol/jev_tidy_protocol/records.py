@@ -129,3 +129,5 @@ class Mark(Wire, frozen=True):
     """By model, the tokens that its server really takes. `resumedModel` forgets it."""
     model: Model | None = None
     """The bill goes by its prices and line from here on, whatever the session is later resumed with."""
+    dropped_ids: tuple[str, ...] = ()
+    """Later folds leave these out, until they are pinned."""

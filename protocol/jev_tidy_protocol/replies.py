@@ -49,8 +49,32 @@ class NewSession(Wire, frozen=True):
     """Once the user agrees, copy the branch to a new session whose parent is this one, and append these there."""
 
     question: str
+    """Empty where the user has asked for it already."""
     edits: tuple[Edit, ...]
     records: tuple[Custom, ...]
+    fold: FoldDraft | None = None
+    goal: str = ""
+    """For the editor."""
+
+
+class Hit(Wire, frozen=True):
+    """A passage. `origin` and `file` are empty on the present branch."""
+
+    id: str
+    kind: str
+    time: str
+    subject: str
+    origin: str
+    file: str
+    text: str
+
+
+class Found(Wire, frozen=True):
+    """The answer to a search, best first. With `progress` there is none yet, and the host asks again."""
+
+    hits: tuple[Hit, ...] = ()
+    notes: tuple[str, ...] = ()
+    progress: str = ""
 
 
 class SlashCommand(Wire, frozen=True):
@@ -77,7 +101,7 @@ Outcome = Literal["idle", "applied", "skipped", "failed", "cancelled", "resync"]
 
 
 class Reply(Wire, frozen=True, tag="reply"):
-    """The one answer to a boundary or a command. The host appends `edits`, then `fold`, then `records`.
+    """The one answer to a boundary, a command or a search. The host appends `edits`, then `fold`, then `records`.
 
     Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
     A `summary` boundary can get a `fold`, which the host supplies in place of pi's summary.
@@ -96,4 +120,5 @@ class Reply(Wire, frozen=True, tag="reply"):
     new_session: NewSession | None = None
     overrides: dict[str, Any] | None = None
     spend: Spend | None = None
+    found: Found | None = None
     fold: FoldDraft | None = None

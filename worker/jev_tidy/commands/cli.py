@@ -7,7 +7,7 @@ import click
 
 import jev_tidy
 
-_COMMANDS = ("replay", "compact", "eval", "load", "doctor", "serve")
+_COMMANDS = ("search", "replay", "compact", "eval", "load", "doctor", "serve")
 _INTERRUPTED = 130
 
 
@@ -26,6 +26,7 @@ def program() -> None:
 
     \b
     Examples:
+      jev-tidy search "root cause"                    find it in this folder's sessions
       jev-tidy replay session.jsonl --window 64000    what it would have done
       jev-tidy compact session.jsonl -o small.jsonl   prune a stored session
       jev-tidy eval                                   what pruning loses on your own sessions

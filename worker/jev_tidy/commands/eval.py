@@ -20,9 +20,10 @@ from jev_tidy.report import Table
 from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.wording import counted, printable
-from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows, agent_directory
-from jev_tidy.sim.hindsight import Evaluation, JudgeFigures, Tally, session_files
+from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows
+from jev_tidy.sim.hindsight import Evaluation, JudgeFigures, Tally
 from jev_tidy.sim.meter import Tariff
+from jev_tidy.sim.recording import session_files
 from jev_tidy.sim.timeline import Miss, saving
 from jev_tidy_protocol.prices import Rates
 
@@ -73,9 +74,9 @@ def command(
     """
     flags.refuse_small(window)
     options = resolve(flags.settings_for("tidy", judge, soft_limit=soft_limit), os.environ).options
-    if not paths and not _own_sessions().is_dir():
-        raise click.UsageError(f"pi has no sessions in {_own_sessions()}; name a session file or a folder.")
-    files = session_files(paths or [_own_sessions()], flags.warn)
+    if not paths and not flags.sessions_folder().is_dir():
+        raise click.UsageError(f"pi has no sessions in {flags.sessions_folder()}; name a session file or a folder.")
+    files = session_files(paths or [flags.sessions_folder()], flags.warn)
     for file in files:
         flags.refuse_overwriting(file, report)
     window_of = (lambda _: (window, "--window")) if window else Windows().of
@@ -97,12 +98,6 @@ def command(
             click.echo(f"Report: {click.format_filename(report)}")
         click.echo(verdict(judges[-1]))
     return int(evaluation.failed)
-
-
-def _own_sessions() -> Path:
-    """Where pi keeps them."""
-    chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or flags.global_settings().user.get("sessionDir")
-    return Path(chosen).expanduser() if chosen and isinstance(chosen, str) else agent_directory() / "sessions"
 
 
 def _with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:

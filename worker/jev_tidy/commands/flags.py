@@ -133,6 +133,12 @@ def global_settings() -> Settings:
         return Settings(unreadable=str(error))
 
 
+def sessions_folder() -> Path:
+    """Returns where pi keeps its sessions."""
+    chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or global_settings().user.get("sessionDir")
+    return Path(chosen).expanduser() if chosen and isinstance(chosen, str) else agent_directory() / "sessions"
+
+
 def environment() -> dict[str, str]:
     """Returns this command's own copy of the environment, to which `settings_for` adds the key that pi holds."""
     env: dict[str, str] = click.get_current_context().meta.setdefault("env", dict(os.environ))

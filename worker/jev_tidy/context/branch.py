@@ -76,6 +76,10 @@ class Branch:
         starts = [at for at, slot in enumerate(latest) if slot.role == "assistant"]
         return median([sum(slot.tokens for slot in latest[start:end]) for start, end in pairwise(starts)] or [0])
 
+    def given_tokens_of(self, entry_ids: Iterable[str]) -> int:
+        slots = (self.slot(each) if each in self else self._past.get(each) for each in entry_ids)
+        return sum(slot.tokens for slot in slots if isinstance(slot, Slot) and slot.role == "user")
+
     def slot(self, entry_id: str) -> Slot:
         return self._slots[self._positions[entry_id]]
 

@@ -57,6 +57,7 @@ class Ledger:
         """Unless it was undone."""
         self.pinned_ids: set[str] = set()
         self.pinned_paths: list[str] = []
+        self.dropped_ids: set[str] = set()
         self.halted_models: set[str] = set()
         self.limits: dict[str, int] = {}
         """By model, what its server really takes."""
@@ -86,7 +87,8 @@ class Ledger:
             if record.judge == "jev" and record.preset == "tidy":
                 self.scores |= {item.id: item.scores for item in record.items if item.scores}
         elif mark := stored(entry, Mark):
-            self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned}
+            self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned, *mark.dropped_ids}
+            self.dropped_ids = {*self.dropped_ids, *mark.dropped_ids} - {*mark.pinned_ids}
             self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]
             self.settings |= mark.settings
             self.halted_models.update(filter(None, [mark.halted_model]))
@@ -103,7 +105,7 @@ class Ledger:
             self.bill = self.bill if is_fold(entry) else self.bill.after_summary()
             return
         if message and message.usage and is_answer(message):
-            now, freed_tokens = time_of(entry), self.saved.tokens + self.hold.hidden_tokens
+            now, freed_tokens = time_of(entry.timestamp), self.saved.tokens + self.hold.hidden_tokens
             answered_by = f"{message.provider}/{message.model}" if message.provider else ""
             was_cold = self.is_cold(replace(model, id=answered_by), now)
             self.bill = self.bill.after_request(message.usage, self._unbilled_tokens, freed_tokens, was_cold, model)
@@ -112,7 +114,7 @@ class Ledger:
             self._unbilled_tokens, self._cache_used_at = 0, now
             self._answered_by = answered_by
         elif entry.type == "usage" and entry.kind == "cache_warm":
-            self._cache_used_at = time_of(entry)
+            self._cache_used_at = time_of(entry.timestamp)
         elif entry.kind == "jev-tidy" and entry.usage:
             self.bill = self.bill.after_paying(entry.usage.paid_usd)
         self._unbilled_tokens += slot.tokens * (slot.role != "system")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -57,13 +58,19 @@ def is_fold(entry: Entry) -> bool:
     return entry.type == "compaction" and entry.summary.startswith(FOLD_OPENING)
 
 
-def time_of(entry: Entry) -> float | None:
-    """In milliseconds since the epoch."""
+def time_of(stamp: str | float | None) -> float | None:
+    """Returns an entry's timestamp in milliseconds since the epoch."""
     try:
-        stamp = entry.timestamp
         return 1000 * datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else stamp
     except (ValueError, OverflowError, OSError):
         return None
+
+
+def local_time(stamp: str | float | None) -> str:
+    with suppress(ValueError, OverflowError, OSError):
+        if time_ms := time_of(stamp):
+            return f"{datetime.fromtimestamp(time_ms / 1000):%Y-%m-%d %H:%M}"
+    return "no date"
 
 
 def is_signed(message: Message | None) -> bool:

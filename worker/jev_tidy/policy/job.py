@@ -84,6 +84,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     """None looks ahead to when even the latest turn is old."""
     pinned_ids: frozenset[str]
     pinned_paths: tuple[str, ...]
+    dropped_ids: frozenset[str] = frozenset()
+    """What the user wants left out of folds."""
     cwd: str
     home: str
     changed_files: tuple[ChangedFile, ...]

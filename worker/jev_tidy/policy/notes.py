@@ -6,6 +6,8 @@ from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy_protocol.marks import CUT_OPENING
 
 RECALL_TOOL = "tidy_recall"
+CALL_SUFFIX = ".call"
+"""After a result's id, it names the call instead."""
 
 
 def cut_note(call: Candidate, kept_chars: int, recall: bool) -> str:

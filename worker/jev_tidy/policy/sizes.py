@@ -6,6 +6,8 @@ RECENT_SHARE = 0.25
 """Of what a fold leaves. The model needs its latest turns as they were."""
 FULLEST_SHARE = 0.85
 """Of the line. The model has not yet seen the latest results, so they stay whole up to this."""
+HANDOFF_TOKENS = 8000
+"""Of the fold that a new session starts from: several summaries' worth, and a small part of any window."""
 
 # The most that each part may take of a fold, in the order in which they take it.
 GIVEN_SHARE = 0.75

@@ -154,6 +154,8 @@ def delivered(result: Pass, plan: Held, destination: Destination, held: Held | N
             held = held or Held(RECORD_VERSION, "task")
             both = Held(RECORD_VERSION, "task", held.edits + plan.edits, (), held.freed_tokens + plan.freed_tokens)
             return replace(reply, records=(*plan.records, holding(both)))
+        case "new_session" if plan.fold:
+            return replace(reply, new_session=NewSession("", plan.edits, plan.records, plan.fold))
         case "new_session":
             question = f"{result.headline}. Continue in a new session? This one stays as it is."
             return replace(reply, new_session=NewSession(question, plan.edits, plan.records))

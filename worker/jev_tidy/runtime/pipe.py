@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from jev_tidy.runtime.event_log import EventLog
 from jev_tidy.runtime.privacy import secrets_in
 from jev_tidy.runtime.wording import tagged
-from jev_tidy.runtime.worker import Host, Worker, WriteReport, open_worker
+from jev_tidy.runtime.worker import Finder, Host, Worker, WriteReport, open_worker
 from jev_tidy_protocol import PROTOCOL_VERSION
-from jev_tidy_protocol.events import Event, Hello, Shutdown
+from jev_tidy_protocol.events import Answers, Event, Hello, Shutdown
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, decode_event, encode
 from jev_tidy_protocol.replies import Notice, Ready, Reply
 
@@ -22,12 +22,10 @@ _PARENT_CHECK_S = 0.1
 Lines = AsyncIterator[tuple[Event, bytes]]
 
 
-async def serve_pipe(write_report: WriteReport) -> bool:
+async def serve_pipe(write_report: WriteReport, search: Finder) -> bool:
     """False if the host speaks another version of the protocol."""
     pipe = _Pipe()
-    host = Host(
-        send=pipe.send, env=os.environ, on_answers=lambda a: pipe.log.write(encode(a)), write_report=write_report
-    )
+    host = Host(send=pipe.send, env=os.environ, on_answers=pipe.log_answers, write_report=write_report, search=search)
     lines = _read_events()
     hello = await _first_hello(lines)
     while hello:  # A later hello starts afresh, as in a log that several workers wrote.
@@ -73,6 +71,9 @@ class _Pipe:
             sys.stdout.buffer.flush()
         except OSError:
             os._exit(0)  # The host is gone, and there is nothing to save.
+
+    def log_answers(self, answers: Answers) -> None:
+        self.log.write(encode(answers))
 
     def _warn(self, text: str) -> None:
         self._warnings.append(Notice("warning", tagged(text)))

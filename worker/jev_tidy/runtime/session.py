@@ -242,6 +242,7 @@ class Session:
             keep_recent_tokens=self.model.keep_recent_tokens,
             pinned_ids=frozenset(self.ledger.pinned_ids),
             pinned_paths=tuple(self.ledger.pinned_paths),
+            dropped_ids=frozenset(self.ledger.dropped_ids),
             cwd=self.cwd,
             home=self.home,
             changed_files=self._changed_files,
@@ -476,7 +477,7 @@ class Session:
             ),
             turn_tokens=branch.turn_tokens() * scale,
             thinking_tokens=timing.latest_thinking_tokens(branch.project_shown().slots, scale) if drops_thinking else 0,
-            given_tokens=branch.given_tokens * scale,
+            given_tokens=(branch.given_tokens - branch.given_tokens_of(ledger.dropped_ids)) * scale,
             asks_jev=self.judge.route is not None,
         )
 

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 import jev_tidy
+from jev_tidy.context.branch import Branch
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.judge import AbsentJudge, Judge, RulesJudge, ScoreRequest, computed
@@ -29,14 +30,16 @@ from jev_tidy.runtime.passes import Pass, answer, warned
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
-from jev_tidy_protocol.events import Answers, Boundary, Command
-from jev_tidy_protocol.replies import Ready, Reply
+from jev_tidy_protocol.events import Answers, Boundary, Command, Search
+from jev_tidy_protocol.replies import Found, Ready, Reply
 
 if TYPE_CHECKING:
     import httpx
 
 WriteReport = Callable[[Session, float | None, Sequence[Exchange], Pass | None], Path]
 """It is given pi's usage, the requests sent ahead, and the one pass to report if not all."""
+Finder = Callable[[Search, Branch, str], Found]
+"""It is given the project's folder."""
 _HOME = os.path.expanduser("~")  # noqa: PTH111  Path.home() can raise.
 _WARM_SHARE = 0.4
 """Of the load of the next pass. From here on one is likely enough to load the libraries and the certificates for it."""
@@ -54,6 +57,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     on_pass: Callable[[Pass], None] = lambda _: None
     on_answers: Callable[[Answers], None] = lambda _: None
     write_report: WriteReport | None = None
+    search: Finder = lambda *_: Found()
     transport: "httpx.AsyncBaseTransport | None" = None
 
 
@@ -92,7 +96,7 @@ class Worker:
         """Returns at once, a pass going on in the background, unless a second boundary must wait its turn."""
         running, generation = self._running and self._running.event, self.session.generation
         match event:
-            case Boundary() | Command():
+            case Boundary() | Command() | Search():
                 if isinstance(event, Boundary) and event.waiting and isinstance(running, Boundary):
                     await self.idle()
                 await self._respond(event)
@@ -114,12 +118,16 @@ class Worker:
         if self._running:
             await self._running.done.wait()
 
-    async def _respond(self, event: Boundary | Command) -> None:
+    async def _respond(self, event: Boundary | Command | Search) -> None:
         try:
             if isinstance(event, Command):
                 step = slash.run(self._command(event), during_pass=self._running is not None)
-            else:
+            elif isinstance(event, Boundary):
                 step = self.session.receive(event) or answer()
+            elif self.session.agrees_with(event.position):
+                step = answer(found=self._host.search(event, self.session.branch, self.session.cwd))
+            else:
+                step = answer(outcome="resync")
         except Exception as error:
             step = _failed(error)
         # A boundary's pass takes the place of a command's, and a change of settings ends any.
@@ -128,7 +136,7 @@ class Worker:
         if isinstance(step, Reply):
             self._send(event, step)
         else:
-            self._running = _Running(event, anyio.CancelScope(), anyio.Event())
+            self._running = _Running(step.event, anyio.CancelScope(), anyio.Event())
             self._tasks.start_soon(self._run, step, self._running)
 
     async def _run(self, job: Job, running: _Running) -> None:
@@ -224,7 +232,7 @@ class Worker:
             self._running.scope.cancel()
             await self.idle()
 
-    def _send(self, event: Boundary | Command, reply: Reply) -> None:
+    def _send(self, event: Boundary | Command | Search, reply: Reply) -> None:
         for kind, text in status.standing_warnings(self.session).items():
             if text and kind not in self._warned:
                 self._warned.add(kind)

@@ -1,6 +1,5 @@
 """Replays many sessions, by the rules and then by Jev, and adds up what each saved and lost."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,7 @@ from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import SECTION
 from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.meter import RecordedModel, Tariff
-from jev_tidy.sim.recording import Unreadable, read_recording
+from jev_tidy.sim.recording import Unreadable, name_of, read_recording
 from jev_tidy.sim.simulation import simulate
 from jev_tidy.sim.timeline import Losses, Miss, Timeline
 from jev_tidy_protocol.events import Model, Settings
@@ -169,7 +168,7 @@ class Evaluation(msgspec.Struct):
                 session = read_recording(file, (lambda _: None) if self.judges else self.warn)
             except Unreadable as error:
                 self.warn(str(error))
-                self.unreadable.append(_name_of(file))
+                self.unreadable.append(name_of(file))
                 continue
             window, source = self.window_of(session.model)
             model = Model(session.model.id, window, prices=self.tariff.prices(session.model.prices))
@@ -187,27 +186,10 @@ class Evaluation(msgspec.Struct):
                 continue
             failures, tallies[file] = 0, Tally.of(timeline)
             lost = (each.misses for each in (timeline.losses, timeline.losses_alone) if each)
-            replays[_name_of(file)] = Replayed(model.id, window, source, model.prices, *lost)
+            replays[name_of(file)] = Replayed(model.id, window, source, model.prices, *lost)
             if self.keep_timelines:
                 basis = f"{model.id or 'An unnamed model'} at a window of {window:,} tokens ({source})"
                 self.timelines[file] = replace(timeline, basis=basis)
-        if named := {_name_of(file): tally for file, tally in tallies.items()}:
+        if named := {name_of(file): tally for file, tally in tallies.items()}:
             self.judges.append(JudgeFigures(judge.name, sum(named.values(), Tally()), named, replays))
         return list(tallies)
-
-
-def session_files(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Path]:
-    """Each file once, however many of `paths` lead to it."""
-    found: dict[str, Path] = {}
-    for path in paths:
-        files = sorted(file for file in path.rglob("*.jsonl") if not file.is_dir()) if path.is_dir() else [path]
-        if not files:
-            warn(f"{path} holds no sessions (*.jsonl).")
-        for file in files:
-            found.setdefault(os.path.realpath(file), file)
-    return list(found.values())
-
-
-def _name_of(path: Path) -> str:
-    """JSON cannot hold a name that is not UTF-8."""
-    return os.fsencode(path).decode(errors="replace")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any, BinaryIO, cast
 
 import msgspec
 
-from jev_tidy.context.messages import is_fold
+from jev_tidy.context.messages import first_line, is_fold, local_time, own_words
 from jev_tidy.sim.meter import Receipt, RecordedModel, recorded_model
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry, Image, Message
@@ -45,6 +46,14 @@ class Session(msgspec.Struct, frozen=True):
     """Those of an event log, by the id of the entry that each followed."""
     events: list[Event] = []
     """Only an event log has any. The first is a `hello`."""
+    entries: list[Entry] = []
+    """Those of every branch, where it is a session file."""
+
+    @property
+    def title(self) -> str:
+        """The user's first words, and their date."""
+        first = next((it for it in self.branch if it.message and it.message.role == "user"), Entry(""))
+        return f"“{first_line(own_words(first.message), 50)}”, {local_time(first.timestamp)}"
 
 
 class _Head(msgspec.Struct):
@@ -166,9 +175,8 @@ class _Reader:
         cwd = self.first.cwd if isinstance(self.first.cwd, str) else ""
         if self._is_stream:
             return Session(self._streamed, cwd, None, [], recorded_model(self._responses))
-        return Session(
-            active_branch(self._entries), cwd, self.first.format, self._lines, recorded_model(self._responses)
-        )
+        branch, model = active_branch(self._entries), recorded_model(self._responses)
+        return Session(branch, cwd, self.first.format, self._lines, model, entries=self._entries)
 
 
 def _logged_session(events: list[Event]) -> Session:
@@ -240,3 +248,20 @@ def active_branch(entries: Sequence[Entry]) -> list[Entry]:
         path.append(unvisited.pop(next_id))
         next_id = path[-1].parent_id
     return path[::-1]
+
+
+def session_files(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Path]:
+    """Each file once, however many of `paths` lead to it."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        files = sorted(file for file in path.rglob("*.jsonl") if not file.is_dir()) if path.is_dir() else [path]
+        if not files:
+            warn(f"{path} holds no sessions (*.jsonl).")
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def name_of(path: Path) -> str:
+    """JSON cannot hold a name that is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")

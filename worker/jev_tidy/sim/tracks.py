@@ -123,7 +123,7 @@ class Track:
 
     def _note(self, entry: Entry) -> None:
         plan, self.hold = self.hold.plan, self.hold.after(entry)
-        self.now = time_of(entry) or self.now
+        self.now = time_of(entry.timestamp) or self.now
         message = self.branch.slot(entry.id).message if entry.id in self.branch else None  # A fold may keep nothing.
         if is_change := entry.type in ("context_edit", "compaction"):
             self._counted = _UNCOUNTED

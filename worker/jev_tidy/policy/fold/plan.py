@@ -13,7 +13,7 @@ from jev_tidy.policy.fold.story import Story
 from jev_tidy.policy.job import Decision, Failed, Job, Outcome, Plan, Scores, Skipped
 from jev_tidy.policy.ranking import jev_weights
 from jev_tidy.policy.selection import cuts_to_fit
-from jev_tidy.policy.sizes import FOLD_SHARE, FULLEST_SHARE, GIVEN_SHARE, PASTE_CHARS, RECENT_SHARE
+from jev_tidy.policy.sizes import FOLD_SHARE, FULLEST_SHARE, GIVEN_SHARE, HANDOFF_TOKENS, PASTE_CHARS, RECENT_SHARE
 from jev_tidy.policy.validation import validated
 from jev_tidy_protocol.edits import FoldDraft, Replace
 
@@ -58,6 +58,8 @@ def plan_fold(job: Job, scores: Scores) -> Outcome:
         story = Story(job.history, (), job, weights)
 
     fold_tokens = min(most_tokens, max(least_tokens, room_tokens - recent.tokens))
+    if job.destination == "new_session":
+        fold_tokens = min(most_tokens, max(HANDOFF_TOKENS, given_tokens))
     most_images = max(0, _most_images(job) - sum(image_count(slot.message) for slot in recent.slots))
     page = fill(story, fold_tokens * CHARS_PER_TOKEN, most_images, job.recall)
     text, kept = page.finished()

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
 
 from jev_tidy.context.estimate import IMAGE_CHARS, char_count
 from jev_tidy.policy.excerpt import MARK_CHARS
@@ -80,9 +81,10 @@ def _add_done(page: Page, room_chars: int) -> None:
 
 
 def _add_given(page: Page, room_chars: int, most_images: int) -> int:
-    """Old images and pastes give way first, then every message alike, and only then are the oldest left out."""
+    """Old images and pastes give way first, then pinned ones, then every message alike. Last, the oldest go."""
     story = page.story
     images = [Image(id, index) for id, count in story.images.items() for index in range(count)]
+    images.sort(key=lambda image: image.id in story.pinned_ids)
     images = images[max(0, len(images) - most_images) :]
     for item in story.given:
         if isinstance(item, Prompt):
@@ -90,7 +92,7 @@ def _add_given(page: Page, room_chars: int, most_images: int) -> int:
     sizes = {item: item.size for item in story.given}
     excess_chars = sum(sizes.values()) + len(images) * IMAGE_CHARS - room_chars
     page.has_all_given = excess_chars <= 0
-    for item in story.items if excess_chars > 0 else ():
+    for item in sorted(story.items, key=lambda item: item.id in story.pinned_ids) if excess_chars > 0 else ():
         while excess_chars > 0 and images and images[0].id == item.id:
             del images[0]
             excess_chars -= IMAGE_CHARS
@@ -158,8 +160,9 @@ def _add_files(page: Page, room_chars: int) -> None:
 
 
 def _add_file(page: Page, file: File, room_chars: int) -> int:
-    """All that is known of it, if that fits."""
-    regions = [] if file in page.quoted_files else known_text(file.steps, room_chars // MARK_CHARS)
+    """All that is known of it, if that fits. What the user dropped is not known."""
+    steps = [*takewhile(lambda step: step.pair.result.id not in page.story.dropped_ids, reversed(file.steps))][::-1]
+    regions = [] if file in page.quoted_files else known_text(steps, room_chars // MARK_CHARS)
     if not regions or sum(len(region.text) for region in regions) > room_chars:
         return 0
     text = "\n".join([file_title(file), *with_gaps(regions)])

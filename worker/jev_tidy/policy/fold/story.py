@@ -30,7 +30,9 @@ class Story:
         self.items: list[Item] = []
         """Everything."""
         self.given: list[Item] = []
-        self.pinned: list[Call] = []
+        self.pinned: list[Item] = []
+        """All that is pinned but the user's messages, which stay in `given`."""
+        self.pinned_ids, self.dropped_ids = job.pinned_ids, job.dropped_ids
         self.binding: list[Item] = []
         self.said: list[Item] = []
         self.answers: set[Item] = set()
@@ -72,7 +74,9 @@ class Story:
                     self.answers.add(self.said[-1])
             if position >= self.end:
                 continue
-            if prompt and prompt.position == position:
+            if prompt and prompt.position == position and slot.id in self.dropped_ids:
+                self._add(prompt)
+            elif prompt and prompt.position == position:
                 self._add(prompt, self.given)
                 self.images |= {slot.id: prompt.images} if prompt.images else {}
                 if SKILL_OPENING.match(prompt.text):
@@ -91,15 +95,19 @@ class Story:
             elif message.role != "toolResult" and (text := (text_of(message) or message.summary).strip("\n")):
                 name = _NOTES.get(message.role) or f"a note from the extension {label(slot.entry.custom_type, 40)}"
                 note = Call(id=slot.id, position=position, name=name, text=text)
-                self._add(note, self.done)
-                newest_notes[slot.id if message.role == "branchSummary" else name] = note
+                if self._add(note, self.done):
+                    newest_notes[slot.id if message.role == "branchSummary" else name] = note
         newest = set(newest_notes.values())
         self.done = [call for call in self.done if call not in newest]
         self.binding = sorted([*self.binding, *newest], key=lambda item: item.position)
 
-    def _add(self, item: Item, *parts: list[Item] | list[Call]) -> None:
-        for part in (self.items, *parts):
-            part.append(item)  # type: ignore[arg-type]
+    def _add(self, item: Item, *parts: list[Item] | list[Call]) -> bool:
+        """Returns false where the user has dropped or pinned it, so that it is in none of `parts`."""
+        is_pinned = item.id in self.pinned_ids and not isinstance(item, Prompt)
+        is_usual = not is_pinned and item.id not in self.dropped_ids
+        for part in (self.items, *(parts if is_usual else [self.pinned] if is_pinned else ())):
+            part.append(item)
+        return is_usual
 
     def _add_words(self, slot: Slot, position: int, prompt: Prompt | None) -> None:
         if not (text := text_of(slot.message).strip()):
@@ -117,6 +125,8 @@ class Story:
         call = call_item(pair, is_change or (pair.failed and pair.call.name in ("edit", "write")))
         call.weight = self._jev.get(call.id, 1)
         self.items.append(call)
+        if call.id in self.dropped_ids:
+            return
         if kind == Kind.PIN and (images := image_count(pair.result.message)):
             self.images[call.id] = images
         is_current = not is_change and (not looks or self._still_shows(pair, call, files))

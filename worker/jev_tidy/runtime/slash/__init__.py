@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.job import Job
 from jev_tidy.policy.presets import PRESETS
-from jev_tidy.runtime.passes import Pass, answer, told, warned
+from jev_tidy.runtime.passes import Pass, answer, shrinking, told, warned
 from jev_tidy.runtime.slash import older, tidy
 from jev_tidy.runtime.slash.listing import change_row, listed
 from jev_tidy.runtime.slash.typed import Typed as Typed
@@ -13,7 +13,7 @@ from jev_tidy.runtime.wording import counted, dollars
 from jev_tidy_protocol.records import HELD_TYPE
 from jev_tidy_protocol.replies import Reply, SlashCommand
 
-_HARMLESS = ("status", "context", "stats", "cost", "removed", "report", "pin", "unpin", "help", "off")
+_HARMLESS = ("status", "context", "stats", "cost", "removed", "report", "pin", "unpin", "drop", "help", "off")
 """What may be typed during a pass. `off` cancels it."""
 
 
@@ -40,7 +40,7 @@ def _run(typed: Typed, during_pass: bool) -> Reply | Job:
     command = tidy.COMMAND if name == tidy.COMMAND.name else session.preset.command
     if not command or command.name != name:
         raise PassFailed(f"/{name} belongs to another preset; this session uses {session.options.preset}")
-    word, _, argument = (typed.event.args.strip() or "status").partition(" ")
+    word, argument = typed.words
     if during_pass and (command.starts_pass or word not in _HARMLESS):
         raise PassFailed("a pass is running; try again when it is over")
     if command is not tidy.COMMAND and (result := older.run(typed, command)):
@@ -49,7 +49,7 @@ def _run(typed: Typed, during_pass: bool) -> Reply | Job:
         raise PassFailed(f'/{name} has no subcommand "{word[:40]}"; use {", ".join(command.words)}')
     if argument and word not in tidy.ARGUMENTS and word != "help":
         raise PassFailed(f"/{name} {word} takes no argument")
-    return tidy.run(typed, word, argument.strip())
+    return tidy.run(typed, word, argument)
 
 
 def with_outcome(typed: Typed, reply: Reply, result: Pass) -> Reply:
@@ -64,6 +64,9 @@ def with_outcome(typed: Typed, reply: Reply, result: Pass) -> Reply:
         if result.is_preview:
             rows = [change_row(it.action, it.freed_tokens * result.scale, it.label, it.reason) for it in result.items]
             lines = ["Preview, nothing changed:", *lines, *listed(rows)]
+    if reply.new_session and reply.new_session.fold:
+        reply = replace(reply, new_session=replace(reply.new_session, goal=typed.words[1]))
+        lines = [f"A new session, from a fold of the last: {shrinking(result.before, result.after, result.scale)}."]
     if typed.event.name != tidy.COMMAND.name and typed.write_report:
         lines.append(f"{counted(len(result.exchanges), 'request')} sent. {typed.report(result)}")
     return replace(reply, notices=told("\n".join(lines)))

@@ -30,15 +30,20 @@ COMMAND = OwnCommand(
         "fold": "Make room at once, by a fold",
         "preview": "Show what `now` would do, and change nothing",
         "undo": "Bring back the last cut, or the one output with this id",
-        "removed": "List what has been cut, with ids",
+        "removed": "List what has left the context, with ids",
+        "recall": "Search all that was said and done; --session or --project widens it",
+        "show": "Show the whole text with this id",
         "report": "Write an HTML report of this session",
         "pin": "Keep this path or id whole, or bring it back",
         "unpin": "Remove a pin, or all of them",
+        "drop": "Leave the message or result with this id out of later folds",
+        "handoff": "Start a new session from a tight fold of this one",
         "preset": "Behave as another pruning extension does",
         "help": "Explain these commands",
     },
 )
 ARGUMENTS = {"undo": "[ID]", "pin": "[PATH|ID]", "unpin": "[PATH|ID]", "preset": "[NAME]"}
+ARGUMENTS |= {"recall": "WORDS", "show": "ID", "drop": "ID", "handoff": "[GOAL]"}
 _INTRODUCTION = """\
 jev-tidy makes room in the context, so that pi need not summarise it.
 Each time is a "pass", of one of two kinds. The model can recall what went.
@@ -56,16 +61,20 @@ def run(typed: Typed, word: str, argument: str) -> Reply | Job:
         "on": lambda: _on(session),
         "off": lambda: change(session, "enabled", False, "jev-tidy is off for this session."),
         "now": lambda: typed.job("task" if session.preset.destination == "task" else "pending"),
-        "fold": lambda: _fold(typed),
+        "fold": lambda: _folding(typed).job("pending", "only"),
+        "handoff": lambda: replace(_folding(typed).job("new_session", "everything"), candidates=()),
         "preview": lambda: typed.job("preview"),
         "report": lambda: saying(typed.report()),
         "undo": lambda: undo.undo_one(session, argument, usage) if argument else undo.undo(session, usage),
-        "removed": lambda: answer(notices=listing.removed(session, session.moment(usage).scale)),
+        "removed": lambda: saying(listing.removed(session, session.moment(usage).scale)),
         "pin": lambda: pins.pin(session, argument, usage),
         "unpin": lambda: pins.unpin(session, argument),
+        "drop": lambda: pins.drop(_folding(typed).session, argument),
         "preset": lambda: _preset(session, argument),
         "help": lambda: saying(_help_text()),
     }
+    if word not in actions:
+        raise PassFailed(f"{word} is for the host to answer")
     return actions[word]()
 
 
@@ -100,8 +109,9 @@ def _preset(session: Session, name: str) -> Reply:
     return change(session, "preset", name, f"The preset is {name} for this session.")
 
 
-def _fold(typed: Typed) -> Job:
+def _folding(typed: Typed) -> Typed:
+    """Refuses a command that needs folds where there are none."""
     if not (options := typed.session.options).fold:
         why = "the fold setting is false" if options.preset == "tidy" else "only the tidy preset makes them"
         raise PassFailed(f"there are no folds: {why}")
-    return typed.job("pending", "only")
+    return typed

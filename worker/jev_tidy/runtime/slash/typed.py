@@ -21,6 +21,12 @@ class Typed(msgspec.Struct, frozen=True):
     scorers: Sequence[Scorer]
     write_report: Callable[[Pass | None], Path] | None
 
+    @property
+    def words(self) -> tuple[str, str]:
+        """The subcommand and its argument."""
+        word, *rest = self.event.args.strip().split(None, 1) or ["status"]
+        return word, "".join(rest)
+
     def job(self, destination: Destination, folding: Folding | None = None, options: Options | None = None) -> Job:
         """Raises PassFailed."""
         session = self.session
@@ -28,7 +34,7 @@ class Typed(msgspec.Struct, frozen=True):
             raise PassFailed(NO_KEY)
         if destination != "preview" and session.is_halted:
             raise PassFailed(f"{session.model.id} refused an edited context, so it gets no passes until /jev-tidy on")
-        if destination != "preview" and session.is_pending:
+        if destination != "preview" and folding != "everything" and session.is_pending:
             raise PassFailed("edits are already pending until the next turn")
         if destination == "task" and not session.options.enabled:
             raise PassFailed(f"the {session.options.preset} preset filters requests only while it is on")

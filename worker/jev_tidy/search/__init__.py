@@ -1,0 +1,1 @@
+"""Ranked search over sessions, for `tidy_recall` and `jev-tidy search`."""
