@@ -10,6 +10,9 @@ interface History {
   queries: { target: number; query: string }[];
 }
 
+/** With no worker. */
+const tool = recallTool(() => undefined);
+
 export default function probe(pi: ExtensionAPI): void {
   pi.registerCommand("probe", {
     handler: async (args, ctx) => ctx.ui.notify(JSON.stringify(await play(JSON.parse(args)))),
@@ -84,7 +87,7 @@ async function askLongBranch(requests: object[]) {
     sessionManager.appendMessage({ role: "toolResult", toolCallId: call.id, toolName: "read", content } as never);
   }
   sessionManager.appendCompaction("A summary.", "none", 0);
-  const ask = (request: object) => recallTool.execute("", request, undefined, undefined, { sessionManager } as never);
+  const ask = (request: object) => tool.execute("", request, undefined, undefined, { sessionManager } as never);
   return Promise.all(requests.map(ask));
 }
 
@@ -92,7 +95,7 @@ async function askLongBranch(requests: object[]) {
 async function recallPages(sessionManager: SessionManager, params: object): Promise<unknown[]> {
   const pages: unknown[] = [];
   while (true) {
-    const result = await recallTool
+    const result = await tool
       .execute("", { ...params, page: pages.length + 1 }, undefined, undefined, { sessionManager } as never)
       .catch(() => undefined);
     if (!result) return pages;

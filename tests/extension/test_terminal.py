@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from jev_tidy.sim.stand_in import Fault
-from pi_harness import reads, say, wait_until
+from pi_harness import reads, say, text_of, wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 
@@ -129,3 +129,22 @@ def test_neither_a_cancelled_compaction_nor_a_summary_goes_unexplained(pi, model
         terminal.enter("Read the rest.")
         screen = terminal.wait_for("All read.")
     assert "[compaction]" in screen and screen.count("pi summarises, because jev-tidy is off") == 1
+
+
+def test_a_long_text_scrolls_in_a_narrow_terminal_and_a_handoff_leaves_its_goal_in_the_editor(pi, model, terminal):
+    terminal.wait_for("jev-tidy · jev")
+    model.script(*reads(pi.project, 5))
+    terminal.enter("Read the parts.")
+    terminal.wait_for("Done.")
+    terminal.enter("/jev-tidy handoff Write the note")
+    terminal.wait_for("A new session")
+    terminal.tmux("send-keys", "Enter")
+    wait_until(lambda: text_of(model.turns[-1].messages[-1]) == "Write the note", "the goal to be sent")
+
+    terminal.tmux("resize-window", "-x40", "-y12")
+    terminal.enter(f"/jev-tidy show {pi.session.messages('toolResult')[0]['id']}")
+    assert "handle_0_0" in terminal.wait_for(" 1-10 of ")
+    terminal.tmux("send-keys", "Space", "Down")
+    assert "handle_0_0(" not in terminal.wait_for(" 12-21 of ")
+    terminal.tmux("send-keys", "q")
+    terminal.wait_for("jev-tidy · jev")

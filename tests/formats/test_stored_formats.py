@@ -51,7 +51,8 @@ async def test_version_1_records_keep_their_passes_pins_and_undo():
         status, pins, removed = [await pi.said(f"/jev-tidy {word}") for word in ("status", "pin", "removed")]
         undone = [await pi.said("/jev-tidy undo") for _ in range(3)]
     assert "Pending" not in status
-    assert pins.splitlines()[1:] == ["part9.py", "46a9ddcb  read part12.py", "292863ac  read part20.py"]
+    calls = [line for line in pins.splitlines() if ".py" in line]
+    assert calls == ["part9.py", "46a9ddcb  read part12.py", "292863ac  read part20.py"]
     assert re.findall(r"(?m)^(cut|drop) ", removed) == ["cut"] * 8 + ["drop", "drop", "cut"]
     assert "5 messages restored" in undone[0] and "8 messages restored" in undone[1] and "no pass" in undone[2]
 

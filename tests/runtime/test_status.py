@@ -51,7 +51,7 @@ async def test_context_and_removed_describe_a_fold_that_is_still_pending():
         pi.script.reads(14)
         (after,) = figures(await read(pi, "fold"), r"→ ([\d,]+)")
         parts = sections(await read(pi, "context"))
-        assert "A fold of" in await read(pi, "removed")
+        assert "A pending fold stands for" in await read(pi, "removed")
     assert "earlier turns, folded" in parts["What"] and "gauge catches up" in parts["Context"]
     assert sum(figures(parts["What"], r"^ +([\d,]+)  [█▏]")) == pytest.approx(after, rel=0.005)
 

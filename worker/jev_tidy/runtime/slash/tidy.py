@@ -31,7 +31,7 @@ COMMAND = OwnCommand(
         "preview": "Show what `now` would do, and change nothing",
         "undo": "Bring back the last cut, or the one output with this id",
         "removed": "List what has left the context, with ids",
-        "recall": "Search all that was said and done; --session or --project widens it",
+        "recall": "Search this branch, or with --session or --project more",
         "show": "Show the whole text with this id",
         "report": "Write an HTML report of this session",
         "pin": "Keep this path or id whole, or bring it back",
