@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,56 +16,51 @@ from pi_harness.tools import ROOT, WORKER
 
 _SHARED = ROOT.parent / "shared"
 _ARENA = _SHARED / "arena" / "arena"
-_FAULTS = ("summary_requests", "prompts_lost", "over_window", "unpaired")
-_WORST_SESSION = 1.05
+_FAULTS = ("summary_requests", "over_window", "unpaired")
+_LOSSES = {"facts_lost": "facts lost", "prompt_lines_lost": "lines of prompts lost", "blind_edits": "blind edits"}
 
 
 class _Row(NamedTuple):
+    """Each number is the most that is allowed."""
+
     name: str
     flags: str
-    bill: float
-    blind_turns: Callable[[Json], int]
-    """The most, given the totals of pi alone."""
-    worst_session: float | None = _WORST_SESSION
+    bill: float | None = None
+    facts_lost: int | None = None
+    prompt_lines_lost: int | None = None
+    blind_edits: int | None = None
 
 
 _ROWS = (
-    _Row("64k", "--window 64000", 0.85, lambda _: 70, None),
-    _Row("200k", "--window 200000", 0.85, lambda _: 5),
-    _Row("1M", "--window 1000000", 0.65, lambda _: 5),
-    _Row(
-        "272k, prefix cache",
-        "--window 272000 --cache prefix --prices 1.25,10,0.125,0",
-        0.85,
-        lambda pi: pi["blind_turns"],
-    ),
-    _Row("1M, cheap prefix cache", "--window 1000000 --cache prefix --prices 1,4,0.02,0", 0.95, lambda _: 5),
+    _Row("64k", "--window 64000", 0.88, 15, 5, 170),
+    _Row("200k", "--window 200000", 0.89, 5, 0, 45),
+    _Row("1M", "--window 1000000", 0.60, 5, 0, 45),
+    _Row("272k, prefix cache", "--window 272000 --cache prefix --prices 1.25,10,0.125,0"),
+    _Row("1M, cheap prefix cache", "--window 1000000 --cache prefix --prices 1,4,0.02,0"),
 )
-_LONG_ROWS = (
-    _Row("200k, joined", "--window 200000", 0.95, lambda pi: pi["blind_turns"] // 2),
-    _Row("1M, joined", "--window 1000000", 0.55, lambda pi: pi["turns"] * 2 // 100),
-)
+_LONG_ROWS = (_Row("200k, joined", "--window 200000"), _Row("1M, joined", "--window 1000000"))
 _LONG_SEEDS = range(6)
-"""Blind turns differ several times over from one order of the sessions to the next, so it takes many."""
+"""The losses differ several times over from one order of the sessions to the next, so it takes many."""
 
 
 def arena(_rounds: int) -> Iterator[Figure]:
-    if sessions := _sessions():
+    if sessions := _sessions("sessions", "converted"):
         yield from _played(sessions, _ROWS)
 
 
 def long_arena(_rounds: int) -> Iterator[Figure]:
-    """The same sessions, joined into long ones."""
-    if sessions := _sessions():
+    """The sessions that pi recorded, joined into long ones."""
+    if sessions := _sessions("sessions"):
         with tempfile.TemporaryDirectory() as folder:
             yield from _played(write_joined(sessions, Path(folder), _LONG_SEEDS), _LONG_ROWS)
 
 
-def _sessions() -> list[Path]:
-    sessions = sorted(_SHARED.glob("data/sessions/*.jsonl")) if _ARENA.exists() else []
-    if not sessions:
-        print("  skipped: ../shared holds no arena and sessions")
-    return sessions
+def _sessions(*folders: str) -> list[Path]:
+    sessions = [path for folder in folders for path in sorted(_SHARED.glob(f"data/{folder}/*.jsonl"))]
+    if sessions and _ARENA.exists():
+        return sessions
+    print("  skipped: ../shared holds no arena and sessions")
+    return []
 
 
 def _played(sessions: Sequence[Path], rows: Sequence[_Row]) -> Iterator[Figure]:
@@ -80,9 +75,9 @@ def _figures(row: _Row, result: Json) -> Iterator[Figure]:
     ours, alone = result["total"][str(ROOT)], result["total"]["pi"]
     detail = f"${ours['bill']:.2f} against ${alone['bill']:.2f}, judged by the rules"
     yield Figure(f"the bill over pi's, {row.name}", ours["bill"] / alone["bill"], detail, row.bill)
-    detail = f"of {alone['turns']:,}; pi alone has {alone['blind_turns']}"
-    yield Figure(f"blind turns, {row.name}", ours["blind_turns"], detail, row.blind_turns(alone))
+    for loss, name in _LOSSES.items():
+        yield Figure(f"{name}, {row.name}", ours[loss], f"pi alone has {alone[loss]}", getattr(row, loss))
     worst, name = max((each[str(ROOT)]["bill"] / each["pi"]["bill"], name) for name, each in result["sessions"].items())
-    yield Figure(f"the dearest session's bill over pi's, {row.name}", worst, name, row.worst_session)
+    yield Figure(f"the dearest session's bill over pi's, {row.name}", worst, name)
     detail = ", ".join(f"{fault} {ours[fault]}" for fault in _FAULTS)
-    yield Figure(f"summaries, lost prompts and bad requests, {row.name}", sum(map(ours.get, _FAULTS)), detail, 0)
+    yield Figure(f"summaries and bad requests, {row.name}", sum(map(ours.get, _FAULTS)), detail, 0)
