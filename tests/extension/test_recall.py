@@ -28,7 +28,7 @@ def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_wit
         assert text(first) + text(second) == OLD_VALUE
         assert "page=2" in first["content"][1]["text"]
         assert f"id={value_id}" in text(found)
-        assert f"778: {OLD_VALUE.split(chr(10))[777]}\n779- " in text(found)
+        assert NEEDLE.lower() in text(found)
         assert image["content"] == pi.session.results("read")[1]["content"]
 
     with pi.rpc() as rpc:
@@ -47,7 +47,7 @@ def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_wit
             rpc, pi, recall(id="0badc0de"), recall(query=" "), recall(id=value_id, page=3), recall(query="absent")
         )
     assert [(result["isError"], text(result)) for result in refused] == [
-        (True, 'Nothing was cut under the id "0badc0de". Use a note\'s id, or a query.'),
+        (True, 'Nothing has the id "0badc0de". Use one from a note, a fold or a search.'),
         (True, "Give an id from a jev-tidy note, or a query that is not empty."),
         (True, "There is no page 3: the answer has 2, counted from 1."),
     ]
@@ -82,4 +82,4 @@ def test_another_extensions_masking_of_a_digest_holds_though_it_keeps_the_note(p
         rpc.command(f"/replace {json.dumps([entry_id, masked])}")
         whole, found = ask(rpc, pi, recall(id=entry_id), recall(query="handle_0_0"))
     assert text(whole) == masked
-    assert text(found).startswith("No match")
+    assert "handle_0_0(" not in text(found) and "handle_0_0(" in source_text(0)

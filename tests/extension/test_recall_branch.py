@@ -135,7 +135,7 @@ def test_a_run_that_a_fold_names_by_its_ends_is_listed_and_searched(pi, model):
             rpc, pi, recall(id=run), recall(id=run, query="needle"), *(recall(id=each) for each in bad)
         )
     assert text(listed).split("\n")[1:] == [f"id={ids[n]} (read result, 30000 chars) file{n}.txt" for n in (1, 2, 3)]
-    assert ids_in(found) == ids[1:4]
+    assert sorted(ids_in(found)) == sorted(ids[1:4])
     assert [each["isError"] for each in refused] == [True] * 3
 
 

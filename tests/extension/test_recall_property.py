@@ -109,10 +109,10 @@ def lone_surrogates(texts):
 
 @settings(max_examples=40)
 @given(st.lists(st.text("abB.*( ", max_size=6), min_size=1, max_size=30), st.text("ab.*(", min_size=1, max_size=2))
-def test_a_query_finds_exactly_the_lines_that_hold_it(play, lines, query):
+def test_with_no_worker_a_query_finds_exactly_the_lines_that_hold_it(play, lines, query):
     output = [{"type": "text", "text": "\n".join(lines)}]
 
-    [[[answer]]] = play([output], [("cut", 0)], [(0, query)])["byQuery"]
+    [[[answer, _warning]]] = play([output], [("cut", 0)], [(0, query)])["byQuery"]
 
     quoted = re.findall(r"^(\d+)([:-]) (.*)$", answer["text"], re.MULTILINE)
     matches = [number for number, line in enumerate(lines, 1) if query in line.lower()]
@@ -130,7 +130,7 @@ def test_the_list_and_searches_of_a_long_branch_come_in_bounded_pages(rpc):
     )
 
     assert listed[0].startswith("50000 out of sight")
-    for page, hint in (listed, common):
+    for page, hint, *_ in (listed, common):
         assert len(page) <= PAGE_UNITS
         assert page.index("part49999.py") < page.index("part49998.py")
         assert "page=2" in hint

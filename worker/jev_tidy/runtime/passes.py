@@ -76,7 +76,8 @@ class Pass(Record, frozen=True, kw_only=True):
 
 def shrinking(before: int, after: int, scale: float) -> str:
     """On the provider's scale."""
-    return f"{before * scale:,.0f} → {after * scale:,.0f} tokens ({1 - after / (before or 1):.0%} smaller)"
+    share = f" ({1 - after / before:.0%} smaller)" if after < before else ""
+    return f"{before * scale:,.0f} → {after * scale:,.0f} tokens{share}"
 
 
 def pass_of(job: Job, outcome: Outcome, verdicts: Verdicts, exchanges: Sequence[Exchange], seconds: float) -> Pass:

@@ -29,6 +29,8 @@ def plan_fold(job: Job, scores: Scores) -> Outcome:
     """Raises InvalidPlan."""
     if job.history is None:
         return TOO_LONG
+    if not job.view.spoken:
+        return Skipped("the context is empty")
     system_tokens, weights = message_tokens(job.view.system), jev_weights(job.earlier_scores | scores)
     # A draft does not keep its id, so the recent turns cannot start at one.
     drafted = {draft.id for draft in job.drafts}
