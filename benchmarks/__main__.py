@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from benchmarks import ahead, arena, crowd, growth, in_pi, memory, peer, reading, release
+from benchmarks import ahead, arena, crowd, growth, in_pi, memory, peer, reading, release, search
 from benchmarks.figures import is_worse, ratios_in
 
 PARTS = {
@@ -23,6 +23,7 @@ PARTS = {
     "fold": growth.folding,
     "replay": growth.replay,
     "release": release.beside_the_release,
+    "search": search.search,
     "peer": peer.beside_the_peer,
     "crowd": crowd.fifty_workers,
     "memory": memory.million_events,

@@ -1,5 +1,6 @@
 """Folds beside those of release 0.2, in CPU time. Both builds are met only through `serve` and `replay`."""
 
+import contextlib
 import itertools
 import os
 import subprocess
@@ -19,14 +20,24 @@ _FOLDERS = ("worker", "protocol")
 _FOLD_SHARE = 1 / 3
 
 
-def beside_the_release(rounds: int) -> Iterator[Figure]:
-    archive = subprocess.run(["git", "archive", _COMMIT, *_FOLDERS], cwd=ROOT, capture_output=True, check=False)
+@contextlib.contextmanager
+def unpacked() -> Iterator[Path | None]:
+    """Yields a folder that holds the release, or None where git does not have it."""
+    archive = subprocess.run(["git", "archive", _COMMIT], cwd=ROOT, capture_output=True, check=False)
     if archive.returncode:
         print(f"  skipped: this checkout does not hold commit {_COMMIT}")
+        yield None
         return
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        builds = [_build(ROOT), _build(Path(folder))]
+        yield Path(folder)
+
+
+def beside_the_release(rounds: int) -> Iterator[Figure]:
+    with unpacked() as release:
+        if not release:
+            return
+        builds = [build_of(ROOT), build_of(release)]
 
         def seconds(measure: Callable[[int, Env], Sequence[float]], sizes: Sequence[int]) -> list[list[float]]:
             """By build, then by size."""
@@ -46,7 +57,7 @@ def _growth(name: str, ours: Sequence[float], theirs: Sequence[float]) -> Iterat
     yield from tenfold(f"{name} in 0.2", theirs, "s of CPU", at_most=None)
 
 
-def _build(root: Path) -> Env:
+def build_of(root: Path) -> Env:
     """Compiled beforehand, since compiling would lengthen the shortest replay and flatter the ratio."""
     folders = [str(root / name) for name in _FOLDERS]
     subprocess.run([sys.executable, "-m", "compileall", "-q", *folders], check=True)
