@@ -1,8 +1,8 @@
 """Ranked search in real pi, beside release 0.2's literal one. A search's time is what pi records for the call."""
 
 import contextlib
-import itertools
 import operator
+import shlex
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from benchmarks.sessions import Env, session_of
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.ndjson import encode
 from pi_harness import Pi, ScriptedModel, call, say
-from pi_harness.tools import ROOT
+from pi_harness.tools import ROOT, WORKER
 
 _MILLION_CALLS = 1500
 """A little over a million tokens."""
@@ -66,10 +66,10 @@ def _searches_ms(build: _Build) -> list[float]:
 def _project_ms(build: _Build, sessions: int) -> float:
     """No two sessions have an entry in common, since a fork's copies are indexed only once."""
     entries = session_of(_SESSIONS[-1] * _CALLS_A_SESSION).entries
+    each = len(entries) // _SESSIONS[-1]
     with _pi(build) as pi:
-        for number, some in enumerate(itertools.batched(entries, len(entries) // _SESSIONS[-1])):
-            if number < sessions:
-                _write(pi, number, list(some))
+        for number in range(sessions):
+            _write(pi, number, entries[number * each :][:each])
         (took_ms,) = _recall_ms(pi, [_QUERIES["a rare name"]], scope="project")
         assert "from the session" in str(pi.model.turns[-1].results)
     return took_ms
@@ -107,5 +107,10 @@ def _write(pi: Pi, number: int, entries: list[Entry | dict[str, object]]) -> Pat
 def _pi(build: _Build) -> Iterator[Pi]:
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
         pi = Pi(folder, model, window=1_000_000)
-        pi.extensions, pi.env = [build[0]], pi.env | dict(build[1])
+        # The extension keeps PYTHONPATH from its worker, so a script sets it.
+        worker, (root, env) = Path(folder, "worker"), build
+        command = shlex.join(["env", f"PYTHONPATH={env['PYTHONPATH']}", str(WORKER)])
+        worker.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        worker.chmod(0o700)
+        pi.extensions, pi.env["JEV_TIDY_WORKER"] = [root], str(worker)
         yield pi
