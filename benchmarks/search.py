@@ -2,6 +2,7 @@
 
 import contextlib
 import operator
+import re
 import shlex
 import tempfile
 import time
@@ -58,6 +59,9 @@ def _searches_ms(build: _Build) -> list[float]:
     assert session.tokens >= 1_000_000
     summary = {"type": "compaction", "id": "summary", "parentId": session.entries[-1].id, "summary": "Work so far."}
     with _pi(build) as pi:
+        for name in set(re.findall(r"src/\w+/\w+\.py", session.events.decode())):  # Recall compares reads with these.
+            (pi.project / name).parent.mkdir(parents=True, exist_ok=True)
+            (pi.project / name).touch()
         path = _write(pi, 0, [*session.entries, summary | {"firstKeptEntryId": "summary", "tokensBefore": 0}])
         first_ms, *later = _recall_ms(pi, ["first", *_REPEATS * list(_QUERIES.values())], "--session", path)
     return [first_ms, *(median(later[at :: len(_QUERIES)]) for at in range(len(_QUERIES)))]

@@ -41,7 +41,7 @@ def command(words: str, paths: tuple[Path, ...], limit: int, show: bool, as_json
     files = session_files(paths, flags.warn) if paths else list(sessions_of(cwd, folders))
     if not files:
         raise click.UsageError("there are no sessions to search; name a session file or a folder.")
-    found = _whole(words, files) if show else _search(words, files)
+    found = (_whole if show else _search)(words, files, "" if paths else cwd)
     for note in found.notes:
         flags.warn(note)
     for hit in found.hits[:limit]:
@@ -53,17 +53,18 @@ def command(words: str, paths: tuple[Path, ...], limit: int, show: bool, as_json
     return int(not found.hits)
 
 
-def _search(words: str, files: list[Path]) -> Found:
+def _search(words: str, files: list[Path], cwd: str) -> Found:
     with flags.console(stderr=True).status("") as status:
-        for found in Library().search(words, files):
+        for found in Library().search(words, files, cwd=cwd):
             if found.progress != status.status and sys.stderr.isatty():
                 status.update(found.progress)
     return found
 
 
-def _whole(wanted: str, files: list[Path]) -> Found:
-    texts = distinct_texts([read_source(file) for file in files])
-    return Found(tuple(hit_of(Passage(it, it.body)) for it in texts if wanted in (it.id, it.id.partition("/")[2])))
+def _whole(wanted: str, files: list[Path], cwd: str) -> Found:
+    sources = [read_source(file, cwd=cwd) for file in files]
+    texts = (it for it in distinct_texts(sources) if wanted in (it.id, it.id.partition("/")[2]))
+    return Found(tuple(hit_of(Passage(it, it.body)) for it in texts), tuple(n for it in sources for n in it.notes))
 
 
 def _safe(text: str) -> str:

@@ -18,13 +18,14 @@ _UNSPACED = r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 """Scripts with no spaces between words, or with endings that are written on. Each character counts as a word."""
 _HUMP = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _HUMPED = re.compile(r"\b(?=\w*?(?:[a-z\d][A-Z]|[A-Z]{2}[a-z]))\w+")
-_WORD = re.compile(r"[^\x00-/:-@\[-`{-\x7f\s\ud800-\udfff]+")
-"""Anything but ASCII's punctuation, so that no query can hold an operator."""
+_WORD = re.compile(r"(?:[^\W_]|[\u0300-\u1fff])+")
+"""Letters, digits and the marks that scripts combine with them, so that no query can hold an operator."""
 
 
 class Passage(msgspec.Struct, frozen=True, gc=False):
     of: Text
     text: str
+    weight: float = 1
 
 
 class Index:
@@ -45,7 +46,8 @@ class Index:
                 del self._passages[row]
         missing = [(key, text) for key, text in wanted.items() if key not in self._rows]
         for done, (key, text) in enumerate(missing, 1):
-            passages = {next(self._numbers): Passage(text, part) for part in _PASSAGE.findall(text.body)}
+            weight = _SPOKEN_WEIGHT if text.message and text.message.role in ("user", "assistant") else 1
+            passages = {next(self._numbers): Passage(text, part, weight) for part in _PASSAGE.findall(text.body)}
             rows = ((row, _spaced(it.text), _parts(" ".join(_HUMPED.findall(it.text)))) for row, it in passages.items())
             self._database.executemany("INSERT INTO passages(rowid, words, parts) VALUES (?, ?, ?)", rows)
             self._passages |= passages
@@ -54,29 +56,29 @@ class Index:
 
     def find(self, query: str, within: Set[str] | None = None) -> Iterator[Passage]:
         """Yields the best first: the query as typed, then its words in a row, then any of them."""
-        typed = query.strip().lower()
-        in_a_row = self._matching({" ".join(_WORD.findall(form)) for form in (_spaced(query), _parts(query))})
-        ranks = self._matching(_terms(query)) | in_a_row
-        # What is no word, or only a part of one, is looked for letter by letter.
-        exact = {row for row in (in_a_row if ranks else self._passages) if typed in self._passages[row].text.lower()}
-
-        def order(row: int) -> tuple[bool, bool, float, int]:
-            weight = _SPOKEN_WEIGHT if self._passages[row].of.is_spoken else 1
-            return row in exact, row in in_a_row, ranks.get(row, 0) * weight, row
-
         shown: set[str] = set()
-        for row in sorted(ranks or exact, key=order, reverse=True):
-            passage = self._passages[row]
+        for passage in map(self._passages.__getitem__, self._ranked(query)):
             lines = set(map(str.strip, passage.text.split("\n"))) - {""}
             if not lines <= shown and (within is None or passage.of.id in within):
                 shown |= lines
                 yield passage
 
-    def _matching(self, phrases: Set[str]) -> dict[int, float]:
-        """Returns the rows that hold any of `phrases`, each with its score."""
+    def _ranked(self, query: str) -> Iterator[int]:
+        """Yields rows, some of them twice. Each step is taken only if those before it gave too few."""
+        typed, passages = query.strip().lower(), self._passages
+        in_a_row = self._matching({" ".join(_WORD.findall(form)) for form in (_spaced(query), _parts(query))})
+        yield from (row for row in in_a_row if typed in passages[row].text.lower())
+        yield from in_a_row
+        yield from (any_word := self._matching(_terms(query)))
+        if typed and not (in_a_row or any_word):  # What is no word, or a part of one, is looked for letter by letter.
+            yield from (row for row, passage in reversed(passages.items()) if typed in passage.text.lower())
+
+    def _matching(self, phrases: Set[str]) -> list[int]:
+        """Returns the rows that hold any of `phrases`: the best first, and among equals the newest."""
         match = " OR ".join(f'"{phrase}"' for phrase in sorted(phrases)) or '""'
         found = self._database.execute("SELECT rowid, -bm25(passages) FROM passages(?)", [match])
-        return {row: score for row, score in found if row in self._passages}
+        scored = ((score * it.weight, row) for row, score in found if (it := self._passages.get(row)))
+        return [row for _, row in sorted(scored, reverse=True)]
 
 
 def _terms(query: str) -> set[str]:

@@ -48,10 +48,6 @@ class Text(msgspec.Struct, frozen=True, gc=False):
     def subject(self) -> str:
         return first_line(call_input(self.call), 80) if self.call else ""
 
-    @property
-    def is_spoken(self) -> bool:
-        return self.message is not None and self.message.role in ("user", "assistant")
-
 
 def texts_of(slots: Iterable[Slot], origin: Origin) -> Iterator[Text]:
     """Another extension's mask stays in force. Thinking, `!!` commands and recall's own answers are left out."""

@@ -1,0 +1,3 @@
+from commands.conftest import jev_tidy
+
+__all__ = ["jev_tidy"]
