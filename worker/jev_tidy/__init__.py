@@ -1,3 +1,3 @@
 """jev-tidy prunes the pi coding agent's context before pi has to summarise it."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
