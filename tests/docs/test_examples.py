@@ -9,13 +9,19 @@ import subprocess
 import msgspec
 import pytest
 
+from jev_tidy import __version__
+from jev_tidy.commands.cli import program
 from jev_tidy.policy.settings import resolve
+from jev_tidy.runtime.slash.tidy import COMMAND
 from jev_tidy.sim.stand_in import StandIn
 from jev_tidy_protocol.events import Settings
 from pi_harness.session import read_lines
 from pi_harness.tools import ROOT, WORKER
 
-PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    path: path.read_text("utf-8")
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
 
 
 def blocks(language):
@@ -64,7 +70,7 @@ def test_every_settings_example_is_accepted():
 
 
 def test_every_setting_is_documented_with_its_default():
-    table = dict(re.findall(r"^\| `(\w+)` \| `(.*?)` \|", PAGES[ROOT / "docs" / "settings.md"], re.M))
+    table = dict(re.findall(r"^\| ?`(\w+)` ?\| ?`(.*?)` ?\|", PAGES[ROOT / "docs" / "settings.md"], re.M))
     for key, default in json.loads(msgspec.json.encode(resolve(Settings(), {}).options)).items():
         if key in table:
             assert json.loads(table.pop(key)) == default
@@ -76,8 +82,36 @@ def test_every_setting_is_documented_with_its_default():
 def test_the_protocols_example_gets_the_replies_that_it_describes():
     (events,) = blocks("ndjson")
     done = subprocess.run([WORKER, "serve"], input=events, capture_output=True, encoding="utf-8", timeout=60)
-    replies = [(line["type"], line.get("id"), line.get("outcome")) for line in read_lines(done.stdout)]
-    assert (replies, done.stderr) == ([("ready", None, None), ("reply", 1, "idle")], "")
+    ready, boundary, search = read_lines(done.stdout)
+    assert (ready["type"], boundary["id"], boundary["outcome"], search["id"], done.stderr) == (
+        "ready",
+        1,
+        "idle",
+        2,
+        "",
+    )
+    assert [hit["id"] for hit in search["found"]["hits"]] == ["a1"]
+
+
+def test_every_command_of_the_program_is_documented():
+    for name in program.list_commands(None):
+        assert f"`{name}`" in PAGES[ROOT / "docs" / "command-line.md"]
+
+
+def test_the_slash_commands_in_the_manual_are_those_that_exist():
+    named = {word for text in PAGES.values() for word in re.findall(r"(?:^|[` ])/jev-tidy ([a-z]+)", text, re.M)}
+    assert named <= COMMAND.words.keys()
+    for word in COMMAND.words:
+        assert re.search(rf"(`|/jev-tidy ){word}\b", PAGES[ROOT / "docs" / "daily-use.md"]), word
+
+
+def test_the_files_that_the_architecture_names_exist():
+    for name in re.findall(r"`(\w+/[\w/.]*)`", PAGES[ROOT / "docs" / "architecture.md"]):
+        assert (ROOT / name).exists() or (ROOT / "worker" / "jev_tidy" / name).exists(), name
+
+
+def test_the_changelog_opens_with_this_release():
+    assert re.search(r"^## (.*)", PAGES[ROOT / "CHANGELOG.md"], re.M)[1] == __version__
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
