@@ -5,7 +5,7 @@ import { oneLine } from "../display/notices.ts";
 import type { Found } from "../protocol.ts";
 import type { Session } from "../worker/branch.ts";
 import { inAnotherSession } from "./elsewhere.ts";
-import { hasChanged, naming } from "./files.ts";
+import { hasChanged, lastNamers, naming } from "./files.ts";
 import { findOriginals, type Original, resultOf, textOf } from "./originals.ts";
 import { PAGE_CHARS, type Piece, wholeCharacter } from "./pages.ts";
 import { describeHit, type Query } from "./ranked.ts";
@@ -55,6 +55,7 @@ export interface Answer {
 /** Its methods throw what the model should be told. */
 export class Recall {
   private readonly originals: Map<string, Original>;
+  private namers?: Map<string, Original>;
 
   constructor(
     private readonly session: Session,
@@ -109,7 +110,8 @@ export class Recall {
   }
 
   private hasChanged(source: Source): boolean {
-    return hasChanged(this.session.getCwd(), source, [...this.originals.values()]);
+    const cwd = this.session.getCwd();
+    return hasChanged(cwd, source, () => (this.namers ??= lastNamers(cwd, this.originals.values())));
   }
 
   /** Recall's own calls and answers are left out, as they only repeat the rest. */

@@ -18,23 +18,30 @@ export function naming(cwd: string, path: string): (call: Call | undefined) => b
   const whole = resolvePath(cwd, path);
   const part = `${sep}${normalize(path)}${sep}`.replace(sep + sep, sep);
   const under = (each: string) => each.startsWith(whole.endsWith(sep) ? whole : whole + sep) || each.includes(part);
-  return (call) =>
-    Object.entries(call?.arguments ?? {}).some(([field, value]) => {
-      // Only a word that spells the name is taken for a path, or every word would lie in the project's folder.
-      const words = field === "command" ? wordsOf(value).filter((word) => word.includes(basename(whole))) : [];
-      const paths = PATH_FIELD.test(field) ? [value].flat() : words;
-      return paths.some((each) => typeof each === "string" && under(resolvePath(cwd, each) + sep));
-    });
+  // Only a word that spells the name is taken for a path, or every word would lie in the project's folder.
+  return (call) => pathsOf(call, basename(whole)).some((each) => under(resolvePath(cwd, each) + sep));
+}
+
+function pathsOf(call: Call | undefined, spelled = ""): string[] {
+  return Object.entries(call?.arguments ?? {}).flatMap(([field, value]) => {
+    if (field === "command") return wordsOf(value).filter((word) => word.includes(spelled));
+    return PATH_FIELD.test(field) ? [value].flat().filter((each) => typeof each === "string") : [];
+  });
+}
+
+/** The result of the last call that named each file. */
+export function lastNamers(cwd: string, all: Iterable<Original>): Map<string, Original> {
+  const named = (each: Original) => pathsOf(callOf(each)).map((path) => [resolvePath(cwd, path), each] as const);
+  return new Map([...all].flatMap(named));
 }
 
 /** Whether it is a read whose lines no longer stand in the file. */
-export function hasChanged(cwd: string, source: Source, all: Original[]): boolean {
+export function hasChanged(cwd: string, source: Source, namers: () => Map<string, Original>): boolean {
   const path = source.call?.arguments?.path;
   if (!isRead(source) || typeof path !== "string") return false;
   const file = resolvePath(cwd, path);
   // The session may have moved to another machine, so a missing file counts only if a later call named it.
-  const later = all.slice(all.indexOf(source.original) + 1);
-  if (!existsSync(file)) return later.map(callOf).some(naming(cwd, path));
+  if (!existsSync(file)) return namers().get(file) !== source.original;
   if (statSync(file).ctimeMs <= Date.parse(source.original.entry.timestamp)) return false;
   const text = wholeText(source);
   const shown = text.replace(MORE_TO_READ, "");

@@ -112,7 +112,7 @@ def lone_surrogates(texts):
 def test_with_no_worker_a_query_finds_exactly_the_lines_that_hold_it(play, lines, query):
     output = [{"type": "text", "text": "\n".join(lines)}]
 
-    [[[answer, _warning]]] = play([output], [("cut", 0)], [(0, query)])["byQuery"]
+    [[[answer, *_]]] = play([output], [("cut", 0)], [(0, query)])["byQuery"]
 
     quoted = re.findall(r"^(\d+)([:-]) (.*)$", answer["text"], re.MULTILINE)
     matches = [number for number, line in enumerate(lines, 1) if query in line.lower()]
