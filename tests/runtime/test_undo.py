@@ -44,7 +44,7 @@ async def test_undo_refuses_to_overflow_the_window_and_a_summary_leaves_a_pendin
     async with hosted() as pi:
         results = pi.script.reads(16)
         await pi.boundary()
-        assert "past pi's line" in (await pi.command("/jev-tidy undo")).notices[0].text
+        assert "past the compaction threshold" in (await pi.command("/jev-tidy undo")).notices[0].text
         pi.script.add("compaction", summary="So far", firstKeptEntryId="e0000001")
         pi.script.reads(6)
         refused = await pi.command("/jev-tidy undo")

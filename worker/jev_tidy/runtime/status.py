@@ -129,9 +129,7 @@ def size_text(session: Session, usage: float | None) -> str:
         size += "\n(pi's own gauge catches up when the model next answers)"
     if not (session.model.compaction and window):
         return size
-    where = (
-        f"pi's line at {line:,}, where pi would summarise" if line == session.model.line else f"the {line:,} that fit"
-    )
+    where = f"the compaction threshold of {line:,}" if line == session.model.line else f"the {line:,} that fit"
     return f"{size}\n{abs(line - load):,} {'past' if load > line else 'below'} {where}"
 
 

@@ -170,7 +170,7 @@ class AtLine(Preset):
         return now.model.line if now.model.compaction else math.inf
 
     def next_pass(self, now: Moment) -> str:
-        return "at the line" if now.model.compaction else super().next_pass(now)
+        return "at the compaction threshold" if now.model.compaction else super().next_pass(now)
 
     def may_lack_tokens(self, job: Job, coming_tokens: int) -> float:
         tokens = sum(candidate.tokens for candidate in job.candidates)

@@ -19,7 +19,7 @@ def undo(session: Session, usage: float | None) -> Reply:
     """Raises PassFailed."""
     if session.held and not pending_undo(session):
         ids = tuple(edit.target_id for edit in session.held.edits if session.held.until == "task")
-        return answer(records=(marking(Mark(RECORD_VERSION, "undid the held edits", pinned_ids=ids)), RELEASE))
+        return answer(records=(marking(Mark(RECORD_VERSION, "undid the pending edits", pinned_ids=ids)), RELEASE))
     passes = not_yet_undone(session)
     for slot in session.view().slots[passes[-1].position if passes else 0 :]:
         if cause := why_unreadable(slot.entry):
@@ -95,5 +95,5 @@ def _restore(
     held = msgspec.structs.replace(
         earlier, edits=earlier.edits + restores, records=(*earlier.records, mark), freed_tokens=freed_tokens
     )
-    warning = " That is past pi's line for summarising, so room must be made again." if load > moment.model.line else ""
+    warning = " That is past the compaction threshold, so room must be made again." if load > moment.model.line else ""
     return answer(records=(holding(held),), notices=told(f"{text[0].upper()}{text[1:]}.{warning}"))
