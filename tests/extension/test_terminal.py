@@ -104,7 +104,8 @@ def test_a_pass_says_why_and_what_it_cost_on_the_scale_of_pis_gauge(pi, model):
     (record,) = pi.session.records
     before, after = (int(each.replace(",", "")) for each in re.search(r": (\S+) → (\S+) tokens", screen).groups())
     assert record["before"] < 47_616 < before and after == pytest.approx(model.turns[-1].tokens * 1.5, rel=0.05)
-    assert re.search(r"([\d.]+%)/64k", screen)[1] == re.search(r"([\d.]+%) of the model's", screen)[1]
+    tokens = int(re.search(r"([\d,]+) tokens, [\d.]+% of the model's", screen)[1].replace(",", ""))
+    assert abs(tokens - round(640 * float(re.search(r"([\d.]+)%/64k", screen)[1]))) <= 32  # Half of its last digit.
     assert f"It cost about ${record['costUsd']:.2f}. Saved so far, at list prices: about $0.00." in screen
     assert "The context was nearly full." in screen
     assert re.search(rf"{(before - after) / 1000:.0f}k freed · about -?\$\d\.\d\d saved", screen)
@@ -137,7 +138,7 @@ def test_a_long_text_scrolls_in_a_narrow_terminal_and_a_handoff_leaves_its_goal_
     terminal.enter("Read the parts.")
     terminal.wait_for("Done.")
     terminal.enter("/jev-tidy handoff Write the note")
-    terminal.wait_for("A new session")
+    terminal.wait_for("─\nWrite the note\n")
     terminal.tmux("send-keys", "Enter")
     wait_until(lambda: text_of(model.turns[-1].messages[-1]) == "Write the note", "the goal to be sent")
 
