@@ -49,8 +49,8 @@ def conversation(project):
             *read_folder(project, "worker/*/context/*.py", "It starts from its own copy of pi's context.", 22_000),
             *read_folder(project, "worker/*/policy/*.py", "The choice itself is in the policy package.", 56_000),
             call("bash", "Let me see where the presets differ.", command="grep -rn 'preset\\.' worker"),
-            *read_folder(project, "worker/*/policy/digest/*.py", "Last, what a cut keeps.", 28_000),
-            say("It ranks the old tool results, cuts until its target is freed, and leaves a digest of each."),
+            *read_folder(project, "worker/*/policy/fold/*.py", "Last, what a fold keeps.", 28_000),
+            say("It ranks the old tool results, cuts until its target is freed, and leaves an excerpt of each."),
         ],
         "Before I give it a key: what can leave my machine?": [
             call("bash", "First, every use of the network.", command="grep -rnE 'httpx|https?://' worker"),

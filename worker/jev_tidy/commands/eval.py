@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path, PurePath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Literal
 
 import click
@@ -21,7 +21,7 @@ from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.wording import counted, printable
 from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows
-from jev_tidy.sim.hindsight import Evaluation, JudgeFigures, Tally
+from jev_tidy.sim.hindsight import Evaluation, JudgeFigures
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.recording import session_files
 from jev_tidy.sim.timeline import Miss, saving
@@ -32,6 +32,16 @@ _JSON_VERSION = 2
 _MOST_SESSIONS = 12
 _MOST_MISSES = 5
 _WORST_FIRST = ("prompt", "line", "name")
+_COMPARED = {
+    "bill": "Bill",
+    "summaries": "pi's summaries",
+    "lines_lost": "Your lines lost",
+    "blind_edits": "Blind edits",
+    "prompts_lost": "Your messages not kept whole",
+    "blind_turns": "Blind turns",
+    "uncached_tokens": "Tokens read again uncached",
+}
+_COUNTED = {"passes_applied": "Passes applied", "folds": "  of which folds", "turns": "Turns"}
 
 
 @click.command("eval")
@@ -89,14 +99,13 @@ def command(
         figures = {"version": _JSON_VERSION, "window": window, "judges": judges, "unreadable": evaluation.unreadable}
         click.echo(msgspec.json.encode(figures))
     else:
+        click.echo(verdict(judges[-1]) + "\n")
         # These are brief. The report has a chapter for each session.
         _print([table for table in (totals(judges), _sessions(judges[-1]), _lost(judges[-1])) if table.rows])
     timelines = list(evaluation.timelines.values())
     flags.save_report(report, "What jev-tidy would have saved and lost", timelines, [totals(judges)])
-    if not as_json:
-        if report:
-            click.echo(f"Report: {click.format_filename(report)}")
-        click.echo(verdict(judges[-1]))
+    if report and not as_json:
+        click.echo(f"Report: {click.format_filename(report)}")
     return int(evaluation.failed)
 
 
@@ -126,29 +135,17 @@ def verdict(figures: JudgeFigures) -> str:
 
 
 def totals(judges: Sequence[JudgeFigures]) -> Table:
-    cells: list[tuple[str, Callable[[Tally], str]]] = [
-        ("Turns", lambda total: f"{total.turns:,}"),
-        ("Bill", lambda total: _dollars(total.bill)),
-        ("  without jev-tidy", lambda total: _dollars(total.bill_alone)),
-        ("pi's summaries with jev-tidy", lambda total: f"{total.summaries:,}"),
-        ("  without", lambda total: f"{total.summaries_alone:,}"),
-        ("Blind turns", lambda total: f"{total.blind_turns:,}"),
-        ("  without jev-tidy", lambda total: f"{total.blind_turns_alone:,}"),
-        ("Blind edits", lambda total: f"{total.blind_edits:,}"),
-        ("  without jev-tidy", lambda total: f"{total.blind_edits_alone:,}"),
-        ("Prompts lost", lambda total: f"{total.prompts_lost:,} of {total.prompts:,}"),
-        ("  without jev-tidy", lambda total: f"{total.prompts_lost_alone:,}"),
-        ("Passes applied", lambda total: f"{total.passes_applied:,}"),
-        ("  of which folds", lambda total: f"{total.folds:,}"),
-        ("Passes skipped", lambda total: f"{total.passes_skipped:,}"),
-        ("Tokens read again uncached", lambda total: f"{total.uncached_tokens:,}"),
-        ("  without jev-tidy", lambda total: f"{total.uncached_tokens_alone:,}"),
+    rows = [
+        [title, *(_cell(getattr(it.total, field)) for it in judges), _cell(getattr(judges[0].total, f"{field}_alone"))]
+        for field, title in _COMPARED.items()
     ]
+    rows += ([title, *(_cell(getattr(it.total, field)) for it in judges), ""] for field, title in _COUNTED.items())
     replays = judges[0].replays.values()
     window, *other_windows = {replay.window for replay in replays}
     note = (
-        "A turn is blind if a call used a name, or an edit quoted a line, that the recorded model had seen and the "
-        "replayed request lacked. A prompt is lost if the last request lacks it. Bills are simulated."
+        "An edit is blind if it quotes a line, and a turn if it uses such a line or a name, that the recorded model "
+        "had seen and the replayed request lacked: the model would have had to read it again. Your words are lost if "
+        "the last request lacks them. Bills are simulated."
     )
     if assumed := sum(replay.window_source == ASSUMED for replay in replays):
         sizes = ", ".join(map(_size, USUAL_WINDOWS))
@@ -158,11 +155,8 @@ def totals(judges: Sequence[JudgeFigures]) -> Table:
         )
     return Table(
         "Replay at each model's own window" if other_windows else f"Replay at a window of {window:,} tokens",
-        ["", *(it.judge for it in judges)],
-        [
-            ["Sessions", *(f"{len(it.sessions):,}" for it in judges)],
-            *([title, *(cell(it.total) for it in judges)] for title, cell in cells),
-        ],
+        ["", *(it.judge for it in judges), "pi alone"],
+        [*rows, ["Sessions", *(f"{len(it.sessions):,}" for it in judges), ""]],
         note,
     )
 
@@ -171,18 +165,18 @@ def _sessions(figures: JudgeFigures) -> Table:
     ranked = sorted(figures.sessions.items(), key=lambda it: (-(it[1].bill_alone or 0), -it[1].turns))
     rows = [
         [
-            _short_name(path),
+            printable(figures.replays[path].title),
             _size(figures.replays[path].window) + "?" * (figures.replays[path].window_source == ASSUMED),
-            _dollars(tally.bill),
-            _dollars(tally.bill_alone),
-            f"{tally.blind_turns:,} / {tally.blind_turns_alone:,}",
+            _cell(tally.bill),
+            _cell(tally.bill_alone),
             f"{tally.summaries:,} / {tally.summaries_alone:,}",
+            f"{tally.lines_lost:,} / {tally.lines_lost_alone:,}",
         ]
         for path, tally in ranked[:_MOST_SESSIONS]
     ]
     title = "Sessions" if len(rows) == len(ranked) else f"The {len(rows)} costliest sessions"
     note = "Counts are with / without jev-tidy. A window with ? is assumed."
-    return Table(title, ["", "window", "bill", "pi alone", "blind", "summaries"], rows, note)
+    return Table(title, ["", "window", "bill", "pi alone", "summaries", "lines lost"], rows, note)
 
 
 def _lost(figures: JudgeFigures) -> Table:
@@ -192,7 +186,8 @@ def _lost(figures: JudgeFigures) -> Table:
         by_turn.setdefault((path, miss.turn), miss)
     rows = [
         [
-            f"{_short_name(path)}, turn {turn}{printable(first_line(miss.call and f', {miss.call}', 38))}\n"
+            f"{printable(figures.replays[path].title)}\n"
+            f"  turn {turn}{printable(first_line(miss.call and f', {miss.call}', 38))}\n"
             f"  the {miss.kind}: {printable(first_line(miss.text, 60))}"
         ]
         for (path, turn), miss in list(by_turn.items())[:_MOST_MISSES]
@@ -201,13 +196,9 @@ def _lost(figures: JudgeFigures) -> Table:
     return Table("What jev-tidy lost", ["Where and what"], rows, note)
 
 
-def _short_name(path: str) -> str:
-    return printable(first_line(PurePath(path).stem, 25))
-
-
 def _size(tokens: int) -> str:
     return f"{tokens / 1e6:.3g}M" if tokens >= 1e6 else f"{tokens / 1e3:.0f}k"
 
 
-def _dollars(usd: float | None) -> str:
-    return "-" if usd is None else f"${usd:,.2f}"
+def _cell(figure: float | None) -> str:
+    return "-" if figure is None else f"${figure:,.2f}" if isinstance(figure, float) else f"{figure:,}"

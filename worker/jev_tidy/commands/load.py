@@ -206,12 +206,11 @@ def verdict_of(scenario: Scenario, tally: Tally) -> Verdict:
         return Verdict("No safety check failed, but the run tested little: it made no pass.", "Try more --turns.")
     failed, injected = tally.outcomes["failed"], tally.faults.total() + tally.mishaps.total()
     detail = f"The test injected {counted(injected, 'fault')}. " if injected else ""
-    if failed:
-        detail += f"{counted(failed, 'pass', 'passes')} failed, each changing nothing. "
-    if failed and not tally.outcomes["applied"]:
-        return Verdict(f"No safety check failed, but no pass succeeded, of {work}.", detail)
     if tally.wait_ms:
         detail += f"pi waited {tally.wait_ms.worst:,.0f} ms at most."
+    if failed:
+        sentence = f"No safety check failed, but of {work}, {failed:,} failed and changed nothing."
+        return Verdict(sentence, detail, "bad" if failed > tally.outcomes["applied"] else "plain")
     return Verdict(f"The run was healthy: no safety check failed, over {work}.", detail, "good")
 
 

@@ -93,6 +93,7 @@ def command(
         play = partial(simulate, judge=fixed, on_pass=announce, gauge=tariff.gauge(), with_losses=with_losses)
         play = partial(play, env=flags.environment())
         timeline = run(play(file.name, session.branch, model, settings, session.cwd, disk_changes=session.disk_changes))
+    timeline = replace(timeline, basis=f"Replayed at a window of {model.context_window:,} tokens")
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
         _print(timeline, model, report)
@@ -104,7 +105,13 @@ def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
     from rich.table import Column, Table
 
     console, name = flags.console(), printable(timeline.name)
-    console.print(f"{name}: {len(timeline.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
+    console.print(saving(timeline.bill, timeline.bill_alone), style="bold", soft_wrap=True)
+    with_it, without = len(timeline.summary_turns), len(timeline.summary_turns_alone)
+    console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without")
+    if (ours := timeline.losses) and (alone := timeline.losses_alone):
+        console.print(f"Your lines lost by the end: {ours.lines_lost} with, {alone.lines_lost} without")
+        console.print(f"Blind edits, of lines out of sight: {ours.blind_edits} with, {alone.blind_edits} without")
+    console.print(f"\n{name}: {len(timeline.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
     if timeline.passes:
         numbers = (Column(title, justify="right") for title in ("before", "after", "freed"))
         columns = (Column("turn", justify="right"), Column("outcome"), Column("why"), *numbers)
@@ -124,11 +131,5 @@ def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
         peak = max((point.tokens for point in timeline.curve), default=0)
         hint = " Try a smaller --window." if peak <= model.line else ""
         console.print(f"No pass: the context peaks at {peak:,} tokens.{hint}")
-    with_it, without = len(timeline.summary_turns), len(timeline.summary_turns_alone)
-    console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without")
-    if (ours := timeline.losses) and (alone := timeline.losses_alone):
-        console.print(f"Turns that lacked something they used: {ours.blind_turns} with, {alone.blind_turns} without")
-        console.print(f"Your messages lost by the end: {ours.prompts_lost} with, {alone.prompts_lost} without")
     if report:
         console.print(f"Report: {report}", soft_wrap=True)
-    console.print(saving(timeline.bill, timeline.bill_alone), style="bold", soft_wrap=True)

@@ -67,13 +67,14 @@ def verdict_of(timelines: Sequence[Timeline]) -> Verdict | None:
     where = f" in {len(timelines):,} sessions" * (len(timelines) > 1)
     detail = f"It made {done}{where}." + f" {counted(failed, 'pass', 'passes')} failed." * (failed > 0)
     if measured := [(it.losses, it.losses_alone) for it in timelines if it.losses and it.losses_alone]:
-        lost, lost_alone = (sum(both[at].prompts_lost for both in measured) for at in (0, 1))
-        blind, blind_alone = (sum(both[at].blind_turns for both in measured) for at in (0, 1))
+        lost, lost_alone = (sum(both[at].lines_lost for both in measured) for at in (0, 1))
+        blind, blind_alone = (sum(both[at].blind_edits for both in measured) for at in (0, 1))
         detail += (
-            f" It lost {f'{lost:,}' if lost else 'none'} of your messages, where pi alone loses {lost_alone:,}."
-            f" The model missed something it needed at {counted(blind, 'turn')}, against {blind_alone:,}."
+            f" It lost {f'{lost:,}' if lost else 'none'} of your lines, where pi alone loses {lost_alone:,}."
+            f" The model made {counted(blind, 'edit')} of lines that it could no longer see, against {blind_alone:,}."
         )
-        is_worse |= lost > lost_alone
+        turns, turns_alone = (sum(both[at].blind_turns for both in measured) for at in (0, 1))
+        is_worse |= lost > lost_alone or blind > blind_alone or turns > turns_alone
     is_better = summaries < alone or bool(both and both[0] < both[1]) or not gains
     return Verdict(sentence, detail, "good" if is_better and not (is_worse or failed) else "plain")
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import astuple, replace
 
+from jev_tidy.context.messages import first_line, local_time, own_words
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.fitting import estimate_tokens, pack
 from jev_tidy.jev.judge import Judge, RulesJudge, ScoreRequest, Verdicts
+from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.jev.route import Route
 from jev_tidy.jev.scorer import Scorer
 from jev_tidy.policy.options import Options
@@ -20,6 +22,7 @@ from jev_tidy.sim.meter import RecordedModel, Tariff
 from jev_tidy.sim.recording import Unreadable, name_of, read_recording
 from jev_tidy.sim.simulation import simulate
 from jev_tidy.sim.timeline import Losses, Miss, Timeline
+from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.replies import Spend
@@ -46,6 +49,8 @@ class Tally(msgspec.Struct, frozen=True, rename="camel"):
     prompts: int = 0
     prompts_lost: int = 0
     prompts_lost_alone: int = 0
+    lines_lost: int = 0
+    lines_lost_alone: int = 0
     bill: float | None = None
     """Of the sessions that have prices."""
     bill_alone: float | None = None
@@ -69,6 +74,8 @@ class Tally(msgspec.Struct, frozen=True, rename="camel"):
             prompts=ours.prompts,
             prompts_lost=ours.prompts_lost,
             prompts_lost_alone=alone.prompts_lost,
+            lines_lost=ours.lines_lost,
+            lines_lost_alone=alone.lines_lost,
             bill=timeline.bill,
             bill_alone=timeline.bill_alone,
         )
@@ -81,6 +88,7 @@ class Tally(msgspec.Struct, frozen=True, rename="camel"):
 class Replayed(msgspec.Struct, frozen=True, rename="camel"):
     """What a session was played at, and what it lost."""
 
+    title: str
     model: str
     window: int
     window_source: str
@@ -186,10 +194,17 @@ class Evaluation(msgspec.Struct):
                 continue
             failures, tallies[file] = 0, Tally.of(timeline)
             lost = (each.misses for each in (timeline.losses, timeline.losses_alone) if each)
-            replays[name_of(file)] = Replayed(model.id, window, source, model.prices, *lost)
+            replays[name_of(file)] = Replayed(title := _title(session.branch), model.id, window, source, model.prices, *lost)
             if self.keep_timelines:
-                basis = f"{model.id or 'An unnamed model'} at a window of {window:,} tokens ({source})"
-                self.timelines[file] = replace(timeline, basis=basis)
+                basis = f"{file.name}: {model.id or 'an unnamed model'} at a window of {window:,} tokens ({source})"
+                self.timelines[file] = replace(timeline, name=title, basis=basis)
         if named := {name_of(file): tally for file, tally in tallies.items()}:
             self.judges.append(JudgeFigures(judge.name, sum(named.values(), Tally()), named, replays))
         return list(tallies)
+
+
+def _title(branch: Sequence[Entry]) -> str:
+    """The user's first words, without their secrets, and their date."""
+    first = next((it for it in branch if it.message and it.message.role == "user"), Entry(""))
+    (known := KnownSecrets()).learn(words := own_words(first.message))
+    return f"“{first_line(known.hide(words), 50)}”, {local_time(first.timestamp)}"

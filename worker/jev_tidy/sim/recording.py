@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, cast
 
 import msgspec
 
-from jev_tidy.context.messages import first_line, is_fold, local_time, own_words
+from jev_tidy.context.messages import is_fold
 from jev_tidy.sim.meter import Receipt, RecordedModel, recorded_model
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry, Image, Message
@@ -48,12 +48,6 @@ class Session(msgspec.Struct, frozen=True):
     """Only an event log has any. The first is a `hello`."""
     entries: list[Entry] = []
     """Those of every branch, where it is a session file."""
-
-    @property
-    def title(self) -> str:
-        """The user's first words, and their date."""
-        first = next((it for it in self.branch if it.message and it.message.role == "user"), Entry(""))
-        return f"“{first_line(own_words(first.message), 50)}”, {local_time(first.timestamp)}"
 
 
 class _Head(msgspec.Struct):

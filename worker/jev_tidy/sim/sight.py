@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec.structs import replace
+
 from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words, shown_text, strings_in
 from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.jev.redaction import MARK
@@ -20,8 +22,8 @@ _MOST_WORDS = 30_000
 # These numbers define the measure: figures taken with others cannot be compared with the published ones.
 NAME_CHARS = range(6, 301)
 QUOTED_LINE_CHARS = 20
-PROMPT_CHARS = range(20, 300)
-"""A shorter message says too little to be lost, and a longer one is known by its opening."""
+PROMPT_CHARS = 20
+"""A shorter message says too little to be lost."""
 _LOOK_BACK_CHARS = 4_000_000
 """No model's window holds more."""
 
@@ -122,8 +124,8 @@ class Watch:
         message = entry.message or Message("")
         self._messages.append(message)
         missed: list[list[Miss]] = []
-        if message.role == "user" and len(words := own_words(message).strip()) >= PROMPT_CHARS.start:
-            self._prompts.append(Miss(turn, "prompt", words[: PROMPT_CHARS.stop]))
+        if message.role == "user" and len(words := own_words(message).strip()) >= PROMPT_CHARS:
+            self._prompts.append(Miss(turn, "prompt", words, id=entry.id))
         elif message.role == "assistant" and is_completed(message):
             self._answered = len(self._prompts)
             for sight in (self._seen, *self._sights):
@@ -136,20 +138,25 @@ class Watch:
         return list(map(bool, missed))
 
     def losses(self) -> list[Losses]:
-        """A prompt is lost if the last request lacks it. The texts are for showing, so they hold no secret."""
+        """The user's lines are lost if the last request lacks them. The texts are for showing, and hold no secret."""
         prompts, known = self._prompts[: self._answered], KnownSecrets()
         lost = [[*sight.misses, *(prompt for prompt in prompts if prompt.text not in sight)] for sight in self._sights]
         if any(lost):
             known.learn_from(self._messages)
-        return [Losses(len(prompts), tuple(_shown(miss, known) for miss in misses)) for misses in lost]
+        return [
+            Losses(len(prompts), tuple(each for miss in misses for each in _shown(miss, sight, known)))
+            for sight, misses in zip(self._sights, lost, strict=True)
+        ]
 
 
-def _shown(miss: Miss, known: KnownSecrets) -> Miss:
-    is_cut = miss.kind == "prompt" and len(miss.text) == PROMPT_CHARS.stop
-    text = known.hide(f"{miss.text}…").removesuffix("…") if is_cut else known.hide(miss.text)
+def _shown(miss: Miss, sight: Sight, known: KnownSecrets) -> list[Miss]:
+    text, call = known.hide(miss.text), known.hide(miss.call)
+    if miss.kind == "prompt":  # It is masked whole, as a secret may span lines.
+        lines = zip(miss.text.split("\n"), text.split("\n"), strict=True)
+        return [replace(miss, text=shown.strip() or MARK) for line, shown in lines if line.strip() not in sight]
     if miss.kind == "name" and known.holds(miss.text):
-        return Miss(miss.turn, miss.kind, MARK, known.hide(miss.call).replace(miss.text, MARK))
-    return Miss(miss.turn, miss.kind, text, known.hide(miss.call))
+        text, call = MARK, call.replace(miss.text, MARK)
+    return [replace(miss, text=text, call=call)]
 
 
 def _uses(response: Message, turn: int) -> Iterator[Miss]:
@@ -159,4 +166,4 @@ def _uses(response: Message, turn: int) -> Iterator[Miss]:
         quoted = (line.strip() for field, text in typed if field == "oldText" for line in text.split("\n"))
         found |= {line: "line" for line in quoted if len(line) >= QUOTED_LINE_CHARS}
         label = f"{call.name} {first_line(call_input(call))}" if found else ""
-        yield from (Miss(turn, kind, text, label) for text, kind in sorted(found.items()))
+        yield from (Miss(turn, kind, text, label, call.id) for text, kind in sorted(found.items()))

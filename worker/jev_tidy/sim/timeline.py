@@ -24,9 +24,11 @@ class Miss(msgspec.Struct, frozen=True, gc=False):
 
     turn: int
     kind: Literal["name", "line", "prompt"]
-    """A name that a call used, a line that an edit quoted, or the opening of what the user said before `turn`."""
+    """A name that a call used, a line that an edit quoted, or a line that the user wrote before `turn`."""
     text: str
     call: str = ""
+    id: str = ""
+    """Of the tool call, or of the entry that holds the user's message."""
 
 
 class Losses(msgspec.Struct, frozen=True, rename="camel"):
@@ -46,6 +48,10 @@ class Losses(msgspec.Struct, frozen=True, rename="camel"):
 
     @property
     def prompts_lost(self) -> int:
+        return len({miss.id for miss in self.misses if miss.kind == "prompt"})
+
+    @property
+    def lines_lost(self) -> int:
         return sum(miss.kind == "prompt" for miss in self.misses)
 
 
@@ -64,7 +70,7 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     """None unless the session was played anew: a model that met the passes did not use what they took."""
     losses_alone: Losses | None = None
     basis: str = ""
-    """The model and the window that `eval` played it at, and where the window came from."""
+    """The model and the window that it was played at, and where the window came from."""
 
     @property
     def bill(self) -> float | None:
