@@ -54,6 +54,13 @@ def test_a_command_runs_in_a_clone(command, tmp_path):
     assert all((tmp_path / name).exists() for name in re.findall(r"(?:-o|--report) (\S+)", command))
 
 
+def test_the_replays_sample_is_what_it_prints():
+    page = PAGES[ROOT / "docs" / "command-line.md"]
+    command, sample = re.search(r"^jev-tidy (replay .*?) --report.*?^```text\n(.*?)^```", page, re.S | re.M).groups()
+    done = subprocess.run([WORKER, *shlex.split(command)], cwd=ROOT, capture_output=True, encoding="utf-8", timeout=60)
+    assert done.stdout.startswith(sample)
+
+
 def test_the_python_example_prints_its_passes_and_writes_its_report(tmp_path, monkeypatch, capsys):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
