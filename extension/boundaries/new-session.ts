@@ -4,7 +4,12 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type ExtensionCommandContext, SessionManager, type UsageRecord } from "@earendil-works/pi-coding-agent";
+import {
+  type ExtensionCommandContext,
+  estimateTokens,
+  SessionManager,
+  type UsageRecord,
+} from "@earendil-works/pi-coding-agent";
 import { oneLine, plain, show, warn } from "../display/notices.ts";
 import type { NewSession, Notice } from "../protocol.ts";
 import { resolveEdits } from "./edits.ts";
@@ -24,10 +29,11 @@ export async function startNewSession(
   }
   await ctx.waitForIdle();
   const old = ctx.sessionManager;
-  const edits = resolveEdits(plan.edits, old.buildSessionProjection().entries, old);
+  const { entries, messages } = old.buildSessionProjection();
+  const edits = resolveEdits(plan.edits, entries, old);
   if (!edits) return warn(ctx, "the session changed while it was being scored; nothing was written");
   const branch = old.getBranch();
-  const tokens = ctx.getContextUsage()?.tokens ?? 0;
+  const tokens = ctx.getContextUsage()?.tokens ?? messages.reduce((sum, each) => sum + estimateTokens(each), 0);
 
   // Notes and records name entries by id. pi's `append` methods make new ids; only loading a file keeps them.
   const fill = (session: SessionManager, file: string) => {

@@ -12,7 +12,7 @@ RATES = {"input": 5, "output": 25, "cacheRead": 0.5, "cacheWrite": 6.25}
 
 
 def bills(ran):
-    found = re.search(r"\$([\d.]+), against \$([\d.]+) with pi alone\.$", ran.out)
+    found = re.search(r"\$([\d.]+), against \$([\d.]+) with pi alone\.$", ran.out.splitlines()[0])
     return float(found[1]), float(found[2])
 
 
@@ -41,13 +41,13 @@ def test_pi_alone_costs_what_was_really_paid_at_the_rates_in_the_session(jev_tid
     assert found["billAlone"] == pytest.approx(paid, rel=0.01)
 
 
-def test_the_last_sentence_gives_a_saving_a_loss_or_the_lack_of_prices(jev_tidy, session):
+def test_the_first_sentence_gives_a_saving_a_loss_or_the_lack_of_prices(jev_tidy, session):
     saving = jev_tidy("replay", session, "--window", "64k", "--prices", "3,15,3,0")
     assert "would have saved $" in saving.out and bills(saving)[0] < bills(saving)[1]
     loss = jev_tidy("replay", session, "--window", "64k", "--keep-recent", 2000, "--prices", "0,0,0,3.75")
     assert re.search(r"would have cost \$[\d.]+ more", loss.out) and bills(loss)[0] > bills(loss)[1]
     for command in ("replay", "eval"):
-        assert jev_tidy(command, session).out.splitlines()[-1].startswith("No prices")
+        assert jev_tidy(command, session).out.startswith("No prices")
 
 
 def test_replay_and_eval_agree_and_both_count_what_jev_costs(jev_tidy, jev, session):
@@ -68,7 +68,7 @@ def test_a_soft_limit_brings_passes_far_below_the_line(jev_tidy, session, limit)
 
 @pytest.mark.parametrize(("size", "tokens"), [("1M", 10**6), ("1.5m", 1_500_000), ("272K", 272_000), ("64.5k", 64_500)])
 def test_a_size_may_have_a_unit(jev_tidy, session, size, tokens):
-    assert f"past {tokens - 16_384:,} tokens" in jev_tidy("replay", session, "--window", size).out.splitlines()[0]
+    assert f"past {tokens - 16_384:,} tokens" in jev_tidy("replay", session, "--window", size).out
 
 
 @pytest.mark.parametrize("command", ["replay", "eval"])
@@ -122,3 +122,16 @@ def test_eval_names_what_was_lost_and_where_also_past_a_recorded_summary(jev_tid
     ]
     assert [found[f"{count}Alone"] for count in ("blindTurns", "blindEdits", "promptsLost")] == [1, 1, 1]
     assert (found["promptsLost"], found["prompts"], found["summaries"]) == (0, 1, 0)
+
+
+def test_a_message_counts_as_kept_only_if_all_its_lines_are(jev_tidy, tmp_path):
+    paste = [f"Requirement {number}: the parser accepts the form numbered {number}." for number in range(6000)]
+    script = Script("Build this, with the password Mango7734z.\n" + "\n".join(paste))
+    script.reads(24)
+    session = script.save(tmp_path / "s")
+    found = replayed(jev_tidy, session, "--window", "64k")
+    lost = [miss["text"] for miss in found["lost"] if miss["kind"] == "prompt"]
+    assert (found["promptsLost"], found["linesLost"], found["linesLostAlone"]) == (1, len(lost), 6001)
+    assert set() < set(lost) <= set(paste[10:])
+    out = jev_tidy("eval", session, "--window", "64k").out
+    assert "“Build this, with the password [redacted]" in out and "Mango" not in out

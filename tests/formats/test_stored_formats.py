@@ -20,6 +20,7 @@ from worker_harness import Script, hosted
 V1 = Path(__file__).with_name("v1")
 FOLDS = Path(__file__).with_name("v1-folds")
 STORY = Path(__file__).with_name("v1-story")
+HANDOFF = Path(__file__).with_name("v1-handoff")
 
 
 def copy_for(pi, stored):
@@ -115,3 +116,10 @@ def test_a_session_whose_fold_has_an_image_resumes_in_pi_with_both(tmp_path):
         run = pi.run("Go on.", args=("--session", copy))
     assert (run.status, run.stderr, model.turns[0].images) == (0, "", 1)
     assert stored.compactions[-1]["summary"] in text_of(model.turns[0].messages[0])
+
+
+async def test_a_handed_off_session_keeps_its_pin_and_its_drop():
+    async with hosted(Script(None)) as pi:
+        await pi.append(*read_recording(HANDOFF / "session.jsonl", pytest.fail).branch)
+        assert "d8b6938a  you: Never push to main." in await pi.said("/jev-tidy pin")
+        assert pi.worker.session.ledger.dropped_ids == {"096eb849"}

@@ -3,6 +3,7 @@
 import pytest
 
 from jev_tidy.report.plot import plot_of
+from jev_tidy.report.verdict import verdict_of
 from jev_tidy.sim.timeline import Losses, Miss, Point
 from report.timelines import a_pass, decision, timeline
 
@@ -39,6 +40,15 @@ def test_a_page_opens_with_its_verdict_good_or_bad(words, passes, fields, senten
     assert words(timeline(*passes, **fields)).startswith(f"A session jev-tidy report A session {sentence}")
 
 
+@pytest.mark.parametrize("kind", ["name", "line", "prompt"])
+def test_a_cheaper_session_is_green_only_if_it_lost_no_more_than_pi_alone(kind):
+    def tone(ours, alone):
+        return verdict_of([timeline(a_pass(), curve=priced(3, 4), losses=ours, losses_alone=alone)]).tone
+
+    lossy = Losses(1, (Miss(1, kind, "parse_date"),))
+    assert (tone(lossy, Losses(1)), tone(lossy, lossy)) == ("plain", "good")
+
+
 def test_sizes_are_on_the_providers_scale(words):
     text = words(timeline(a_pass(decision("a", output="x" * 4008), scale=1.5)))
     assert "75,000 → 45,000" in text and "Tokens freed 30k" in text and "cut old 1,500" in text
@@ -60,7 +70,7 @@ def test_each_of_several_sessions_has_its_bill_its_losses_and_what_was_lost(word
     lossy = {"losses": Losses(3, (name, line, prompt)), "losses_alone": Losses(3, (name,)), "curve": priced(3, 4)}
     calm = {"losses": Losses(2), "losses_alone": Losses(2), "curve": priced(1, 1)}
     text = words(timeline(a_pass(), name="one", **lossy), timeline(name="two", **calm))
-    assert "the bill is 20% lower: $4.00 against $5.00. It made 1 cut in 2 sessions. It lost 1 of your messages" in text
+    assert "the bill is 20% lower: $4.00 against $5.00. It made 1 cut in 2 sessions. It lost 1 of your lines" in text
     assert "one 20 turns, 1 cut $3.00 / $4.00 0 / 0 1 / 0 2 / 1" in text
     assert "two 20 turns, no change $1.00 / $1.00 0 / 0 0 / 0 0 / 0" in text
     assert (

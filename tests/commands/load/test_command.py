@@ -99,3 +99,9 @@ def test_nonsense_gets_one_line_and_exit_2(jev_tidy, flags):
 
     assert (done.status, done.stdout) == (2, "")
     assert done.stderr.startswith("jev-tidy: ") and done.stderr.count("\n") == 1
+
+
+def test_a_run_in_which_passes_failed_is_not_called_healthy(jev_tidy):
+    done = jev_tidy(f"{SHORT} --rate 0 --faults 1 --fault bad-key --preset compact --json --report load.html")
+    top = Path("load.html").read_text().partition("</header>")[0]
+    assert f"{done.figures['outcomes']['failed']} failed and changed nothing" in top and "run was healthy" not in top

@@ -194,7 +194,8 @@ class Evaluation(msgspec.Struct):
                 continue
             failures, tallies[file] = 0, Tally.of(timeline)
             lost = (each.misses for each in (timeline.losses, timeline.losses_alone) if each)
-            replays[name_of(file)] = Replayed(title := _title(session.branch), model.id, window, source, model.prices, *lost)
+            title = _title(session.branch)
+            replays[name_of(file)] = Replayed(title, model.id, window, source, model.prices, *lost)
             if self.keep_timelines:
                 basis = f"{file.name}: {model.id or 'an unnamed model'} at a window of {window:,} tokens ({source})"
                 self.timelines[file] = replace(timeline, name=title, basis=basis)
