@@ -190,10 +190,11 @@ export class Boundaries {
     this.cancelled = undefined;
   }
 
-  afterCompaction({ compactionEntry }: SessionCompactEvent): void {
+  afterCompaction({ compactionEntry, reason }: SessionCompactEvent): void {
     if (this.supplied?.fold?.summary === compactionEntry.summary) this.link.append(this.supplied.records);
     else if (this.supplied) this.isOverruled = true;
     this.supplied = this.waiting = undefined;
+    if (reason === "manual") this.link.refreshStatus("turn_end");
     // The terminal UI redraws its transcript after a summary, without the line that explains the summary.
     if (this.shown && this.ctx.mode === "tui") this.shown.cleared = true;
   }

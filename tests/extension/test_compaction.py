@@ -142,6 +142,19 @@ def test_the_setting_puts_a_summary_on_every_fold_and_its_cost_counts(pi, model,
     assert all(record["summaryUsd"] > 0.1 for record in pi.session.records) and rpc.stderr == ""
 
 
+def test_the_footer_counts_the_cost_of_a_summary_at_once(pi):
+    def footer():
+        return [event["statusText"] for event in rpc.events if event.get("method") == "setStatus"][-1]
+
+    pi.shape = {"cost": COST}
+    with pi.rpc() as rpc:
+        write(rpc, pi, 12)
+        rpc.send("compact")
+        (record,) = pi.session.records
+        wait_until(lambda: rpc.send("get_state") and "about -$" in footer(), "the footer to show the cost")
+    assert float(re.search(r"-\$([\d.]+)", footer())[1]) == pytest.approx(record["summaryUsd"], abs=0.02)
+
+
 def test_a_project_cannot_turn_summaries_on(pi, model):
     pi.write_project_settings({"jevTidy": {"summary": True}})
     model.script(*writes(18), say("Finished."))
