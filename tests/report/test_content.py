@@ -48,7 +48,7 @@ def test_the_model_and_the_tokens_are_those_that_jev_reported(words):
 def test_what_a_skipped_pass_chose_is_not_shown_as_done(words):
     text = words(timeline(a_pass(decision("a", output="x" * 4000), outcome="skipped", reason="too little to free")))
     assert "skipped too little to free" in text
-    assert "read src/a.py unapplied old –" in text
+    assert "read src/a.py unapplied old 0" in text
     assert "Tokens freed 0" in text
 
 
@@ -94,7 +94,7 @@ def test_no_part_of_a_secret_survives_the_shortening_of_a_label_or_a_digest(word
     call = decision("a", input=f"{'x' * 108} {token}", output=output, digest=f"first line\n{body}\nuse {token[:12]}")
     text = words(timeline(a_pass(call)))
     assert "Zq8x" not in text and "MIIE" not in text
-    assert "Digest first line [redacted]" in text
+    assert "Excerpt first line [redacted]" in text
 
 
 def test_control_characters_and_lone_surrogates_do_not_spoil_the_page(words):
@@ -134,7 +134,7 @@ def test_the_plot_marks_each_pass_and_summary_at_its_turn():
 
 def test_a_limit_far_above_the_context_does_not_flatten_its_curve(words):
     assert min(float(point.split(",")[1]) for point in plot_of(timeline(line=983_616)).tidied.points.split()) < 20
-    assert "pi’s limit" in words(timeline()) and "pi’s limit" not in words(timeline(line=983_616))
+    assert "compaction threshold" in words(timeline()) and "threshold" not in words(timeline(line=983_616))
 
 
 def test_a_long_curve_is_thinned_without_losing_its_peak():

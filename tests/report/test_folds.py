@@ -46,27 +46,27 @@ async def test_each_call_is_told_as_the_fold_left_it():
         script.tool("bash", "", command="true")
     ids["quoted in part"] = script.tool("bash", f"{output(1, 9000)}\nFAILED test_leap_year", command="pytest")
     ids["quoted whole"] = script.tool("bash", "error: no module named date_rules", command="mypy")
-    ids["named"] = script.tool("read", output(2, 9000), path="/project/src/long.py")
+    ids["named, without its output"] = script.tool("read", output(2, 9000), path="/project/src/long.py")
     one = await folded(script)
     told = {choices[0].decision.candidate.id: choices[0].decision for choices in choices_by_call([one])}
     assert {told[id].reason: id for id in ids.values()} == ids
-    assert len(told) == sum(slot.role == "toolResult" for slot in one.folded_slots)
+    assert {slot.id for slot in one.folded_slots if slot.role in ("toolResult", "user")} <= set(told)
     assert all(line in one.fold.summary for it in told.values() for line in it.text.split("\n"))
 
 
 async def test_what_a_fold_frees_of_a_call_includes_its_input():
     script = Script()
-    script.tool("write", "Written.", path="notes.txt", content=output(1, 20_000))
-    ((choice,),) = choices_by_call([await folded(script)])
+    id = script.tool("write", "Written.", path="notes.txt", content=output(1, 20_000))
+    (choice,) = (row[0] for row in choices_by_call([await folded(script)]) if row[0].decision.candidate.id == id)
     assert 14_000 < choice.freed_tokens < 21_000
 
 
-async def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both(words):
+async def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both_and_its_score(words):
     script = Script()
     id = script.tool("bash", "error: no module named date_rules", command="mypy")
-    text = words(timeline(a_pass(decision(id, digest="the digest")), await folded(script)))
-    assert text.count("cut folded") == 1
-    assert f"Digest the digest In the fold - bash mypy id={id} |error: no module named date_rules" in text
+    text = words(timeline(a_pass(decision(id, digest="short"), scores={id: (0.25,)}), await folded(script)))
+    assert text.count("0.25 folded quoted whole") == text.count("Pass 1: cut") == 1
+    assert f"Excerpt short In the fold - bash mypy id={id} |error: no module named date_rules" in text
 
 
 async def test_no_part_of_a_secret_survives_in_a_fold(words):
@@ -95,4 +95,4 @@ async def test_the_live_report_has_every_fold_of_the_session_beside_pi_alone(wor
     results = [entry["id"] for entry in pi.script.raw if entry.get("message", {}).get("role") == "toolResult"]
     assert folded_ids == [id for id in results if id not in pi.view.positions]
     text = words(live)
-    assert "It made 5 folds" in text and "you asked" in text and "In the latest fold, pass 5" in text
+    assert "It made 5 folds" in text and "you asked" in text and text.count("What left with this fold") == 5

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 from jev_tidy.sim.stand_in import StandIn
@@ -39,10 +38,10 @@ def test_the_report_of_an_eval_has_each_sessions_bill_and_losses(tmp_path):
     command = [WORKER, "eval", *sessions(tmp_path), "--window", "64000", *PRICES, "--json"]
     figures = json.loads(subprocess.check_output([*command, "--report", tmp_path / "report.html"]))
     rows = re.findall(r'(?s)<details class="session">(.*?)</summary>', (tmp_path / "report.html").read_text())
-    for row, (path, it) in zip(rows, figures["judges"][0]["sessions"].items(), strict=True):
-        counts = " ".join(f"{it[name]} / {it[name + 'Alone']}" for name in ("summaries", "promptsLost", "blindTurns"))
+    for row, it in zip(rows, figures["judges"][0]["sessions"].values(), strict=True):
+        counts = " ".join(f"{it[name]} / {it[name + 'Alone']}" for name in ("summaries", "linesLost", "blindTurns"))
         text = " ".join(re.sub(r"<[^>]*>", " ", row).split())
-        assert text.startswith(Path(path).name) and it["promptsLostAlone"]
+        assert text.startswith("“Repair the date parser") and it["linesLostAlone"]
         assert text.endswith(f"${it['bill']:.2f} / ${it['billAlone']:.2f} {counts}")
 
 

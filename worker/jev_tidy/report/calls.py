@@ -1,4 +1,4 @@
-"""One row for each call, however many passes judged it."""
+"""One row for each call or message, however many passes judged it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from jev_tidy.context.estimate import as_json, block_chars, text_tokens, tokens_of
-from jev_tidy.context.messages import call_input, call_paths, image_count, own_words, text_of
+from jev_tidy.context.messages import call_input, call_paths, image_count, is_fold, own_words, shown_text, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.calls import file_lines
@@ -14,35 +14,37 @@ from jev_tidy.policy.candidates import candidate_of
 from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.runtime.passes import Pass
-from jev_tidy_protocol.records import Kept
 
 MOST_OTHER_CHOICES = 3
-_CHANGES = ("cut", "dropped", "folded")
 _FATES = {
-    "whole": "quoted whole",
-    "part": "quoted in part",
-    "file": "lines of its file are quoted",
-    "named": "named",
-    "counted": "counted with its repeats",
-    "out": "left out; the model can recall it",
+    "whole": ("folded", "quoted whole"),
+    "part": ("folded", "quoted in part"),
+    "file": ("folded", "lines of its file are quoted"),
+    "counted": ("named", "counted with its repeats"),
+    "named": ("named", "named, without its output"),
+    "out": ("left out", "left out; the model can recall it"),
+    "unknown": ("folded", "folded by a release that did not record what it kept"),
 }
+"""The outcome, and its words. The fold holds ever less, down to `out`."""
+_SPEAKERS = {"user": "you", "assistant": "the model", "bashExecution": "you ran"}
 
 
 class Choice(msgspec.Struct, frozen=True):
-    """What one pass made of one call."""
+    """What one pass made of one call or message."""
 
     number: int
     of: Pass
     decision: Decision
-    folded_tokens: int | None = None
-    """Where a fold took it, how much of the context it filled until then."""
-    latest: tuple[int, str] | None = None
-    """Each fold is made anew, so a later one may hold less of the call: the last one's number, and what it holds."""
+    fate: str = ""
+    """Only of a fold."""
+    fold_freed_tokens: int = 0
+    is_loss: bool = False
+    """Whether the fold holds less of it than the context, or the fold before, did."""
 
     @property
     def outcome(self) -> str:
-        if self.folded_tokens is not None:
-            return "folded"
+        if self.fate:
+            return _FATES[self.fate][0]
         if self.decision.action == "keep":
             return "kept"
         if self.of.outcome != "applied":
@@ -50,11 +52,14 @@ class Choice(msgspec.Struct, frozen=True):
         return "cut" if self.decision.action == "cut" else "dropped"
 
     @property
+    def is_change(self) -> bool:
+        return self.outcome not in ("kept", "unapplied")
+
+    @property
     def freed_tokens(self) -> int:
         """On the provider's scale."""
-        if self.folded_tokens is not None:
-            return round(self.of.scale * max(0, self.folded_tokens - text_tokens(self.decision.text)))
-        return round(self.of.scale * self.decision.freed_tokens) if self.outcome in _CHANGES else 0
+        tokens = self.fold_freed_tokens if self.fate else self.decision.freed_tokens
+        return round(self.of.scale * tokens) if self.is_change else 0
 
     @property
     def scores(self) -> list[tuple[str, float]]:
@@ -74,6 +79,7 @@ class Call(msgspec.Struct, frozen=True):
     choices: list[Choice]
     """Those that changed it, or else the latest."""
     others: list[Choice]
+    scored: Choice | None
     tool: str
     subject: str
     is_path: bool
@@ -89,37 +95,51 @@ class Call(msgspec.Struct, frozen=True):
 def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
     """In the order of the passes."""
     found = defaultdict(list)
-    numbered = list(enumerate(passes, 1))
-    applied = [(number, one) for number, one in numbered if one.fold and one.outcome == "applied"]
-    folds = {number: {kept.id: kept for kept in one.kept} for number, one in applied}
-    for number, one in numbered:
-        folded = _folded(number, one, folds) if number in folds else ()
-        for choice in (*folded, *(Choice(number, one, decision) for decision in one.decisions)):
+    folded: dict[str, tuple[Candidate, str, int]] = {}
+    for number, one in enumerate(passes, 1):
+        by_fold = _folded(number, one, folded) if one.fold and one.outcome == "applied" else ()
+        for choice in (*by_fold, *(Choice(number, one, decision) for decision in one.decisions)):
             found[choice.decision.candidate.id].append(choice)
     return list(found.values())
 
 
-def _folded(number: int, one: Pass, folds: dict[int, dict[str, Kept]]) -> Iterator[Choice]:
-    shown_tokens, last = {slot.id: slot.tokens for slot in one.folded_slots}, max(folds)
-    for pair in Projection([Slot.of(slot.entry) for slot in one.folded_slots]).pairs:
-        call, kept = candidate_of(pair), folds[number].get(pair.result.id)
-        text = one.fold.summary[kept.start : kept.stop] if one.fold and kept and kept.fate != "out" else ""
-        latest = (last, _fate(folds[last], call.id)) if last > number else None
-        tokens = shown_tokens[call.id] + tokens_of(block_chars(pair.call))
-        yield Choice(number, one, Decision(call, "drop", _fate(folds[number], call.id), text), tokens, latest)
+def _folded(number: int, one: Pass, folded: dict[str, tuple[Candidate, str, int]]) -> Iterator[Choice]:
+    """Yields what this fold changes. Each is made anew, so `folded` follows every item's fate and tokens."""
+    folded.update((item.id, (item, "", tokens)) for item, tokens in _items(one.folded_slots))
+    by_id, order = {kept.id: kept for kept in one.kept}, ["", *_FATES]
+    for item, was, had_tokens in folded.values():
+        kept = by_id.get(item.id)
+        fate = kept.fate if kept else "out" if by_id else "unknown"
+        text = one.fold.summary[kept.start : kept.stop] if one.fold and kept else ""
+        # A file's text and a line of names are shared by several calls, so they count for none.
+        tokens = text_tokens(text) if fate in ("whole", "part") else 0
+        if (fate, tokens) != (was, had_tokens):
+            folded[item.id] = item, fate, tokens
+            is_less = tokens < had_tokens if fate == was else order.index(fate) > order.index(was)
+            decision = Decision(item, "drop", _FATES[fate][1], text)
+            yield Choice(number, one, decision, fate, had_tokens - tokens, is_less and fate not in ("whole", "unknown"))
 
 
-def _fate(fold: dict[str, Kept], call_id: str) -> str:
-    if not fold:
-        return "folded by a release that did not record what it kept"
-    return _FATES[fold[call_id].fate if call_id in fold else "out"]
+def _items(slots: Sequence[Slot]) -> Iterator[tuple[Candidate, int]]:
+    """Yields each call and each message with words, and its tokens as the context last had it."""
+    originals = Projection([Slot.of(slot.entry) for slot in slots])
+    pairs = {pair.result.id: pair for pair in originals.pairs}
+    for shown, slot in zip(slots, originals.slots, strict=True):
+        if pair := pairs.get(slot.id):
+            yield candidate_of(pair), shown.tokens + tokens_of(block_chars(pair.call))
+        elif _text(slot).strip() and not is_fold(slot.entry):
+            tokens = text_tokens(text_of(shown.message)) if slot.role == "assistant" else shown.tokens
+            yield Candidate(slot.id, "prose", "", 0, (slot,), tokens), tokens
+
+
+def _text(slot: Slot) -> str:
+    return text_of(slot.message) if slot.role in ("assistant", "toolResult") else shown_text(slot.message)
 
 
 def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
-    changes = list({choice.outcome: choice for choice in choices if choice.outcome in _CHANGES}.values())
-    counting = changes or choices[-1:]
+    counting = [choice for choice in choices if choice.is_change] or choices[-1:]
     candidate = counting[-1].decision.candidate
-    original = "\n\n".join(filter(None, (text_of(slot.message) for slot in candidate.slots)))
+    original = "\n\n".join(filter(None, map(_text, candidate.slots)))
     tool, subject = _name(candidate)
     arguments = [pair.call.arguments for pair in candidate.pairs]
     shown = excerpts.subject(subject)
@@ -129,13 +149,15 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
 
     def remains(choice: Choice) -> Excerpt:
         text = choice.decision.text
-        if choice.outcome == "folded":
+        if choice.fate:
             return excerpts.add(text)
         return excerpts.add_digest(text, original if choice.decision.action == "cut" else subject)
 
+    latest = {bool(choice.fate): choice for choice in counting}.values()
     return Call(
         choices=counting,
         others=[choice for choice in choices if not any(choice is it for it in counting)][-MOST_OTHER_CHOICES:],
+        scored=next((choice for choice in reversed(choices) if choice.scores), None),
         tool=excerpts.line(tool, 40),
         subject=shown,
         is_path=is_path,
@@ -143,7 +165,7 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
         images=sum(image_count(slot.message) for slot in candidate.slots),
         original=excerpts.add(original),
         first_line=numbers.start if numbers else 1,
-        remains=[(choice, remains(choice)) for choice in counting if choice.decision.text],
+        remains=[(choice, remains(choice)) for choice in latest if choice.decision.text],
     )
 
 
@@ -151,8 +173,9 @@ def _name(candidate: Candidate) -> tuple[str, str]:
     """The candidate's label is the last resort: it is already shortened, perhaps in the middle of a secret."""
     if candidate.pairs:
         return candidate.pairs[0].call.name, call_input(candidate.pairs[0].call)
-    if words := own_words(candidate.slots[0].message):
-        return candidate.slots[0].role, words
+    slot = candidate.slots[0]
+    if slot.role != "toolResult" and (words := own_words(slot.message) or _text(slot)):
+        return f"{_SPEAKERS.get(slot.role, 'a note')}:", words.strip()
     tool, _, subject = candidate.label.partition(" ")
     return tool, subject
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from jev_tidy.report.calls import Call, Choice, call_of, choices_by_call, listed
+from jev_tidy.report.calls import Call, call_of, choices_by_call, listed
 from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.report.losses import Lost, lost_in
 from jev_tidy.report.plot import Plot, plot_of
@@ -30,6 +30,8 @@ class Chapter(msgspec.Struct, frozen=True):
     folds: dict[int, Excerpt]
     """By the number of the pass."""
     calls: Listing[Call]
+    left: dict[int, list[tuple[str, int]]]
+    """By the number of a fold, each row of `calls` that it holds less of, with what stays."""
     lost: Listing[Lost]
     requests: Listing[Request]
     tasks: list[tuple[Excerpt, list[int]]]
@@ -37,11 +39,7 @@ class Chapter(msgspec.Struct, frozen=True):
     flat_passes: list[int]
     unconfident_passes: list[int]
     jev_tokens: int
-
-    @property
-    def choices(self) -> list[Choice]:
-        """Those that the listed calls can be filtered by."""
-        return [choice for call in self.calls.rows for choice in call.choices]
+    freed_tokens: int
 
 
 def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapter:
@@ -57,13 +55,18 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
         tasks[one.task].append(number)
     folds = {number: one.fold.summary for number, one in passes if one.fold and one.outcome == "applied"}
     listed_calls = [call_of(row, excerpts) for row in calls]
-    lost = lost_in(timeline, excerpts)
+    lost = lost_in(timeline, excerpts, listed_calls)
+    left = defaultdict(list)
+    for row, call in enumerate(listed_calls):
+        for choice in (choice for choice in call.choices if choice.is_loss):
+            left[choice.number].append((choice.decision.reason, row))
     return Chapter(
         timeline=timeline,
         plot=plot_of(timeline),
         passes=Listing(passes, len(numbered)),
         folds={number: excerpts.add(text) for number, text in folds.items()},
         calls=Listing(listed_calls, len(choices)),
+        left=left,
         lost=Listing(lost[:most_rows], len(lost)),
         requests=Listing([request_of(*row, excerpts) for row in requests], len(exchanges)),
         tasks=[(excerpts.add(task), numbers) for task, numbers in tasks.items() if task],
@@ -71,6 +74,7 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
         flat_passes=[number for number, one in numbered if one.flat_scores],
         unconfident_passes=[number for number, one in numbered if lacks_confidence(one)],
         jev_tokens=sum(reported_by(exchange).usage.input_tokens or 0 for _, exchange in exchanges),
+        freed_tokens=sum(round((it.before - it.after) * it.scale) for it in timeline.passes if it.outcome == "applied"),
     )
 
 

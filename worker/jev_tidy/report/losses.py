@@ -4,10 +4,9 @@ from itertools import groupby
 
 import msgspec
 
+from jev_tidy.report.calls import Call
 from jev_tidy.report.excerpts import Excerpts
 from jev_tidy.sim.timeline import Timeline
-
-_MOST_TEXTS = 3
 
 
 class Lost(msgspec.Struct, frozen=True):
@@ -15,19 +14,22 @@ class Lost(msgspec.Struct, frozen=True):
     kind: str
     call: str
     texts: list[str]
-    more: int
+    row: int | None
+    """In the list of calls, of the call or the message. One that no pass met has none."""
     alone_too: bool
     """Whether pi alone had lost some of it as well."""
 
 
-def lost_in(timeline: Timeline, excerpts: Excerpts) -> list[Lost]:
+def lost_in(timeline: Timeline, excerpts: Excerpts, calls: list[Call]) -> list[Lost]:
     """The user's own messages first."""
     alone = set(timeline.losses_alone.misses if timeline.losses_alone else ())
     misses = timeline.losses.misses if timeline.losses else ()
-    ordered = sorted(misses, key=lambda miss: (miss.kind != "prompt", miss.turn, miss.call, miss.kind))
+    ordered = sorted(misses, key=lambda miss: (miss.kind != "prompt", miss.turn, miss.id, miss.kind))
+    items = [call.choices[-1].decision.candidate for call in calls]
+    places = {key: at for at, item in enumerate(items) for key in (item.id, *(pair.call.id for pair in item.pairs))}
     rows = []
-    for (turn, kind, call), group in groupby(ordered, lambda miss: (miss.turn, miss.kind, miss.call)):
+    for (turn, kind, call, key), group in groupby(ordered, lambda miss: (miss.turn, miss.kind, miss.call, miss.id)):
         some = list(group)
-        texts = [excerpts.line(" ".join(excerpts.clean(miss.text).split()), 200) for miss in some[:_MOST_TEXTS]]
-        rows.append(Lost(turn, kind, excerpts.subject(call), texts, len(some) - len(texts), not alone.isdisjoint(some)))
+        texts = [excerpts.line(" ".join(excerpts.clean(miss.text).split()), 200) for miss in some]
+        rows.append(Lost(turn, kind, excerpts.subject(call), texts, places.get(key), not alone.isdisjoint(some)))
     return rows

@@ -81,7 +81,7 @@ def write_report(
 
 def _longest_list(timeline: Timeline) -> int:
     calls = {decision.candidate.id for one in timeline.passes for decision in one.decisions}
-    calls |= {slot.id for one in timeline.passes for slot in one.folded_slots if slot.role == "toolResult"}
+    calls |= {slot.id for one in timeline.passes for slot in one.folded_slots}
     return max(
         len(calls),
         len(timeline.losses.misses if timeline.losses else ()),

@@ -41,7 +41,6 @@ class Bill(msgspec.Struct, frozen=True):
 class Plot(msgspec.Struct, frozen=True):
     alone: Panel
     tidied: Panel
-    applied: int
     line: int | None
     line_y: float
     turns: list[tuple[int, float]]
@@ -91,7 +90,6 @@ def plot_of(timeline: Timeline) -> Plot | None:
             [point.tokens_alone for point in timeline.curve], [], timeline.summary_turns_alone, timeline.losses_alone
         ),
         tidied=panel([point.tokens for point in timeline.curve], passes, timeline.summary_turns, timeline.losses),
-        applied=sum(one.outcome == "applied" for one in timeline.passes),
         line=timeline.line,
         line_y=y(timeline.line or 0),
         turns=[(turn, x(turn)) for turn in _ticks(turns[0], turns[-1], 7)],

@@ -16,8 +16,9 @@ function filterOf(section) {
     const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
     if (words.length) texts ??= rows.map(searchable);
     const found = rows.flatMap((row, at) => {
-      const [outcomes, passes] = [row.dataset.outcome.split(" "), row.dataset.pass.split(" ")];
-      const fits = outcomes.some((it, n) => (!outcome || it === outcome) && (!pass || passes[n] === pass));
+      const [outcomes, passes] = [row.dataset.outcome.split(","), row.dataset.pass.split(",")];
+      const state = pass ? outcomes[passes.indexOf(pass)] : outcomes.at(-1);
+      const fits = state !== undefined && (!outcome || state === outcome);
       const rank = fits && words.length ? rankOf(texts[at], words) : 0;
       row.hidden = !fits || rank < 0;
       return row.hidden ? [] : [{ row, rank, at }];
@@ -51,14 +52,13 @@ function filterOf(section) {
   return filter;
 }
 
-// Captions and the marks at gaps are the same in every row, so they would match anything.
+// Only the session's own text: captions, reasons and the marks in excerpts and folds would match in every row.
 function searchable(row) {
+  const own = (node) => (["INS", "I"].includes(node.nodeName) ? "\n" : node.textContent);
   const text = (selector) =>
-    [...row.querySelectorAll(selector)]
-      .map((part) => [...part.childNodes].map((node) => (node.nodeName === "INS" ? "\n" : node.textContent)).join(""))
-      .join("\n");
-  const inside = text("pre");
-  const [head, rest] = [text("code, .tag, .why"), `${inside}\n${text("p")}`].map((it) => it.toLowerCase());
+    [...row.querySelectorAll(selector)].map((part) => [...part.childNodes].map(own).join("")).join("\n");
+  const inside = text(".input, [data-first], .id");
+  const [head, rest] = [text("code"), inside].map((it) => it.toLowerCase());
   const file = (row.querySelector(".path b")?.nextSibling.data ?? "").trim().toLowerCase().split(/[/\\]/).at(-1);
   return { file, head, input: text(".input").toLowerCase(), rest, inside };
 }
@@ -88,7 +88,7 @@ function markRow(row, pattern, line) {
   const summary = row.firstElementChild;
   summary.querySelector("samp")?.remove();
   if (line) summary.appendChild(document.createElement("samp")).textContent = `mentions: ${line}`;
-  for (const part of summary.querySelectorAll("code, .why, samp")) mark(part, pattern);
+  for (const part of summary.querySelectorAll("code, samp")) mark(part, pattern);
 }
 
 function chosen() {
@@ -106,15 +106,34 @@ function restore() {
   history.replaceState(chosen(), "");
 }
 
+// A link leads to a pass's rows or to one row, which the present filter may hide.
+function follow(link) {
+  const target = document.querySelector(link.hash);
+  const at = filters.findIndex(({ section }) => section.contains(target));
+  history.pushState(chosen().with(at, ["", "", link.dataset.pass ?? ""]), "", link.hash);
+  restore();
+  if (target.matches("details")) target.open = true;
+  target.scrollIntoView();
+  (target.querySelector(":scope > summary") ?? target).focus({ preventScroll: true });
+}
+
+// The highest first, and at a second press the lowest.
+function sortBy(button) {
+  const buttons = [...button.parentNode.children];
+  const sign = button.dataset.arrow === "↓" ? 1 : -1;
+  for (const it of buttons) it.dataset.arrow = it !== button ? "" : sign < 0 ? "↓" : "↑";
+  const cell = (row) => row.firstElementChild.children[buttons.indexOf(button)];
+  const compare = (a, b) => a.dataset.value - b.dataset.value || a.textContent.localeCompare(b.textContent);
+  const rows = [...document.querySelectorAll(".session")].sort((a, b) => sign * compare(cell(a), cell(b)));
+  button.closest(".sessions").append(...rows);
+}
+
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[data-pass]");
+  if (event.target.matches(".head > button")) sortBy(event.target);
+  const link = event.target.closest("a");
   if (!link) return;
   event.preventDefault();
-  const at = filters.findIndex(({ section }) => `#${section.id}` === link.hash);
-  history.pushState(chosen().with(at, ["", "", link.dataset.pass]), "", link.hash);
-  restore();
-  filters[at].section.scrollIntoView();
-  filters[at].section.focus({ preventScroll: true });
+  follow(link);
 });
 document.addEventListener(
   "toggle",

@@ -10,11 +10,21 @@ function dress(row, pattern) {
     const [original, digest, record] = ["[data-first]", ".digest", ".record"].map((it) => row.querySelector(it));
     if (original?.firstChild) number(original, digest);
     if (record) outline(record);
+    texts.filter((text) => text.scrollHeight > text.clientHeight).forEach(clip);
   }
   for (const text of texts) {
     const first = mark(text, pattern);
     if (first) text.scrollTop += first.getBoundingClientRect().top - text.getBoundingClientRect().top - 40;
   }
+}
+
+// On a phone, a box that scrolls would catch the swipe that was meant for the page.
+function clip(text) {
+  const button = Object.assign(document.createElement("button"), { className: "all", textContent: "Show all" });
+  button.onclick = () => {
+    button.textContent = text.classList.toggle("whole") ? "Show less" : "Show all";
+  };
+  text.before(button);
 }
 
 // Puts each line in an element of its own, with its number.
@@ -75,11 +85,10 @@ function outline(record) {
   let isUser = false;
   for (const line of lines(record)) {
     const text = line.textContent.trimEnd();
-    const isHeading = /^## (User|Assistant$|Earlier commands$|Files (changed|read)$|The text of files)/.test(text);
+    const isHeading = /^## (User\b|Assistant$|Files under edit)/.test(text);
     if (isHeading) isUser = text.startsWith("## User");
     line.classList.toggle("user", isUser);
     line.classList.toggle("heading", isHeading || (!isUser && text.startsWith("### ")));
-    line.classList.toggle("quote", !isUser && text.startsWith("|"));
     line.classList.toggle("gap", GAP.test(text));
   }
 }
