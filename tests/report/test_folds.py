@@ -66,7 +66,7 @@ async def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both_and_its
     id = script.tool("bash", "error: no module named date_rules", command="mypy")
     text = words(timeline(a_pass(decision(id, digest="short"), scores={id: (0.25,)}), await folded(script)))
     assert text.count("0.25 folded quoted whole") == text.count("Pass 1: cut") == 1
-    assert f"Excerpt short In the fold - bash mypy id={id} |error: no module named date_rules" in text
+    assert f"Excerpt short In the fold of pass 2 - bash mypy id={id} |error: no module named date_rules" in text
 
 
 async def test_no_part_of_a_secret_survives_in_a_fold(words):
