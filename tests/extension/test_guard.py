@@ -60,12 +60,14 @@ def assert_blocked(rpc, pi, calls, hint):
     (pi.project / "out.txt").write_text("intact")
     results = ask(rpc, pi, *calls)
     assert [each for each, result in zip(calls, results, strict=True) if hint not in text(result)] == []
+    assert all(result["isError"] for result in results)
     assert (pi.project / "out.txt").read_text() == "intact"
 
 
 def assert_allowed(rpc, pi, calls):
-    results = ask(rpc, pi, *calls)
-    assert [each for each, result in zip(calls, results, strict=True) if "the real content" in text(result)] == []
+    """A search can quote an earlier block, so only an error counts as one."""
+    errors = [text(result) for result in ask(rpc, pi, *calls) if result["isError"]]
+    assert [error for error in errors if "the real content" in error] == []
 
 
 def test_no_tool_writes_a_digests_marks_but_mentions_and_searches_pass(pi, model):
