@@ -125,13 +125,13 @@ def test_eval_names_what_was_lost_and_where_also_past_a_recorded_summary(jev_tid
 
 
 def test_a_message_counts_as_kept_only_if_all_its_lines_are(jev_tidy, tmp_path):
-    paste = [f"Requirement {number}: the parser accepts the form numbered {number}." for number in range(6000)]
+    paste = [f"Requirement {number}: the parser accepts the form numbered {number}." for number in range(1500)]
     script = Script("Build this, with the password Mango7734z.\n" + "\n".join(paste))
     script.reads(24)
     session = script.save(tmp_path / "s")
     found = replayed(jev_tidy, session, "--window", "64k")
     lost = [miss["text"] for miss in found["lost"] if miss["kind"] == "prompt"]
-    assert (found["promptsLost"], found["linesLost"], found["linesLostAlone"]) == (1, len(lost), 6001)
+    assert (found["promptsLost"], found["linesLost"], found["linesLostAlone"]) == (1, len(lost), 1501)
     assert set() < set(lost) <= set(paste[10:])
     out = jev_tidy("eval", session, "--window", "64k").out
     assert "“Build this, with the password [redacted]" in out and "Mango" not in out

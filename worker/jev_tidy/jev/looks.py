@@ -6,7 +6,7 @@ from collections.abc import Iterator
 Span = tuple[int, int]
 
 # Scripts that are written without spaces end a word, or it would run on into the sentence around it.
-_WORD = re.compile(r"""[^\s"'`\u0e00-\u109f\u2010-\u2026\u2e80-\uffff]{6,}+""")
+_IN_WORD = r"""[^\s"'`\u0e00-\u109f\u2010-\u2026\u2e80-\uffff]"""
 _LEAD = re.compile(r"[(\[{*]*+(?:\d?[<>]++|[A-Za-z_-]++=(?=[^=]))?[(\[{@]*+(?P<host>[a-z]++://[\w.:-]++(?!@))?")
 _PATH = re.compile(
     r"(?:(?:[~.]{0,2}/(?:[a-z_.-]++|[A-Z][a-z]++)|~|\.[\w.-]*+|\$[A-Z_]++)/|[A-Z]:[\\/])[\w./\\*@~-]*+"
@@ -49,7 +49,7 @@ def password_like_words(text: str) -> Iterator[Span]:
 
 def random_words(text: str) -> Iterator[Span]:
     """Yields those that are as long as a key. A hash or a UUID is none."""
-    for whole, offset in _words(text):
+    for whole, offset in _words(text, 28):
         for word in re.finditer(r"(?a)[\w+/.~-]{28,}+", whole):
             if not (_DIGEST.fullmatch(word[0].rpartition("/")[2]) or _PATH.fullmatch(word[0])):
                 parts = re.findall(r"[^\W_]{8,}+", word[0])
@@ -69,9 +69,9 @@ def _is_random(word: str, odd_steps: int) -> bool:
     return len(_ODD_STEP.findall(word)) >= odd_steps or _RANDOM.search(word) is not None
 
 
-def _words(text: str) -> Iterator[tuple[str, int]]:
+def _words(text: str, least_chars: int = 6) -> Iterator[tuple[str, int]]:
     """Yields all but paths, bare of punctuation. Webhooks keep their secret in a URL's path, so that is not one."""
-    for match in _WORD.finditer(text):
+    for match in re.finditer(f"{_IN_WORD}{{{least_chars},}}+", text):
         lead = _LEAD.match(match[0]) or match
         word, start = match[0][lead.end() :].rstrip(".,:;?*)]}"), match.start() + lead.end()
         if lead["host"]:

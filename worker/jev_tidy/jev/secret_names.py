@@ -25,7 +25,9 @@ PASSWORD_WORDS = (
     "パスワード 暗証番号 비밀번호 비번 암호 패스워드"
 )
 """Of a term of several words, such as "mot de passe", the last."""
-PASSWORD = rf"(?:{PASSWORD_WORDS.replace(' ', '|').replace('|passe|', '|(?<=de.)passe|')})"
+_OPENING = "".join(f"[{''.join(word[at] for word in PASSWORD_WORDS.split())}]" for at in (0, 1))
+"""Two letters rule out most places, where `re` would try each word."""
+PASSWORD = rf"(?={_OPENING})(?:{PASSWORD_WORDS.replace(' ', '|').replace('|passe|', '|(?<=de.)passe|')})"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SURE = re.compile(
     r"(passw(or)?d|secret|_pwd|_pw|(db|smtp|ssh|mail|user|admin)_?pass|secret_key_base"
