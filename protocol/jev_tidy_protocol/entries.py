@@ -112,7 +112,6 @@ class Entry(Wire, frozen=True):
     # compaction, branch_summary
     summary: str = ""
     first_kept_entry_id: str | None = None
-    first_kept_entry_index: int | None = None
     system_message: Message | None = None
     fold_images: tuple[Image, ...] = ()
     """A fold's `images`. pi stores them as `details.images`, and the host sends them here."""

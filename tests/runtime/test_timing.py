@@ -4,6 +4,7 @@ import anyio
 import pytest
 from msgspec.structs import replace
 
+from jev_tidy_protocol.edits import FoldDraft
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, BranchChange, Cancel, Entries, Position
 from worker_harness import FakeJev, Script, hosted
@@ -108,6 +109,16 @@ async def test_a_copy_that_differs_from_the_hosts_asks_for_a_resynchronisation(a
         await pi.worker.handle(Boundary(7, "turn_end", Position("elsewhere", len(pi.entries), 60_000)))
         assert (await pi.finish(7)).outcome == "resync"
         await pi.worker.handle(Entries(tuple(pi.entries[-3:])))
+        assert (await pi.boundary()).outcome == "applied"
+
+
+async def test_a_lost_compaction_is_noticed_though_the_number_of_entries_agrees(autojump_clock):
+    async with hosted(past_the_line()) as pi:
+        await pi.sync()
+        pi.entries += pi.track.commit((), (), FoldDraft("A summary of the first entry", pi.entries[1].id))
+        pi.script.reads(1)
+        assert (await pi.boundary()).outcome == "resync"
+        await pi.resync()
         assert (await pi.boundary()).outcome == "applied"
 
 

@@ -29,6 +29,8 @@ class Branch:
     def __init__(self, compaction_id: str | None = None, keeps_past: bool = False) -> None:
         """Compactions before `compaction_id` have no effect: the latest may keep what an earlier one replaced."""
         self.leaf_id: str | None = None
+        self.has_gap = False
+        """Whether an entry was lost since the last compaction. The number of entries can agree by chance."""
         self.keeps_past = keeps_past
         self.system_tokens = 0
         self.given_tokens = 0
@@ -84,7 +86,8 @@ class Branch:
         return self._slots[self._positions[entry_id]]
 
     def append(self, entry: Entry) -> None:
-        self.leaf_id = entry.id
+        is_detached = self.leaf_id is not None and entry.parent_id not in (None, self.leaf_id)
+        self.leaf_id, self.has_gap = entry.id, entry.type != "compaction" and (self.has_gap or is_detached)
         slot = Slot.of(_lightened(entry) if self.keeps_past else entry)
         if entry.type == "compaction":
             if self._awaited_compaction in (None, entry.id):

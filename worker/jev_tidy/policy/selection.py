@@ -34,7 +34,7 @@ def select(job: Job, scores: Scores) -> list[Decision]:
                 freed_tokens += decision.freed_tokens
         if freed_tokens >= min(enough_tokens, int(job.most_tokens * (1 - EXCERPT_SHARE / 4))):
             break
-    kept = {ranked.candidate.id: _why_kept(ranked) for ranked in ranking}
+    kept = {it.candidate.id: it.reason if it.tier > Tier.ORDINARY else "enough was freed" for it in ranking}
     return [made.get(call.id) or Decision(call, "keep", kept[call.id]) for call in job.candidates]
 
 
@@ -96,7 +96,3 @@ def _edited_lines(job: Job) -> dict[str, set[str]]:
         for file in files_of[pair.result.id] if edits else ():
             lines.setdefault(file, set()).update(*(telling_lines(f"{edit.old}\n{edit.new}") for edit in edits))
     return {result_id: lines[files[0]] for result_id, files in files_of.items() if files[0] in lines}
-
-
-def _why_kept(ranked: Ranked) -> str:
-    return ranked.reason if ranked.tier > Tier.ORDINARY else "enough was freed"

@@ -143,7 +143,8 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
     tool, subject = _name(candidate)
     arguments = [pair.call.arguments for pair in candidate.pairs]
     shown = excerpts.subject(subject)
-    said = not arguments or (shown == subject and _values(arguments) == [subject])
+    values = [value for one in arguments if isinstance(one, dict) for value in one.values()]
+    said = not arguments or (shown == subject and values == [subject])
     is_path = bool(candidate.pairs) and subject in call_paths(candidate.pairs[0].call)
     numbers = file_lines(candidate.pairs[0]) if candidate.kind == "call" and candidate.pairs else None
 
@@ -178,10 +179,6 @@ def _name(candidate: Candidate) -> tuple[str, str]:
         return f"{_SPEAKERS.get(slot.role, 'a note')}:", words.strip()
     tool, _, subject = candidate.label.partition(" ")
     return tool, subject
-
-
-def _values(arguments: list[object]) -> list[object]:
-    return [value for one in arguments if isinstance(one, dict) for value in one.values()]
 
 
 def listed(arguments: object) -> str:

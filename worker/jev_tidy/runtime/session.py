@@ -442,7 +442,8 @@ class Session:
         return self.progress.watermark == self.ledger.newest_id and not self.progress.was_applied
 
     def agrees_with(self, position: Position) -> bool:
-        return (self.branch.leaf_id, len(self.branch)) == (position.leaf_id, position.context_entries)
+        branch = self.branch
+        return not branch.has_gap and (branch.leaf_id, len(branch)) == (position.leaf_id, position.context_entries)
 
     def fitted_model(self, limit_tokens: int | None = None) -> Model:
         """Returns the model as passes go by it: see policy/overflow.py."""

@@ -63,8 +63,8 @@ class Pi:
 
     async def append(self, *entries: Entry) -> None:
         for entry in entries:
-            self.track.append(entry)
-        await self._announce(list(entries))
+            self.track.append(linked := replace(entry, parent_id=self.track.branch.leaf_id))
+            await self._announce([linked])
 
     async def before_request(self) -> None:
         track, status = self.track, self._connection.status
@@ -87,7 +87,7 @@ class Pi:
         """The provider refuses a request for its size. If no pass takes the error away, pi does, and compacts."""
         track = self.track
         message = Message("assistant", (), stop_reason="error", error_message="The prompt is too long.")
-        await self.append(error := Entry("message", f"refusal{next(self.ids)}", track.branch.leaf_id, message))
+        await self.append(error := Entry("message", f"refusal{next(self.ids)}", message=message))
         if not await self._ask(replace(self._boundary("turn_end"), outcome="error", overflow=True)):
             await self._announce(track.commit([Omit(error.id)] if error.id in track.branch else [], ()))
             await self._compact(turn, overflow=True)

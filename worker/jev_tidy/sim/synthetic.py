@@ -91,7 +91,7 @@ class Author:
         response = Message("assistant", tuple(blocks), stop_reason="toolUse" if calls else "stop")
         return [replace(response, usage=Usage(total_tokens=context_tokens + message_tokens(response))), *results]
 
-    def entry(self, message: Message, parent_id: str | None) -> Entry:
+    def entry(self, message: Message, parent_id: str | None = None) -> Entry:
         return Entry("message", next(self._ids), parent_id, message)
 
     def _read(self) -> Call:

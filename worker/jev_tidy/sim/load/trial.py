@@ -113,7 +113,7 @@ class Host:
 
     async def _say(self, message: Message) -> None:
         self._said_tokens += message_tokens(message)
-        await self._pi.append(self._author.entry(message, self._pi.track.branch.leaf_id))
+        await self._pi.append(self._author.entry(message))
 
     async def tell(self, event: Event) -> None:
         self._link.tell(event)
