@@ -1,3 +1,3 @@
-"""jev-tidy prunes the pi coding agent's context before pi has to summarise it."""
+"""jev-tidy folds the pi coding agent's context without a summary, and finds what has left it."""
 
 __version__ = "0.3.0"

@@ -22,14 +22,14 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(jev_tidy.__version__, prog_name="jev-tidy", message="%(prog)s %(version)s")
 def program() -> None:
-    """Prunes the pi coding agent's context before pi has to summarise it.
+    """Folds the pi coding agent's context without a summary, and finds what has left it.
 
     \b
     Examples:
       jev-tidy search "root cause"                    find it in this folder's sessions
       jev-tidy replay session.jsonl --window 64000    what it would have done
-      jev-tidy compact session.jsonl -o small.jsonl   prune a stored session
-      jev-tidy eval                                   what pruning loses on your own sessions
+      jev-tidy compact session.jsonl -o small.jsonl   shorten a stored session
+      jev-tidy eval                                   what it saves and loses on your own sessions
       jev-tidy doctor                                 check the set-up
     """
 

@@ -38,7 +38,7 @@ _COMPARED = {
     "lines_lost": "Your lines lost",
     "blind_edits": "Blind edits",
     "prompts_lost": "Your messages not kept whole",
-    "blind_turns": "Blind turns",
+    "blind_turns": "Turns missing something",
     "uncached_tokens": "Tokens read again uncached",
 }
 _COUNTED = {"passes_applied": "Passes applied", "folds": "  of which folds", "turns": "Turns"}
@@ -143,8 +143,8 @@ def totals(judges: Sequence[JudgeFigures]) -> Table:
     replays = judges[0].replays.values()
     window, *other_windows = {replay.window for replay in replays}
     note = (
-        "An edit is blind if it quotes a line, and a turn if it uses such a line or a name, that the recorded model "
-        "had seen and the replayed request lacked: the model would have had to read it again. Your words are lost if "
+        "An edit is blind if it quotes a line that the recorded model had seen and the replayed request lacked, so "
+        "that it must be read again. A turn misses something if it uses such a line or name. Your words are lost if "
         "the last request lacks them. Bills are simulated."
     )
     if assumed := sum(replay.window_source == ASSUMED for replay in replays):
@@ -192,8 +192,8 @@ def _lost(figures: JudgeFigures) -> Table:
         ]
         for (path, turn), miss in list(by_turn.items())[:_MOST_MISSES]
     ]
-    note = f"--json lists all {len(misses):,}, and --report shows them by session." if len(misses) > len(rows) else ""
-    return Table("What jev-tidy lost", ["Where and what"], rows, note)
+    note = f"pi alone may have missed these too. --json lists all {len(misses):,}, and --report shows them by session."
+    return Table("What was missed with jev-tidy", ["Where and what"], rows, note)
 
 
 def _size(tokens: int) -> str:
