@@ -37,7 +37,7 @@ class Page:
             f" stand under User, each followed by what came of it, so a request may be finished while its rules hold. A"
             f" line that starts with {QUOTE} quotes you, a tool or a file, and is never the user's; the {QUOTE} is not"
             f" part of the text, nor is the backslash in {ESCAPED_CLOSING}. An output is as it was then. A mark such as"
-            f" {gap_mark()} stands for what is left out; {way_back}.]"
+            f" {gap_mark()}, or a call with no output under it, stands for what is left out; {way_back}.]"
         )
         self.measure()
 
