@@ -64,9 +64,6 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("turn_start", () => boundaries?.afterRedraw());
   pi.on("agent_settled", () => boundaries?.afterRun());
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, pi));
-  pi.on("tool_call", (event) => boundaries?.link.disk.beforeCall(event));
-  pi.on("tool_result", (event) => boundaries?.link.disk.afterCall(event));
-  pi.on("message_end", (event) => boundaries?.link.disk.afterMessage(event));
 
   // A message is not yet an entry at its own `message_end`. `context` sends it as the model's turn begins.
   const sync = () => boundaries?.link.sync();

@@ -1,7 +1,6 @@
 // The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py.
 
-export type Event =
-  Hello | ModelChange | BranchChange | DiskChange | Boundary | Command | Search | Compaction | Cancel | Shutdown;
+export type Event = Hello | ModelChange | BranchChange | Boundary | Command | Search | Compaction | Cancel | Shutdown;
 export type WorkerLine = Ready | Reply;
 
 /**
@@ -83,22 +82,6 @@ export interface ModelChange {
 export interface BranchChange {
   type: "branch";
   compactionId?: string | null;
-}
-/**
- * All the files of the active branch that have changed on disk. It replaces the last such event.
- *
- * Without one, a file's text stands as last seen.
- */
-export interface DiskChange {
-  type: "disk";
-  files: ChangedFile[];
-}
-/**
- * A file that is no longer as the call with result `id` left it, later `edit` and `write` calls aside.
- */
-export interface ChangedFile {
-  id: string;
-  path: string;
 }
 /**
  * A moment at which a pass may run. Exactly one reply has this `id`.

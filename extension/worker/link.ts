@@ -22,7 +22,6 @@ import type {
 } from "../protocol.ts";
 import { MARK_TYPE, PROTOCOL_VERSION, RECORD_VERSION } from "../protocol.ts";
 import { Branch } from "./branch.ts";
-import { Disk } from "./disk.ts";
 import { findAccess } from "./keys.ts";
 import { entryLines, eventLine } from "./process.ts";
 import { isVirtual, type Layer, modelReader, readSettings } from "./settings.ts";
@@ -48,7 +47,6 @@ export interface Gauge {
 
 export class Link {
   readonly branch: Branch;
-  readonly disk: Disk;
   readonly keys: CuratorKey;
   readonly supervisor: Supervisor;
   readonly offersFolds: boolean;
@@ -68,8 +66,6 @@ export class Link {
   private interruption = new AbortController();
   private commands: SlashCommand[] = [];
   private footer = "";
-  /** The files that the worker takes for changed, as JSON. */
-  private changedFiles = "[]";
   private lastId = 0;
   /** Replies up to these ids were asked for before the latest `model` or `branch` event. */
   private modelSentAfterId = 0;
@@ -83,7 +79,6 @@ export class Link {
   ) {
     this.branch = new Branch(ctx.sessionManager);
     this.branch.advance();
-    this.disk = new Disk(ctx.cwd);
     this.settings = readSettings(ctx, user, readFlags(pi));
     this.readModel = modelReader(pi, ctx);
     this.status = assumedStatus(user);
@@ -140,7 +135,6 @@ export class Link {
     const entries = this.ctx.sessionManager.getBranch();
     const compactionId = entries.findLast(({ type }) => type === "compaction")?.id;
     this.branchSentAfterId = this.lastId;
-    this.changedFiles = "[]";
     this.tell({ type: "branch", compactionId });
     this.supervisor.worker?.send(entryLines(entries));
   }
@@ -265,7 +259,6 @@ export class Link {
   }
 
   private async exchange(request: Request, gauge: Gauge, gaveUp: Promise<Answer>): Promise<Answer> {
-    if (this.offersFolds && request.type !== "search") this.syncDisk();
     const id = this.post(request, gauge);
     if (!this.supervisor.worker) return { type: "failure", cause: this.supervisor.trouble };
     // A waiter stays after a cancel, to swallow the late reply.
@@ -276,14 +269,6 @@ export class Link {
       this.refreshStatus();
     }
     return answer;
-  }
-
-  private syncDisk(): void {
-    this.sync();
-    const files = this.disk.changed(this.ctx.sessionManager.getBranch());
-    const json = JSON.stringify(files);
-    if (json !== this.changedFiles) this.tell({ type: "disk", files });
-    this.changedFiles = json;
   }
 
   /** Gives `answer` to all who wait for a worker that is no longer there. */

@@ -91,23 +91,6 @@ class Entries(Wire, frozen=True, tag="entries"):
     entries: tuple[Entry, ...]
 
 
-class ChangedFile(Wire, frozen=True):
-    """A file that is no longer as the call with result `id` left it, later `edit` and `write` calls aside."""
-
-    id: str
-    path: str
-    """As that call spelt it."""
-
-
-class DiskChange(Wire, frozen=True, tag="disk"):
-    """All the files of the active branch that have changed on disk. It replaces the last such event.
-
-    Without one, a file's text stands as last seen.
-    """
-
-    files: tuple[ChangedFile, ...]
-
-
 class Position(Wire, frozen=True):
     """Where the host's session stands. If the worker's copy differs, it replies `resync`."""
 
@@ -198,7 +181,6 @@ Event = (
     | ModelChange
     | BranchChange
     | Entries
-    | DiskChange
     | Boundary
     | Command
     | Search

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from jev_tidy_protocol.events import ChangedFile, DiskChange
 from jev_tidy_protocol.marks import GAP_PATTERN, QUOTE
 from worker_harness import call, hosted
 from worker_harness.host import MODEL
@@ -45,11 +44,8 @@ class Cut(NamedTuple):
     reason: str
 
 
-async def fold_in(pi, *commands, changed=()):
-    """`changed` has a result's id and a path for each file that the disk reports."""
+async def fold_in(pi, *commands):
     await pi.sync()
-    if changed:
-        await pi.worker.handle(DiskChange(tuple(ChangedFile(*each) for each in changed)))
     for command in commands:
         await pi.command(command)
     asked = await pi.command("/jev-tidy fold")
@@ -60,11 +56,11 @@ async def fold_in(pi, *commands, changed=()):
     return Folded(fold.summary, [it.id for it in fold.images], fold.first_kept_id, cut_ids, fates, pi.view.tokens)
 
 
-async def fold_of(script, *commands, changed=(), reads=12, model=MODEL, **surroundings):
+async def fold_of(script, *commands, reads=12, model=MODEL, **surroundings):
     """After `reads` more files of 3,000 tokens, which make the script's own turns old and the room scarce."""
     script.reads(reads)
     async with hosted(script, model=model, **surroundings) as pi:
-        return await fold_in(pi, *commands, changed=changed)
+        return await fold_in(pi, *commands)
 
 
 async def cuts_of(script, jev=None, model=TERSE, **settings):

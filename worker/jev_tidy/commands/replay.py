@@ -92,7 +92,7 @@ def command(
         settings, with_losses = flags.settings_for(preset, judge, logged, soft_limit), bool(report or not as_json)
         play = partial(simulate, judge=fixed, on_pass=announce, gauge=tariff.gauge(), with_losses=with_losses)
         play = partial(play, env=flags.environment())
-        timeline = run(play(file.name, session.branch, model, settings, session.cwd, disk_changes=session.disk_changes))
+        timeline = run(play(file.name, session.branch, model, settings, session.cwd))
     timeline = replace(timeline, basis=f"Replayed at a window of {model.context_window:,} tokens")
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:

@@ -58,6 +58,7 @@ class Ledger:
         self.pinned_ids: set[str] = set()
         self.pinned_paths: list[str] = []
         self.dropped_ids: set[str] = set()
+        self.withdrawn_ids: set[str] = set()
         self.halted_models: set[str] = set()
         self.limits: dict[str, int] = {}
         """By model, what its server really takes."""

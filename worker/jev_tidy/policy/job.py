@@ -13,7 +13,7 @@ from jev_tidy.policy.overflow import Overflow
 from jev_tidy.policy.timing import Moment, Reason
 from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import Boundary, ChangedFile, Command
+from jev_tidy_protocol.events import Boundary, Command
 from jev_tidy_protocol.records import Kept
 
 MOST_SHARE = 0.5
@@ -86,9 +86,10 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     pinned_paths: tuple[str, ...]
     dropped_ids: frozenset[str] = frozenset()
     """What the user wants left out of folds."""
+    withdrawn_ids: frozenset[str] = frozenset()
+    """What another extension has kept out of the requests, without an edit."""
     cwd: str
     home: str
-    changed_files: tuple[ChangedFile, ...]
 
     # What the judge is told.
     watermark: str

@@ -70,7 +70,6 @@ class Session:
         self.passes: deque[Pass] = deque(maxlen=_PASSES_FOR_REPORT)
         self.generation = 0
         self._env, self._file, self._fixed_judge, self._offers_folds = env, file, judge, hello.folds
-        self._changed_files: tuple[events.ChangedFile, ...] = ()
         self._resets = 0
         self._last_branch: tuple[str | None, Progress] = (None, self.progress)
         self._scale = 1.0
@@ -94,8 +93,6 @@ class Session:
                 self._change_branch(event.compaction_id)
             case events.ModelChange():
                 self.model = event.model
-            case events.DiskChange():
-                self._changed_files = event.files
             case events.Compaction():
                 self._start_over()
         return None
@@ -245,7 +242,7 @@ class Session:
             dropped_ids=frozenset(self.ledger.dropped_ids),
             cwd=self.cwd,
             home=self.home,
-            changed_files=self._changed_files,
+            withdrawn_ids=frozenset(self.ledger.withdrawn_ids),
             watermark=self.ledger.newest_id,
             prompts=tuple(self.ledger.prompts),
             generation=self.generation,
@@ -377,7 +374,6 @@ class Session:
         self._last_branch = (self.branch.leaf_id if is_fruitless else None, self.progress)
         self.branch, self.ledger, self.progress = Branch(compaction_id, self._offers_folds), Ledger(), Progress()
         self.passes.clear()
-        self._changed_files = ()
         self._configure()
         self._start_over()
 

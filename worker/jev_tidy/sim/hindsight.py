@@ -181,9 +181,7 @@ class Evaluation(msgspec.Struct):
             window, source = self.window_of(session.model)
             model = Model(session.model.id, window, prices=self.tariff.prices(session.model.prices))
             play = partial(simulate, judge=judge, gauge=self.tariff.gauge(), take_spend=take_spend, with_losses=True)
-            timeline = await play(
-                file.name, session.branch, model, settings, session.cwd, disk_changes=session.disk_changes
-            )
+            timeline = await play(file.name, session.branch, model, settings, session.cwd)
             # A session counts whole or not at all, and only under the judge that is named for it.
             if failed := next((result for result in timeline.passes if result.outcome == "failed"), None):
                 self.failed, failures = True, failures + 1

@@ -15,7 +15,7 @@ from jev_tidy.context.messages import is_fold
 from jev_tidy.sim.meter import Receipt, RecordedModel, recorded_model
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry, Image, Message
-from jev_tidy_protocol.events import BranchChange, DiskChange, Entries, Event, Hello, Model, ModelChange
+from jev_tidy_protocol.events import BranchChange, Entries, Event, Hello, Model, ModelChange
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode, decode_entry, decode_event
 
 _CHUNK_BYTES = 2**20
@@ -42,8 +42,6 @@ class Session(msgspec.Struct, frozen=True):
     lines: list[bytes]
     """The readable lines in the current format, if they were asked for."""
     model: RecordedModel = RecordedModel()
-    disk_changes: dict[str, DiskChange] = {}
-    """Those of an event log, by the id of the entry that each followed."""
     events: list[Event] = []
     """Only an event log has any. The first is a `hello`."""
     entries: list[Entry] = []
@@ -176,13 +174,7 @@ class _Reader:
 def _logged_session(events: list[Event]) -> Session:
     model = last_model(events)
     recorded = RecordedModel(id=model.id, prices=model.prices, window=model.context_window)
-    leaf_id, disk_changes = "", {}
-    for event in events:
-        if isinstance(event, Entries) and event.entries:
-            leaf_id = event.entries[-1].id
-        elif isinstance(event, DiskChange):
-            disk_changes[leaf_id] = event
-    return Session(last_branch(events), last_hello(events).cwd, None, [], recorded, disk_changes, events)
+    return Session(last_branch(events), last_hello(events).cwd, None, [], recorded, events)
 
 
 def last_hello(events: Sequence[Event]) -> Hello:

@@ -23,7 +23,6 @@ from jev_tidy_protocol.events import (
     Boundary,
     Cancel,
     Command,
-    DiskChange,
     Event,
     Hello,
     Model,
@@ -45,7 +44,6 @@ async def simulate(
     gauge: Gauge | None = None,
     take_spend: Callable[[], Spend | None] = lambda: None,
     with_losses: bool | None = None,
-    disk_changes: Mapping[str, DiskChange] | None = None,
     env: Mapping[str, str] = os.environ,
 ) -> Timeline:
     """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`.
@@ -76,8 +74,6 @@ async def simulate(
             played = chart.take(entry, is_replayed, *(watch.check(entry, chart.turn + 1) if watch else ()))
             if is_replayed:
                 await pi.append(played)
-            if disk_changes and entry.id in disk_changes:
-                await connection.tell(disk_changes[entry.id])
             if ends:
                 chart.end_turn()
                 await pi.end_turn(chart.turn, _OUTCOMES.get(ends.stop_reason, "completed"))

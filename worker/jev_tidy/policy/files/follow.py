@@ -9,7 +9,6 @@ import msgspec
 
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.files.effects import Altered, Effect, Shown, Written, effects_of, lost_changes
-from jev_tidy_protocol.events import ChangedFile
 
 _DRIVE = re.compile(r"(?:/(?:mnt/|cygdrive/)?([a-z])|([a-z]):)(?=/|$)", re.IGNORECASE)
 
@@ -56,16 +55,11 @@ class File(msgspec.Struct, eq=False):
         self.steps.append(step)
 
 
-def follow(
-    pairs: Iterable[Pair], cwd: str = "", home: str = "", changed: Iterable[ChangedFile] = ()
-) -> tuple[list[File], dict[str, list[File]]]:
+def follow(pairs: Iterable[Pair], cwd: str = "", home: str = "") -> tuple[list[File], dict[str, list[File]]]:
     """The files, the one last used last, and by result id the files that each call showed or changed."""
     files: dict[str, File] = {}
     by_result: dict[str, list[File]] = {}
     key_of = cache(lambda path: file_key(path, cwd, home))
-    changed_paths: dict[str, list[str]] = {}
-    for each in changed:
-        changed_paths.setdefault(each.id, []).append(each.path)
     for pair in pairs:
         for effects in effects_of(pair):
             for path in dict.fromkeys(effect.path for effect in effects):
@@ -75,9 +69,6 @@ def follow(
                 by_result.setdefault(pair.result.id, []).append(file)
         for file in files.values() if lost_changes(pair) else ():
             file.steps = [Step(file.last.pair, [Altered(file.path)])]
-        for path in changed_paths.get(pair.result.id, ()):
-            if (stale := files.get(key_of(path))) is not None:
-                stale.add(Step(pair, [Altered(path, on_disk=True)]))
     return list(files.values()), by_result
 
 

@@ -50,9 +50,9 @@ class Story:
         view = Projection(originals(history))
         staying = (view.positions.get(slot.id) for slot in window)
         self.end = min((position for position in staying if position is not None), default=len(view.slots))
-        self.files, self.files_of = follow(view.pairs, job.cwd, job.home, job.changed_files)
+        self.files, self.files_of = follow(view.pairs, job.cwd, job.home)
         self._whole, self._jev = whole_results(view, job), jev
-        self._stale_ids = {file.id for file in job.changed_files}
+        self._stale_ids = set[str]()
         self._edited_at = {re.split(r"[\\/]", file.path)[-1]: file.changed_at for file in self.files}
         self._add_all(view)
         self.binding_files += [file for file in self.files if file.changed_at >= 0 and is_plan(file.path)][-1:]
