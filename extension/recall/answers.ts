@@ -2,10 +2,10 @@
 
 import type { Block } from "../boundaries/edits.ts";
 import { oneLine } from "../display/notices.ts";
-import type { Found } from "../protocol.ts";
+import type { Found, Hit } from "../protocol.ts";
 import type { Session } from "../worker/branch.ts";
 import { inAnotherSession } from "./elsewhere.ts";
-import { hasChanged, lastNamers, naming } from "./files.ts";
+import { naming } from "./files.ts";
 import { findOriginals, type Original, resultOf, textOf } from "./originals.ts";
 import { PAGE_CHARS, type Piece, wholeCharacter } from "./pages.ts";
 import { describeHit, type Query } from "./ranked.ts";
@@ -33,7 +33,7 @@ const HEADING_CHARS = 150;
 const SHORT_CALL_CHARS = 200;
 const MOST_NOTES = 10;
 const NO_MATCH = "No match";
-const CHANGED = "the file has changed since this read";
+const OLD_READ = "the file as it was then; it may have changed since";
 
 export interface Request {
   id?: string;
@@ -55,7 +55,6 @@ export interface Answer {
 /** Its methods throw what the model should be told. */
 export class Recall {
   private readonly originals: Map<string, Original>;
-  private namers?: Map<string, Original>;
 
   constructor(
     private readonly session: Session,
@@ -94,24 +93,20 @@ export class Recall {
     const pieces = range
       ? [asText(linesOf(source, range).text)]
       : [source, ...this.callWith(source)].flatMap(({ blocks }) => blocks.map(asPiece));
-    return { pieces, warning: this.hasChanged(source) ? `[${CHANGED}]` : undefined };
+    return { pieces, warning: isRead(source) ? `[${OLD_READ}]` : undefined };
   }
 
   private ranked({ hits = [], notes = [] }: Found, narrow?: string): Answer {
-    const texts = hits.map((hit) => describeHit(hit, hit.origin ? [] : this.remarksOn(this.lookUp(hit.id))));
+    const texts = hits.map((hit) => describeHit(hit, this.remarksOnHit(hit)));
     const more = notes.length > MOST_NOTES ? [`${notes.length - MOST_NOTES} more such notes are left out.`] : [];
     const warnings = [...notes.slice(0, MOST_NOTES), ...more].map((note) => `[${oneLine(note)}]`);
     const warning = [...warnings, narrow].filter(Boolean).join("\n");
     return { pieces: (hits.length > 0 ? texts : [`${NO_MATCH}.`]).map(asText), isRanked: true, warning };
   }
 
-  private remarksOn(source: Source): string[] {
-    return [source.outOfSight ? "" : "still in sight", this.hasChanged(source) ? CHANGED : ""];
-  }
-
-  private hasChanged(source: Source): boolean {
-    const cwd = this.session.getCwd();
-    return hasChanged(cwd, source, () => (this.namers ??= lastNamers(cwd, this.originals.values())));
+  private remarksOnHit({ id, kind, origin }: Hit): string[] {
+    if (!origin) return remarksOn(this.lookUp(id));
+    return kind === "read result" ? [OLD_READ] : [];
   }
 
   /** Recall's own calls and answers are left out, as they only repeat the rest. */
@@ -150,7 +145,7 @@ export class Recall {
 
   private report({ found, stopped }: Matches, searched: number): string {
     const sections = found.map(([source, quoted]) => {
-      const remarks = [source.call ? subjectOf(source) : "", ...this.remarksOn(source)];
+      const remarks = [source.call ? subjectOf(source) : "", ...remarksOn(source)];
       return `${`id=${source.id} (${kindOf(source)}) ${remarks.filter(Boolean).join("; ")}`.trimEnd()}\n${quoted}`;
     });
     if (stopped) sections.push("[The search stopped here. Narrow it to see the other matches.]");
@@ -225,6 +220,10 @@ function findMatches(sources: Source[], pattern: RegExp, range: Range | undefine
     if (found.length > 0) break;
   }
   return { found, stopped: room <= 0 };
+}
+
+function remarksOn(source: Source): string[] {
+  return [source.outOfSight ? "" : "still in sight", isRead(source) ? OLD_READ : ""];
 }
 
 /** A call is not listed beside its result. */

@@ -59,7 +59,7 @@ export function isRead(source: Source): boolean {
   return source.call?.name === "read" && resultOf(source.original)?.isError !== true && !source.isCall;
 }
 
-/** A read's lines have the numbers that they had in their file, as in an excerpt's gap marks. */
+/** A read's lines have the numbers that they had in their file. */
 export function firstLineNumber(source: Source): number {
   const offset = isRead(source) ? source.call?.arguments?.offset : undefined;
   return typeof offset === "number" && Number.isInteger(offset) && offset > 1 ? offset : 1;

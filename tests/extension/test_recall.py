@@ -29,7 +29,7 @@ def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_wit
         assert "page=2" in first["content"][1]["text"]
         assert f"id={value_id}" in text(found)
         assert NEEDLE.lower() in text(found)
-        assert image["content"] == pi.session.results("read")[1]["content"]
+        assert image["content"][:-1] == pi.session.results("read")[1]["content"]
 
     with pi.rpc() as rpc:
         rpc.prompt("Read the parts.")

@@ -14,7 +14,7 @@ from pi_harness.files import PIXEL
 
 WRITTEN = 'Größe = "a\\b"\r\n\tsecond line 😀\n'
 WIDE = f"needle one {'x' * 900} NEEDLE two {'y' * 900} Needle three"
-CHANGED = "the file has changed since this read"
+OLD_READ = "the file as it was then; it may have changed since"
 
 
 def texts(result):
@@ -89,21 +89,30 @@ def test_results_calls_and_words_come_back_with_no_worker(pi, model, workers, by
         assert "still in sight" in text(one(query="handle_53_0("))
 
         lines = source_text(1).split("\n")
-        assert texts(one(id=part, lines="110-112")) == ["\n".join(lines[109:112])]
-        assert texts(one(path="a.py", lines=[110, 111])) == ["\n".join(lines[109:111])]
+        assert texts(one(id=part, lines="110-112")) == ["\n".join(lines[109:112]), f"[{OLD_READ}]"]
+        assert texts(one(path="a.py", lines=[110, 111])) == ["\n".join(lines[109:111]), f"[{OLD_READ}]"]
         assert f"\n111: {lines[110]}\n" in text(one(id=part, query="+ 110 "))
         assert all(one(id=part, lines=bad)["isError"] for bad in ("5-9", "112-110", "some"))
 
         assert ids_in(one())[-9:] == [shell, gone, edit, stale, wide, part, write, assistant, user["id"]]
         assert ids_in(one(path="src")) == [part]
 
-        assert texts(one(id=stale)) == [WRITTEN, f"[{CHANGED}]"]
-        assert CHANGED in texts(one(id=gone))[-1]
-        (pi.project / "data.py").write_text(WIDE)
-        assert texts(one(id=wide)) == [WIDE]
-        (pi.project / "data.py").write_text("changed by the user")
-        assert CHANGED in texts(one(id=wide))[-1]
-        assert CHANGED in text(one(query="needle one"))
+
+def test_a_recalled_read_is_marked_as_the_text_of_that_time_whatever_became_of_the_file(pi, model):
+    names = ("same", "changed", "gone")
+    for name in names:
+        (pi.project / name).write_text(f"needle in {name}")
+    change = call("bash", command="echo new > changed; rm gone; echo done")
+    model.script(*(call("read", path=name) for name in names), change)
+    with pi.rpc() as rpc:
+        rpc.prompt("Look.")
+        ids = [entry["id"] for entry in pi.session.messages("toolResult")]
+        searches = [recall(query="needle"), recall(query="same needle")]
+        *files, shell, exact, ranked = ask(rpc, pi, *(recall(id=each) for each in ids), *searches)
+    assert [texts(each) for each in files] == [[f"needle in {name}", f"[{OLD_READ}]"] for name in names]
+    assert texts(shell) == ["done\n"]
+    assert text(exact).count(OLD_READ) == 3
+    assert OLD_READ in text(ranked).partition("\n")[0]
 
 
 def test_thinking_is_never_returned(pi, model):
