@@ -149,8 +149,8 @@ def test_what_the_user_or_a_file_said_may_be_written_though_it_looks_like_a_mark
 
 
 def test_no_tool_writes_a_cuts_marks_and_the_answer_says_how_to_get_the_text(pi, model):
-    (pi.project / "report.txt").write_text(source_text(90))
-    model.script(call("bash", command="cat report.txt; touch done"), *reads(pi.project, READS_TO_CROSS - 1))
+    (pi.project / "report.sh").write_text(f"printf %s {shlex.quote(source_text(90))}")
+    model.script(call("bash", command="sh report.sh"), *reads(pi.project, READS_TO_CROSS - 1))
     assert pi.run("Read the parts.").status == 0
     entry_id = notes_in(model.turns[-1])["call_1"]
     note, _, excerpt = model.turns[-1].results["call_1"].partition("\n")
@@ -158,7 +158,7 @@ def test_no_tool_writes_a_cuts_marks_and_the_answer_says_how_to_get_the_text(pi,
 
     with_other_tool(pi)
     with pi.rpc("--continue") as rpc:
-        hint = f"the bash result (cat report.txt; touch done). Call tidy_recall with id={entry_id},"
+        hint = f"the bash result (sh report.sh). Call tidy_recall with id={entry_id},"
         for body in (note, around_a_gap(excerpt)):
             assert_stopped(rpc, pi, ways_to_write(body), hint)
         assert_stopped(rpc, pi, [bash(f"echo '{mark}' >> out.txt")], mark)
