@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
@@ -73,7 +74,8 @@ def test_a_cut_or_drop_whose_record_is_missing_is_recalled(pi, model, jev, prese
 
 def test_another_extensions_masking_of_a_digest_holds_though_it_keeps_the_note(pi, model):
     pi.extensions.append(FOLDER)
-    model.script(*reads(pi.project, READS_TO_CROSS))
+    (pi.project / "report.sh").write_text(f"printf %s {shlex.quote(source_text(0))}")
+    model.script(call("bash", command="sh report.sh"), *reads(pi.project, READS_TO_CROSS - 1, first=1))
 
     with pi.rpc() as rpc:
         rpc.prompt("Read the parts.")
