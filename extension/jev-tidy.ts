@@ -56,7 +56,8 @@ export default function jevTidy(pi: ExtensionAPI): void {
   };
   listen(true);
   pi.on("message_end", (event) => listen(!boundaries?.isQuietEnd(event)));
-  pi.on("context", (event) => boundaries?.beforeRequest(event));
+  // This comes after every extension's `context` handler, whatever the order of loading.
+  pi.on("context_with_system", (event) => boundaries?.beforeRequest(event));
   pi.on("session_before_compact", (event) => boundaries?.beforeCompaction(event));
   pi.on("session_compact", (event) => boundaries?.afterCompaction(event));
   pi.on("session_compact_failed", () => boundaries?.afterNoCompaction());
@@ -65,7 +66,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("agent_settled", () => boundaries?.afterRun());
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, pi));
 
-  // A message is not yet an entry at its own `message_end`. `context` sends it as the model's turn begins.
+  // A message is not yet an entry at its own `message_end`. It is sent as the model's turn begins.
   const sync = () => boundaries?.link.sync();
   // The worker still hears of a turn that ended with no handler.
   pi.on("agent_settled", () => (unsubscribes.length > 0 ? sync() : boundaries?.link.refreshStatus("turn_end")));

@@ -3,7 +3,7 @@
 import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type {
   AgentBeforeSettleEvent,
-  ContextEvent,
+  ContextWithSystemEvent,
   ExtensionContext,
   MessageEndEvent,
   ProjectedSessionEntry,
@@ -19,9 +19,10 @@ import { show, warn } from "../display/notices.ts";
 import type { Boundary, FoldDraft, Notice, Reply } from "../protocol.ts";
 import { type Gauge, type Link, showReply } from "../worker/link.ts";
 import { slim } from "../worker/process.ts";
-import { applyHeld, resolveEdits } from "./edits.ts";
+import { applyHeld, type Message, resolveEdits } from "./edits.ts";
 import { applyHeldFold, compactionOf, fits, hasOldTurns, holding, withFoldImages, withSummary } from "./folds.ts";
 import { isCold, isPast, mustWait } from "./waiting.ts";
+import { withdrawalMarks } from "./withdrawn.ts";
 
 type Compaction = SessionBeforeCompactResult | undefined;
 type TurnEnd = TurnEndEvent | AgentBeforeSettleEvent;
@@ -123,10 +124,11 @@ export class Boundaries {
     this.waiting = undefined;
   }
 
-  async beforeRequest(event: ContextEvent): Promise<Pick<ContextEvent, "messages"> | undefined> {
+  async beforeRequest(event: ContextWithSystemEvent): Promise<{ messages: Message[] } | undefined> {
     const { link } = this;
     this.holdWaiting();
     link.sync();
+    link.append(withdrawalMarks(event.messages, link.branch.withdrawnIds, this.ctx.sessionManager));
     const mayBeCold = !link.statusIsCurrent || isCold(link.status, Date.now());
     const mayPay = mayBeCold && !link.supervisor.absent && link.earlyTokens !== null;
     const isWanted = link.status.beforeRequests || (mayPay && isPast(link.measure().usage, link.earlyTokens));

@@ -83,12 +83,12 @@ export function applyHeld(
   if (!drafts) return undefined;
   const replacements = new Map(drafts.map((draft) => [draft.targetId, draft.replacement]));
 
-  // Messages carry no ids here. They are matched by position among their likes, which still holds when an earlier
+  // Messages carry no ids here. They are matched by position among their likes, which still holds when another
   // extension has added or removed others. A slot is a message's place, with room for restored ones after it.
   const slots = messages.map((message) => [message]);
   const unmatched = Map.groupBy(slots.toReversed(), ([message]) => likeness(message as Message));
   const front: Message[] = [];
-  let previous = front;
+  let previous = (messages[0]?.role === "system" && slots[0]) || front;
   for (const { sourceEntry, messages: shown } of entries) {
     const visible = shown.find((message) => message.role !== "system");
     const slot = visible && unmatched.get(likeness(visible))?.pop();

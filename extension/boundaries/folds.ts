@@ -1,6 +1,7 @@
 // Where a fold meets pi: as a `compaction` entry, in one outgoing request while it is held, and beside the summaries
 // that a model writes, on top of a fold or of a branch that the user leaves.
 
+import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import {
   type ExtensionContext,
   estimateTokens,
@@ -13,7 +14,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { messageOf, warn } from "../display/notices.ts";
 import type { Custom, FoldDraft, Held, Record, Reply } from "../protocol.ts";
-import { HELD_TYPE, QUOTE, RECORD_TYPES, RECORD_VERSION } from "../protocol.ts";
+import { HELD_TYPE, MODEL_QUOTE, RECORD_TYPES, RECORD_VERSION } from "../protocol.ts";
 import { findOriginals } from "../recall/originals.ts";
 import { type Branch, isFold, type Session } from "../worker/branch.ts";
 import type { Link } from "../worker/link.ts";
@@ -67,23 +68,23 @@ export function withFoldImages(messages: Message[], branch: Branch, session: Ses
   return content.length > 0 ? messages.toSpliced(messages.indexOf(summary) + 1, 0, shown) : undefined;
 }
 
-/** What other extensions have added to the request stays. */
+/** What other extensions have added to the request stays. System messages merge, as in pi's compaction. */
 export function applyHeldFold(fold: FoldDraft, messages: Message[], session: Session): Message[] {
   const { entries } = session.buildSessionProjection();
   const start = entries.findIndex((each) => each.sourceEntry.id === fold.firstKeptId);
   if (start < 0) return messages;
-  const folded = entries.slice(0, start).flatMap((each) => each.messages.filter(({ role }) => role !== "system"));
+  const folded = entries.slice(0, start).flatMap((each) => each.messages);
   const leaving = Map.groupBy(folded, likeness);
-  const kept = messages.filter((message) => !leaving.get(likeness(message))?.pop());
+  const kept = messages.filter((message) => message.role !== "system" && !leaving.get(likeness(message))?.pop());
   const summary: Message = { role: "compactionSummary", summary: fold.summary, tokensBefore: 0, timestamp: Date.now() };
-  const firstSpoken = kept.findIndex(({ role }) => role !== "system");
-  return kept.toSpliced(Math.max(0, firstSpoken), 0, summary);
+  const system = getCurrentSystemMessage(messages);
+  return system ? [system, summary, ...kept] : [summary, ...kept];
 }
 
 /** The reply with pi's summary on top of its fold, if the fold asks for one and the model gives it. */
 export async function withSummary<T extends Pick<Reply, "fold" | "records">>(
   reply: T,
-  { pi, ctx }: Link,
+  { pi, ctx, branch }: Link,
   signal?: AbortSignal,
   focus?: string,
   count = (usage: UsageRecord) => void pi.appendUsage?.(usage),
@@ -93,7 +94,10 @@ export async function withSummary<T extends Pick<Reply, "fold" | "records">>(
   const { model, modelRegistry } = ctx;
   const { entries } = ctx.sessionManager.buildSessionProjection();
   const firstKept = entries.findIndex(({ sourceEntry }) => sourceEntry.id === fold.firstKeptId);
-  const leaving = entries.slice(0, firstKept < 0 ? undefined : firstKept).flatMap(({ messages }) => messages);
+  const leaving = entries
+    .slice(0, firstKept < 0 ? undefined : firstKept)
+    .filter(({ sourceEntry }) => !branch.withdrawnIds.has(sourceEntry.id))
+    .flatMap(({ messages }) => messages);
   try {
     const { text, usage } = await generateSummaryWithUsage(
       leaving.filter(({ role }) => role !== "system"),
@@ -123,7 +127,7 @@ export async function withSummary<T extends Pick<Reply, "fold" | "records">>(
 /** pi puts a fold inside <summary> tags, which the quote must not close. */
 function quoted(text: string, mostChars: number): string {
   const lines = text.replace(/<(?=\/\s*summary)/gi, "<\\").split(LINE_END);
-  const block = `\n\n${HEADING}\n${lines.map((line) => QUOTE + line).join("\n")}`;
+  const block = `\n\n${HEADING}\n${lines.map((line) => MODEL_QUOTE + line).join("\n")}`;
   if (block.length <= mostChars) return block;
   return block.slice(0, Math.max(0, mostChars - SHORTENED.length)).toWellFormed() + SHORTENED;
 }

@@ -55,6 +55,8 @@ export class Branch {
   hasLimit = false;
   /** The model of the latest mark that names one, as JSON, or else empty. Unset until jev-tidy has stored anything. */
   billedModel?: string;
+  /** The entries that other extensions keep out of requests. */
+  readonly withdrawnIds = new Set<string>();
 
   constructor(private readonly session: Session) {}
 
@@ -68,6 +70,7 @@ export class Branch {
     }
     const moved = !entry && this.leafId !== null;
     if (moved) this.hold.plan = this.billedModel = this.foldImages = this.lastMessageId = undefined;
+    if (moved) this.withdrawnIds.clear();
     for (const each of added.reverse()) this.note(each);
     this.leafId = this.session.getLeafId();
     this.contextEntries =
@@ -82,8 +85,10 @@ export class Branch {
     if (entry.type === "message") this.lastMessageId = entry.id;
     if (entry.type === "compaction") this.foldImages = foldImagesOf(entry);
     if (!isOurs(entry)) return;
-    const { model, limits } = (entry.data ?? {}) as Partial<Mark>;
+    const { model, limits, withdrawnIds, returnedIds } = (entry.data ?? {}) as Partial<Mark>;
     this.billedModel = JSON.stringify(model) ?? this.billedModel ?? "";
     this.hasLimit ||= Boolean(limits);
+    for (const id of Array.from(withdrawnIds ?? [])) this.withdrawnIds.add(id);
+    for (const id of Array.from(returnedIds ?? [])) this.withdrawnIds.delete(id);
   }
 }
