@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from benchmarks import ahead, arena, crowd, growth, in_pi, memory, peer, reading, release, search
+from benchmarks import ahead, arena, crowd, growth, in_pi, judges, memory, peer, reading, release, search
 from benchmarks.figures import is_worse, ratios_in
 
 PARTS = {
@@ -28,6 +28,7 @@ PARTS = {
     "crowd": crowd.fifty_workers,
     "memory": memory.million_events,
     "arena": arena.arena,
+    "judges": judges.judges,
     "long": arena.long_arena,
 }
 

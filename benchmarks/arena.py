@@ -44,18 +44,18 @@ _LONG_SEEDS = range(6)
 
 
 def arena(_rounds: int) -> Iterator[Figure]:
-    if sessions := _sessions("sessions", "converted"):
+    if sessions := shared_sessions("sessions", "converted"):
         yield from _played(sessions, _ROWS)
 
 
 def long_arena(_rounds: int) -> Iterator[Figure]:
     """The sessions that pi recorded, joined into long ones."""
-    if sessions := _sessions("sessions"):
+    if sessions := shared_sessions("sessions"):
         with tempfile.TemporaryDirectory() as folder:
             yield from _played(write_joined(sessions, Path(folder), _LONG_SEEDS), _LONG_ROWS)
 
 
-def _sessions(*folders: str) -> list[Path]:
+def shared_sessions(*folders: str) -> list[Path]:
     sessions = [path for folder in folders for path in sorted(_SHARED.glob(f"data/{folder}/*.jsonl"))]
     if sessions and _ARENA.exists():
         return sessions

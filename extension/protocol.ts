@@ -322,6 +322,9 @@ export interface Record {
   scale?: number;
   savedUsd?: number | null;
   kept?: Kept[];
+  scores?: {
+    [k: string]: number[];
+  };
   summaryUsd?: number | null;
 }
 /**
@@ -373,6 +376,8 @@ export interface Mark {
     [k: string]: number;
   };
   model?: Model | null;
+  withdrawnIds?: string[];
+  returnedIds?: string[];
 }
 
 export const PROTOCOL_VERSION = 1;
@@ -384,5 +389,6 @@ export const HELD_TYPE = "jev-tidy-held";
 export const MARK_TYPE = "jev-tidy-mark";
 export const FOLD_OPENING = "[jev-tidy fold";
 export const QUOTE = "|";
+export const MODEL_QUOTE = ">";
 export const GAP_PATTERN = "\\[\u2026(?: [^\\]\\n]{1,400})?\\]";
 export const NOTE_PATTERN = "(?:\\[jev-tidy cut |\\[cx-jev-tidy cut |\\[cx-jev-tidy dropped |\\[jev-tidy fold)[^\\n]{0,400}";

@@ -29,6 +29,7 @@ CONSTANTS = {
     "MARK_TYPE": records.MARK_TYPE,
     "FOLD_OPENING": marks.FOLD_OPENING,
     "QUOTE": marks.QUOTE,
+    "MODEL_QUOTE": marks.MODEL_QUOTE,
     "GAP_PATTERN": marks.GAP_PATTERN,
     "NOTE_PATTERN": marks.NOTE_PATTERN,
 }

@@ -87,6 +87,8 @@ class Message(Wire, frozen=True):
     # bashExecution
     command: str = ""
     output: str = ""
+    exit_code: int | None = None
+    cancelled: bool | None = None
     exclude_from_context: bool | None = None
     # branchSummary, compactionSummary
     summary: str = ""

@@ -10,7 +10,9 @@ CX_CUT_OPENING = "[cx-jev-tidy cut "
 CX_DROP_OPENING = "[cx-jev-tidy dropped "
 FOLD_OPENING = "[jev-tidy fold"
 QUOTE = "|"
-"""In a fold, it starts each line of tool output, of a file or of the model's prose."""
+"""In a fold, it starts each line from a tool or an extension."""
+MODEL_QUOTE = ">"
+"""In a fold, it starts each line of a model's own words."""
 
 _GAP_OPENING = "[…"
 

@@ -37,7 +37,7 @@ class Item(Wire, frozen=True):
 
 
 Fate = Literal["whole", "part", "file", "named", "counted", "out"]
-"""`file`: its file's text is quoted. `counted`: a later, equal call stands for it. `out`: only a mark does."""
+"""`counted`: a later, equal one stands for it. `out`: only a mark does. `file`, in release 0.3: its file is quoted."""
 
 
 class Kept(Wire, frozen=True):
@@ -80,6 +80,8 @@ class Record(Wire, frozen=True):
     """An estimate of what had been saved until then, against pi alone. Absent where the model has no prices."""
     kept: tuple[Kept, ...] = ()
     """What a fold holds, less what is `out`. Folds of release 0.2 do not say."""
+    scores: dict[str, tuple[float, ...]] = {}
+    """What Jev said of each output that a fold asked about, by its id. Later folds go by it too."""
     summary_usd: float | None = None
     """What the model's summary on top of a fold cost. The host that adds one says so."""
 
@@ -131,3 +133,7 @@ class Mark(Wire, frozen=True):
     """The bill goes by its prices and line from here on, whatever the session is later resumed with."""
     dropped_ids: tuple[str, ...] = ()
     """Later folds leave these out, until they are pinned."""
+    withdrawn_ids: tuple[str, ...] = ()
+    """Another extension keeps these out of requests, so folds leave them out too."""
+    returned_ids: tuple[str, ...] = ()
+    """These were withdrawn, and are sent again."""

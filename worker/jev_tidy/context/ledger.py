@@ -66,7 +66,7 @@ class Ledger:
         """Passes for an overflow since the provider last answered or the user last spoke."""
         self.settings: dict[str, Any] = {}
         self.scores: dict[str, tuple[float, ...]] = {}
-        """What Jev said of the results that earlier passes of `tidy` cut."""
+        """What Jev said of the results that earlier passes of `tidy` cut or folded."""
         self.bill = Bill()
         self._unbilled_tokens = 0
         self._cache_used_at: float | None = None
@@ -86,10 +86,12 @@ class Ledger:
             self.bill = self.bill.after_paying(record.summary_usd or 0)
             self._note_saving(entry.id, record)
             if record.judge == "jev" and record.preset == "tidy":
-                self.scores |= {item.id: item.scores for item in record.items if item.scores}
+                self.scores |= {item.id: item.scores for item in record.items if item.scores} | record.scores
         elif mark := stored(entry, Mark):
             self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned, *mark.dropped_ids}
             self.dropped_ids = {*self.dropped_ids, *mark.dropped_ids} - {*mark.pinned_ids}
+            self.withdrawn_ids.update(mark.withdrawn_ids)
+            self.withdrawn_ids.difference_update(mark.returned_ids)
             self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]
             self.settings |= mark.settings
             self.halted_models.update(filter(None, [mark.halted_model]))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from jev_tidy.context.estimate import as_json
@@ -15,7 +15,7 @@ _MAIN_ARGUMENTS = ("command", "pattern", "query", "url", *_PATH_ARGUMENTS)
 _FIELD_NAMES = ("reasoning_content", "reasoning", "reasoning_text")
 """In place of a signature, pi notes which field a provider's unsigned thinking came in."""
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
+_SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
 
 
 def blocks_of(message: Message | None) -> tuple[Block, ...]:
@@ -41,7 +41,7 @@ def own_words(message: Message | None) -> str:
     if message is None or message.role not in ("user", "assistant"):
         return ""
     text = text_of(message)
-    if message.role == "user" and (opening := SKILL_OPENING.search(text)):
+    if message.role == "user" and (opening := _SKILL_OPENING.search(text)):
         _, closed, rest = text.rpartition("\n</skill>")
         return (text[: opening.start()] + (rest if closed else "")).strip()
     return text
@@ -71,6 +71,14 @@ def local_time(stamp: str | float | None) -> str:
         if time_ms := time_of(stamp):
             return f"{datetime.fromtimestamp(time_ms / 1000):%Y-%m-%d %H:%M}"
     return "no date"
+
+
+def utc_date(stamp: str | float | None) -> str:
+    """Returns an empty string where there is no date."""
+    with suppress(ValueError, OverflowError, OSError):
+        if time_ms := time_of(stamp):
+            return datetime.fromtimestamp(time_ms / 1000, UTC).date().isoformat()
+    return ""
 
 
 def is_signed(message: Message | None) -> bool:

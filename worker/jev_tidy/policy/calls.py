@@ -1,8 +1,8 @@
-"""What a call tells about itself: whether it only looks, which files it shows, and from which line."""
+"""What a call tells about itself: whether it only looks, and which files it shows or changes."""
 
 import re
 
-from jev_tidy.context.messages import call_paths, command_of, image_count, name_words, text_of
+from jev_tidy.context.messages import arguments_of, call_paths, command_of, image_count, name_words, strings_in, text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy_protocol.entries import Block
 
@@ -13,6 +13,12 @@ _PRINTER = re.compile(r"(?:^|[;&\n])[ \t]*(?:cat|sed -n|head|nl|bat|type|Get-Con
 _FILE = re.compile(r"\.(?!(?:log|out)$)[A-Za-z]\w*$")
 _MORE_TO_READ = re.compile(r"[\[.].{0,200} Use offset=\d+ to continue.{0,12}$")
 """The last line of a read that stops short. pi puts a blank line before it."""
+
+_PLAIN_PRINT = re.compile(r"cat [^\s;&|<>*]+")
+_WRITER = re.compile(r"write|create", re.IGNORECASE)
+_EDITOR = re.compile(r"edit|patch|replace|insert", re.IGNORECASE)
+_CONTENT = {"content", "file_text", "contents"}
+_PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add|Delete) File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
 
 _LOOKING_TOOLS = {"read", "view", "grep", "find", "ls", "glob", "search", "recall"}
 _LOOKING_COMMAND = re.compile(
@@ -29,9 +35,47 @@ def only_looks(call: Block) -> bool:
     command = command_of(call)
     if command is None:
         return not _LOOKING_TOOLS.isdisjoint(name_words(call.name)) and "replace" not in name_words(call.name)
+    return command_only_looks(command)
+
+
+def command_only_looks(command: str) -> bool:
     if len(command) > COMMAND_CHARS or re.search(r"[>`]|\$\(", bare := _HARMLESS.sub("_", command)):
         return False
     return all(_LOOKING_COMMAND.match(part.strip()) for part in re.split(r"[;&|\n]", bare) if part.strip())
+
+
+def shows_text(pair: Pair) -> bool:
+    """Whether the output shows what was there, so that a part of it could be taken for the whole."""
+    return only_looks(pair.call) or bool(files_shown(pair))
+
+
+def is_write(call: Block) -> bool:
+    """Whether its arguments hold all of a file's new text."""
+    arguments = arguments_of(call)
+    is_writer = _WRITER.search(call.name) or arguments.get("command") == "create"
+    return bool(is_writer) and not _CONTENT.isdisjoint(arguments) and len(call_paths(call)) == 1
+
+
+def is_change(call: Block) -> bool:
+    return is_write(call) or (bool(_EDITOR.search(call.name)) and arguments_of(call).get("command") != "view")
+
+
+def files_changed(pair: Pair) -> list[str]:
+    """The files that the call edited or wrote, by itself or by the calls that it made."""
+    nested = pair.result.message and pair.result.message.nested_calls
+    calls = (
+        [Block("toolCall", name=it.name, arguments=it.arguments) for it in nested.calls if it.status == "ok"]
+        if nested
+        else []
+    )
+    if not pair.failed:
+        calls.append(pair.call)
+    return list(dict.fromkeys(path for call in calls if is_change(call) for path in _paths_changed(call)))
+
+
+def _paths_changed(call: Block) -> list[str]:
+    patched = (path.strip() for _, text in strings_in(call.arguments) for path in _PATCHED.findall(text))
+    return call_paths(call) or list(patched)
 
 
 def files_shown(pair: Pair) -> list[str]:
@@ -66,6 +110,8 @@ def reads_to_the_end(pair: Pair) -> bool:
 
 def is_whole_read(pair: Pair) -> bool:
     """Whether the model still sees the file from its first line to its last."""
+    if _PLAIN_PRINT.fullmatch(command_of(pair.call) or ""):
+        return "Full output: " not in pair.text.rpartition("\n")[2]  # pi keeps only the end of a long output.
     return reads_to_the_end(pair) and 1 in (file_lines(pair) or ())
 
 

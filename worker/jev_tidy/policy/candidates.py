@@ -11,7 +11,7 @@ from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.policy.job import Candidate, Job
 from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.receipts import read_receipt
-from jev_tidy.policy.whole import Whole, kept_whole
+from jev_tidy.policy.whole import Kind, Whole, kept_whole
 from jev_tidy_protocol.records import RECORD_TYPES
 
 SHORT_TOKENS = 100
@@ -26,8 +26,9 @@ def old_outputs(job: Job) -> list[Candidate]:
 
 def whole_results(view: Projection, job: Job) -> Whole:
     """With the pins and the receipts."""
-    is_pinned = pin_test(job)
-    return kept_whole(view.pairs, lambda pair: is_pinned(pair) or bool(read_receipt(text_of(pair.result.source))))
+    whole = kept_whole(view.pairs, pin_test(job))
+    receipts = [pair.result.id for pair in view.pairs if read_receipt(text_of(pair.result.source))]
+    return Whole(dict.fromkeys(receipts, Kind.RECEIPT) | whole.kinds, whole.outdated)
 
 
 def pin_test(job: Job) -> Callable[[Pair], bool]:

@@ -11,7 +11,7 @@ from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import call_paths, own_words
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.calls import READ_TOOL, files_shown, is_whole_read
-from jev_tidy.policy.files.follow import follow
+from jev_tidy.policy.files import Files
 from jev_tidy.policy.job import Candidate, Job, Scores
 from jev_tidy.policy.sizes import LINE_CHARS, PREFERENCE
 from jev_tidy.policy.whole import kept_whole
@@ -44,11 +44,12 @@ def rank(job: Job, scores: Scores) -> list[Ranked]:
     """Returns every candidate, the first to go first."""
     view = job.view
     spent = dict.fromkeys(kept_whole(view.pairs).outdated, "a later copy stands") | _overtaken(view)
-    files_of, (request_position, request) = follow(view.pairs, job.cwd, job.home)[1], _standing_request(view)
+    all_files = Files(view.pairs, job.cwd, job.home)
+    request_position, request = _standing_request(view)
     weights = jev_weights(scores)
 
     def place(call: Candidate) -> tuple[Tier, str]:
-        pair, files, weight = call.pairs[0], files_of.get(call.id, []), weights.get(call.id, 1)
+        pair, files, weight = call.pairs[0], all_files.of(call.pairs[0]), weights.get(call.id, 1)
         if call.id in spent:
             return Tier.SPENT, spent[call.id]
         if call.position < request_position and any(_names(request, path) for path in files_shown(pair)):
@@ -59,7 +60,7 @@ def rank(job: Job, scores: Scores) -> list[Ranked]:
             return (
                 (Tier.WANTED_BY_JEV, "Jev wants it kept") if weight > 1 else (Tier.DOUBTED_BY_JEV, "Jev scores it low")
             )
-        if pair.failed or any(file.changed_at >= 0 for file in files):
+        if pair.failed or any(file.changes for file in files):
             return Tier.IN_USE, "failure not yet fixed" if pair.failed else "file being changed"
         return Tier.ORDINARY, "old read" if files_shown(pair) else "old output"
 

@@ -1,26 +1,28 @@
 """The `tidy` preset's cuts: which results go, and how much room their excerpts get."""
 
 import math
+import re
 
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
 from jev_tidy.context.messages import image_count
-from jev_tidy.context.projection import Projection
-from jev_tidy.policy.calls import file_lines, files_shown
+from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.policy.calls import file_lines, shows_text
 from jev_tidy.policy.candidates import SHORT_TOKENS, candidate_of, pin_test
-from jev_tidy.policy.excerpt import ERROR, excerpt
-from jev_tidy.policy.files.effects import Edited, effects_of
-from jev_tidy.policy.files.follow import follow
-from jev_tidy.policy.files.text import telling_lines
+from jev_tidy.policy.excerpt import excerpt
 from jev_tidy.policy.job import Candidate, Decision, Job, Scores
 from jev_tidy.policy.notes import cut_to
 from jev_tidy.policy.ranking import Ranked, Tier, rank
 from jev_tidy.policy.receipts import read_receipt
 from jev_tidy.policy.sizes import EXCERPT_SHARE, LINE_CHARS, PREFERENCE
+from jev_tidy_protocol.marks import gap_mark
+
+_FILE_LENGTH = re.compile(r"\[(?:Showing lines \S+ of (\d{1,9})|(\d{1,9}) more lines in file)")
+"""In the last line of a read that stops short."""
 
 
 def select(job: Job, scores: Scores) -> list[Decision]:
     """One decision for each candidate, oldest first. Excerpts shrink only where cutting everything is not enough."""
-    ranking, edited = rank(job, scores), _edited_lines(job)
+    ranking = rank(job, scores)
     least_tokens = max(math.ceil(job.options.min_reduction_ratio * job.view.tokens), job.needed_tokens)
     aim_tokens = min(max(least_tokens, job.target_tokens), job.most_tokens)
     for share, enough_tokens in ((EXCERPT_SHARE, aim_tokens), (EXCERPT_SHARE / 2, least_tokens), (0, 0)):
@@ -28,7 +30,7 @@ def select(job: Job, scores: Scores) -> list[Decision]:
         for ranked in ranking:
             if freed_tokens >= (aim_tokens if share else least_tokens):
                 break
-            decision = _cut(ranked, share, aim_tokens - freed_tokens, edited, job.recall)
+            decision = _cut(ranked, share, aim_tokens - freed_tokens, job.recall)
             if 0 < decision.freed_tokens <= job.most_tokens - freed_tokens:
                 made[decision.candidate.id] = decision
                 freed_tokens += decision.freed_tokens
@@ -36,15 +38,6 @@ def select(job: Job, scores: Scores) -> list[Decision]:
             break
     kept = {it.candidate.id: it.reason if it.tier > Tier.ORDINARY else "enough was freed" for it in ranking}
     return [made.get(call.id) or Decision(call, "keep", kept[call.id]) for call in job.candidates]
-
-
-def cut_within(call: Candidate, most_chars: int, recall: bool, reason: str, edited: set[str] | None = None) -> Decision:
-    """A file's excerpt has the lines around those that were `edited`, and any other output's has its errors."""
-    pair = call.pairs[0]
-    numbers, lines = file_lines(pair), edited or set()
-    is_wanted = (lambda line: line.strip() in lines) if files_shown(pair) else ERROR.search
-    text, kept_chars = excerpt(pair.text, most_chars, is_wanted, numbers.start if numbers else None)
-    return cut_to(call, text if kept_chars else "", kept_chars, recall, reason)
 
 
 def image_cuts(job: Job, most_images: int) -> list[Decision]:
@@ -72,10 +65,10 @@ def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool) -> list[
         return []
     pairs.sort(key=lambda pair: pair.result_position)
     each_chars = room_tokens // len(pairs) * CHARS_PER_TOKEN - LINE_CHARS  # The note takes a line.
-    return [cut_within(candidate_of(pair), each_chars, can_recall, "too large for the window") for pair in pairs]
+    return [_cut_to_fit(pair, each_chars, can_recall) for pair in pairs]
 
 
-def _cut(ranked: Ranked, share: float, wanted_tokens: int, edited: dict[str, set[str]], recall: bool) -> Decision:
+def _cut(ranked: Ranked, share: float, wanted_tokens: int, recall: bool) -> Decision:
     call = ranked.candidate
     chars = char_count(call.pairs[0].text)
     # A caption beside an image stays whole.
@@ -84,15 +77,33 @@ def _cut(ranked: Ranked, share: float, wanted_tokens: int, edited: dict[str, set
     spare_chars = (call.tokens - wanted_tokens) * CHARS_PER_TOKEN - LINE_CHARS
     room_chars = max(room_chars, min(spare_chars, chars - 1))
     reason = "nothing else was left to cut" if ranked.tier > Tier.ORDINARY else ranked.reason
-    return cut_within(call, room_chars, recall, reason, edited.get(call.id))
+    if shows_text(call.pairs[0]) and room_chars < chars:
+        return cut_to(call, "", 0, recall, reason)
+    return _excerpted(call, room_chars, recall, reason)
 
 
-def _edited_lines(job: Job) -> dict[str, set[str]]:
-    """By the id of a read, the lines that the edits of its file quote or put in."""
-    _, files_of = follow(job.view.pairs, job.cwd, job.home)
-    lines: dict[object, set[str]] = {}
-    for pair in job.view.pairs:
-        edits = [effect for effects in effects_of(pair) for effect in effects if isinstance(effect, Edited)]
-        for file in files_of[pair.result.id] if edits else ():
-            lines.setdefault(file, set()).update(*(telling_lines(f"{edit.old}\n{edit.new}") for edit in edits))
-    return {result_id: lines[files[0]] for result_id, files in files_of.items() if files[0] in lines}
+def _excerpted(call: Candidate, most_chars: int, recall: bool, reason: str) -> Decision:
+    text, kept_chars = excerpt(call.pairs[0].text, most_chars)
+    return cut_to(call, text if kept_chars else "", kept_chars, recall, reason)
+
+
+def _cut_to_fit(pair: Pair, most_chars: int, recall: bool) -> Decision:
+    """The model has not seen it yet, so a look keeps its head."""
+    call, reason = candidate_of(pair), "too large for the window"
+    if not shows_text(pair):
+        return _excerpted(call, most_chars, recall, reason)
+    head = pair.text[: max(0, most_chars - LINE_CHARS)].rpartition("\n")[0]
+    text = f"{head}\n\n{_how_to_go_on(pair, head)}" if head else ""
+    return cut_to(call, text, char_count(head), recall, reason)
+
+
+def _how_to_go_on(pair: Pair, head: str) -> str:
+    """Returns pi's own words for a read, and a mark for any other look."""
+    shown, numbers = head.count("\n") + 1, file_lines(pair)
+    if numbers is None:
+        return gap_mark(f"{char_count(pair.text) - char_count(head)} chars")
+    total = numbers.stop - 1
+    if stated := _FILE_LENGTH.match(pair.text.rpartition("\n")[2]):
+        total = int(stated[1]) if stated[1] else total + int(stated[2])
+    following = numbers.start + shown
+    return f"[Showing lines {numbers.start}-{following - 1} of {total}. Use offset={following} to continue.]"

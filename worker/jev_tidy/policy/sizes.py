@@ -13,9 +13,8 @@ HANDOFF_TOKENS = 8000
 GIVEN_SHARE = 0.75
 BINDING_SHARE = 0.2
 SAID_SHARE = 0.45
+STANDING_SHARE = 0.12
 DONE_SHARE = 0.2
-FILES_SHARE = 0.75
-"""This one is of the room that is then left."""
 
 PREFERENCE = 3
 """Where a rule prefers one text to another, as a closing reply to a remark, it gets this many times the room."""
@@ -25,7 +24,5 @@ SHORT_CHARS = 500
 """An output this short costs little more whole than in part."""
 PASTE_CHARS = 3000
 """Few people type more than this in one message."""
-NEIGHBOUR_LINES = 2
-"""On each side of an error or an edit."""
 EXCERPT_SHARE = 0.2
 """Of an output that a cut shortens. Much more reads as the output with holes in it."""

@@ -43,9 +43,18 @@ class Kind(IntEnum):
     TASKS = 3
     PLAN = 4
     REPORT = 5
+    RECEIPT = 6
 
 
-REASONS = ("pinned", "your answer", "instructions", "the latest list of tasks", "the plan", "a subagent's report")
+REASONS = (
+    "pinned",
+    "your answer",
+    "instructions",
+    "the latest list of tasks",
+    "the plan",
+    "a subagent's report",
+    "a paid answer",
+)
 """By kind."""
 
 

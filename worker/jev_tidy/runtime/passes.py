@@ -41,7 +41,6 @@ class Pass(Record, frozen=True, kw_only=True):
     fold: FoldDraft | None = None
     folded_slots: tuple[Slot, ...] = ()
     """The messages that the fold took out of the context."""
-    scores: Scores = {}
     threshold: float | None = None
     prose_threshold: float | None = None
     task: str = ""
@@ -51,7 +50,9 @@ class Pass(Record, frozen=True, kw_only=True):
 
     @property
     def record(self) -> Record:
-        return Record(*astuple(self)[: len(Record.__struct_fields__)])
+        """A cut's scores are stored with its items."""
+        record = Record(*astuple(self)[: len(Record.__struct_fields__)])
+        return record if self.fold else replace(record, scores={})
 
     @property
     def questions(self) -> Mapping[str, tuple[str, ...]]:
@@ -104,7 +105,7 @@ def pass_of(job: Job, outcome: Outcome, verdicts: Verdicts, exchanges: Sequence[
         trigger=None if job.reason in ("pressure", "cadence") else job.reason,
         folded=plan.folded,
         scale=round(job.now.scale, 7),
-        kept=tuple(each for each in plan.kept if each.fate != "out"),
+        kept=plan.kept,
         outcome="failed" if isinstance(outcome, Failed) else "skipped" if isinstance(outcome, Skipped) else "applied",
         reason=outcome.reason if isinstance(outcome, Skipped) else "",
         failure=outcome.cause if isinstance(outcome, Failed) else verdicts.failure,

@@ -1,175 +1,240 @@
-"""The things that a fold tells of, each of which can be written within any number of characters."""
+"""The things that a fold tells of, and how each is written within a number of characters."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator
+from typing import Any
 
 import msgspec
 
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import SKILL_OPENING, arguments_of, call_paths, command_of, first_text, image_count
-from jev_tidy.context.projection import Pair
+from jev_tidy.context.messages import arguments_of, call_input
 from jev_tidy.policy.excerpt import ERROR, MARK_CHARS, excerpt, shortened
-from jev_tidy.policy.files.text import Region
-from jev_tidy.policy.fold.quoting import label, quoted
-from jev_tidy.policy.sizes import LINE_CHARS, SHORT_CHARS
+from jev_tidy.policy.fold.quoting import label, quoted, quoted_input, quoted_size, quoted_words
+from jev_tidy.policy.sizes import LINE_CHARS, PASTE_CHARS, SHORT_CHARS
 from jev_tidy_protocol.entries import Block
 from jev_tidy_protocol.marks import gap_mark
 
 USER, MODEL = "## User", "## Assistant"
+FAILED = "FAILED"
+_READ_AGAIN = "read this again before you follow it"
 _SENTENCE = re.compile(r"[^\W\d_][^:=(){}\[\]<>|\t]*[.?!:。？！]\s*$")
+_LIKE_A_HEADING = re.compile(r"^## (?:User|Assistant|Extension|Skill|Summary|Where the work|\d{4}-)", re.MULTILINE)
 
 
 class Item(msgspec.Struct, kw_only=True, eq=False):
-    """By itself, something that the model said."""
-
     id: str
-    position: int
     text: str
+    index: int = 0
+    """Its place in the story."""
+    stamp: str | float | None = None
     weight: float = 1
     """Its claim on room, beside others of its part and age."""
+    repeats: list["Item"] = []
+    """The earlier items that are just the same, and for which it stands."""
 
     @property
     def size(self) -> int:
         """About what it takes whole."""
-        return len(self.text) + self.text.count("\n") + 2
+        raise NotImplementedError
 
     @property
     def least(self) -> int:
-        """In less it says nothing, and is left out."""
-        return LINE_CHARS
+        """In less than this it says nothing, and is left out."""
+        raise NotImplementedError
+
+    @property
+    def is_divisible(self) -> bool:
+        """Whether a part of its text may stand without the rest."""
+        return True
 
     def written(self, most_chars: int) -> str:
-        if most_chars >= self.size:
-            return quoted(self.text)
-        return shortened(self.text, most_chars * len(self.text) // self.size, quoted, f" id={self.id}")
+        raise NotImplementedError
+
+    @property
+    def times(self) -> str:
+        return f"×{len(self.repeats) + 1}" if self.repeats else ""
+
+
+class Words(Item, kw_only=True, eq=False):
+    """Something that the model said."""
+
+    @property
+    def size(self) -> int:
+        return quoted_size(self.text)
+
+    @property
+    def least(self) -> int:
+        """A line at each end. A shorter remark needs the same claim, or the emptiest would be the last to go."""
+        return 2 * LINE_CHARS
+
+    def written(self, most_chars: int) -> str:
+        return shortened(self.text, most_chars * len(self.text) // self.size, quoted_words, f" id={self.id}")
 
 
 class Prompt(Item, kw_only=True, eq=False):
-    """A message of the user's."""
+    """A message of the user's. One that was typed is whole or out, and only a paste is excerpted."""
 
     images: int = 0
     shown_images: int = 0
     is_cancelled: bool = False
-    repeats_skill: bool = False
-    """A later message holds the same skill's text."""
 
     @property
     def size(self) -> int:
-        return len(self._heading(self.repeats_skill)) + sum(map(len, self._parts())) + len(MODEL) + 4
-
-    def written(self, most_chars: int) -> str:
-        skill, typed = self._parts()
-        if most_chars < self.size:
-            room_chars = max(0, most_chars - len(self._heading(True)) - len(MODEL) - 4)
-            typed = _paste(typed, room_chars)
-            skill = skill and _paste(skill, room_chars - len(typed)) + "\n"
-        return f"{self._heading(self.repeats_skill or most_chars < self.size)}\n{skill}{typed}"
-
-    def _parts(self) -> tuple[str, str]:
-        """pi puts a skill's text before what the user typed with it. The skill gives way first."""
-        opening = SKILL_OPENING.match(self.text)
-        skill, closing, typed = self.text.rpartition("\n</skill>") if opening else ("", "", self.text)
-        return opening[0] + gap_mark() if opening and self.repeats_skill else skill + closing, typed
-
-    def _heading(self, in_part: bool) -> str:
-        notes = [
-            "cancelled by the user before the reply was finished" if self.is_cancelled else "",
-            "in part" if in_part else "",
-            f"images: {self.shown_images} of {self.images} follow this record" if self.images else "",
-        ]
-        return f"{USER} ({'; '.join(filter(None, notes))}; id={self.id})" if any(notes) else USER
-
-
-class Call(Item, kw_only=True, eq=False):
-    """A call with its output as `text`, or a note with no input, such as a summary or an extension's message."""
-
-    name: str
-    input: str = ""
-    outcome: str = ""
-    """Never that it went well: a pipe hides a failure, so only the output can say."""
-    count: int = 1
-    regions: Sequence[Region] = ()
-    """Where the output is a file's text, which part."""
-
-    @property
-    def size(self) -> int:
-        text_chars = len(self.input) + self.input.count("\n") + len(self.text) + self.text.count("\n") + 4
-        return self._frame_chars + text_chars + 2 * MARK_CHARS * bool(self.regions)
+        return len(self._heading(self.text)) + len(self.text) + len(MODEL) + 3
 
     @property
     def least(self) -> int:
-        return self._frame_chars + min(len(self.input), LINE_CHARS) + min(len(self.text), LINE_CHARS) + 4
+        return SHORT_CHARS if self.is_divisible else self.size
+
+    @property
+    def is_divisible(self) -> bool:
+        return len(self.text) > PASTE_CHARS
+
+    def written(self, most_chars: int) -> str:
+        text = self.text
+        if most_chars < self.size and self.is_divisible:
+            text = _excerpt_of_paste(text, most_chars - (self.size - len(text)) - MARK_CHARS)
+        return f"{self._heading(text)}\n{text}"
+
+    def _heading(self, shown: str) -> str:
+        notes = []
+        if self.is_cancelled:
+            notes.append("cancelled by the user before the reply was finished")
+        if self.repeats:
+            notes.append(f"sent {len(self.repeats) + 1} times")
+        if shown != self.text:
+            notes.append("in part")
+        if self.images:
+            notes.append(f"images: {self.shown_images} of {self.images} follow this record")
+        if _LIKE_A_HEADING.search(shown):
+            notes.append(f"all of the next {len(shown.splitlines())} lines, headings included")
+        return f"{USER} ({'; '.join(notes)}; id={self.id})" if notes else USER
+
+
+class Note(Item, kw_only=True, eq=False):
+    """An extension's message, a summary of pi's, or a skill that the user invoked."""
+
+    source: str
+    is_instruction: bool = False
+
+    @property
+    def size(self) -> int:
+        return self._frame_chars + quoted_size(self.text)
+
+    @property
+    def least(self) -> int:
+        return min(self.size, self._frame_chars + LINE_CHARS)
+
+    @property
+    def is_divisible(self) -> bool:
+        return not self.is_instruction
 
     @property
     def _frame_chars(self) -> int:
-        return len(f"- {self.name} ×{self.count} → {self.outcome} id={self.id}")
+        return len(f"## {self.source} {self.times} (id={self.id})\n{MODEL}")
 
     def written(self, most_chars: int) -> str:
-        input_chars, output_chars = len(self.input), len(self.text)
-        if most_chars < self.size:
-            room_chars = max(0, most_chars - self._frame_chars - 4)
-            input_chars = min(input_chars, max(room_chars // 2, room_chars - output_chars))
-            output_chars = room_chars - input_chars
-        is_inline = len(self.input.splitlines()) < 2 and len(self.input) <= min(input_chars, SHORT_CHARS)
-        title = [self.name, label(self.input, SHORT_CHARS) if is_inline else "", f"×{self.count}" * (self.count > 1)]
-        lines = [" ".join(["-", *filter(None, title), *(["→", self.outcome] if self.outcome else []), f"id={self.id}"])]
-        if not is_inline:
-            lines += [shortened(self.input, input_chars, quoted), *(["its output:"] if self.text else [])]
-        if self.regions and most_chars >= self.size:
-            lines += with_gaps(self.regions)
-        elif self.regions:
-            (region,) = self.regions
-            text, _ = excerpt(region.text, output_chars - 2 * MARK_CHARS, lambda _: False, region.first_line, quoted)
-            lines += [*_gap_before(region, 1), text, *([] if region.is_end else [gap_mark("the rest of the file")])]
-        elif self.text:
-            lines.append(excerpt(self.text, output_chars, quote=quoted)[0])
+        if most_chars >= self.size:
+            text = quoted(self.text)
+        elif self.is_instruction:
+            text = gap_mark(f"{len(self.text)} chars: {_READ_AGAIN}")
+        else:
+            text, _ = excerpt(self.text, most_chars - self._frame_chars, quote=quoted)
+        return " ".join(filter(None, ["##", self.source, self.times, f"(id={self.id})\n{text}"]))
+
+
+class Call(Item, kw_only=True, eq=False):
+    """A call, with its output as `text`."""
+
+    name: str
+    input: str
+    paths: str = ""
+    """The files that it changed."""
+    outcome: str = ""
+    """Never that it went well: a pipe hides a failure, so only the output can say."""
+    heading: str = MODEL
+    is_command: bool = False
+    is_look: bool = False
+    """Its output shows what was there, so a part of it could be taken for the whole."""
+    is_instruction: bool = False
+
+    @property
+    def size(self) -> int:
+        return self._frame_chars + quoted_size(self.input) + quoted_size(self.text)
+
+    @property
+    def least(self) -> int:
+        return min(self.size, self._frame_chars + min(len(self.input), LINE_CHARS) + LINE_CHARS)
+
+    @property
+    def is_divisible(self) -> bool:
+        return not (self.is_look or self.is_instruction or self.paths)
+
+    @property
+    def size_with_input(self) -> int:
+        """What it takes with all of its input, and a short excerpt of its output."""
+        return min(self.size, self._frame_chars + 2 * max(quoted_size(self.input), SHORT_CHARS))
+
+    @property
+    def subject(self) -> str:
+        return label(self.paths or self.input, LINE_CHARS)
+
+    @property
+    def _frame_chars(self) -> int:
+        return len(f"- {self.name} {self.paths} {self.times} → {self.outcome} id={self.id}")
+
+    def title(self, subject: str) -> str:
+        outcome = self.outcome and f"→ {self.outcome}"
+        return " ".join(filter(None, ["-", self.name, subject, self.times, outcome, f"id={self.id}"]))
+
+    def written(self, most_chars: int) -> str:
+        room_chars = max(0, most_chars - self._frame_chars)
+        input_chars = min(quoted_size(self.input), max(room_chars // 2, room_chars - quoted_size(self.text)))
+        if self.paths:  # A part of what was written could be taken for the file too.
+            text = quoted_input(self.input) if len(self.input) <= input_chars else self._left_out(self.input)
+            lines = [self.title(label(self.paths, SHORT_CHARS)), text]
+        elif len(self.input.splitlines()) < 2 and len(self.input) <= min(input_chars, SHORT_CHARS):
+            lines = [self.title(label(self.input, SHORT_CHARS))]
+        else:
+            lines = [self.title(""), shortened(self.input, input_chars, quoted_input)]
+        if self.text:
+            lines.append(self.output(room_chars - input_chars))
         return "\n".join(lines)
 
+    def output(self, most_chars: int) -> str:
+        if self.is_divisible or len(self.text) <= most_chars:
+            return excerpt(self.text, most_chars, quote=quoted)[0]
+        return self._left_out(self.text)
 
-def call_item(pair: Pair, is_change: bool) -> Call:
-    """What an edit or a write puts into a file stands with that file, so here it has only its path."""
-    paths, failed = call_paths(pair.call) if is_change else (), "FAILED" * pair.failed
-    return Call(
-        id=pair.result.id,
-        position=pair.result_position,
-        name=label(pair.call.name, LINE_CHARS),
-        input=", ".join(paths) if paths else input_of(pair.call),
-        text=pair.text.strip("\n").rstrip(),
-        outcome=f"{failed}, image".removeprefix(", ") if image_count(pair.result.message) else failed,
-    )
+    def _left_out(self, text: str) -> str:
+        return gap_mark(f"{len(text)} chars: {_READ_AGAIN}" if self.is_instruction else f"{len(text)} chars")
 
 
-def input_of(call: Block) -> str:
-    """A command, a lone argument, or each argument after its name. Strings stand as they were typed."""
-    arguments = arguments_of(call)
-    if (command := command_of(call)) is not None and not call_paths(call):
-        return command.strip()
-    if call.name == "read" and (path := first_text(arguments, ("path",))):
-        return path
-    fields = {name: value if isinstance(value, str) else as_json(value) for name, value in arguments.items()}
-    if len(fields) == 1:
-        return "".join(fields.values()).strip()
-    return ", ".join(f"{name}: {value.strip()}" for name, value in fields.items() if value)
+def input_of(call: Block, without: Container[str] = ()) -> str:
+    """Returns the call's main argument, and each other one after its name. Strings stand as they were typed."""
+    main = call_input(call)
+    fields = [
+        (name, value) for name, value in _fields(arguments_of(call)) if name != "timeout" and value not in without
+    ]
+    if len(fields) == 1 and not without:
+        return fields[0][1].strip()
+    fields.sort(key=lambda field: field[1] != main)
+    parts = [value.strip() if value == main else f"{name}: {value}" for name, value in fields]
+    return ("\n" if any("\n" in part for part in parts) else ", ").join(parts)
 
 
-def with_gaps(regions: Sequence[Region]) -> Iterator[str]:
-    """A file's known parts, with a mark wherever text may be missing: between them, and at both ends."""
-    next_line: int | None = 1
-    for region in regions:
-        yield from _gap_before(region, next_line)
-        yield quoted(region.text.removesuffix("\n") if region.is_end else region.text)
-        next_line = region.first_line and region.first_line + region.length
-    if not (regions[-1].is_end and (regions[-1].first_line or len(regions) == 1)):
-        yield gap_mark(f"line {next_line} to the end" if next_line else "the rest of the file")
+def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for inner_name, inner in value.items():
+            yield from _fields(inner, inner_name)
+    elif isinstance(value, list) and any(isinstance(inner, dict) for inner in value):
+        for inner in value:
+            yield from _fields(inner, name)
+    elif value is not None:
+        yield name, (value or '""') if isinstance(value, str) else as_json(value)
 
 
-def _gap_before(region: Region, next_line: int | None) -> list[str]:
-    if not (region.first_line and next_line):
-        return [gap_mark("other lines")]
-    return [gap_mark(f"lines {next_line}-{region.first_line - 1}")] if region.first_line > next_line else []
-
-
-def _paste(text: str, most_chars: int) -> str:
+def _excerpt_of_paste(text: str, most_chars: int) -> str:
     """What is asked for stands at the ends, or in a sentence between two pasted parts."""
     if most_chars <= SHORT_CHARS:
         return shortened(text, most_chars)

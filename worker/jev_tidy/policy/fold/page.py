@@ -1,23 +1,29 @@
 """The text of a fold, from what has been given room, with what became of each item."""
 
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
-from itertools import groupby
+from typing import NamedTuple
 
 from jev_tidy.context.estimate import IMAGE_CHARS, char_count
-from jev_tidy.policy.files.follow import File
-from jev_tidy.policy.fold.items import MODEL, Call, Item, Prompt
-from jev_tidy.policy.fold.quoting import ESCAPED_CLOSING, label
+from jev_tidy.context.messages import utc_date
+from jev_tidy.policy.fold.items import MODEL, USER, Call, Item, Note, Prompt, Words
+from jev_tidy.policy.fold.quoting import ESCAPED_CLOSING, INPUT_QUOTE
 from jev_tidy.policy.fold.story import Story
 from jev_tidy.policy.notes import RECALL_TOOL
-from jev_tidy.policy.sizes import LINE_CHARS, SHORT_CHARS
 from jev_tidy_protocol.entries import Image
-from jev_tidy_protocol.marks import FOLD_OPENING, QUOTE, gap_mark
+from jev_tidy_protocol.marks import FOLD_OPENING, MODEL_QUOTE, QUOTE, gap_mark
 from jev_tidy_protocol.records import Fate, Kept
 
-_FILES = "## Files under edit, as they stand now (the turns after this record included)"
-_NOUNS = {Prompt: "user message", Item: "message", Call: "call"}
+_NOUNS: dict[type[Item], str] = {Prompt: "user message", Words: "message", Call: "call", Note: "note"}
+
+
+class _Passage(NamedTuple):
+    heading: str
+    """The one that it stands under, or empty if it brings its own."""
+    text: str
+    items: Sequence[Item] = ()
 
 
 class Page:
@@ -25,99 +31,137 @@ class Page:
         self.story = story
         self.texts: dict[Item, str] = {}
         self.whole: set[Item] = set()
-        self.named: set[Item] = set()
-        self.files: dict[File, str] = {}
-        self.quoted_files: set[File] = set()
-        self.unnamed_files = 0
+        self.named: set[Call] = set()
         self.images: list[Image] = []
-        self.has_all_given = False
+        self.standing = ""
+        self._indexes: defaultdict[type[Item], list[int]] = defaultdict(list)
+        for item in story.items:
+            self._indexes[type(item)].append(item.index)
         way_back = f"{RECALL_TOOL} returns it by its id, or by a query" if can_recall else "read files again for more"
         self._opening = (
-            f"{FOLD_OPENING}: a verbatim record of the earlier work in this session, oldest first. The user's words"
-            f" stand under User, each followed by what came of it, so a request may be finished while its rules hold. A"
-            f" line that starts with {QUOTE} quotes you, a tool or a file, and is never the user's; the {QUOTE} is not"
-            f" part of the text, nor is the backslash in {ESCAPED_CLOSING}. An output is as it was then. A mark such as"
-            f" {gap_mark()}, or a call with no output under it, stands for what is left out; {way_back}.]"
+            f"{FOLD_OPENING}: a verbatim record of the earlier work in this session, oldest first. All that stands"
+            f" under User is the user's, as typed, and what came of it follows, so a request may be finished while its"
+            f" rules hold. Elsewhere a line that starts with {MODEL_QUOTE} is your own words, with {INPUT_QUOTE} your"
+            f" input to the call above, and with {QUOTE} text from a tool or an extension, never the user's or yours."
+            f" That first character is not part of the text, nor is the backslash in {ESCAPED_CLOSING}. Files and"
+            f" outputs are as they were then. A mark such as {gap_mark()}, or a call with no output under it, stands"
+            f" for what is left out; {way_back}.]"
         )
         self.measure()
 
     def copy(self) -> "Page":
         page = copy(self)
-        vars(page).update({name: copy(value) for name, value in vars(self).items() if name != "story"})
+        page.texts, page.whole, page.named = self.texts.copy(), self.whole.copy(), self.named.copy()
         return page
 
+    @property
+    def has_all_given(self) -> bool:
+        return self.whole.issuperset(self.story.given) and len(self.images) == sum(self.story.images.values())
+
+    def cost(self, item: Item, length: int) -> int:
+        """Returns about what writing it at that length would add."""
+        return 0 if item in self.whole else max(0, length - len(self.texts.get(item, "")))
+
     def write(self, item: Item, most_chars: int) -> int:
-        """Returns what it adds."""
+        """Returns what it adds. An item never gets shorter."""
+        if not self.cost(item, most_chars):
+            return 0
         before, self.texts[item] = self.texts.get(item, ""), item.written(most_chars)
         if most_chars >= item.size:
             self.whole.add(item)
         return char_count(self.texts[item]) - char_count(before) + 1
 
     def measure(self) -> None:
-        """Brings `chars` up to date: its size with its images, and with room for the heading of the files."""
-        blocks = (*(text for text, _ in self._story()), *self.files.values(), _FILES, gap_mark("1000 earlier files"))
-        self.chars = sum(map(char_count, blocks)) + len(blocks) + len(self.images) * IMAGE_CHARS + 1
+        """Brings `chars` up to date, which counts the images too."""
+        self.chars = sum(char_count(passage.text) + 1 for passage in self._passages()) + len(self.images) * IMAGE_CHARS
 
     def finished(self) -> tuple[str, tuple[Kept, ...]]:
-        """The text, and a decision for each item."""
-        story, spans, start = self.story, {}, 0
-        blocks: list[tuple[str, Sequence[Item | File]]] = [*self._story()]
-        if self.files or self.unnamed_files:
-            blocks.append((f"\n{_FILES}", ()))
-            blocks += [(gap_mark(f"{self.unnamed_files} earlier files"), ())] if self.unnamed_files else []
-            listed = [file for file in story.files if file in self.files]
-            blocks += [(self.files[file], [file]) for file in sorted(listed, key=self.quoted_files.__contains__)]
-        for text, subjects in blocks:
-            spans.update(dict.fromkeys(subjects, (start, start + len(text))))
-            start += len(text) + 1
+        """Returns the text, and what it holds of each entry that is more than a mark."""
+        passages, start = list(self._passages()), 0
+        kept: dict[str, Kept] = {}
+        for _, text, items in passages:
+            stop = start + len(text)
+            for item in items:
+                fate: Fate = "whole" if item in self.whole else "part" if item in self.texts else "named"
+                # A skill has the id of its message.
+                if first := kept.get(item.id):
+                    kept[item.id] = Kept(item.id, fate if fate == first.fate else "part", first.start, stop)
+                else:
+                    kept[item.id] = Kept(item.id, fate, start, stop)
+                for repeat in item.repeats:
+                    kept.setdefault(repeat.id, Kept(repeat.id, "counted", start, stop))
+            start = stop + 1
+        return "\n".join(passage.text for passage in passages), tuple(kept.values())
 
-        def decision(item: Item) -> Kept:
-            if item in self.texts:
-                return Kept(item.id, "whole" if item in self.whole else "part", *spans[item])
-            for file in filter(self.quoted_files.__contains__, story.files_of.get(item.id, ())):
-                return Kept(item.id, "file", *spans[file])
-            fate: Fate = "named" if item in self.named else "counted" if item in story.repeats else "out"
-            return Kept(item.id, fate, *spans[item])
+    def _passages(self) -> Iterator[_Passage]:
+        """Yields the story's passages, with a line wherever the date or the speaker changes."""
+        yield _Passage("", self._opening)
+        heading = date = ""
+        for passage in self._story():
+            its_date = (passage.items and utc_date(passage.items[0].stamp)) or date
+            if its_date != date:
+                heading, date = "", its_date
+                yield _Passage("", f"\n## {date}")
+            if passage.heading != heading and passage.heading:
+                yield _Passage("", f"\n{USER}" if passage.heading == USER else passage.heading)
+            elif passage.text.startswith(USER):
+                yield _Passage("", "")
+            heading = passage.heading
+            yield passage
+        if self.standing:
+            yield _Passage("", self.standing)
 
-        return "\n".join(text for text, _ in blocks), tuple(map(decision, story.items))
+    def _story(self) -> Iterator[_Passage]:
+        """A request that is left out keeps a heading, so that its work does not stand under the one before."""
+        start = unseen = 0
+        named: list[Call] = []
+        for item in [*sorted({*self.texts, *self.named}, key=lambda item: item.index), None]:
+            index = item.index if item else len(self.story.items)
+            if prompts := self._between(Prompt, unseen, index):
+                first, last = self._indexes[Prompt][prompts[0]], self._indexes[Prompt][prompts[-1]]
+                yield from self._stretch(MODEL, start, first, named)
+                yield from self._stretch(USER, first, last + 1, [])
+                start, named = last + 1, []
+            unseen = index + 1
+            if isinstance(item, Call) and item not in self.texts:
+                named.append(item)
+                continue
+            yield from self._stretch(MODEL, start, index, named)
+            start, named = unseen, []
+            if item:
+                yield _Passage(_heading_of(item), self.texts[item], [item])
 
-    def _story(self) -> Iterator[tuple[str, Sequence[Item]]]:
-        yield self._opening, ()
-        is_users = True
-        for is_written, run in groupby(self.story.items, self.texts.__contains__):
-            items = list(run)
-            for some in ([item] for item in items) if is_written else [items]:
-                was_users, is_users = is_users, is_written and isinstance(some[0], Prompt)
-                if is_users or was_users:
-                    yield "" if is_users else MODEL, ()
-                yield self.texts[some[0]] if is_written else self._stretch(some), some
+    def _stretch(self, heading: str, start: int, stop: int, named: Sequence[Call]) -> Iterator[_Passage]:
+        """Yields one line for items that follow each other and have no text of their own."""
+        if start == stop:
+            return
+        first, last = self.story.items[start].id, self.story.items[stop - 1].id
+        ids = f"id={first}" if first == last else f"id={first}..{last}"
+        counts = {kind: len(self._between(kind, start, stop)) for kind in _NOUNS}
+        counts[Call] -= len(named)
+        rest = ", ".join(f"{count} {_NOUNS[kind]}{'s' if count > 1 else ''}" for kind, count in counts.items() if count)
+        if named:
+            yield _Passage(heading, f"- {_names(named)}{rest and f'; and {rest}'} {ids}", named)
+        else:
+            yield _Passage(heading, gap_mark(f"{rest} {ids}"))
 
-    def _stretch(self, items: Sequence[Item]) -> str:
-        """One line for items that follow each other and have no text of their own."""
-        ids = f"id={items[0].id}..{items[-1].id}" if len(items) > 1 else f"id={items[0].id}"
-        subjects: dict[str, list[str]] = {}
-        nouns = [_NOUNS[type(item)] for item in items if item not in self.named]
-        for call in [item for item in items if item in self.named and isinstance(item, Call)]:
-            subjects.setdefault(call.name, []).append(subject_of(call))
-        rest = ", ".join([f"{(count := nouns.count(it))} {it}{'s' * (count > 1)}" for it in dict.fromkeys(nouns)])
-        if not subjects:
-            return gap_mark(f"{rest} {ids}")
-        named = [
-            f"{name} " + ", ".join(subject + f" ×{count}" * (count > 1) for subject, count in Counter(each).items())
-            for name, each in subjects.items()
-        ]
-        return f"- {'; '.join(named)}{rest and f'; and {rest}'} {ids}"
+    def _between(self, kind: type[Item], start: int, stop: int) -> range:
+        """Returns the places, among the items of that kind, of those from index `start` to before `stop`."""
+        indexes = self._indexes[kind]
+        return range(bisect_left(indexes, start), bisect_left(indexes, stop))
 
 
-def subject_of(call: Call) -> str:
-    return label(call.input, LINE_CHARS)
+def _heading_of(item: Item) -> str:
+    if isinstance(item, Call):
+        return item.heading
+    return MODEL if isinstance(item, Words) else ""
 
 
-def file_line(file: File) -> str:
-    state = "changed on disk since you saw it, so read it again" if file.has_changed_on_disk else "not shown"
-    return f"- {label(file.path, SHORT_CHARS)} ({state}; id={file.last.pair.result.id})"
-
-
-def file_title(file: File) -> str:
-    ids = dict.fromkeys(step.pair.result.id for step in (file.steps[0], file.last))
-    return f"### {label(file.path, SHORT_CHARS)} (id={', '.join(ids)})"
+def _names(calls: Sequence[Call]) -> str:
+    subjects: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for call in calls:
+        subjects[call.name][call.subject] += 1
+    return "; ".join(
+        f"{name} " + ", ".join(f"{subject} ×{count}" if count > 1 else subject for subject, count in counts.items())
+        for name, counts in subjects.items()
+    )

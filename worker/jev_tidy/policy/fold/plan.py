@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from jev_tidy.context.bill import SUMMARY_TOKENS
 from jev_tidy.context.branch import MOST_TOKENS
-from jev_tidy.context.estimate import CHARS_PER_TOKEN, IMAGE_CHARS, message_tokens, text_tokens, tokens_of
+from jev_tidy.context.estimate import CHARS_PER_TOKEN, IMAGE_CHARS, char_count, message_tokens, text_tokens, tokens_of
 from jev_tidy.context.messages import image_count
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.fold.room import fill
-from jev_tidy.policy.fold.story import Story
+from jev_tidy.policy.fold.page import Page
+from jev_tidy.policy.fold.room import with_outputs, with_story
+from jev_tidy.policy.fold.story import Story, originals, request_start
 from jev_tidy.policy.job import Decision, Failed, Job, Outcome, Plan, Scores, Skipped
 from jev_tidy.policy.ranking import jev_weights
 from jev_tidy.policy.selection import cuts_to_fit
@@ -25,64 +28,122 @@ _LEAST_GAIN_SHARE = 0.1
 _OPENING_ROLES = ("user", "assistant", "bashExecution", "custom", "branchSummary")
 
 
+class _Draft(msgspec.Struct, frozen=True):
+    """A fold with parts 1 to 5, and the turns that follow it."""
+
+    page: Page
+    most_chars: int
+    recent: Projection
+    cuts: tuple[Decision, ...] = ()
+
+
 def plan_fold(job: Job, scores: Scores) -> Outcome:
     """Raises InvalidPlan."""
     if job.history is None:
         return TOO_LONG
     if not job.view.spoken:
         return Skipped("the context is empty")
-    system_tokens, weights = message_tokens(job.view.system), jev_weights(job.earlier_scores | scores)
     # A draft does not keep its id, so the recent turns cannot start at one.
     drafted = {draft.id for draft in job.drafts}
     view = Projection([slot for slot in job.view.slots if slot.id not in drafted], job.view.system)
-    # The story leaves part of the fold's share to a summary.
-    spared_tokens = min(2 * SUMMARY_TOKENS, job.line_tokens // 10) if job.options.summary else 0
-    line_tokens, room_tokens = job.line_tokens - int(spared_tokens / FOLD_SHARE), job.aim_tokens - system_tokens
-    most_tokens = max(_LEAST_TOKENS, int(line_tokens * FOLD_SHARE))
-
-    recent_tokens = min(job.keep_recent_tokens or 0, int(room_tokens * RECENT_SHARE))
-    recent = Projection([] if job.folding == "everything" else _recent_turns(view.slots, recent_tokens))
-    story = Story(job.history, recent.slots, job, weights)
-    # The fold grows past its aim before anything that the user gave is shortened.
-    given_chars = sum(item.size for item in (*story.given, *story.pinned)) + sum(story.images.values()) * IMAGE_CHARS
-    given_tokens = tokens_of(int(given_chars / GIVEN_SHARE)) + 1
-    least_tokens = min(most_tokens, max(_LEAST_TOKENS, int(room_tokens * RECENT_SHARE), given_tokens))
-    fullest_tokens = int(line_tokens * FULLEST_SHARE) - system_tokens - least_tokens
-
-    decisions: list[Decision] = []
-    if recent.tokens > fullest_tokens:
-        fitted_tokens = max(room_tokens - least_tokens, fullest_tokens // 2)
-        decisions = cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), job.recall)
-    edits = tuple(Replace(decision.candidate.id, (decision.text,)) for decision in decisions)
-    recent = validated(recent, edits, results_only=True)
-    if recent.tokens > fullest_tokens:
-        recent, decisions, edits = Projection([]), [], ()
-        story = Story(job.history, (), job, weights)
-
-    fold_tokens = min(most_tokens, max(least_tokens, room_tokens - recent.tokens))
-    if job.destination == "new_session":
-        fold_tokens = min(most_tokens, max(HANDOFF_TOKENS, given_tokens))
-    most_images = max(0, _most_images(job) - sum(image_count(slot.message) for slot in recent.slots))
-    page = fill(story, fold_tokens * CHARS_PER_TOKEN, most_images, job.recall)
+    draft = _Drafter(job, view).draft()
+    page = with_outputs(draft.page, draft.most_chars, jev_weights(job.earlier_scores | scores))
     text, kept = page.finished()
-    if text_tokens(text) > fold_tokens:
+    if char_count(text) > draft.most_chars:
         return Failed("the fold would be larger than its share")
-    first_kept_id, last = recent.slots[0].id if recent.slots else None, job.view.last
-    after, folded = system_tokens + text_tokens(text) + recent.tokens, len(job.view.spoken)
+
+    recent = draft.recent
+    first_kept_id = recent.slots[0].id if recent.slots else None
+    after, folded = message_tokens(view.system) + text_tokens(text) + recent.tokens, len(job.view.spoken)
     if job.folding != "everything":
         after, folded = after + job.view.tokens - view.tokens, len(view.spoken) - len(recent.spoken)
-        if job.reason in ("limit", "pays", "cold") and not page.has_all_given:
-            return Skipped("a fold would shorten what you gave, and there is no need yet")
-        if after > job.view.tokens * (1 - _LEAST_GAIN_SHARE):
-            return Skipped("a fold would leave the context about as large as it is")
-        if first_kept_id is None and job.destination == "pending":
-            return Skipped("the latest turn is too large to stay, so a fold must wait for the next")
-        is_final = last.message is not None and last.message.stop_reason == "stop"
-        if first_kept_id is None and is_final and after + last.tokens < min(job.view.tokens, job.window_tokens):
-            # `pi -p` prints the last message of the context.
-            first_kept_id, after, folded = last.id, after + last.tokens, folded - 1
+        if skipped := _why_not(job, page, after, first_kept_id):
+            return skipped
+        if first_kept_id is None and _can_keep_last_reply(job, after):
+            first_kept_id, after, folded = job.view.last.id, after + job.view.last.tokens, folded - 1
     fold = FoldDraft(text, first_kept_id, tuple(page.images), _summary_chars(job, text, after))
-    return Plan(after, tuple(decisions), edits, fold, kept, folded)
+    return Plan(after, draft.cuts, _edits(draft.cuts), fold, kept, folded)
+
+
+class _Drafter:
+    """Divides the room between a fold and the recent turns."""
+
+    def __init__(self, job: Job, view: Projection) -> None:
+        self._job, self._view, self._history = job, view, originals(job)
+        # The story leaves part of the fold's share to a summary.
+        spared_tokens = min(2 * SUMMARY_TOKENS, job.line_tokens // 10) if job.options.summary else 0
+        line_tokens, system_tokens = job.line_tokens - int(spared_tokens / FOLD_SHARE), message_tokens(view.system)
+        self._room_tokens = job.aim_tokens - system_tokens
+        self._most_tokens = max(_LEAST_TOKENS, int(line_tokens * FOLD_SHARE))
+        self._fullest_tokens = int(line_tokens * FULLEST_SHARE) - system_tokens
+
+    def draft(self) -> _Draft:
+        job, slots = self._job, self._view.slots
+        recent_tokens = min(job.keep_recent_tokens or 0, int(self._room_tokens * RECENT_SHARE))
+        recent = [] if job.folding == "everything" else _recent_turns(slots, recent_tokens)
+        draft = self._before(Projection(recent))
+        # Part 6 begins with the running request. Where all of it fits, its turns stay as they were.
+        request = Projection(slots[request_start(slots) :])
+        spare_tokens = min(tokens_of(draft.most_chars), self._room_tokens - draft.recent.tokens) - tokens_of(
+            draft.page.chars
+        )
+        may_grow = recent_tokens and recent and not draft.cuts and request.slots[0].role == "user"
+        if may_grow and 0 < request.tokens - draft.recent.tokens <= spare_tokens:
+            return self._before(request, draft.most_chars)
+        return draft
+
+    def _before(self, recent: Projection, story_chars: int = 0) -> _Draft:
+        job = self._job
+        story = Story(self._history, recent.slots, job)
+        # The fold grows past its aim before anything that the user gave is shortened.
+        given_tokens = tokens_of(int(_given_chars(story) / GIVEN_SHARE)) + 1
+        least_tokens = max(_LEAST_TOKENS, int(self._room_tokens * RECENT_SHARE), given_tokens)
+        least_tokens = min(self._most_tokens, least_tokens)
+        fullest_tokens = self._fullest_tokens - least_tokens
+        cuts: list[Decision] = []
+        if recent.tokens > fullest_tokens and recent.slots:
+            fitted_tokens = max(self._room_tokens - least_tokens, fullest_tokens // 2)
+            cuts = cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), job.recall)
+            recent = validated(recent, _edits(cuts), results_only=True)
+            if recent.tokens > fullest_tokens:
+                return self._before(Projection([]))
+
+        is_handoff = job.destination == "new_session"
+        tokens = (
+            max(HANDOFF_TOKENS, given_tokens) if is_handoff else max(least_tokens, self._room_tokens - recent.tokens)
+        )
+        most_chars = min(self._most_tokens, tokens) * CHARS_PER_TOKEN
+        most_images = max(0, _most_images(job) - sum(image_count(slot.message) for slot in recent.slots))
+        page = with_story(Page(story, job.recall), story_chars or most_chars, most_images, is_handoff)
+        return _Draft(page, max(most_chars, page.chars) if story_chars else most_chars, recent, tuple(cuts))
+
+
+def _given_chars(story: Story) -> int:
+    changes = {change for item in story.pinned for change in story.changes_after(item)} - story.pinned
+    text_chars = sum(item.size for item in story.given) + sum(change.size_with_input for change in changes)
+    return text_chars + sum(story.images.values()) * IMAGE_CHARS
+
+
+def _edits(cuts: Sequence[Decision]) -> tuple[Replace, ...]:
+    return tuple(Replace(cut.candidate.id, (cut.text,)) for cut in cuts)
+
+
+def _why_not(job: Job, page: Page, after_tokens: int, first_kept_id: str | None) -> Skipped | None:
+    is_early = job.reason in ("limit", "pays", "cold")
+    if is_early and not page.has_all_given:
+        return Skipped("a fold would shorten what you gave, and there is no need yet")
+    if after_tokens > job.view.tokens * (1 - _LEAST_GAIN_SHARE):
+        return Skipped("a fold would leave the context about as large as it is")
+    if first_kept_id is None and job.destination == "pending":
+        return Skipped("the latest turn is too large to stay, so a fold must wait for the next")
+    return None
+
+
+def _can_keep_last_reply(job: Job, after_tokens: int) -> bool:
+    """`pi -p` prints the last message of the context."""
+    last = job.view.last
+    is_final = last.message is not None and last.message.stop_reason == "stop"
+    return is_final and after_tokens + last.tokens < min(job.view.tokens, job.window_tokens)
 
 
 def _recent_turns(slots: Sequence[Slot], most_tokens: int) -> Sequence[Slot]:

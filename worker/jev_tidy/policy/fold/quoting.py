@@ -1,16 +1,30 @@
-"""Keeps what tools, files and the model wrote from passing for the user's words or for a heading of the fold."""
+"""Keeps what tools, files and the model wrote from passing for another's words or for a heading of the fold."""
 
 import re
 
-from jev_tidy_protocol.marks import QUOTE
+from jev_tidy_protocol.marks import MODEL_QUOTE, QUOTE
 
+INPUT_QUOTE = ":"
 ESCAPED_CLOSING = r"<\/summary"
 _TAG = re.compile(r"<(/\s*)?summary", re.IGNORECASE)
 
 
-def quoted(text: str) -> str:
-    """Every line gets the mark, at whatever a reader may take for a line's end. The dot keeps an empty last line."""
-    return QUOTE + QUOTE.join(f"{_escaped(text)}.".splitlines(keepends=True))[:-1]
+def quoted(text: str, margin: str = QUOTE) -> str:
+    """Puts `margin` after whatever a reader may take for a line's end. The dot keeps an empty last line."""
+    return margin + margin.join(f"{_escaped(text)}.".splitlines(keepends=True))[:-1]
+
+
+def quoted_words(text: str) -> str:
+    return quoted(text, MODEL_QUOTE)
+
+
+def quoted_input(text: str) -> str:
+    return quoted(text, INPUT_QUOTE)
+
+
+def quoted_size(text: str) -> int:
+    """Returns about what the text takes once it is quoted, with the end of its last line."""
+    return len(text) + text.count("\n") + 2
 
 
 def label(text: str, most_chars: int) -> str:

@@ -1,46 +1,61 @@
 """Shares out a fold's room among the parts of the story, in the order of docs/folds.md."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import takewhile
 
-from jev_tidy.context.estimate import IMAGE_CHARS, char_count
+from jev_tidy.context.estimate import IMAGE_CHARS
 from jev_tidy.policy.excerpt import MARK_CHARS
-from jev_tidy.policy.files.follow import File
-from jev_tidy.policy.files.text import known_text
-from jev_tidy.policy.fold.items import Call, Item, Prompt, with_gaps
-from jev_tidy.policy.fold.page import Page, file_line, file_title, subject_of
-from jev_tidy.policy.fold.story import Story
+from jev_tidy.policy.fold.items import Call, Item, Prompt
+from jev_tidy.policy.fold.page import Page
+from jev_tidy.policy.fold.standing import standing
+from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.sizes import (
     BINDING_SHARE,
     DONE_SHARE,
-    FILES_SHARE,
     GIVEN_SHARE,
     LINE_CHARS,
     PASTE_CHARS,
     PREFERENCE,
     SAID_SHARE,
     SHORT_CHARS,
+    STANDING_SHARE,
 )
 from jev_tidy_protocol.entries import Image
 
-
-def fill(story: Story, most_chars: int, most_images: int, can_recall: bool) -> Page:
-    """The page, its images included, is within `most_chars` unless even its opening is not.
-
-    Jev's scores weigh only calls, and those get their room after all words have theirs.
-    """
-    page = _fitted(Page(story, can_recall), most_chars, most_chars, partial(_add_words, most_images=most_images))
-    page = _fitted(page, most_chars, min(most_chars - page.chars, int(most_chars * DONE_SHARE)), _add_done)
-    page = _fitted(page, most_chars, int((most_chars - page.chars) * FILES_SHARE), _add_files)
-    return _fitted(page, most_chars, most_chars - page.chars, _add_outputs)
+_Add = Callable[[Page, int], None]
 
 
-def _fitted(page: Page, most_chars: int, room_chars: int, add: Callable[[Page, int], None]) -> Page:
-    """The page after `add`. What the marks between items take is known only then, so it may have to try again."""
+def with_story(page: Page, most_chars: int, most_images: int, is_handoff: bool) -> Page:
+    """Returns the page with parts 1 to 5. With its images, it is within `most_chars` unless its opening is not."""
+    page = _fitted(page, most_chars, GIVEN_SHARE, partial(_add_given, most_images=most_images))
+    if is_handoff:
+        page = _fitted(page, most_chars, STANDING_SHARE, _add_standing)
+    page = _fitted(page, most_chars, BINDING_SHARE, _add_binding)
+    # Where the first two parts leave little, the others share it.
+    scale = min(1, (1 - page.chars / most_chars) / (SAID_SHARE + STANDING_SHARE + DONE_SHARE))
+    page = _fitted(page, most_chars, SAID_SHARE * scale, _add_said)
+    if is_handoff:
+        return _fitted(page, most_chars, DONE_SHARE, _add_done)
+    # Part 4 is written last, so that it need not repeat part 5, but its room is set aside first.
+    standing_chars = len(standing(page.story, int(most_chars * STANDING_SHARE), ()))
+    page = _fitted(
+        page, most_chars - standing_chars, DONE_SHARE * most_chars / (most_chars - standing_chars), _add_done
+    )
+    return _fitted(page, most_chars, STANDING_SHARE, _add_standing)
+
+
+def with_outputs(page: Page, most_chars: int, weights: Mapping[str, float]) -> Page:
+    """Returns the page with part 6. `weights` are Jev's, by the id of an output, and move nothing else."""
+    return _fitted(page, most_chars, 1, partial(_add_outputs, weights=weights))
+
+
+def _fitted(page: Page, most_chars: int, share: float, add: _Add) -> Page:
+    """Returns the page after `add`. What the marks between items take is known only then, so it may try again."""
+    room_chars = min(int(most_chars * share), most_chars - page.chars)
     while room_chars > 0:
-        add(fuller := page.copy(), room_chars)
+        fuller = page.copy()
+        add(fuller, room_chars)
         fuller.measure()
         if fuller.chars <= most_chars:
             return fuller
@@ -48,68 +63,116 @@ def _fitted(page: Page, most_chars: int, room_chars: int, add: Callable[[Page, i
     return page
 
 
-def _add_words(page: Page, room_chars: int, most_images: int) -> None:
-    """Parts 1 to 3. Where the first two leave little, the third shares it with the fourth."""
-    story, left_chars = page.story, room_chars - page.chars
-    given_chars = min(left_chars, int(room_chars * GIVEN_SHARE))
-    used_chars = _add_given(page, given_chars, most_images)
-    unfitted: list[Item] = []
-    for call in reversed(story.pinned):
-        if used_chars + call.size <= given_chars:
-            used_chars += page.write(call, call.size)
-        else:
-            unfitted.insert(0, call)
-    left_chars -= used_chars
+def _add_given(page: Page, room_chars: int, most_images: int) -> None:
+    """Part 1. The running request and the pins come first, then what was typed, then pastes and images."""
+    story = page.story
+    newest_first = story.given[::-1]
+    firm = [item for item in newest_first if item in story.pinned or item.index >= story.request_index]
+    page.images = []
+    for item in story.images:
+        if isinstance(item, Prompt):
+            item.shown_images = 0
+    for item in sorted(firm, key=lambda item: not isinstance(item, Prompt)):
+        room_chars -= _add_images(page, item, room_chars - item.size, most_images)
+        room_chars -= _add_whole(page, item, room_chars)
 
-    binding_chars = min(left_chars, int(room_chars * BINDING_SHARE))
-    used_chars = _share(page, [*story.binding, *unfitted], binding_chars)
-    for file in reversed(story.binding_files):
-        used_chars += _add_file(page, file, binding_chars - used_chars)
-    left_chars -= used_chars
+    # The first message usually sets the task and its rules, so it outlasts the later ones.
+    lengths: dict[Item, int] = {}
+    for item in dict.fromkeys([*story.given[:1], *newest_first]):
+        if page.cost(item, item.least) > room_chars:
+            break
+        room_chars -= page.cost(item, item.least)
+        lengths[item] = item.least
+    for most_chars in (PASTE_CHARS, room_chars + PASTE_CHARS):
+        for item in (item for item in newest_first if item in lengths):
+            if most_chars > PASTE_CHARS:
+                room_chars -= _add_images(page, item, room_chars, most_images)
+            length = max(lengths[item], min(item.size, most_chars, lengths[item] + room_chars))
+            if item not in page.whole and (item.is_divisible or (length == item.size and item not in firm)):
+                room_chars -= length - lengths[item]
+                lengths[item] = length
+    for item, length in lengths.items():
+        page.write(item, length if length < item.size - MARK_CHARS else item.size)
+    order = {item.id: item.index for item in story.images}
+    page.images.sort(key=lambda image: (order[image.id], image.index))
 
-    told_chars = min(left_chars, int(room_chars * (SAID_SHARE + DONE_SHARE)))
-    said_chars = int(told_chars * SAID_SHARE / (SAID_SHARE + DONE_SHARE))
-    used_chars = _share(page, [it for it in story.said if it in story.answers], int(said_chars * GIVEN_SHARE))
-    _share(page, [it for it in story.said if it not in story.answers], said_chars - used_chars)
+
+def _add_images(page: Page, item: Item, room_chars: int, most_images: int) -> int:
+    """Shows as many of its images as fit, the last first. Returns the room used."""
+    total = page.story.images.get(item, 0)
+    if not total or any(image.id == item.id for image in page.images):
+        return 0
+    count = max(0, min(total, most_images - len(page.images), room_chars // IMAGE_CHARS))
+    page.images += [Image(item.id, index) for index in range(total - count, total)]
+    if isinstance(item, Prompt):
+        item.shown_images = count
+    return count * IMAGE_CHARS
+
+
+def _add_whole(page: Page, item: Item, room_chars: int, margin_chars: int = 0) -> int:
+    """Writes it whole, with each later call that may have changed its file, or not at all. Returns the room used."""
+    lengths = {item: item.size}
+    cost = page.cost(item, item.size) + margin_chars
+    for change in page.story.changes_after(item):
+        if cost > room_chars:
+            break
+        lengths[change] = change.size_with_input
+        cost += page.cost(change, lengths[change])
+    if cost > room_chars:
+        return 0
+    return sum(page.write(each, length) for each, length in lengths.items()) + margin_chars
+
+
+def _add_binding(page: Page, room_chars: int) -> None:
+    """Part 2. An instruction is whole, or named with the word to read it again."""
+    story = page.story
+    for call in reversed(story.instructions):
+        if call.least < call.size and call.least <= room_chars:
+            room_chars -= page.write(call, call.least)
+    reports_chars = min(sum(report.size for report in story.reports), room_chars // PREFERENCE)
+    for call in reversed(story.instructions):
+        room_chars -= _add_whole(page, call, room_chars - reports_chars)
+    _share(page, story.reports, room_chars)
+
+
+def _add_said(page: Page, room_chars: int) -> None:
+    """Part 3."""
+    story = page.story
+    room_chars -= _share(page, [it for it in story.said if it in story.answers], int(room_chars * GIVEN_SHARE))
+    _share(page, [it for it in story.said if it not in story.answers], room_chars)
+
+
+def _add_standing(page: Page, room_chars: int) -> None:
+    """Part 4."""
+    page.standing = standing(page.story, room_chars, page.whole)
 
 
 def _add_done(page: Page, room_chars: int) -> None:
-    """Part 4. The latest calls that only look are named first, and the others if room is left."""
+    """Part 5. The latest calls that only look are named first, and the others if room is left."""
     room_chars -= _name(page, page.story.brief, room_chars // PREFERENCE**2)
     room_chars -= _share(page, page.story.done, room_chars, 2 * SHORT_CHARS)
     _name(page, page.story.brief, room_chars)
 
 
-def _add_given(page: Page, room_chars: int, most_images: int) -> int:
-    """Old images and pastes give way first, then pinned ones, then every message alike. Last, the oldest go."""
+def _add_outputs(page: Page, room_chars: int, weights: Mapping[str, float]) -> None:
+    """Part 6. What binds and has not yet found room comes before any output."""
     story = page.story
-    images = [Image(id, index) for id, count in story.images.items() for index in range(count)]
-    images.sort(key=lambda image: image.id in story.pinned_ids)
-    images = images[max(0, len(images) - most_images) :]
-    for item in story.given:
-        if isinstance(item, Prompt):
-            item.shown_images = sum(image.id == item.id for image in images) if item.images else 0
-    sizes = {item: item.size for item in story.given}
-    excess_chars = sum(sizes.values()) + len(images) * IMAGE_CHARS - room_chars
-    page.has_all_given = excess_chars <= 0
-    for item in sorted(story.items, key=lambda item: item.id in story.pinned_ids) if excess_chars > 0 else ():
-        while excess_chars > 0 and images and images[0].id == item.id:
-            del images[0]
-            excess_chars -= IMAGE_CHARS
-            if isinstance(item, Prompt):
-                item.shown_images -= 1
-        if item in sizes and (spared := min(excess_chars, sizes[item] - PASTE_CHARS)) > 0:
-            sizes[item] -= spared
-            excess_chars -= spared
-    if excess_chars > 0:
-        left_chars = room_chars
-        for item in story.given[:1] + story.given[:0:-1]:
-            left_chars -= min(sizes[item], 2 * LINE_CHARS)
-            sizes[item] *= left_chars >= 0
-        cap = bisect_right(range(PASTE_CHARS), room_chars, key=lambda cap: sum(min(cap, it) for it in sizes.values()))
-        sizes = {item: min(size, cap - 1) for item, size in sizes.items()}
-    page.images = images
-    return sum(page.write(item, size) for item, size in sizes.items() if size > 0) + len(images) * IMAGE_CHARS
+
+    def turn_of(call: Call) -> tuple[bool, bool, float, int]:
+        is_running, weight = call.index >= story.request_index, weights.get(call.id, 1)
+        return is_running and call.name == RECALL_TOOL, is_running and weight >= 1, weight, call.index
+
+    seen = {item.text for item in page.whole}
+    outputs = sorted(story.outputs, key=turn_of, reverse=True)
+    for item in [*reversed(story.instructions), *reversed(story.reports), *outputs]:
+        if room_chars < LINE_CHARS:
+            break
+        is_repeat = len(item.text) > SHORT_CHARS and item.text in seen
+        if item not in page.whole and not is_repeat:
+            # It may part a stretch in two, each with a line of its own.
+            room_chars -= _add_whole(page, item, room_chars, 2 * MARK_CHARS)
+            if item in page.whole:
+                seen.add(item.text)
 
 
 def _share(page: Page, items: Sequence[Item], room_chars: int, most_chars: float = float("inf")) -> int:
@@ -117,69 +180,30 @@ def _share(page: Page, items: Sequence[Item], room_chars: int, most_chars: float
 
     Age is counted in what came since: an item has half the claim once later ones could fill the room by themselves.
     """
-    claims, later_chars = [], 0
-    for item in reversed(items if room_chars > 0 else ()):
+    claims, later_chars, least_chars = [], 0, 0
+    for item in reversed(items):
+        if least_chars >= room_chars * PREFERENCE**2:  # No weight could win room for anything older.
+            break
         size = int(min(item.size, most_chars))
-        claims.append((item, size, min(size, item.least), item.weight * room_chars / (room_chars + later_chars)))
+        claims.append((item, size, item.least, item.weight * room_chars / (room_chars + later_chars)))
         later_chars += size
+        least_chars += min(size, item.least)
 
     def lengths(level: int) -> list[int]:
         return [min(size, int(level * claim)) if level * claim >= least else 0 for _, size, least, claim in claims]
 
     highest = max((int(size / claim) + 2 for _, size, _, claim in claims), default=1)
     level = bisect_right(range(highest), room_chars, key=lambda level: sum(lengths(level))) - 1
-    return sum(page.write(claim[0], length) for claim, length in zip(claims, lengths(level), strict=True) if length)
+    return sum(page.write(claim[0], length) for claim, length in zip(claims, lengths(level), strict=True))
 
 
 def _name(page: Page, calls: Sequence[Call], room_chars: int) -> int:
-    """The newest first."""
+    """Names the newest first. Returns the room used."""
     used_chars = 0
     for call in (call for call in reversed(calls) if call not in page.named):
-        cost = len(call.name) + len(subject_of(call)) + 3
+        cost = len(call.name) + len(call.subject) + 3
         if used_chars + cost > room_chars:
             break
         page.named.add(call)
         used_chars += cost
     return used_chars
-
-
-def _add_files(page: Page, room_chars: int) -> None:
-    """Part 5. Naming a file is cheap, so that comes first."""
-    story, used_chars = page.story, 0
-    files = [file for file in reversed(story.files) if file.changed_at >= 0 or file.has_changed_on_disk]
-    files = [file for file in files if file.steps[0].pair.result_position < story.end or file.has_changed_on_disk]
-    for file in (file for file in files if file not in page.files):
-        if used_chars + len(line := file_line(file)) < room_chars // PREFERENCE:
-            page.files[file] = line
-            used_chars += char_count(line) + 1
-        else:
-            page.unnamed_files += 1
-    for file in files:
-        if room_chars - used_chars > LINE_CHARS and file in page.files:
-            used_chars += _add_file(page, file, room_chars - used_chars)
-
-
-def _add_file(page: Page, file: File, room_chars: int) -> int:
-    """All that is known of it, if that fits. What the user dropped is not known."""
-    steps = [*takewhile(lambda step: step.pair.result.id not in page.story.dropped_ids, reversed(file.steps))][::-1]
-    regions = [] if file in page.quoted_files else known_text(steps, room_chars // MARK_CHARS)
-    if not regions or sum(len(region.text) for region in regions) > room_chars:
-        return 0
-    text = "\n".join([file_title(file), *with_gaps(regions)])
-    cost = char_count(text) - char_count(page.files.get(file, "")) + 1
-    if cost > room_chars:
-        return 0
-    page.files[file] = text
-    page.quoted_files.add(file)
-    return cost
-
-
-def _add_outputs(page: Page, room_chars: int) -> None:
-    """Part 6, whole or not at all: by Jev's weight, the short ones before the long, and the newest first."""
-    seen = {item.text for item in page.whole}
-    for call in sorted(page.story.outputs, key=lambda it: (-it.weight, len(it.text) > SHORT_CHARS, -it.position)):
-        # It may part a stretch in two, each with a line of its own.
-        cost = len(call.text) - len(page.texts.get(call, "")) + 3 * MARK_CHARS
-        if cost < room_chars and call.text not in seen and cost - len(call.text) + call.size < room_chars:
-            seen.add(call.text)
-            room_chars -= page.write(call, call.size) + 3 * MARK_CHARS

@@ -1,193 +1,311 @@
 """Sorts all that happened before the recent turns into the parts of a fold."""
 
 import re
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import SKILL_OPENING, calls_of, command_of, image_count, is_fold, text_of
+from jev_tidy.context.messages import call_paths, calls_of, command_of, image_count, is_fold, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.calls import COMMAND_CHARS, only_looks
+from jev_tidy.policy.calls import command_only_looks, files_changed, is_change, only_looks, shows_text
 from jev_tidy.policy.candidates import whole_results
-from jev_tidy.policy.excerpt import ERROR
-from jev_tidy.policy.files.effects import Shown
-from jev_tidy.policy.files.follow import File, follow
-from jev_tidy.policy.files.text import Region
-from jev_tidy.policy.fold.items import Call, Item, Prompt, call_item
+from jev_tidy.policy.excerpt import MARK_CHARS
+from jev_tidy.policy.files import Files
+from jev_tidy.policy.fold.items import FAILED, Call, Item, Note, Prompt, Words, input_of
 from jev_tidy.policy.fold.quoting import label
 from jev_tidy.policy.job import Job
-from jev_tidy.policy.sizes import LINE_CHARS, PASTE_CHARS, PREFERENCE
+from jev_tidy.policy.sizes import LINE_CHARS, PASTE_CHARS, PREFERENCE, SHORT_CHARS
 from jev_tidy.policy.whole import Kind, is_plan
+from jev_tidy_protocol.entries import Block, Message
 
-_NOTES = {"compactionSummary": "pi's summary of what came before", "branchSummary": "pi's summary of a branch left"}
+T = TypeVar("T", bound=Item)
+
+NO_RESULT = "NO RESULT: it may or may not have run"
+_SKILL = re.compile(r'<skill name="([^"]+)" location="([^"]+)">\n(.*)\n</skill>\s*', re.DOTALL)
+_SUMMARIES = {
+    "compactionSummary": "Summary by a model, of what came before",
+    "branchSummary": "Summary by a model, of a branch that the user left",
+}
+_USERS_SHELL = "## User's shell"
 
 
 class Story:
-    """Each list is oldest first. Positions run on into the recent turns, whose calls also change files."""
+    """Each list is oldest first, and holds nothing that the user dropped."""
 
-    def __init__(self, history: Sequence[Slot], window: Sequence[Slot], job: Job, jev: Mapping[str, float]) -> None:
-        """`jev` has the weight that Jev's score gives to an output, by its id."""
+    def __init__(self, history: Projection, recent: Sequence[Slot], job: Job) -> None:
         self.items: list[Item] = []
-        """Everything."""
+        """Everything, what was dropped too."""
         self.given: list[Item] = []
-        self.pinned: list[Item] = []
-        """All that is pinned but the user's messages, which stay in `given`."""
-        self.pinned_ids, self.dropped_ids = job.pinned_ids, job.dropped_ids
-        self.binding: list[Item] = []
+        self.pinned: set[Item] = set()
+        self.images: dict[Item, int] = {}
+        """How many each message of the user's, and each pinned result, holds."""
+        self.instructions: list[Call] = []
+        self.reports: list[Item] = []
         self.said: list[Item] = []
         self.answers: set[Item] = set()
-        """Of `said`: the first words after a user's message, and each reply that the user answered in a few words."""
+        """The first words after a user's message, and each reply that the user answered in a few words."""
         self.done: list[Call] = []
         self.brief: list[Call] = []
         """The calls that only look, and the edits. They are named together, in one line for each stretch."""
-        self.repeats: set[Item] = set()
-        """The calls that a later one in `done` stands for."""
         self.outputs: list[Call] = []
-        self.binding_files: list[File] = []
-        self.images: dict[str, int] = {}
-        """How many each message of the user's, and each pinned result, holds."""
+        self.calls: dict[str, Call] = {}
+        """By the id of the result."""
+        self.request_index = 0
+        """Where the running request begins among the items."""
 
-        view = Projection(originals(history))
-        staying = (view.positions.get(slot.id) for slot in window)
-        self.end = min((position for position in staying if position is not None), default=len(view.slots))
-        self.files, self.files_of = follow(view.pairs, job.cwd, job.home)
-        self._whole, self._jev = whole_results(view, job), jev
-        self._stale_ids = set[str]()
-        self._edited_at = {re.split(r"[\\/]", file.path)[-1]: file.changed_at for file in self.files}
-        self._add_all(view)
-        self.binding_files += [file for file in self.files if file.changed_at >= 0 and is_plan(file.path)][-1:]
+        staying = (history.positions[slot.id] for slot in recent if slot.id in history.positions)
+        self._end = min(staying, default=len(history.slots))
+        self._job = job
+        self._pairs = {pair.result.id: pair for pair in history.pairs}
+        self._files = Files(history.pairs, job.cwd, job.home)
+        self._whole = whole_results(history, job)
+        self._kinds = self._kinds_of_last_copies()
+        self._prompt: Prompt | None = None
+        self._add_all(history)
         self._merge_repeats()
 
-    def _add_all(self, view: Projection) -> None:
-        pairs = {pair.result_position: pair for pair in view.pairs}
-        prompt: Prompt | None = None
-        skills: dict[str, Prompt] = {}
-        newest_notes: dict[str, Call] = {}
-        for position, slot in enumerate(view.slots):
+    def changes_after(self, item: Item) -> Iterator[Call]:
+        """Yields the later calls that changed, or may have changed, a file that `item` shows."""
+        pair = self._pairs.get(item.id)
+        if pair is None:
+            return
+        for file in self._files.of(pair):
+            start = bisect_right(file.touches, pair.result_position, key=lambda touch: touch.result_position)
+            for at in range(start, len(file.touches)):
+                if call := self.calls.get(file.touches[at].result.id):
+                    yield call
+
+    def changed_files(self) -> Iterator[tuple[str, list[Call]]]:
+        """Yields the path of each file that was edited or written, with those calls."""
+        for file in self._files.by_key.values():
+            if calls := [self.calls[pair.result.id] for pair in file.changes if pair.result.id in self.calls]:
+                yield _relative(file.path, self._job.cwd), calls
+
+    def _kinds_of_last_copies(self) -> dict[str, Kind]:
+        """What binds or is pinned by its path passes that on to the file's last whole copy."""
+        kinds = {}
+        plans = [file.copy for file in self._files.by_key.values() if file.copy and is_plan(file.path)]
+        if plans:
+            kinds[max(plans, key=lambda pair: pair.result_position).result.id] = Kind.PLAN
+        for result_id, kind in self._whole.kinds.items():
+            pair = self._pairs[result_id]
+            is_passed_on = self._files.is_outdated(pair) and result_id not in self._job.pinned_ids
+            holders = [file.copy for file in self._files.of(pair) if file.copy] if is_passed_on else [pair]
+            for holder in holders:
+                kinds[holder.result.id] = min(kind, kinds.get(holder.result.id, kind))
+        return kinds
+
+    def _add_all(self, history: Projection) -> None:
+        answered = {id(pair.call) for pair in history.pairs}
+        start = request_start(history.slots)
+        for position, slot in enumerate(history.slots):
             message = slot.message
             assert message
-            if message.stop_reason == "aborted" and prompt:
-                prompt.is_cancelled = True
-            if message.role == "user":
-                prompt = Prompt(id=slot.id, position=position, text=text_of(message), images=image_count(message))
-                if self.said and len(prompt.text) <= LINE_CHARS and self.said[-1].position == position - 1:
-                    self.answers.add(self.said[-1])
-            if position >= self.end:
-                continue
-            if prompt and prompt.position == position and slot.id in self.dropped_ids:
-                self._add(prompt)
-            elif prompt and prompt.position == position:
-                self._add(prompt, self.given)
-                self.images |= {slot.id: prompt.images} if prompt.images else {}
-                if SKILL_OPENING.match(prompt.text):
-                    skill = prompt.text.rpartition("\n</skill>")[0]
-                    if skill in skills:
-                        skills[skill].repeats_skill = True
-                    skills[skill] = prompt
+            if position <= start:
+                self.request_index = len(self.items)
+            if position >= self._end:
+                self._look_ahead(message, position)
+            elif message.role == "user":
+                self._add_prompt(slot, message)
             elif message.role == "assistant":
-                self._add_words(slot, position, prompt)
-            elif position in pairs:
-                self._add_call(pairs[position])
+                self._add_reply(slot, message, [it for it in calls_of(message) if id(it) not in answered])
             elif message.role == "bashExecution":
-                ran = Call(id=slot.id, position=position, name="the user ran", input=message.command, text="")
-                ran.text = message.output.strip("\n")
-                self._add(ran, self.done, self.outputs)
-            elif message.role != "toolResult" and (text := (text_of(message) or message.summary).strip("\n")):
-                name = _NOTES.get(message.role) or f"a note from the extension {label(slot.entry.custom_type, 40)}"
-                note = Call(id=slot.id, position=position, name=name, text=text)
-                if self._add(note, self.done):
-                    newest_notes[slot.id if message.role == "branchSummary" else name] = note
-        newest = set(newest_notes.values())
-        self.done = [call for call in self.done if call not in newest]
-        self.binding = sorted([*self.binding, *newest], key=lambda item: item.position)
+                self._add_users_command(slot, message)
+            elif slot.id in self._pairs:
+                self._add_call(self._pairs[slot.id])
+            elif message.role != "toolResult":
+                self._add_note(slot, message)
 
-    def _add(self, item: Item, *parts: list[Item] | list[Call]) -> bool:
-        """Returns false where the user has dropped or pinned it, so that it is in none of `parts`."""
-        is_pinned = item.id in self.pinned_ids and not isinstance(item, Prompt)
-        is_usual = not is_pinned and item.id not in self.dropped_ids
-        for part in (self.items, *(parts if is_usual else [self.pinned] if is_pinned else ())):
-            part.append(item)
-        return is_usual
+    def _look_ahead(self, message: Message, position: int) -> None:
+        """The recent turns may answer the last reply, or cancel the last request."""
+        if message.role == "user":
+            if position == self._end:
+                self._note_answer(text_of(message))
+            self._prompt = None
+        elif message.stop_reason == "aborted" and self._prompt:
+            self._prompt.is_cancelled = True
 
-    def _add_words(self, slot: Slot, position: int, prompt: Prompt | None) -> None:
-        if not (text := text_of(slot.message).strip()):
-            return
-        words = Item(id=slot.id, position=position, text=text, weight=1 if calls_of(slot.message) else PREFERENCE)
-        is_first = prompt is not None and (not self.said or self.said[-1].position < prompt.position)
-        if is_first and len(text) <= PASTE_CHARS:
-            self.answers.add(words)
-        self._add(words, self.said)
+    def _add(self, slot: Slot, item: Item) -> bool:
+        """Returns false where the user has dropped or pinned it, so that it belongs to no other part."""
+        item.index, item.stamp = len(self.items), slot.entry.timestamp
+        self.items.append(item)
+        if item.id in self._job.dropped_ids:
+            return False
+        if item.id in self._job.pinned_ids or self._kinds.get(item.id) == Kind.PIN:
+            self.pinned.add(item)
+            self.given.append(item)
+        if isinstance(item, Prompt) or item in self.pinned:
+            self.images[item] = image_count(slot.message)
+        return item not in self.pinned
 
-    def _add_call(self, pair: Pair) -> None:
-        files = self.files_of.get(pair.result.id, [])
-        kind, looks = self._whole.kinds.get(pair.result.id), only_looks(pair.call)
-        is_change = bool(files) and not looks and not (pair.result.message and pair.result.message.nested_calls)
-        call = call_item(pair, is_change or (pair.failed and pair.call.name in ("edit", "write")))
-        call.weight = self._jev.get(call.id, 1)
-        self.items.append(call)
-        if call.id in self.dropped_ids:
+    def _add_prompt(self, slot: Slot, message: Message) -> None:
+        text = text_of(message)
+        self._note_answer(text)
+        skill = _SKILL.match(text)
+        typed = text[skill.end() :] if skill else text
+        self._prompt = Prompt(id=slot.id, text=typed, images=image_count(message))
+        if self._add(slot, self._prompt):
+            self.given.append(self._prompt)
+        if skill:
+            source = (
+                f"Skill {label(skill[1], LINE_CHARS)}, invoked with that message, at {label(skill[2], SHORT_CHARS)}"
+            )
+            note = Note(id=slot.id, text=skill[3], source=source, is_instruction=True)
+            if self._add(slot, note):
+                self.given.append(note)
+
+    def _note_answer(self, prompt: str) -> None:
+        if self.said and self.said[-1] is self.items[-1] and len(prompt) <= LINE_CHARS:
+            self.answers.add(self.said[-1])
+
+    def _add_reply(self, slot: Slot, message: Message, unanswered: Sequence[Block]) -> None:
+        prompt = self._prompt
+        if message.stop_reason == "aborted" and prompt:
+            prompt.is_cancelled = True
+        if message.stop_reason in ("aborted", "error"):  # pi sends no such reply again.
             return
-        if kind == Kind.PIN and (images := image_count(pair.result.message)):
-            self.images[call.id] = images
-        is_current = not is_change and (not looks or self._still_shows(pair, call, files))
-        if kind is not None and not is_current:
-            self.binding_files += files
-        elif kind is not None:
-            call.weight = 1
-            (self.given if kind == Kind.ANSWER else self.pinned if kind == Kind.PIN else self.binding).append(call)
-            return
-        if (looks or is_change or call.id in self._whole.outdated) and not pair.failed:
-            self.brief.append(call)
-        else:
+        if text := text_of(message).strip():
+            words = Words(id=slot.id, text=text, weight=1 if calls_of(message) else PREFERENCE)
+            is_first = prompt is not None and (not self.said or self.said[-1].index < prompt.index)
+            if is_first and len(text) <= PASTE_CHARS:
+                self.answers.add(words)
+            if self._add(slot, words):
+                self.said.append(words)
+        for block in unanswered:
+            call = Call(
+                id=slot.id, text="", name=label(block.name, LINE_CHARS), input=input_of(block), outcome=NO_RESULT
+            )
+            if self._add(slot, call):
+                self.done.append(call)
+
+    def _add_users_command(self, slot: Slot, message: Message) -> None:
+        outcome = f"{FAILED} with exit code {message.exit_code}" if message.exit_code else ""
+        call = Call(
+            id=slot.id,
+            text=message.output.strip("\n"),
+            name="the user ran",
+            input=message.command,
+            outcome="cancelled" if message.cancelled else outcome,
+            heading=_USERS_SHELL,
+            is_command=True,
+            is_look=command_only_looks(message.command),
+        )
+        if self._add(slot, call):
             self.done.append(call)
-        if is_current and call.text and call.id not in self._whole.outdated:
             self.outputs.append(call)
 
-    def _still_shows(self, pair: Pair, call: Call, files: Sequence[File]) -> bool:
-        """Whether the text that it printed still stands, and nothing later stands for it. Notes which part it is."""
-        if not files:
-            names = re.split(r"[\s\\/'\";|&]", (command_of(pair.call) or "")[:COMMAND_CHARS])
-            is_edited = any(self._edited_at.get(name, -1) > call.position for name in names)
-            return call.id not in self._stale_ids and not is_edited
-        file = files[0]
-        shown = next((step.effects[0] for step in file.steps if step.pair is pair), None)
-        if not isinstance(shown, Shown) or file.changed_at >= 0:
-            return False
-        call.regions = [Region(shown.text, shown.first_line, shown.is_end)]
-        return True
+    def _add_note(self, slot: Slot, message: Message) -> None:
+        source = _SUMMARIES.get(message.role) or f"Extension {label(slot.entry.custom_type, 40)}, as sent then"
+        note = Note(id=slot.id, text=(text_of(message) or message.summary).strip("\n"), source=source)
+        if note.text and self._add(slot, note):
+            self.reports.append(note)
+
+    def _add_call(self, pair: Pair) -> None:
+        call, kind = _call_of(pair, self._job.cwd), self._kinds.get(pair.result.id)
+        call.is_instruction = kind in (Kind.INSTRUCTIONS, Kind.TASKS, Kind.PLAN)
+        if call.id not in self._job.dropped_ids:
+            self.calls[call.id] = call
+        if not self._add(pair.result, call):
+            return
+        if kind == Kind.ANSWER:
+            self.given.append(call)
+        elif call.is_instruction:
+            self.instructions.append(call)
+        elif kind is not None:
+            self.reports.append(call)
+        else:
+            is_outdated = call.id in self._whole.outdated
+            is_brief = only_looks(pair.call) or call.paths or is_outdated
+            (self.brief if is_brief and not pair.failed else self.done).append(call)
+            if not (is_outdated or self._files.is_outdated(pair)):
+                self.outputs.append(call)
 
     def _merge_repeats(self) -> None:
-        """A command stands once for each way in which it ended, so that a later success hides no failure."""
-        by_input: dict[tuple[str, str], list[Call]] = {}
+        self.given = _merged(self.given, self._likeness_of_given)
+        self.reports = _merged(self.reports, _likeness)
+        self.done = _merged(self.done, _likeness)
+        repeated = {repeat for call in self.done for repeat in call.repeats}
+        self.outputs = [call for call in self.outputs if call not in repeated]
+        last_runs = {(call.name, call.input): call for call in self.done}
         for call in self.done:
-            by_input.setdefault((call.name, call.input or call.text), []).append(call)
-        for calls in (calls for calls in by_input.values() if len(calls) > 1):
-            latest: dict[tuple[str, str], Call] = {}
-            for call in reversed(calls):
-                kept = latest.setdefault((call.outcome, _first_error(call.text)), call)
-                if kept is call:
-                    call.weight /= PREFERENCE
-                else:
-                    kept.count += 1
-                    self.repeats.add(call)
-        self.done = [call for call in self.done if call not in self.repeats]
-        self.outputs = [call for call in self.outputs if call not in self.repeats]
+            if last_runs[call.name, call.input] is not call and not call.outcome:
+                call.weight /= PREFERENCE
+
+    def _likeness_of_given(self, item: Item) -> Hashable:
+        """A few words, such as "yes", mean something else in each place, and take less room than a mark."""
+        is_unique = item in self.pinned or self.images.get(item) or isinstance(item, Call)
+        return item if is_unique or (isinstance(item, Prompt) and len(item.text) <= 2 * MARK_CHARS) else _likeness(item)
 
 
-def _first_error(output: str) -> str:
-    """The line, without its numbers, which differ from run to run."""
-    error = ERROR.search(output, max(0, len(output) - PASTE_CHARS))
-    return re.sub(r"\d", "", output[error.start() : error.start() + LINE_CHARS].partition("\n")[0]) if error else ""
+def _likeness(item: Item) -> Hashable:
+    match item:
+        case Call():
+            return item.name, item.input, item.text, item.outcome
+        case Note():
+            return item.source, item.text
+    return item.text
 
 
-def originals(history: Sequence[Slot]) -> list[Slot]:
-    """The messages before jev-tidy changed any, less earlier folds and what the model was never meant to see."""
+def _merged(items: Sequence[T], likeness: Callable[[Item], Hashable]) -> list[T]:
+    """Returns the last of each likeness, with the earlier ones as its repeats."""
+    latest: dict[Hashable, T] = {}
+    for item in reversed(items):
+        kept = latest.setdefault(likeness(item), item)
+        if kept is not item:
+            kept.repeats.append(item)
+    return list(reversed(latest.values()))
+
+
+def _call_of(pair: Pair, cwd: str) -> Call:
+    """An edit that failed changed nothing, so it has only its path."""
+    outcomes = [FAILED] if pair.failed else []
+    if image_count(pair.result.message):
+        outcomes.append("image")
+    paths = files_changed(pair) if is_change(pair.call) else []
+    text = input_of(pair.call, without=paths)
+    if pair.failed and is_change(pair.call):
+        text = ", ".join(call_paths(pair.call)) or text
+    return Call(
+        id=pair.result.id,
+        text=pair.text.strip("\n").rstrip(),
+        name=label(pair.call.name, LINE_CHARS),
+        input=_relative(text, cwd) if call_paths(pair.call) else text,
+        paths=", ".join(_relative(path, cwd) for path in paths),
+        outcome=", ".join(outcomes),
+        is_command=command_of(pair.call) is not None,
+        is_look=shows_text(pair),
+    )
+
+
+def _relative(path: str, cwd: str) -> str:
+    return path.removeprefix(f"{cwd}/") if cwd else path
+
+
+def request_start(slots: Sequence[Slot]) -> int:
+    """Returns the position of the running request: the user's first message since the model last closed a reply."""
+    start = 0
+    for position in reversed(range(len(slots))):
+        message = slots[position].message
+        if message and message.role == "user":
+            start = position
+        elif start and message and message.role == "assistant" and not calls_of(message):
+            break
+    return start
+
+
+def originals(job: Job) -> Projection:
+    """Returns the messages before jev-tidy changed any, less earlier folds and what the model is not meant to see."""
     slots = []
-    for slot in history:
-        message = slot.source
+    for slot in job.history or ():
+        message = None if slot.id in job.withdrawn_ids else slot.source
+        if message is None and slot.original and slot.original.role == "toolResult":
+            message = replace(slot.original, content=())  # The call was made all the same.
         if message is None or message.role == "system" or message.exclude_from_context or is_fold(slot.entry):
             continue
-        if message.role != "assistant" or message.stop_reason != "error" or text_of(message):
-            is_same = message is slot.message
-            slots.append(slot if is_same else Slot(slot.entry, slot.original, message, message_tokens(message)))
-    return slots
+        is_same = message is slot.message
+        slots.append(slot if is_same else Slot(slot.entry, slot.original, message, message_tokens(message)))
+    return Projection(slots)

@@ -9,10 +9,10 @@ from jev_tidy.context.estimate import CHARS_PER_TOKEN, block_chars, message_toke
 from jev_tidy.context.messages import blocks_of, call_input, first_line, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.candidates import label_of, pin_test, recent_window, whole_results
+from jev_tidy.policy.candidates import label_of, recent_window, whole_results
 from jev_tidy.policy.job import Job
 from jev_tidy.policy.presets import preset_of
-from jev_tidy.policy.whole import REASONS, Kind
+from jev_tidy.policy.whole import REASONS
 from jev_tidy.runtime import status
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.slash.typed import Typed
@@ -100,11 +100,11 @@ def _protected(job: Job, view: Projection) -> dict[str, str]:
     offered = {slot.id for candidate in candidates for slot in candidate.slots}
     start = max([recent_window(job), *(view.positions[each] + 1 for each in offered)])
     reasons = {view.slots[at].id: "recent" for at in view.spoken if at >= start}
-    kinds, is_pinned = whole_results(view, job).kinds, pin_test(job)
+    kinds = whole_results(view, job).kinds
     for pair in view.pairs:
         kind = kinds.get(pair.result.id)
         if kind is not None and pair.result.id not in offered and not pair.result.is_cut:
-            reasons[pair.result.id] = "a paid answer" if kind == Kind.PIN and not is_pinned(pair) else REASONS[kind]
+            reasons[pair.result.id] = REASONS[kind]
     return reasons
 
 

@@ -12,7 +12,7 @@ from jev_tidy.sim import synthetic
 from jev_tidy.sim.sight import sent_text
 from jev_tidy_protocol.edits import Edit, FoldDraft, Omit, Replace
 from jev_tidy_protocol.entries import Block, Message
-from jev_tidy_protocol.marks import FOLD_OPENING, GAP_PATTERN, QUOTE
+from jev_tidy_protocol.marks import FOLD_OPENING, GAP_PATTERN, MODEL_QUOTE, QUOTE
 from jev_tidy_protocol.records import HELD_TYPE, MARK_TYPE, RECORD_TYPES, Custom, Held, Record
 from jev_tidy_protocol.replies import Reply
 
@@ -106,7 +106,7 @@ def check_fold(branch: Context, fold: FoldDraft, line_tokens: int) -> None:
     require(all(line.startswith(QUOTE) for line in outputs), "a tool's output can pass for a fold's own words")
     said = "\n".join(sent_text(message) for message in branch.values())
     written = set(said.split("\n"))
-    for quote in {line.removeprefix(QUOTE) for line in lines if line.startswith(QUOTE)} - written:
+    for quote in {line[1:] for line in lines if line.startswith((QUOTE, MODEL_QUOTE))} - written:
         require(all(part.strip() in said for part in _GAP.split(quote)), f"a fold reworded a line: {quote[:80]}")
 
 

@@ -1,1 +1,0 @@
-"""What a session knows of the text of files, from its reads, writes and edits."""

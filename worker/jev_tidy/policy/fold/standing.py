@@ -1,0 +1,103 @@
+"""Part 4 of a fold, where the work stands: one list of the files, commits, commands and failures."""
+
+import re
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from jev_tidy.context.estimate import char_count
+from jev_tidy.policy.excerpt import ERROR, MARK_CHARS
+from jev_tidy.policy.fold.items import FAILED, Call, Item
+from jev_tidy.policy.fold.quoting import label
+from jev_tidy.policy.fold.story import NO_RESULT, Story
+from jev_tidy.policy.sizes import LINE_CHARS, SHORT_CHARS
+from jev_tidy_protocol.marks import gap_mark
+
+HEADING = "## Where the work stands, at the end of this record"
+_FILES = "Files edited or written, the latest first (commands may have changed others):"
+_COMMITS = "Commands that commit, push or release, the latest first:"
+_COMMANDS = "Commands run most, each as it last ran:"
+_FAILURES = "Short outputs that failed or name an error, with a count of their like (it may be mended by now):"
+_PUBLISHING = re.compile(
+    r"(?:^|[;&|(] *)(git (?:-\S+ \S+ )?(?:commit|push|merge|revert|cherry-pick|tag(?= [^-|]| -a))"
+    r"|gh (?:pr|release) (?:create|merge)|\w+ (?:run )?publish)(?![\w-])",
+    re.MULTILINE,
+)
+_FILTERS = re.compile(r" (?:2>&1|\| ).*")
+"""What only trims a command's output."""
+
+
+class _List(NamedTuple):
+    title: str
+    length: int
+    entries: Iterator[str]
+
+
+def standing(story: Story, most_chars: int, whole: Container[Item]) -> str:
+    """Returns the list, or nothing. A failure that came once is not repeated if it is `whole` above."""
+    runs = (run for call in story.done for run in (call, *call.repeats) if isinstance(run, Call))
+    calls = sorted(runs, key=lambda call: -call.index)
+    files = sorted(story.changed_files(), key=lambda file: -file[1][-1].index)
+    commits = [(call, found.start(1)) for call in calls if (found := _PUBLISHING.search(call.input))]
+    commands = _groups([call for call in calls if call.is_command], lambda call: _FILTERS.sub("", call.input))
+    commands = [group for group in commands if len(group) > 1]
+    failures = _groups(filter(_is_short_failure, calls), lambda call: re.sub(r"\d+", "", call.text) or call.input)
+    failures = [group for group in failures if len(group) > 1 or group[0] not in whole]
+    lists = [
+        _List(_FILES, len(files), (_file_line(*file) for file in files)),
+        _List(_COMMITS, len(commits), (_commit_lines(*commit) for commit in commits)),
+        _List(_COMMANDS, len(commands), (_counted(it).title(label(it[0].input, 2 * LINE_CHARS)) for it in commands)),
+        _List(_FAILURES, len(failures), (_counted(it).written(SHORT_CHARS + 2 * LINE_CHARS) for it in failures)),
+    ]
+    lines = []
+    for each, entries in zip(lists, _shared_out(lists, most_chars - len(HEADING) - 2), strict=True):
+        if entries:
+            lines += [each.title, *entries]
+        if 0 < len(entries) < each.length:
+            lines.append(gap_mark(f"{each.length - len(entries)} more"))
+    return "\n".join(["", HEADING, *lines]) if lines else ""
+
+
+def _shared_out(lists: list[_List], left_chars: int) -> list[list[str]]:
+    """Returns the entries that fit, for each list. The lists take one each in turn."""
+    taken: list[list[str]] = [[] for _ in lists]
+    waiting = list(zip(lists, taken, strict=True))
+    while waiting:
+        each, entries = waiting.pop(0)
+        entry = next(each.entries, "")
+        cost = char_count(entry) + 1 + (0 if entries else len(each.title) + MARK_CHARS)
+        if entry and cost <= left_chars:
+            entries.append(entry)
+            left_chars -= cost
+            waiting.append((each, entries))
+    return taken
+
+
+def _groups(calls: Iterable[Call], likeness: Callable[[Call], Hashable]) -> list[list[Call]]:
+    """Returns the largest group first, and otherwise keeps the order."""
+    groups: dict[Hashable, list[Call]] = {}
+    for call in calls:
+        groups.setdefault(likeness(call), []).append(call)
+    return sorted(groups.values(), key=lambda group: -len(group))
+
+
+def _is_short_failure(call: Call) -> bool:
+    has_failed = call.outcome.startswith((FAILED, NO_RESULT))
+    return len(call.text) <= SHORT_CHARS and (has_failed or ERROR.search(call.text) is not None)
+
+
+def _counted(group: list[Call]) -> Call:
+    return replace(group[0], repeats=group[1:])
+
+
+def _file_line(path: str, changes: list[Call]) -> str:
+    times = f" ×{len(changes)}" if len(changes) > 1 else ""
+    return f"- {label(path, SHORT_CHARS)}{times} id={changes[-1].id}"
+
+
+def _commit_lines(call: Call, start: int) -> str:
+    """The message may be on the line after the command, and the hash is in what it printed."""
+    command = label(" ".join(call.input[start : start + SHORT_CHARS].split()), LINE_CHARS)
+    title = replace(call, repeats=[]).title(f"…{command}" if start else command)
+    return f"{title}\n{call.output(LINE_CHARS + MARK_CHARS)}" if call.text else title
