@@ -1,7 +1,8 @@
 """What a judge's scores are worth: the public sessions, replayed with one that foresees and with one that guesses."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -9,6 +10,7 @@ import trio
 from benchmarks.arena import shared_sessions
 from benchmarks.figures import Figure
 from jev_tidy.context.messages import blocks_of, shown_text, strings_in
+from jev_tidy.context.projection import Pair
 from jev_tidy.jev.judge import Judge, RulesJudge, ScoreRequest, Verdicts
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.recording import Session, read_recording
@@ -23,7 +25,7 @@ _WINDOW_TOKENS = 200_000
 
 
 class _Foreseeing:
-    """Scores an output high if a later call uses a name or a line of it that nothing in between shows again."""
+    """Scores high the newest call that holds a name or a line which is used later, before anything shows it again."""
 
     name = "jev"
 
@@ -36,11 +38,9 @@ class _Foreseeing:
         for entry in self._entries[self._places[request.case.watermark] + 1 :]:
             needs |= {use for use in _uses(entry) if use not in seen}
             seen += shown_text(entry.message)
-        scores = {}
-        for candidate in request.case.candidates:
-            text = candidate.pairs[0].text
-            scores[candidate.id] = (0.95 if any(need in text for need in needs) else 0.05,)
-        return Verdicts(self.name, scores)
+        texts = {it.id: _text_of(it.pairs[0]) for it in reversed(request.case.candidates)}
+        wanted = {next((it for it, text in texts.items() if need in text), None) for need in needs}
+        return Verdicts(self.name, {it: (0.95 if it in wanted else 0.05,) for it in texts})
 
 
 class _Guessing:
@@ -65,19 +65,21 @@ def judges(_rounds: int) -> Iterator[Figure]:
         )
 
 
-def _replayed(files: list[Path], judge_for) -> tuple[int, float]:
+def _replayed(files: list[Path], judge_for: Callable[[Session], Judge]) -> tuple[int, float]:
     """Returns the turns that miss something, and the bill."""
     turns, bill = 0, 0.0
     for file in files:
         session = read_recording(file, lambda _: None)
         model = Model(session.model.id, _WINDOW_TOKENS, prices=_TARIFF.prices(None))
-        judge: Judge = judge_for(session)
-        timeline = trio.run(
-            simulate, file.name, session.branch, model, Settings(), session.cwd, judge, lambda _: None, _TARIFF.gauge()
-        )
+        play = partial(simulate, judge=judge_for(session), gauge=_TARIFF.gauge())
+        timeline = trio.run(play, file.name, session.branch, model, Settings(), session.cwd)
         turns += timeline.losses.blind_turns
         bill += timeline.bill
     return turns, bill
+
+
+def _text_of(pair: Pair) -> str:
+    return "\n".join([pair.text, *(text for _, text in strings_in(pair.call.arguments))])
 
 
 def _uses(entry: Entry) -> set[str]:

@@ -5,13 +5,20 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 
+from msgspec.structs import replace
+
 from jev_tidy.context.cut_point import cut_point
+from jev_tidy.context.estimate import block_chars, tokens_of
 from jev_tidy.context.messages import call_input, call_paths, first_line, text_of
 from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.policy.calls import is_change
 from jev_tidy.policy.job import Candidate, Job
 from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.receipts import read_receipt
+from jev_tidy.policy.sizes import RECENT_SHARE
+from jev_tidy.policy.timing import fold_aim
 from jev_tidy.policy.whole import Kind, Whole, kept_whole
+from jev_tidy_protocol.entries import Block
 from jev_tidy_protocol.records import RECORD_TYPES
 
 SHORT_TOKENS = 100
@@ -19,9 +26,26 @@ SHORT_TOKENS = 100
 
 
 def old_outputs(job: Job) -> list[Candidate]:
-    """Long results before pi's recent window, less those that are kept whole."""
-    calls, whole = calls_before(job, recent_window(job)), kept_whole(job.view.pairs)
-    return [call for call in calls if call.tokens > SHORT_TOKENS and call.id not in whole.kinds]
+    """Returns what a cut may take: long results before pi's recent window, less those that are kept whole."""
+    return [call for call in _ordinary_calls(job, recent_window(job)) if call.tokens > SHORT_TOKENS]
+
+
+def foldable_outputs(job: Job) -> list[Candidate]:
+    """Returns what competes for part 6 of a fold: the long results and edits before the turns that it keeps."""
+    if job.keep_recent_tokens is not None:
+        kept_tokens = int(RECENT_SHARE * fold_aim(job.now.model, job.options) / job.now.scale)
+        job = replace(job, keep_recent_tokens=min(job.keep_recent_tokens, kept_tokens))
+    calls = _ordinary_calls(job, recent_window(job))
+    return [call for call in calls if call.tokens > SHORT_TOKENS or _is_long_change(call.pairs[0].call)]
+
+
+def _ordinary_calls(job: Job, end: int) -> list[Candidate]:
+    whole = kept_whole(job.view.pairs)
+    return [call for call in calls_before(job, end) if call.id not in whole.kinds]
+
+
+def _is_long_change(call: Block) -> bool:
+    return is_change(call) and tokens_of(block_chars(call)) > SHORT_TOKENS
 
 
 def whole_results(view: Projection, job: Job) -> Whole:

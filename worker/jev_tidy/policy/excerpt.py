@@ -12,10 +12,11 @@ from jev_tidy_protocol.marks import gap_mark
 MARK_CHARS = len(gap_mark("10000 similar lines") + "\n")
 ERROR = re.compile(
     r"(?:Error|Exception)\b|ERROR|FAIL|FATAL|Traceback|panicked|(?:error|fatal|panic)(?:\[\w+\]| \w+\d)?:"
+    r"|command not found|No such file or directory|Permission denied"
     r"|(?<!\d)[1-9]\d* (?:failed|failing|errors?)\b|^E  |^[ \t]*(?:[✗✕✖×●]|not ok )",
     re.MULTILINE,
 )
-"""How compilers, test runners and runtimes report an error. The bare word is too common in the names of tests."""
+"""How compilers, test runners, runtimes and shells report an error. The bare word is common in the names of tests."""
 _PASSED = re.compile(r"\bPASS(?:ED)?\b|^\s*(?:[✓✔√]|ok\s)|\. ok$")
 _REASON = re.compile(r"[\w\]]: +\S|^E  ")
 _ADDRESS = re.compile(r"\w://\w|\b(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{7,}\b")

@@ -53,6 +53,9 @@ class Files:
         files = self.of(pair)
         return bool(files) and all(file.copy and file.copy.result_position > pair.result_position for file in files)
 
+    def may_have_changed_since(self, pair: Pair) -> bool:
+        return any(file.touches and file.touches[-1].result_position > pair.result_position for file in self.of(pair))
+
     def _add(self, pair: Pair) -> None:
         changed = [self._file(path) for path in files_changed(pair)]
         shown = [self._file(path) for path in files_shown(pair)]

@@ -21,6 +21,8 @@ FLAT_SPREAD = 0.1
 """Scores this close together say nothing: identical requests to Jev drift by up to 0.06."""
 _JEV_LOW_SHARE = 0.5
 """Of the median. In published scores, outputs below this were used a quarter as often as the others."""
+_JEV_LOW = 0.15
+"""Beside a sure score, this is low whatever the median: 1 of 28 published outputs under it was used later."""
 _JEV_SURE = 0.7
 """Between the low scores and this, a score foretold nothing."""
 
@@ -76,6 +78,8 @@ def jev_weights(scores: Scores) -> dict[str, float]:
     if not values or round(max(values.values()) - min(values.values()), 6) <= FLAT_SPREAD:
         return {}
     low, sure = _JEV_LOW_SHARE * median(values.values()), max(_JEV_SURE, min(values.values()) + FLAT_SPREAD)
+    if max(values.values()) >= sure:
+        low = max(low, _JEV_LOW)
     return {it: PREFERENCE if score >= sure else 1 / PREFERENCE if score < low else 1 for it, score in values.items()}
 
 

@@ -28,31 +28,32 @@ _Add = Callable[[Page, int], None]
 
 def with_story(page: Page, most_chars: int, most_images: int, is_handoff: bool) -> Page:
     """Returns the page with parts 1 to 5. With its images, it is within `most_chars` unless its opening is not."""
-    page = _fitted(page, most_chars, GIVEN_SHARE, partial(_add_given, most_images=most_images))
+
+    def room(share: float, later_share: float = 0) -> int:
+        """Where little is left, a part shares it with the next."""
+        return int(min(most_chars * share, (most_chars - page.chars) * share / (share + later_share)))
+
+    page = _fitted(page, most_chars, room(GIVEN_SHARE), partial(_add_given, most_images=most_images))
     if is_handoff:
-        page = _fitted(page, most_chars, STANDING_SHARE, _add_standing)
-    page = _fitted(page, most_chars, BINDING_SHARE, _add_binding)
-    # Where the first two parts leave little, the others share it.
-    scale = min(1, (1 - page.chars / most_chars) / (SAID_SHARE + STANDING_SHARE + DONE_SHARE))
-    page = _fitted(page, most_chars, SAID_SHARE * scale, _add_said)
+        page = _fitted(page, most_chars, room(STANDING_SHARE), _add_standing)
+    page = _fitted(page, most_chars, room(BINDING_SHARE), _add_binding)
+    page = _fitted(page, most_chars, room(SAID_SHARE, DONE_SHARE), _add_said)
     if is_handoff:
-        return _fitted(page, most_chars, DONE_SHARE, _add_done)
+        return _fitted(page, most_chars, room(DONE_SHARE), _add_done)
     # Part 4 is written last, so that it need not repeat part 5, but its room is set aside first.
-    standing_chars = len(standing(page.story, int(most_chars * STANDING_SHARE), ()))
-    page = _fitted(
-        page, most_chars - standing_chars, DONE_SHARE * most_chars / (most_chars - standing_chars), _add_done
-    )
-    return _fitted(page, most_chars, STANDING_SHARE, _add_standing)
+    standing_chars = len(standing(page.story, room(STANDING_SHARE, DONE_SHARE), ()))
+    page = _fitted(page, most_chars - standing_chars, room(DONE_SHARE), _add_done)
+    return _fitted(page, most_chars, room(STANDING_SHARE), _add_standing)
 
 
 def with_outputs(page: Page, most_chars: int, weights: Mapping[str, float]) -> Page:
     """Returns the page with part 6. `weights` are Jev's, by the id of an output, and move nothing else."""
-    return _fitted(page, most_chars, 1, partial(_add_outputs, weights=weights))
+    return _fitted(page, most_chars, most_chars, partial(_add_outputs, weights=weights))
 
 
-def _fitted(page: Page, most_chars: int, share: float, add: _Add) -> Page:
+def _fitted(page: Page, most_chars: int, room_chars: int, add: _Add) -> Page:
     """Returns the page after `add`. What the marks between items take is known only then, so it may try again."""
-    room_chars = min(int(most_chars * share), most_chars - page.chars)
+    room_chars = min(room_chars, most_chars - page.chars)
     while room_chars > 0:
         fuller = page.copy()
         add(fuller, room_chars)
@@ -109,18 +110,16 @@ def _add_images(page: Page, item: Item, room_chars: int, most_images: int) -> in
     return count * IMAGE_CHARS
 
 
-def _add_whole(page: Page, item: Item, room_chars: int, margin_chars: int = 0) -> int:
+def _add_whole(page: Page, item: Item, room_chars: int) -> int:
     """Writes it whole, with each later call that may have changed its file, or not at all. Returns the room used."""
     lengths = {item: item.size}
-    cost = page.cost(item, item.size) + margin_chars
+    cost = page.cost(item, item.size)
     for change in page.story.changes_after(item):
         if cost > room_chars:
             break
         lengths[change] = change.size_with_input
         cost += page.cost(change, lengths[change])
-    if cost > room_chars:
-        return 0
-    return sum(page.write(each, length) for each, length in lengths.items()) + margin_chars
+    return sum(page.write(each, length) for each, length in lengths.items()) if cost <= room_chars else 0
 
 
 def _add_binding(page: Page, room_chars: int) -> None:
@@ -157,22 +156,29 @@ def _add_done(page: Page, room_chars: int) -> None:
 def _add_outputs(page: Page, room_chars: int, weights: Mapping[str, float]) -> None:
     """Part 6. What binds and has not yet found room comes before any output."""
     story = page.story
+    for call in reversed(story.instructions):
+        room_chars -= _add_whole(page, call, room_chars)
+    newest_first = story.outputs[::-1]
+    undoubted = [call for call in newest_first if weights.get(call.id, 1) >= 1]
+    running = [call for call in undoubted if call.index >= story.request_index]
+    recalled = [call for call in running if call.name == RECALL_TOOL]
+    room_chars -= _add_each(page, [*reversed(story.reports), *recalled, *running], room_chars)
+    # Jev may be wrong, so what it wants takes at most half of the room that the newest would have.
+    room_chars -= _add_each(page, [call for call in undoubted if weights.get(call.id, 1) > 1], room_chars // 2)
+    _add_each(page, [*undoubted, *newest_first], room_chars)
 
-    def turn_of(call: Call) -> tuple[bool, bool, float, int]:
-        is_running, weight = call.index >= story.request_index, weights.get(call.id, 1)
-        return is_running and call.name == RECALL_TOOL, is_running and weight >= 1, weight, call.index
 
-    seen = {item.text for item in page.whole}
-    outputs = sorted(story.outputs, key=turn_of, reverse=True)
-    for item in [*reversed(story.instructions), *reversed(story.reports), *outputs]:
-        if room_chars < LINE_CHARS:
-            break
-        is_repeat = len(item.text) > SHORT_CHARS and item.text in seen
-        if item not in page.whole and not is_repeat:
-            # It may part a stretch in two, each with a line of its own.
-            room_chars -= _add_whole(page, item, room_chars, 2 * MARK_CHARS)
-            if item in page.whole:
+def _add_each(page: Page, items: Sequence[Item], room_chars: int) -> int:
+    """Writes whole each that fits, unless the same long text stands already. Returns the room used."""
+    seen, used_chars = {item.text for item in page.whole if len(item.text) > SHORT_CHARS}, 0
+    for item in items:
+        cost = page.cost(item, item.size) + 2 * MARK_CHARS  # It may part a stretch in two, each with its mark.
+        if used_chars + cost <= room_chars and item not in page.whole and item.text not in seen:
+            page.write(item, item.size)
+            used_chars += cost
+            if len(item.text) > SHORT_CHARS:
                 seen.add(item.text)
+    return used_chars
 
 
 def _share(page: Page, items: Sequence[Item], room_chars: int, most_chars: float = float("inf")) -> int:

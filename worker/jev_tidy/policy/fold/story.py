@@ -11,7 +11,7 @@ from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import call_paths, calls_of, command_of, image_count, is_fold, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.calls import command_only_looks, files_changed, is_change, only_looks, shows_text
+from jev_tidy.policy.calls import command_only_looks, files_changed, is_change, is_write, only_looks, shows_text
 from jev_tidy.policy.candidates import whole_results
 from jev_tidy.policy.excerpt import MARK_CHARS
 from jev_tidy.policy.files import Files
@@ -207,6 +207,9 @@ class Story:
     def _add_call(self, pair: Pair) -> None:
         call, kind = _call_of(pair, self._job.cwd), self._kinds.get(pair.result.id)
         call.is_instruction = kind in (Kind.INSTRUCTIONS, Kind.TASKS, Kind.PLAN)
+        is_copy = is_write(pair.call) or (call.is_look and not pair.failed)
+        if is_copy and self._files.may_have_changed_since(pair):
+            call.outcome = ", ".join(filter(None, [call.outcome, "the file may have changed since"]))
         if call.id not in self._job.dropped_ids:
             self.calls[call.id] = call
         if not self._add(pair.result, call):

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from jev_tidy.policy import timing
-from jev_tidy.policy.candidates import old_outputs
+from jev_tidy.policy.candidates import foldable_outputs, old_outputs
 from jev_tidy.policy.fold.plan import TOO_LONG, plan_fold
 from jev_tidy.policy.job import Candidate, Decision, Job, Outcome, Plan, Scores, Verdicts
 from jev_tidy.policy.options import Options
@@ -61,7 +63,7 @@ class Tidy(AtLine):
         return f"{text}\nsooner after a long pause, once past {FLOOR_TOKENS:,} tokens" if may_be_early else text
 
     def candidates(self, job: Job) -> list[Candidate]:
-        return old_outputs(job)
+        return foldable_outputs(job) if job.options.fold else old_outputs(job)
 
     def by_rules(self, job: Job) -> Scores:
         """It ranks for itself."""
@@ -85,18 +87,25 @@ class Tidy(AtLine):
         return select(job, verdicts.by_jev)
 
     def plan(self, job: Job, verdicts: Verdicts) -> Outcome:
-        cut = super().plan
         if job.folding == "never":
-            return cut(job, verdicts)
-        if job.folding == "after_cut" and self._may_cut(job) and isinstance(plan := cut(job, verdicts), Plan):
-            return plan
+            return super().plan(job, verdicts)
+        if job.folding == "after_cut" and (cut := self._cut(job, verdicts)):
+            return cut
         fold = plan_fold(job, verdicts.by_jev)
-        if job.folding == "before_cut" and not isinstance(fold, Plan) and self._may_cut(job):
-            return plan if isinstance(plan := cut(job, verdicts), Plan) else fold
+        if job.folding == "before_cut" and not isinstance(fold, Plan):
+            return self._cut(job, verdicts) or fold
         return fold
 
     def checked(self, job: Job, decisions: Sequence[Decision], results_only: bool = True) -> Plan:
         return super().checked(job, decisions, results_only)
 
     def _may_cut(self, job: Job) -> bool:
-        return job.folding in ("after_cut", "before_cut") and not super().foregone(job)
+        return job.folding in ("after_cut", "before_cut") and not super().foregone(_for_cut(job))
+
+    def _cut(self, job: Job, verdicts: Verdicts) -> Plan | None:
+        cut = super().plan(_for_cut(job), verdicts) if self._may_cut(job) else None
+        return cut if isinstance(cut, Plan) else None
+
+
+def _for_cut(job: Job) -> Job:
+    return replace(job, candidates=old_outputs(job))
