@@ -17,6 +17,7 @@ from jev_tidy_protocol.marks import gap_mark
 USER, MODEL = "## User", "## Assistant"
 FAILED = "FAILED"
 _READ_AGAIN = "read this again before you follow it"
+_OLD_TEXT = re.compile(r"old_?(?:text|str)", re.IGNORECASE)
 _SENTENCE = re.compile(r"[^\W\d_][^:=(){}\[\]<>|\t]*[.?!:。？！]\s*$")
 _LIKE_A_HEADING = re.compile(r"^## (?:User|Assistant|Extension|Skill|Summary|Where the work|\d{4}-)", re.MULTILINE)
 
@@ -210,13 +211,13 @@ class Call(Item, kw_only=True, eq=False):
         return gap_mark(f"{len(text)} chars: {_READ_AGAIN}" if self.is_instruction else f"{len(text)} chars")
 
 
-def input_of(call: Block, without: Container[str] = ()) -> str:
-    """Returns the call's main argument, and each other one after its name. Strings stand as they were typed."""
+def input_of(call: Block, paths: Container[str] = (), with_old_text: bool = True) -> str:
+    """Returns the call's main argument, and each other one after its name, less `paths`. Strings stand as typed."""
     main = call_input(call)
-    fields = [
-        (name, value) for name, value in _fields(arguments_of(call)) if name != "timeout" and value not in without
-    ]
-    if len(fields) == 1 and not without:
+    fields = [(name, value) for name, value in _fields(arguments_of(call)) if name != "timeout" and value not in paths]
+    if not with_old_text:
+        fields = [(name, gap_mark() if _OLD_TEXT.match(name) else value) for name, value in fields]
+    if len(fields) == 1 and not paths:
         return fields[0][1].strip()
     fields.sort(key=lambda field: field[1] != main)
     parts = [value.strip() if value == main else f"{name}: {value}" for name, value in fields]

@@ -172,7 +172,7 @@ def _add_each(page: Page, items: Sequence[Item], room_chars: int) -> int:
     """Writes whole each that fits, unless the same long text stands already. Returns the room used."""
     seen, used_chars = {item.text for item in page.whole if len(item.text) > SHORT_CHARS}, 0
     for item in items:
-        cost = page.cost(item, item.size) + 2 * MARK_CHARS  # It may part a stretch in two, each with its mark.
+        cost = page.cost(item, item.size) + MARK_CHARS  # It may part a stretch in two.
         if used_chars + cost <= room_chars and item not in page.whole and item.text not in seen:
             page.write(item, item.size)
             used_chars += cost

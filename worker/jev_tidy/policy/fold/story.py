@@ -64,6 +64,7 @@ class Story:
         self._files = Files(history.pairs, job.cwd, job.home)
         self._whole = whole_results(history, job)
         self._kinds = self._kinds_of_last_copies()
+        self._kept_files = {file for it in self._kinds for file in self._files.of(self._pairs[it])}
         self._prompt: Prompt | None = None
         self._add_all(history)
         self._merge_repeats()
@@ -205,7 +206,8 @@ class Story:
             self.reports.append(note)
 
     def _add_call(self, pair: Pair) -> None:
-        call, kind = _call_of(pair, self._job.cwd), self._kinds.get(pair.result.id)
+        kind, is_of_kept_file = self._kinds.get(pair.result.id), not self._kept_files.isdisjoint(self._files.of(pair))
+        call = _call_of(pair, self._job.cwd, with_old_text=is_of_kept_file)
         call.is_instruction = kind in (Kind.INSTRUCTIONS, Kind.TASKS, Kind.PLAN)
         is_copy = is_write(pair.call) or (call.is_look and not pair.failed)
         if is_copy and self._files.may_have_changed_since(pair):
@@ -263,13 +265,13 @@ def _merged(items: Sequence[T], likeness: Callable[[Item], Hashable]) -> list[T]
     return list(reversed(latest.values()))
 
 
-def _call_of(pair: Pair, cwd: str) -> Call:
-    """An edit that failed changed nothing, so it has only its path."""
+def _call_of(pair: Pair, cwd: str, with_old_text: bool) -> Call:
+    """What an edit replaced matters only beside a copy of the file. An edit that failed has only its path."""
     outcomes = [FAILED] if pair.failed else []
     if image_count(pair.result.message):
         outcomes.append("image")
     paths = files_changed(pair) if is_change(pair.call) else []
-    text = input_of(pair.call, without=paths)
+    text = input_of(pair.call, paths, with_old_text)
     if pair.failed and is_change(pair.call):
         text = ", ".join(call_paths(pair.call)) or text
     return Call(
