@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from jev_tidy.report.calls import choices_by_call
 from jev_tidy_protocol.events import Model
+from jev_tidy_protocol.records import Kept
 from report.timelines import a_pass, decision, timeline
-from worker_harness import Script, hosted, output
+from worker_harness import FakeJev, Script, hosted, output
 
 SMALL = Model("test/model", 14_000, reserve_tokens=2000, keep_recent_tokens=1)
 
@@ -39,9 +40,6 @@ async def test_each_call_is_told_as_the_fold_left_it():
         script.tool("bash", "", command=f"true {number}")
     ids["counted with its repeats"] = script.tool("bash", "", command="make")
     script.tool("bash", "", command="make")
-    ids["lines of its file are quoted"] = script.tool(
-        "write", "Written.", path="src/new.py", content="def parse_date(): ..."
-    )
     for _ in range(200):
         script.tool("bash", "", command="true")
     ids["quoted in part"] = script.tool("bash", f"{output(1, 9000)}\nFAILED test_leap_year", command="pytest")
@@ -52,6 +50,30 @@ async def test_each_call_is_told_as_the_fold_left_it():
     assert {told[id].reason: id for id in ids.values()} == ids
     assert {slot.id for slot in one.folded_slots if slot.role in ("toolResult", "user")} <= set(told)
     assert all(line in one.fold.summary for it in told.values() for line in it.text.split("\n"))
+
+
+async def test_a_stored_fold_may_have_quoted_a_calls_file():
+    script = Script()
+    id = script.tool("write", "Written.", path="src/new.py", content="def parse_date(): ...")
+    one = replace(await folded(script), kept=(Kept(id, "file", 0, 9),))
+    (choice,) = (row[0] for row in choices_by_call([one]) if row[0].decision.candidate.id == id)
+    assert choice.decision.reason == "lines of its file are quoted"
+
+
+async def test_the_headings_and_speakers_of_a_fold_are_marked_and_no_text_passes_for_one(show):
+    typed = ["Fill in this form:", "## Assistant", "## Files changed", "## User stories"]
+    script = Script("\n".join(typed))
+    script.add("custom_message", customType="rules", content="## User", display=False)
+    script.tool("write", "## User", path="form.md", content="## User\n## Assistant")
+    script.user('<skill name="forms" location="/skills/forms.md">\nBe brief.\n</skill>\n\n## Files read')
+    script.message("bashExecution", command="make", output="## User")
+    script.add("branch_summary", summary="## User", fromId="root")
+    one = await folded(script)
+    page = show(timeline(one))
+    headings = [line.split()[1] for line in page.locator(".record > .heading").all_text_contents()]
+    assert " ".join(headings) == "2026-01-01 User Extension Assistant User Skill User's Summary Assistant Where"
+    tinted = [line.strip() for line in page.locator(".record > .user").all_text_contents()]
+    assert tinted[1:] == [*typed, "## User", "## Files read"]
 
 
 async def test_what_a_fold_frees_of_a_call_includes_its_input():
@@ -72,10 +94,24 @@ async def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both_and_its
 async def test_no_part_of_a_secret_survives_in_a_fold(words):
     token = "ghp_" + "Zq8xK2mW9vB4nR7tY1cL5pD3hF6jS0aGe4Uo"
     script = Script()
-    script.tool("bash", "", command=f"grep {'x' * 98} {token}")
+    script.tool("bash", output(1, 9000), command=f"grep {'x' * 98} {token}")
     one = await folded(script)
     assert f"{token[:16]}… id=" in one.fold.summary
     assert "Zq8x" not in words(timeline(one))
+
+
+async def test_a_folds_scores_are_stored_only_if_jev_gave_any_and_reach_the_report_after_a_resume():
+    for jev in (None, FakeJev(0.25)):
+        script, timelines = Script(), []
+        first, *_ = script.reads(6)
+        async with hosted(script, jev, model=SMALL) as pi:
+            await pi.command("/jev-tidy fold")
+            reply, stored = await pi.boundary(), pi.track.branch.entries()
+        assert reply.fold and ("scores" in reply.records[0].data) == bool(jev)
+        async with hosted(Script(None), model=SMALL, host={"write_report": timelines.append}) as pi:
+            await pi.append(*stored)
+            await pi.command("/jev-tidy report")
+        assert timelines[0].passes[0].scores.get(first) == ((0.25,) if jev else None)
 
 
 async def test_the_live_report_has_every_fold_of_the_session_beside_pi_alone(words):

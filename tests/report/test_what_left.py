@@ -2,11 +2,11 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.fold.items import MODEL, USER
-from jev_tidy.policy.fold.page import _FILES
 from jev_tidy.report import page as pages
 from jev_tidy.sim.timeline import Losses, Miss, Point
 from jev_tidy_protocol.edits import FoldDraft
@@ -115,8 +115,16 @@ def test_on_a_phone_the_number_has_a_label_and_a_long_original_lets_the_page_scr
     assert original.evaluate("it => it.scrollHeight == it.clientHeight")
 
 
-def test_the_headings_that_the_planner_writes_are_marked_and_end_the_users_green(show):
-    text = "\n".join([USER, "Go on", MODEL, "|Done", USER, "Stop", _FILES, "### a.py", "|x = 1"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        "## Files under edit, as they stand now (the turns after this record included)",
+        "## Files changed",
+        "## The text of files, as last read or edited (a command may have changed them since)",
+    ],
+)
+def test_the_headings_of_a_stored_fold_are_marked_and_end_the_users_green(show, files):
+    text = "\n".join([USER, "Go on", MODEL, "|Done", USER, "Stop", files, "### a.py", "|x = 1"])
     page = show(timeline(a_pass(kind="fold", fold=FoldDraft(text, None))))
-    expect(page.locator(".record > .heading")).to_have_text([USER, MODEL, USER, _FILES, "### a.py"])
+    expect(page.locator(".record > .heading")).to_have_text([USER, MODEL, USER, files, "### a.py"])
     expect(page.locator(".record > .user")).to_have_text([USER, "Go on", USER, "Stop"])

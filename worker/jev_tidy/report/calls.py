@@ -111,7 +111,7 @@ def _folded(number: int, one: Pass, folded: dict[str, tuple[Candidate, str, int]
         kept = by_id.get(item.id)
         fate = kept.fate if kept else "out" if by_id else "unknown"
         text = one.fold.summary[kept.start : kept.stop] if one.fold and kept else ""
-        # A file's text and a line of names are shared by several calls, so they count for none.
+        # A line of names, or a file's text in a stored fold, is shared by several calls, so it counts for none.
         tokens = text_tokens(text) if fate in ("whole", "part") else 0
         if (fate, tokens) != (was, had_tokens):
             folded[item.id] = item, fate, tokens

@@ -30,7 +30,7 @@ def timeline_of(session: Session, usage: float | None, sent_ahead: Sequence[Exch
     entries = session.branch.entries()
     whole = entries if session.branch.keeps_past else []
     # This worker's own passes have more to show than their records. An undone one is left out.
-    known = {result.record: result for result in session.passes if result.outcome == "applied"}
+    known = [result for result in session.passes if result.outcome == "applied"]
     undone = undone_ids(entries)
     found: dict[str, Pass] = {}
     earlier = None
@@ -39,12 +39,11 @@ def timeline_of(session: Session, usage: float | None, sent_ahead: Sequence[Exch
             found.setdefault(record_id, result)
         earlier = context
     recorded = [
-        known.get(replace(result.record, summary_usd=None))
-        or replace(result, scale=scale if result.scale == 1 else result.scale)
+        _pass_with(result.record, known) or replace(result, scale=scale if result.scale == 1 else result.scale)
         for record_id, result in found.items()
         if record_id not in undone
     ]
-    pending = list(known.values())[-1:] if session.is_pending and session.ledger.hold.hidden_tokens > 0 else []
+    pending = known[-1:] if session.is_pending and session.ledger.hold.hidden_tokens > 0 else []
     fruitless = [result for result in session.passes if result.outcome != "applied"]
     ahead = [replace(_ahead(session, view, sent_ahead), scale=scale)] if sent_ahead else []
     since = "Since the last fold" if view.is_folded else "Since pi's last summary"
@@ -53,6 +52,12 @@ def timeline_of(session: Session, usage: float | None, sent_ahead: Sequence[Exch
     # The counts in what a summary kept are those of a longer context, so the present scale serves throughout.
     chart = Chart(session.model, Gauge(scale), session.ledger.turns - sum(map(_is_response, entries)))
     return chart.follow(entries).drawn_on(Timeline(name=name, line=session.fitted_model().line, passes=tuple(passes)))
+
+
+def _pass_with(record: Record, passes: Sequence[Pass]) -> Pass | None:
+    """Returns the latest pass that made this record. The host adds the cost of a summary."""
+    record = replace(record, summary_usd=None)
+    return next((result for result in reversed(passes) if result.record == record), None)
 
 
 def _is_response(entry: Entry) -> bool:
@@ -112,6 +117,6 @@ def _rebuilt(
             slots = (slot, *(pair.result for pair in pairs if kind == "unit"))
             candidate = Candidate(item.id, kind, item.label, position, slots, sum(s.tokens for s in slots), pairs)
             decisions.append(Decision(candidate, item.action, item.reason, text))
-    scores = {item.id: item.scores for item in record.items if item.scores}
+    scores = {item.id: item.scores for item in record.items if item.scores} | record.scores
     result = Pass(**asdict(record), outcome="applied", turn=turn, failure=record.jev_failure)
     return replace(result, decisions=tuple(decisions), scores=scores)

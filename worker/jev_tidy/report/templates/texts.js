@@ -1,6 +1,11 @@
 // Long texts, dressed when their row is opened: line numbers, a fold's parts, and the words searched for.
 // Lines that came with their own markup would make the file several times larger.
+// The gaps of a stored cut may name line numbers, as in "[… lines 2-36]".
 const GAP = /^\[…(?: (?:lines? )?(?:\d+-)?(\d+)\]$| [^\]]*\]$|\]$)/;
+const USER = /^## User(?: \(.*\))?$/;
+const HEADING =
+  /^## (?:(?:Assistant|User's shell|\d{4}-\d\d-\d\d)$|(?:Extension|Skill) .* \(id=\S+\)$|Summary (?:by )?\(?a model|Where the work stands, )/;
+const STORED_HEADING = /^## (?:Files (?:under edit|changed$|read$)|The text of files)/;
 
 // biome-ignore lint/correctness/noUnusedVariables: report.js follows in the same script
 function dress(row, pattern) {
@@ -82,11 +87,19 @@ function number(original, digest) {
 }
 
 function outline(record) {
+  // Folds of releases 0.2 and 0.3 have no margin for the model's words, and end with the text of files.
+  const hasFiles = !/^.* starts with > /.test(record.textContent);
   let isUser = false;
+  let lastTyped = 0;
   for (const line of lines(record)) {
     const text = line.textContent.trimEnd();
-    const isHeading = /^## (User\b|Assistant$|Files under edit)/.test(text);
-    if (isHeading) isUser = text.startsWith("## User");
+    const isKnown = USER.test(text) || HEADING.test(text) || (hasFiles && STORED_HEADING.test(text));
+    const isHeading = isKnown && line.number > lastTyped;
+    if (isHeading) {
+      isUser = USER.test(text);
+      // A message with headings of its own says how long it is.
+      lastTyped = line.number + Number(/next (\d+) lines, headings included/.exec(text)?.[1] ?? 0);
+    }
     line.classList.toggle("user", isUser);
     line.classList.toggle("heading", isHeading || (!isUser && text.startsWith("### ")));
     line.classList.toggle("gap", GAP.test(text));
