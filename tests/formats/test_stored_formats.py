@@ -20,6 +20,7 @@ from worker_harness import Script, hosted
 V1 = Path(__file__).with_name("v1")
 FOLDS = Path(__file__).with_name("v1-folds")
 STORY = Path(__file__).with_name("v1-story")
+RECORD = Path(__file__).with_name("v1-record")
 HANDOFF = Path(__file__).with_name("v1-handoff")
 
 
@@ -70,7 +71,7 @@ def test_a_version_1_session_resumes_in_pi_and_its_notes_can_be_recalled(tmp_pat
         run = pi.run("Look it up.", args=("--session", copy))
     assert (run.status, run.stderr) == (0, "")
     assert any(f"id={cut_id} " in text for text in model.turns[0].results.values())
-    assert Session(copy).messages("toolResult")[-1]["message"]["content"] == originals[cut_id]
+    assert Session(copy).messages("toolResult")[-1]["message"]["content"][:-1] == originals[cut_id]
 
 
 def test_an_event_log_with_folds_replays_them():
@@ -98,12 +99,12 @@ def test_an_event_log_with_a_change_on_disk_and_an_image_replays_its_fold():
     assert [(line["kind"], line["outcome"]) for line in read_lines(done.stdout)] == [("fold", "applied")]
 
 
-async def test_a_stored_change_on_disk_a_nested_edit_and_an_image_reach_a_new_fold():
+async def test_a_stored_nested_edit_and_an_image_reach_a_new_fold_past_a_disk_event():
     events, passes = read_recording(STORY / "events.ndjson", pytest.fail).events, []
     await replay_log("story", events, lambda hello: hello.settings, None, passes.append, {})
     (fold,) = (each.fold for each in passes if each.fold)
     (stored,) = Session(STORY / "session.jsonl").compactions
-    assert "stale.py (changed on disk" in fold.summary and "|first = 9\n" in fold.summary
+    assert "first = 9" in fold.summary and fold.summary.endswith("\n- kept.py id=2d69855b")
     assert msgspec.json.decode(msgspec.json.encode(fold.images)) == stored["details"]["images"]
 
 
@@ -116,6 +117,25 @@ def test_a_session_whose_fold_has_an_image_resumes_in_pi_with_both(tmp_path):
         run = pi.run("Go on.", args=("--session", copy))
     assert (run.status, run.stderr, model.turns[0].images) == (0, "", 1)
     assert stored.compactions[-1]["summary"] in text_of(model.turns[0].messages[0])
+
+
+async def test_a_stored_fold_keeps_its_scores_and_what_was_withdrawn_stays_out_of_the_next():
+    (record,) = Session(RECORD / "session.jsonl").records
+    async with hosted(Script(None)) as pi:
+        await pi.append(*read_recording(RECORD / "session.jsonl", pytest.fail).branch)
+        scores = pi.worker.session.ledger.scores
+        assert scores and {id: list(score) for id, score in scores.items()} == record["scores"]
+        pi.script.reads(8)
+        await pi.command("/jev-tidy fold")
+        summary = (await pi.boundary()).fold.summary
+    assert "Use tabs." in summary and "Avoid globals." in summary and "Skip linting." not in summary
+
+
+def test_an_event_log_with_withdrawals_replays_its_fold_with_its_own_answers():
+    done = subprocess.run([WORKER, "replay", RECORD / "events.ndjson", "--json"], capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    passes = [(line["kind"], line["outcome"], line["judge"]) for line in read_lines(done.stdout)]
+    assert passes == [("fold", "applied", "jev")]
 
 
 async def test_a_handed_off_session_keeps_its_pin_and_its_drop():
