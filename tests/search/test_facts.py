@@ -29,7 +29,8 @@ def is_answered(fact, hits):
 def test_a_question_as_the_query_finds_its_evidence_three_times_in_five(shared_data):
     answered = []
     for facts in sorted(shared_data.glob("facts/*.json")):
-        (path,) = shared_data.glob(f"*/{facts.stem}.jsonl")
+        paths = (shared_data / folder / f"{facts.stem}.jsonl" for folder in ("sessions", "converted"))
+        (path,) = (each for each in paths if each.exists())
         entries, library = read_recording(path, print).branch, Library()
         turns = [at for at, entry in enumerate(entries) if is_turn(entry.message)]
         branch, length = branch_of([]), 0
