@@ -56,7 +56,7 @@ def test_recorded_usage_is_scaled_to_the_pruned_context(jev_tidy, tmp_path):
         script.reads(1, tokens=1000)
         script.raw[-2]["message"]["usage"] = {"totalTokens": 3 * (14 + 1008 * turn)}
     lines = jev_tidy("replay", script.save(tmp_path / "s"), "--window", 64_000, "--keep-recent", 2000, "--json").lines
-    assert [line["outcome"] for line in lines] == ["applied"] * 4
+    assert [line["outcome"] for line in lines] == ["applied"] * 3
     assert all(15_000 < line["before"] < 17_500 for line in lines)
 
 

@@ -122,4 +122,4 @@ def test_what_the_compact_program_drops_under_prune_can_be_recalled(pi, model, j
     pi.run("Look it up.", args=("--session", new))
 
     assert source_text(0) not in model.turns[-2].results.values()
-    assert source_text(0) in model.turns[-1].results.values()
+    assert any(result.startswith(f"{source_text(0)}\n[the file as") for result in model.turns[-1].results.values())

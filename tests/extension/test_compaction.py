@@ -13,7 +13,7 @@ from pi_harness.model import SUMMARY
 from pi_harness.rpc import wait_until
 
 LISTENER = Path(__file__).with_name("listener.ts")
-ON_TOP = "|The scripted summary."
+ON_TOP = ">The scripted summary."
 COST = {"input": 30, "output": 150, "cacheRead": 3, "cacheWrite": 37.5}
 
 
@@ -80,7 +80,7 @@ def test_compact_gives_a_fold_of_half_the_context_with_the_summary_quoted_on_top
     assert fold.startswith(FOLD_OPENING) and len(fold) / 4 <= record["before"] / 2
     heading, *summary = fold.split("\n\n")[1].splitlines()
     assert "a model's words" in heading
-    assert summary == ["|## Goal", f"{ON_TOP} 🙂 $&", "|## User", "|Delete vendor/.", "|## User", r"|<\/summary>"]
+    assert summary == [">## Goal", f"{ON_TOP} 🙂 $&", ">## User", ">Delete vendor/.", ">## User", r"><\/summary>"]
     prompt = record["kept"][0]
     assert re.fullmatch(rf"## User.*\n{TASK}", fold[prompt["start"] : prompt["stop"]])
     later = fold_in(model.turns[-1])

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from extension.asking import text
 from extension.scenes import NEIGHBOUR, READS_TO_CROSS, converse, next_request, starts_with, words
-from pi_harness import Session, call, reads, source_text, text_of
+from pi_harness import Session, call, reads, source_text
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,7 @@ def test_cx_drops_calls_for_stubs_that_can_be_recalled_but_not_written(pi, model
     assert all(request.is_paired for request in model.turns)
     assert record["dropped"] == "".join(words(model.turns[-1])).count(stub) > 0
     assert 0.25 <= 1 - record["after"] / record["before"] <= 0.5
-    assert text_of(session.results("tidy_recall")[0]) == source_text(0)
+    assert text(session.results("tidy_recall")[0]) == source_text(0)
     assert session.results("write")[0]["isError"]
     assert not (pi.project / "copy.py").exists()
 
@@ -69,7 +70,7 @@ def test_compact_continues_in_a_new_session_and_leaves_the_old_file_alone(pi, mo
     assert words(pruned)[: len(words(whole))] == words(whole)
     assert tokens_after < tokens_before / 2
     assert tokens_after == pytest.approx(pruned.tokens, rel=0.1)
-    assert text_of(pi.session.results("tidy_recall")[0]) == source_text(0)
+    assert text(pi.session.results("tidy_recall")[0]) == source_text(0)
 
 
 def test_compact_writes_nothing_to_disk_for_a_session_that_is_not_saved(pi, model):

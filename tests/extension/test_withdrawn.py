@@ -94,6 +94,18 @@ def test_an_output_that_is_masked_in_requests_stays_out_of_the_fold(pi, model):
     assert "Make a key." in fold and "hunter2" not in fold
 
 
+def test_a_call_stays_when_only_its_result_is_withdrawn(pi, model):
+    pi.extensions.append(CENSOR)
+    with pi.rpc() as rpc:
+        model.script(call("bash", command="touch burrow; echo bad$()gers"), say("Dug."))
+        rpc.prompt("Dig.")
+        rpc.command("/hide badgers")
+        fold = fold_in(fold_now(rpc, pi))
+    result_id = pi.session.messages("toolResult")[0]["id"]
+    assert f"- bash touch burrow; echo bad$()gers id={result_id}" in fold
+    assert "badgers" not in fold and "NO RESULT" not in fold
+
+
 def test_nothing_is_stored_while_nothing_is_withdrawn(pi):
     load_plan_mode(pi)
     with pi.rpc() as rpc:

@@ -20,7 +20,8 @@ async def test_flat_scores_free_the_target_and_no_more_and_the_record_says_so():
         record = reply.records[0].data
         assert record["after"] == pi.view.tokens
         assert all(pi.shown(target).startswith("[jev-tidy cut ") for target in targets(reply))
-    assert share(reply) == pytest.approx(0.4, abs=0.02)
+    freed = share(reply)
+    assert freed - freed / len(reply.edits) < 0.4 <= freed, "a read goes whole, and one fewer would not do"
     assert (reply.records[0].custom_type, record["version"], record["flatScores"]) == ("jev-tidy", 1, True)
     assert (record["cut"], record["dropped"], record["stubTokens"]) == (len(reply.edits), 0, 0)
     assert not targets(reply) & set(results[-2:])

@@ -13,7 +13,7 @@ from worker_harness.host import MODEL
 
 def writes(script, count):
     for number in range(count):
-        script.tool("write", "ok", path=f"{len(script.raw)}.txt", content=output(number))
+        script.tool("write", "ok", path=f"{len(script.raw)}.txt", content=output(f"written {number}"))
     return script
 
 
@@ -76,8 +76,13 @@ async def test_scores_taken_ahead_decide_which_result_gets_room_in_a_fold(autoju
 async def test_only_a_fold_with_something_to_score_depends_on_jev():
     jev = FakeJev()
     jev.status = 401
+    talk = Script()
+    for number in range(16):
+        talk.assistant(output(number))
+        talk.user("Go on")
     for script, on_failure, outcome in (
-        (writes(Script(), 16), "fail", "applied"),
+        (talk, "fail", "applied"),
+        (writes(Script(), 16), "fail", "failed"),
         (mixed(), "fail", "failed"),
         (mixed(), "rules", "applied"),
     ):
@@ -197,7 +202,7 @@ async def test_a_pass_scored_ahead_gives_what_a_replay_gives(kind, autojump_cloc
 
 
 @pytest.mark.parametrize("tool", ["edit", "write"])
-async def test_no_fold_shows_a_line_that_the_last_turn_replaced(tool):
+async def test_a_plan_that_the_last_turn_changed_is_marked_or_gives_way_to_the_new_copy(tool):
     old, new = "RETRY_LIMIT_SECONDS = fetch_default_limit()", output(999, 1000)
     change = {"oldText": old, "newText": new} if tool == "edit" else {"content": new}
     for is_replaced in (False, True):
@@ -206,4 +211,6 @@ async def test_no_fold_shows_a_line_that_the_last_turn_replaced(tool):
         async with hosted(script) as pi:
             await near_the_line(pi, partial(small_write, script))
             script.tool(tool, "ok", path="PLAN.md", **change) if is_replaced else small_write(script)
-            assert (old in (await pi.boundary()).fold.summary) != is_replaced
+            summary = (await pi.boundary()).fold.summary
+            assert (old in summary) != (is_replaced and tool == "write")
+            assert ("PLAN.md → the file may have changed since" in summary) == (is_replaced and tool == "edit")

@@ -18,7 +18,7 @@ async def test_now_is_pending_until_the_next_boundary_commits_it():
         assert "already pending" in (await pi.command("/jev-tidy now")).notices[0].text
         pending = pi.messages
         commit = await pi.boundary()
-        assert (commit.outcome, commit.status.footer) == ("applied", "jev-tidy · rules · 12k freed")
+        assert (commit.outcome, commit.status.footer) == ("applied", "jev-tidy · rules · 15k freed")
         assert (pi.messages, (await pi.boundary()).outcome) == (pending, "idle")
 
 

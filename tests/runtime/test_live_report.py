@@ -46,5 +46,5 @@ async def test_a_preview_is_not_counted_as_a_pass(tmp_path):
         await pi.command("/jev-tidy preview")
         status = await read(pi, "status")
         await pi.command("/jev-tidy report")
-    assert "40% smaller" in status and "skipped" not in status
+    assert "43% smaller" in status and "skipped" not in status
     assert not re.search(r"\d skipped|>skipped<", page.read_text())

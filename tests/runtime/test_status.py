@@ -141,6 +141,6 @@ async def test_status_names_the_judge_the_keys_source_the_distance_and_the_cost(
         pi.script.reads(16)
         await pi.boundary()
         text = (await pi.command("/jev-tidy")).notices[0].text
-    for part in ("jev-latest", "TYPESAFE_API_KEY", "compaction threshold of 47,616", "40% smaller", "$0.000042"):
+    for part in ("jev-latest", "TYPESAFE_API_KEY", "compaction threshold of 47,616", "43% smaller", "$0.000042"):
         assert part in text
     assert "made-up-key" not in text

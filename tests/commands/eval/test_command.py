@@ -109,7 +109,7 @@ def test_on_the_example_it_folds_costs_less_and_loses_no_prompt(run_eval):
 def test_what_was_lost_is_shown_without_its_secrets(run_eval, tmp_path, flags):
     script, token = Script("Log in to staging as admin / Winter2024! please"), "ghp_" + "Zq8xK2mW9vB4nR7tY1cL5pD3"
     settings = f"DB_PASSWORD=open_sesame\nuse {token}\nlimit = retry_budget"
-    script.tool("bash", f"{output('a', 1500)}\n{settings}\n{output('b', 1500)}", command="./settings")
+    script.tool("bash", f"{output('a', 1500)}\n{settings}\n{output('b', 1500)}", command="cat settings")
     script.reads(18)
     for command in ("./login open_sesame", f"./push {'x' * 100} {token}", "grep retry_budget"):
         script.tool("bash", "none", command=command)
