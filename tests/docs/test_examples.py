@@ -117,8 +117,8 @@ def test_the_files_that_the_architecture_names_exist():
         assert (ROOT / name).exists() or (ROOT / "worker" / "jev_tidy" / name).exists(), name
 
 
-def test_the_changelog_opens_with_this_release():
-    assert re.search(r"^## (.*)", PAGES[ROOT / "CHANGELOG.md"], re.M)[1] == __version__
+def test_the_changelogs_latest_release_is_this_one():
+    assert re.search(r"^## (?!Unreleased$)(.*)", PAGES[ROOT / "CHANGELOG.md"], re.M)[1] == __version__
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
