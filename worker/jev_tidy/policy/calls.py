@@ -35,7 +35,7 @@ def only_looks(call: Block) -> bool:
     command = command_of(call)
     if command is None:
         return not _LOOKING_TOOLS.isdisjoint(name_words(call.name)) and "replace" not in name_words(call.name)
-    return command_only_looks(command)
+    return command == "view" or command_only_looks(command)  # An editor's tool takes that as its command.
 
 
 def command_only_looks(command: str) -> bool:

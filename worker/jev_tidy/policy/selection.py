@@ -30,7 +30,7 @@ def select(job: Job, scores: Scores) -> list[Decision]:
         for ranked in ranking:
             if freed_tokens >= (aim_tokens if share else least_tokens):
                 break
-            decision = _cut(ranked, share, aim_tokens - freed_tokens, job.recall)
+            decision = _cut(ranked, share, aim_tokens - freed_tokens, job.most_tokens - freed_tokens, job.recall)
             if 0 < decision.freed_tokens <= job.most_tokens - freed_tokens:
                 made[decision.candidate.id] = decision
                 freed_tokens += decision.freed_tokens
@@ -68,7 +68,7 @@ def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool) -> list[
     return [_cut_to_fit(pair, each_chars, can_recall) for pair in pairs]
 
 
-def _cut(ranked: Ranked, share: float, wanted_tokens: int, recall: bool) -> Decision:
+def _cut(ranked: Ranked, share: float, wanted_tokens: int, most_tokens: int, recall: bool) -> Decision:
     call = ranked.candidate
     chars = char_count(call.pairs[0].text)
     # A caption beside an image stays whole.
@@ -79,7 +79,17 @@ def _cut(ranked: Ranked, share: float, wanted_tokens: int, recall: bool) -> Deci
     reason = "nothing else was left to cut" if ranked.tier > Tier.ORDINARY else ranked.reason
     if shows_text(call.pairs[0]) and room_chars < chars:
         return cut_to(call, "", 0, recall, reason)
-    return _excerpted(call, room_chars, recall, reason)
+    decision = _excerpted(call, room_chars, recall, reason)
+    return decision if decision.freed_tokens <= most_tokens else _filled(decision, room_chars, recall)
+
+
+def _filled(decision: Decision, room_chars: int, recall: bool) -> Decision:
+    """An excerpt of like lines is short whatever its room, so the output's first lines fill the rest."""
+    text, excerpt_chars = decision.candidate.pairs[0].text, char_count(decision.text)
+    head_length = max(0, room_chars - excerpt_chars) * len(text) // max(1, char_count(text))
+    head = text[: text.rfind("\n", 0, head_length) + 1]
+    rest, kept_chars = excerpt(text[len(head) :], excerpt_chars)
+    return cut_to(decision.candidate, head + rest, char_count(head) + kept_chars, recall, decision.reason)
 
 
 def _excerpted(call: Candidate, most_chars: int, recall: bool, reason: str) -> Decision:
