@@ -196,6 +196,8 @@ class Call(Item, kw_only=True, eq=False):
             lines = [self.title(label(self.paths, SHORT_CHARS)), text]
         elif len(self.input.splitlines()) < 2 and len(self.input) <= min(input_chars, SHORT_CHARS):
             lines = [self.title(label(self.input, SHORT_CHARS))]
+        elif self.is_instruction and not self.is_look and len(self.input) > input_chars:  # Such as a list of tasks.
+            lines = [self.title(""), self._left_out(self.input)]
         else:
             lines = [self.title(""), shortened(self.input, input_chars, quoted_input)]
         if self.text:
@@ -203,7 +205,9 @@ class Call(Item, kw_only=True, eq=False):
         return "\n".join(lines)
 
     def output(self, most_chars: int) -> str:
-        if self.is_divisible or len(self.text) <= most_chars:
+        if quoted_size(self.text) <= most_chars:
+            return quoted(self.text)
+        if self.is_divisible:
             return excerpt(self.text, most_chars, quote=quoted)[0]
         return self._left_out(self.text)
 

@@ -24,7 +24,9 @@ _PUBLISHING = re.compile(
     r"|gh (?:pr|release) (?:create|merge)|\w+ (?:run )?publish)(?![\w-])",
     re.MULTILINE,
 )
-_FILTERS = re.compile(r" (?:2>&1|\| ).*")
+_FILTERS = re.compile(
+    r""" 2>&1| \| (?:head|tail|grep|rg|sed|cut|sort|uniq|wc|cat|tee)\b(?:'[^']*'|"[^"]*"|(?! \|)[^;&|\n])*"""
+)
 """What only trims a command's output."""
 
 
