@@ -25,6 +25,8 @@ _LEAST_TOKENS = tokens_of(PASTE_CHARS)
 """A fold has room for one typed message, however low the line."""
 _LEAST_GAIN_SHARE = 0.1
 """A fold that frees less would be due again at once."""
+_STRETCH_CHARS = 60
+"""About what the mark takes that stands for all between two messages."""
 _OPENING_ROLES = ("user", "assistant", "bashExecution", "custom", "branchSummary")
 
 
@@ -79,49 +81,67 @@ class _Drafter:
 
     def draft(self) -> _Draft:
         job, slots = self._job, self._view.slots
+        if job.folding == "everything":
+            return self._before(Projection([]))
         recent_tokens = min(job.keep_recent_tokens or 0, int(self._room_tokens * RECENT_SHARE))
-        recent = [] if job.folding == "everything" else _recent_turns(slots, recent_tokens)
-        draft = self._before(Projection(recent))
+        draft = self._before(Projection(_recent_turns(slots, recent_tokens)))
         # Part 6 begins with the running request. Where all of it fits, its turns stay as they were.
         request = Projection(slots[request_start(slots) :])
-        spare_tokens = min(tokens_of(draft.most_chars), self._room_tokens - draft.recent.tokens) - tokens_of(
-            draft.page.chars
-        )
-        may_grow = recent_tokens and recent and not draft.cuts and request.slots[0].role == "user"
-        if may_grow and 0 < request.tokens - draft.recent.tokens <= spare_tokens:
-            return self._before(request, draft.most_chars)
+        if recent_tokens and self._has_room_for(request, draft):
+            return self._before(request, story_chars=draft.most_chars)
         return draft
 
+    def _has_room_for(self, request: Projection, draft: _Draft) -> bool:
+        """Returns whether the request's earlier turns fit in the room that the draft leaves for part 6."""
+        if draft.cuts or not draft.recent.slots or request.slots[0].role != "user":
+            return False
+        fold_tokens = min(tokens_of(draft.most_chars), self._room_tokens - draft.recent.tokens)
+        spare_tokens = fold_tokens - tokens_of(draft.page.chars)
+        return 0 < request.tokens - draft.recent.tokens <= spare_tokens
+
     def _before(self, recent: Projection, story_chars: int = 0) -> _Draft:
+        """Returns the draft of all before `recent`. Its parts take their shares of `story_chars`, if that is given."""
         job = self._job
         story = Story(self._history, recent.slots, job)
         # The fold grows past its aim before anything that the user gave is shortened.
-        given_tokens = tokens_of(int(_given_chars(story) / GIVEN_SHARE)) + 1
+        given_tokens = _tokens_to_hold_given(story)
         least_tokens = max(_LEAST_TOKENS, int(self._room_tokens * RECENT_SHARE), given_tokens)
         least_tokens = min(self._most_tokens, least_tokens)
-        fullest_tokens = self._fullest_tokens - least_tokens
-        cuts: list[Decision] = []
-        if recent.tokens > fullest_tokens and recent.slots:
-            fitted_tokens = max(self._room_tokens - least_tokens, fullest_tokens // 2)
-            cuts = cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), job.recall)
+        cuts = self._cuts_of(recent, least_tokens)
+        if cuts:
             recent = validated(recent, _edits(cuts), results_only=True)
-            if recent.tokens > fullest_tokens:
-                return self._before(Projection([]))
+        if recent.slots and recent.tokens + least_tokens > self._fullest_tokens:
+            return self._before(Projection([]))
 
         is_handoff = job.destination == "new_session"
-        tokens = (
-            max(HANDOFF_TOKENS, given_tokens) if is_handoff else max(least_tokens, self._room_tokens - recent.tokens)
-        )
+        if is_handoff:
+            tokens = max(HANDOFF_TOKENS, given_tokens)
+        else:
+            tokens = max(least_tokens, self._room_tokens - recent.tokens)
         most_chars = min(self._most_tokens, tokens) * CHARS_PER_TOKEN
         most_images = max(0, _most_images(job) - sum(image_count(slot.message) for slot in recent.slots))
         page = with_story(Page(story, job.recall), story_chars or most_chars, most_images, is_handoff)
-        return _Draft(page, max(most_chars, page.chars) if story_chars else most_chars, recent, tuple(cuts))
+        if story_chars:
+            most_chars = max(most_chars, page.chars)
+        return _Draft(page, most_chars, recent, tuple(cuts))
+
+    def _cuts_of(self, recent: Projection, fold_tokens: int) -> list[Decision]:
+        """Returns the cuts that the recent turns need in order to fit beside a fold of that size."""
+        fullest_tokens = self._fullest_tokens - fold_tokens
+        if recent.tokens <= fullest_tokens:
+            return []
+        fitted_tokens = max(self._room_tokens - fold_tokens, fullest_tokens // 2)
+        return cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), self._job.recall)
 
 
-def _given_chars(story: Story) -> int:
-    changes = {change for item in story.pinned for change in story.changes_after(item)} - story.pinned
-    text_chars = sum(item.size for item in story.given) + sum(change.size_with_input for change in changes)
-    return text_chars + sum(story.images.values()) * IMAGE_CHARS
+def _tokens_to_hold_given(story: Story) -> int:
+    """Returns the size of a fold whose part 1 is whole."""
+    changes = set(story.changes_after(story.pinned)) - story.pinned
+    chars = sum(item.size for item in story.given) + sum(change.size_with_input for change in changes)
+    chars += sum(story.images.values()) * IMAGE_CHARS
+    # Between many short messages, the marks take more than the other parts' share.
+    marks_chars = len(story.given) * _STRETCH_CHARS
+    return tokens_of(max(int(chars / GIVEN_SHARE), chars + marks_chars)) + 1
 
 
 def _edits(cuts: Sequence[Decision]) -> tuple[Replace, ...]:
@@ -151,7 +171,8 @@ def _recent_turns(slots: Sequence[Slot], most_tokens: int) -> Sequence[Slot]:
     start, tokens = len(slots), 0
     for position in reversed(range(len(slots))):
         slot = slots[position]
-        tokens += slot.tokens * (slot.role != "system")
+        if slot.role != "system":
+            tokens += slot.tokens
         if slot.role == "compactionSummary" or (tokens > most_tokens and start < len(slots)):
             break
         if slot.role in _OPENING_ROLES:

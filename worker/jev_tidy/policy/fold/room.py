@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from jev_tidy.context.estimate import IMAGE_CHARS
 from jev_tidy.policy.excerpt import MARK_CHARS
-from jev_tidy.policy.fold.items import Call, Item, Prompt
+from jev_tidy.policy.fold.given import add_given
+from jev_tidy.policy.fold.items import Call, Item
 from jev_tidy.policy.fold.page import Page
 from jev_tidy.policy.fold.standing import standing
 from jev_tidy.policy.notes import RECALL_TOOL
@@ -15,13 +15,11 @@ from jev_tidy.policy.sizes import (
     DONE_SHARE,
     GIVEN_SHARE,
     LINE_CHARS,
-    PASTE_CHARS,
     PREFERENCE,
     SAID_SHARE,
     SHORT_CHARS,
     STANDING_SHARE,
 )
-from jev_tidy_protocol.entries import Image
 
 _Add = Callable[[Page, int], None]
 
@@ -33,7 +31,7 @@ def with_story(page: Page, most_chars: int, most_images: int, is_handoff: bool) 
         """Where little is left, a part shares it with the next."""
         return int(min(most_chars * share, (most_chars - page.chars) * share / (share + later_share)))
 
-    page = _fitted(page, most_chars, room(GIVEN_SHARE), partial(_add_given, most_images=most_images))
+    page = _fitted(page, most_chars, room(GIVEN_SHARE), partial(add_given, most_images=most_images))
     if is_handoff:
         page = _fitted(page, most_chars, room(STANDING_SHARE), _add_standing)
     page = _fitted(page, most_chars, room(BINDING_SHARE), _add_binding)
@@ -53,73 +51,27 @@ def with_outputs(page: Page, most_chars: int, weights: Mapping[str, float]) -> P
 
 def _fitted(page: Page, most_chars: int, room_chars: int, add: _Add) -> Page:
     """Returns the page after `add`. What the marks between items take is known only then, so it may try again."""
-    room_chars = min(room_chars, most_chars - page.chars)
+    left_chars = most_chars - page.chars
+    room_chars = min(room_chars, left_chars)
     while room_chars > 0:
         fuller = page.copy()
         add(fuller, room_chars)
         fuller.measure()
         if fuller.chars <= most_chars:
             return fuller
-        room_chars -= fuller.chars - most_chars + LINE_CHARS
+        room_chars = room_chars * left_chars // (fuller.chars - page.chars) - LINE_CHARS
     return page
-
-
-def _add_given(page: Page, room_chars: int, most_images: int) -> None:
-    """Part 1. The running request and the pins come first, then what was typed, then pastes and images."""
-    story = page.story
-    newest_first = story.given[::-1]
-    firm = [item for item in newest_first if item in story.pinned or item.index >= story.request_index]
-    page.images = []
-    for item in story.images:
-        if isinstance(item, Prompt):
-            item.shown_images = 0
-    for item in sorted(firm, key=lambda item: not isinstance(item, Prompt)):
-        room_chars -= _add_images(page, item, room_chars - item.size, most_images)
-        room_chars -= _add_whole(page, item, room_chars)
-
-    # The first message usually sets the task and its rules, so it outlasts the later ones.
-    lengths: dict[Item, int] = {}
-    for item in dict.fromkeys([*story.given[:1], *newest_first]):
-        if page.cost(item, item.least) > room_chars:
-            break
-        room_chars -= page.cost(item, item.least)
-        lengths[item] = item.least
-    for most_chars in (PASTE_CHARS, room_chars + PASTE_CHARS):
-        for item in (item for item in newest_first if item in lengths):
-            if most_chars > PASTE_CHARS:
-                room_chars -= _add_images(page, item, room_chars, most_images)
-            length = max(lengths[item], min(item.size, most_chars, lengths[item] + room_chars))
-            if item not in page.whole and (item.is_divisible or (length == item.size and item not in firm)):
-                room_chars -= length - lengths[item]
-                lengths[item] = length
-    for item, length in lengths.items():
-        page.write(item, length if length < item.size - MARK_CHARS else item.size)
-    order = {item.id: item.index for item in story.images}
-    page.images.sort(key=lambda image: (order[image.id], image.index))
-
-
-def _add_images(page: Page, item: Item, room_chars: int, most_images: int) -> int:
-    """Shows as many of its images as fit, the last first. Returns the room used."""
-    total = page.story.images.get(item, 0)
-    if not total or any(image.id == item.id for image in page.images):
-        return 0
-    count = max(0, min(total, most_images - len(page.images), room_chars // IMAGE_CHARS))
-    page.images += [Image(item.id, index) for index in range(total - count, total)]
-    if isinstance(item, Prompt):
-        item.shown_images = count
-    return count * IMAGE_CHARS
 
 
 def _add_whole(page: Page, item: Item, room_chars: int) -> int:
     """Writes it whole, with each later call that may have changed its file, or not at all. Returns the room used."""
-    lengths = {item: item.size}
-    cost = page.cost(item, item.size)
-    for change in page.story.changes_after(item):
+    lengths, cost = {}, 0
+    for each, length in page.story.whole_lengths(item):
+        lengths[each] = length
+        cost += page.cost(each, length)
         if cost > room_chars:
-            break
-        lengths[change] = change.size_with_input
-        cost += page.cost(change, lengths[change])
-    return sum(page.write(each, length) for each, length in lengths.items()) if cost <= room_chars else 0
+            return 0
+    return sum(page.write(each, length) for each, length in lengths.items())
 
 
 def _add_binding(page: Page, room_chars: int) -> None:
@@ -154,10 +106,11 @@ def _add_done(page: Page, room_chars: int) -> None:
 
 
 def _add_outputs(page: Page, room_chars: int, weights: Mapping[str, float]) -> None:
-    """Part 6. What binds and has not yet found room comes before any output."""
+    """Part 6. What is pinned or binds, and has not yet found room, comes before any output."""
     story = page.story
-    for call in reversed(story.instructions):
-        room_chars -= _add_whole(page, call, room_chars)
+    pinned = [item for item in story.given if item in story.pinned]
+    for item in reversed([*story.instructions, *pinned]):
+        room_chars -= _add_whole(page, item, room_chars)
     newest_first = story.outputs[::-1]
     undoubted = [call for call in newest_first if weights.get(call.id, 1) >= 1]
     running = [call for call in undoubted if call.index >= story.request_index]
@@ -198,7 +151,7 @@ def _share(page: Page, items: Sequence[Item], room_chars: int, most_chars: float
     def lengths(level: int) -> list[int]:
         return [min(size, int(level * claim)) if level * claim >= least else 0 for _, size, least, claim in claims]
 
-    highest = max((int(size / claim) + 2 for _, size, _, claim in claims), default=1)
+    highest = max((int(max(size, least) / claim) + 2 for _, size, least, claim in claims), default=1)
     level = bisect_right(range(highest), room_chars, key=lambda level: sum(lengths(level))) - 1
     return sum(page.write(claim[0], length) for claim, length in zip(claims, lengths(level), strict=True))
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from jev_tidy.context.slot import Slot
 from jev_tidy.policy.calls import command_only_looks, files_changed, is_change, is_write, only_looks, shows_text
 from jev_tidy.policy.candidates import whole_results
 from jev_tidy.policy.excerpt import MARK_CHARS
-from jev_tidy.policy.files import Files
+from jev_tidy.policy.files import File, Files
 from jev_tidy.policy.fold.items import FAILED, Call, Item, Note, Prompt, Words, input_of
 from jev_tidy.policy.fold.quoting import label
 from jev_tidy.policy.job import Job
@@ -69,16 +69,23 @@ class Story:
         self._add_all(history)
         self._merge_repeats()
 
-    def changes_after(self, item: Item) -> Iterator[Call]:
-        """Yields the later calls that changed, or may have changed, a file that `item` shows."""
-        pair = self._pairs.get(item.id)
-        if pair is None:
-            return
-        for file in self._files.of(pair):
-            start = bisect_right(file.touches, pair.result_position, key=lambda touch: touch.result_position)
+    def changes_after(self, items: Iterable[Item]) -> Iterator[Call]:
+        """Yields the later calls that changed, or may have changed, a file that one of `items` shows."""
+        shown_at: dict[File, int] = {}
+        for pair in (self._pairs[item.id] for item in items if item.id in self._pairs):
+            for file in self._files.of(pair):
+                shown_at[file] = min(pair.result_position, shown_at.get(file, pair.result_position))
+        for file, position in shown_at.items():
+            start = bisect_right(file.touches, position, key=lambda touch: touch.result_position)
             for at in range(start, len(file.touches)):
                 if call := self.calls.get(file.touches[at].result.id):
                     yield call
+
+    def whole_lengths(self, item: Item) -> Iterator[tuple[Item, int]]:
+        """Yields all that must be written, and at what length, for `item` to stand whole."""
+        yield item, item.size
+        for change in self.changes_after([item]):
+            yield change, change.size_with_input
 
     def changed_files(self) -> Iterator[tuple[str, list[Call]]]:
         """Yields the path of each file that was edited or written, with those calls."""
@@ -139,7 +146,7 @@ class Story:
         if item.id in self._job.pinned_ids or self._kinds.get(item.id) == Kind.PIN:
             self.pinned.add(item)
             self.given.append(item)
-        if isinstance(item, Prompt) or item in self.pinned:
+        if isinstance(item, Prompt) or (item in self.pinned and slot.role != "user"):
             self.images[item] = image_count(slot.message)
         return item not in self.pinned
 
@@ -252,6 +259,8 @@ def _likeness(item: Item) -> Hashable:
             return item.name, item.input, item.text, item.outcome
         case Note():
             return item.source, item.text
+        case Prompt():
+            return item.is_cancelled, item.text
     return item.text
 
 
