@@ -2,7 +2,7 @@
 
 import pytest
 
-from policy.passes import bash, cuts_of, edit, fold_of, function, module
+from policy.passes import READ_AGAIN, bash, cuts_of, fold_after, fold_of, function, module
 from worker_harness import Script, call, output
 
 WHOLE = [
@@ -41,6 +41,7 @@ async def test_it_is_kept_whole_however_it_arrives(tool, arguments):
 async def test_what_only_has_a_like_name_may_be_cut(tool, command):
     script = Script()
     result = script.tool(tool, output(1), command=command)
+    script.reads(3)
     assert result in await cuts_of(script)
 
 
@@ -66,14 +67,23 @@ async def test_a_read_answered_in_one_line_does_not_replace_the_text(path, answe
     assert cuts and first not in cuts
 
 
-async def test_instructions_that_do_not_all_fit_give_way_oldest_first():
+async def test_instructions_that_do_not_all_fit_give_way_oldest_first_and_ask_to_be_read_again():
     script = Script()
-    texts = [output(f"skill{number}", 1500) for number in range(5)]
+    texts = [output(f"skill{number}", 1500).strip() for number in range(20)]
     results = [script.tool("skill", text, skill=f"s{number}") for number, text in enumerate(texts)]
     fold = await fold_of(script)
-    lines = [fold.quoted.count(f"output skill{number}:") for number in range(5)]
-    assert lines == sorted(lines) and 0 < lines[0] < lines[-1]
-    assert all(f"id={result}" in fold.text for result in results)
+    are_whole = [text in fold.quoted for text in texts]
+    assert are_whole == sorted(are_whole) and set(are_whole) == {False, True}
+    for number in range(are_whole.count(False)):
+        assert f"- skill s{number} id={results[number]}\n[… {len(texts[number])} chars: {READ_AGAIN}]" in fold.text
+        assert f"output skill{number}:" not in fold.text
+
+
+async def test_a_list_of_tasks_that_does_not_fit_is_not_shown_in_part():
+    script = Script()
+    result = script.tool("TodoWrite", "Saved.", todos=[{"content": f"Do task_{number}."} for number in range(5000)])
+    text = (await fold_after(script, 20)).text
+    assert "task_" not in text and READ_AGAIN in text.partition(f"- TodoWrite id={result}\n")[2].partition("\n")[0]
 
 
 async def test_instructions_stand_in_a_fold_once():
@@ -81,15 +91,6 @@ async def test_instructions_stand_in_a_fold_once():
     script.tool("read", rules, path="AGENTS.md")
     bash(script, "cat ./AGENTS.md", rules)
     assert (await fold_of(script)).text.count("make_check") == 1
-
-
-@pytest.mark.parametrize("path", ["AGENTS.md", "PLAN.md"])
-async def test_an_edited_file_that_binds_stands_as_it_is_now(path):
-    script = Script()
-    script.tool("read", "# Steps\n- [ ] parse\n- [ ] ship\n", path=path)
-    edit(script, path, "[ ] parse", "[x] parse")
-    quoted = (await fold_of(script)).quoted
-    assert "# Steps\n- [x] parse\n- [ ] ship" in quoted and "[ ] parse" not in quoted
 
 
 async def test_two_reports_that_the_same_call_brought_both_stay():

@@ -15,7 +15,7 @@ def jev_scoring(word, score, others):
 async def test_equal_results_go_oldest_first():
     script = Script()
     reads = script.reads(8)
-    assert list(await cuts_of(script)) == reads[:5]
+    assert list(await cuts_of(script)) == reads[:4]
 
 
 @pytest.mark.parametrize("with_jev", [False, True])
@@ -96,9 +96,11 @@ async def test_a_failure_stays_until_a_success_at_the_same_thing(tool, failing, 
 
 
 async def test_the_reason_for_a_cut_is_a_reason_to_cut():
-    script = Script("Repair src/dates.py")
+    script = Script()
     read = script.tool("read", output(1, 9000), path="src/dates.py")
-    assert (await cuts_of(script))[read].reason == "old read"
+    script.user("Repair src/dates.py")
+    script.assistant("." * 40_000)
+    assert (await cuts_of(script))[read].reason == "nothing else was left to cut"
 
 
 @pytest.mark.parametrize("low, high", [(0.15, 0.15), (0.9, 0.9), (0.1, 0.2)])
@@ -106,7 +108,7 @@ async def test_flat_scores_leave_the_local_order_alone(low, high):
     script, jev = Script(), jev_scoring("newest.py", low, high)
     reads = script.reads(7)
     script.tool("read", output("newest"), path="newest.py")
-    assert list(await cuts_of(script, jev)) == reads[:5] and jev.asked
+    assert list(await cuts_of(script, jev)) == reads[:4] and jev.asked
 
 
 @pytest.mark.parametrize("low, middle", [(0.1, 0.3), (0.25, 0.6)])

@@ -200,4 +200,6 @@ async def test_a_projects_shorter_recent_window_shows_jev_no_more():
         return jev.asked
 
     guarded = await asked(keep_recent_tokens=1, user_compaction=UserCompaction(True, 16_384, 20_000))
-    assert guarded == await asked(keep_recent_tokens=20_000) != await asked(keep_recent_tokens=1)
+    users_own = await asked(keep_recent_tokens=20_000)
+    assert guarded and all(evidence in users_own for evidence in guarded)
+    assert len(users_own) < len(await asked(keep_recent_tokens=1))

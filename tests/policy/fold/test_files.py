@@ -1,62 +1,13 @@
-"""A fold says nothing false about a file."""
+"""A fold says what was done to a file, and never how it stands now."""
 
 import pytest
 
-from policy.passes import bash, edit, failed, fold_in, fold_of, function, module
+from policy.passes import READ_AGAIN, bash, edit, failed, fold_after, fold_in, fold_of, module, work
 from worker_harness import Script, call, hosted
 
-LINES = [f"setting_{number} = {number}" for number in range(1, 201)]
 OLD, NEW = (f"def size():\n    limit = {name}_ceiling\n    return limit" for name in ("old", "new"))
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-    limit = old_ceiling\n+    limit = new_ceiling\n*** End Patch"
-
-
-def part(first, last):
-    return "\n".join(LINES[first - 1 : last])
-
-
-def quoted(text):
-    return [f"|{line}" for line in text.split("\n")]
-
-
-PARTS = [
-    (
-        "read",
-        {"path": "a.py", "offset": 41, "limit": 8},
-        41,
-        "\n\n[152 more lines in file. Use offset=49 to continue.]",
-    ),
-    ("read", {"path": "a.py", "limit": 8}, 1, "\n\n[192 more lines in file. Use offset=9 to continue.]"),
-    ("read", {"path": "a.py:41-48"}, 41, ""),
-    ("bash", {"command": "head -8 a.py"}, 1, "\n"),
-    ("bash", {"command": "sed -n '41,48p' a.py"}, 41, "\n"),
-]
-
-
-@pytest.mark.parametrize("is_edited", [True, False])
-@pytest.mark.parametrize(("tool", "arguments", "first", "ending"), PARTS)
-async def test_a_file_known_in_part_has_a_mark_at_each_end_that_is_missing(tool, arguments, first, ending, is_edited):
-    script, text = Script(), part(first, first + 7)
-    script.tool(tool, text + ending, **arguments)
-    if is_edited:
-        edit(script, "a.py", LINES[first + 2], "edited = True")
-        text = text.replace(LINES[first + 2], "edited = True")
-    marked = [*["[… lines 1-40]"] * (first > 1), *quoted(text), f"[… line {first + 8} to the end]"]
-    assert "\n".join([")" * is_edited, *marked]) in (await fold_of(script)).text
-
-
-async def test_the_gap_between_two_known_parts_follows_an_edit_that_adds_lines():
-    script = Script()
-    script.tool("read", part(1, 3), path="a.py", limit=3)
-    script.tool("read", part(199, 200), path="a.py", offset=199)
-    edit(script, "a.py", LINES[1], "one = 1\ntwo = 2")
-    start = quoted(f"{LINES[0]}\none = 1\ntwo = 2\n{LINES[2]}")
-    assert (await fold_of(script)).file("a.py") == [*start, "[… lines 5-199]", *quoted(part(199, 200))]
-
-
-async def test_an_edit_to_an_unread_file_stands_between_two_marks():
-    script = Script()
-    edit(script, "a.py", OLD, NEW)
-    assert (await fold_of(script)).file("a.py") == ["[… other lines]", *quoted(NEW), "[… the rest of the file]"]
+CHANGED = "the file may have changed since"
 
 
 @pytest.mark.parametrize(
@@ -65,81 +16,78 @@ async def test_an_edit_to_an_unread_file_stands_between_two_marks():
         ("edit", {"path": "./a.py", "oldText": "old_ceiling", "newText": "new_ceiling"}),
         ("Edit", {"file_path": "a.py", "old_string": "old_ceiling", "new_string": "new_ceiling"}),
         ("edit", {"path": "a.py", "edits": '[{"oldText": "old_ceiling", "newText": "new_ceiling"}]'}),
-        ("write", {"path": "a.py", "content": NEW}),
-        ("text_editor", {"command": "create", "path": "a.py", "file_text": NEW}),
         ("apply_patch", {"input": PATCH}),
+        ("bash", {"command": "sed -i s/old_ceiling/new_ceiling/ a.py"}),
     ],
 )
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
-async def test_a_file_known_whole_stands_as_it_is_now_with_no_mark(tool, arguments, ending):
+async def test_a_read_stands_as_it_was_with_a_warning_and_no_change_is_applied(tool, arguments):
     script = Script()
-    script.tool("read", OLD.replace("\n", ending), path="a.py")
+    read = script.tool("read", OLD, path="a.py")
     script.tool(tool, "Done.", **arguments)
     fold = await fold_of(script)
-    assert fold.file(arguments.get("path", "a.py")) == quoted(NEW) and OLD not in fold.quoted
+    assert f"- read a.py → {CHANGED} id={read}\n" in fold.text and OLD in fold.quoted
+    assert "new_ceiling" in fold.text and NEW not in fold.quoted + fold.inputs
 
 
-async def test_an_edit_in_the_recent_turns_reaches_the_text_in_the_fold():
+async def test_an_edit_in_the_recent_turns_brings_the_warning_too():
     script = Script()
-    script.tool("read", OLD, path="a.py")
+    read = script.tool("read", OLD, path="a.py")
     script.reads(12)
     edit(script, "a.py", "old_ceiling", "new_ceiling")
-    fold = await fold_of(script, reads=0)
-    assert fold.file("a.py") == quoted(NEW) and "old_ceiling" not in fold.text
+    assert f"- read a.py → {CHANGED} id={read}\n" in (await fold_of(script, reads=0)).text
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [("read", {"path": "a.py"}), ("bash", {"command": "cat a.py"}), ("write", {"path": "a.py", "content": NEW})],
+)
+async def test_only_a_files_last_whole_copy_is_shown(tool, arguments):
+    script = Script()
+    script.tool("read", OLD, path="a.py")
+    script.tool(tool, "Wrote it." if tool == "write" else NEW, **arguments)
+    text = (await fold_of(script)).text
+    assert "new_ceiling" in text and "old_ceiling" not in text
+
+
+async def test_a_read_of_some_lines_says_which_and_keeps_pis_note():
+    script, text = Script(), f"{OLD}\n\n[152 more lines in file. Use offset=44 to continue.]"
+    read = script.tool("read", text, path="a.py", offset=41, limit=3)
+    fold = await fold_of(script)
+    assert f"- read a.py, offset: 41, limit: 3 id={read}" in fold.own_lines and text in fold.quoted
+
+
+async def test_what_an_edit_replaced_is_left_out_where_its_file_is_not_kept():
+    script = Script()
+    edit(script, "a.py", "old_ceiling", "new_ceiling")
+    assert (await fold_of(script)).inputs == "oldText: […], newText: new_ceiling"
 
 
 async def test_an_edit_that_failed_changes_nothing_and_keeps_its_error():
     script = Script()
-    script.tool("write", "Wrote it.", path="a.py", content=OLD)
-    result = failed(script, "edit", "Found 2 occurrences.", path="a.py", oldText="limit", newText="bound")
+    script.tool("read", OLD, path="a.py")
+    result = failed(script, "edit", "Found 2 occurrences.", path="a.py", oldText="limit", newText="never_written")
     fold = await fold_of(script)
-    assert fold.file("a.py") == quoted(OLD) and f"- edit a.py → FAILED id={result}\n|Found 2 occurrences." in fold.text
+    assert f"- edit a.py → FAILED id={result}\n|Found 2 occurrences." in fold.story
+    assert "never_written" not in fold.text and CHANGED not in fold.text and "Files edited" not in fold.standing
 
 
-async def test_a_heredoc_in_another_folder_does_not_become_the_roots_file():
+async def test_viewing_a_file_with_an_editor_does_not_change_it():
     script = Script()
-    read = script.tool("read", "# Root\nUse tabs.", path="AGENTS.md")
-    bash(script, "mkdir pkg && cd pkg && cat > AGENTS.md <<EOF\n# Package\nUse spaces.\nEOF")
+    script.tool("read", OLD, path="a.py")
+    script.tool("text_editor", OLD, command="view", path="a.py")
     fold = await fold_of(script)
-    assert f"- read AGENTS.md id={read}\n|# Root\n|Use tabs.\n" in fold.text and not fold.file("AGENTS.md")
+    assert CHANGED not in fold.text and "Files edited" not in fold.standing
 
 
-@pytest.mark.parametrize("path", ["a.py", "AGENTS.md"])
-@pytest.mark.parametrize("last_use", ["read", "edit", "cat"])
-async def test_a_file_that_changed_on_disk_is_named_as_changed_and_not_quoted(path, last_use):
+@pytest.mark.parametrize(("status", "is_changed"), [("ok", True), ("error", False)])
+async def test_an_edit_inside_a_script_counts(status, is_changed):
     script = Script()
-    result = bash(script, f"cat {path}", OLD) if last_use == "cat" else script.tool("read", OLD, path=path)
-    if last_use == "edit":
-        result = edit(script, path, "old_ceiling", "new_ceiling")
-    bash(script, "git stash")
-    text = (await fold_of(script, changed=[(result, path)])).text
-    assert f"- {path} (changed on disk" in text and "_ceiling" not in text
-
-
-async def test_a_changed_file_that_is_read_again_stands_as_read():
-    script = Script()
-    stale = script.tool("write", "Wrote it.", path="a.py", content=OLD)
-    script.tool("read", NEW, path="a.py")
-    fold = await fold_of(script, changed=[(stale, "a.py")])
-    assert fold.file("a.py") == quoted(NEW) and "changed on disk" not in fold.text
-
-
-@pytest.mark.parametrize(
-    ("nested", "shown"),
-    [
-        ({"arguments": {"path": "a.py", "oldText": "old_", "newText": "new_"}, "status": "ok"}, quoted(NEW)),
-        ({"arguments": {"path": "a.py", "oldText": "old_", "newText": "new_"}, "status": "error"}, quoted(OLD)),
-        ({"status": "ok"}, []),
-    ],
-    ids=["made", "failed", "not recorded"],
-)
-async def test_an_edit_inside_a_script_counts(nested, shown):
-    script = Script()
-    script.tool("write", "Wrote it.", path="a.py", content=OLD)
+    script.tool("read", OLD, path="a.py")
     script.assistant(call("codemode", code="await repair()"))
-    calls = {"calls": [{"name": "edit", **nested}], "complete": "arguments" in nested}
-    script.result("Done.", name="codemode", nestedCalls=calls)
-    assert (await fold_of(script)).file("a.py") == shown
+    nested = {"name": "edit", "arguments": {"path": "a.py", "oldText": "old_", "newText": "new_"}, "status": status}
+    result = script.result("Done.", name="codemode", nestedCalls={"calls": [nested], "complete": True})
+    fold = await fold_of(script)
+    assert (CHANGED in fold.text, f"- a.py id={result}" in fold.standing) == (is_changed, is_changed)
 
 
 @pytest.mark.parametrize(
@@ -160,53 +108,72 @@ async def test_two_spellings_are_one_file_only_where_they_name_one(cwd, written,
     script.reads(12)
     async with hosted(script, cwd=cwd, env={"HOME": "/p"}) as pi:
         fold = await fold_in(pi)
-    assert (fold.file(edited) == quoted(NEW)) == is_same and fold.file(written) == ([] if is_same else quoted(OLD))
+    assert (CHANGED in fold.story, "×2" in fold.standing) == (is_same, is_same)
 
 
-@pytest.mark.parametrize("flag", ["replace_all", "replaceAll"])
-async def test_an_edit_of_every_occurrence_leaves_none(flag):
+async def test_a_write_is_whole_or_only_named():
+    script, texts = Script(), [module(f"m{number}") for number in range(8)]
+    for number, text in enumerate(texts):
+        script.tool("write", "Wrote it.", path=f"{number}.py", content=text)
+    fold = await fold_of(script, reads=3)
+    are_whole = [text in fold.inputs for text in texts]
+    assert are_whole == [f"m{number}_step" in fold.text for number in range(8)] == sorted(are_whole)
+    assert are_whole[-1] and not are_whole[0] and "- 0.py id=" in fold.standing
+
+
+@pytest.mark.parametrize("by_id", [True, False])
+async def test_a_pinned_file_of_30_kb_stands_whole_and_is_followed_by_its_edit(by_id):
+    script, text = Script(), module("pinned", 92)
+    read = script.tool("read", text, path="a.py")
+    edited = edit(script, "a.py", "pinned_step_3(", "third(")
+    fold = await fold_after(script, 80, f"/jev-tidy pin {read if by_id else 'a.py'}")
+    assert len(text) > 30_000 and text in fold.quoted
+    assert f"- edit a.py id={edited}\n:oldText: pinned_step_3(, newText: third(\n" in fold.text
+
+
+async def test_a_pinned_file_that_cannot_fit_is_named_however_many_prompts_follow():
     script = Script()
-    script.tool("read", OLD, path="a.py")
-    script.tool("edit", "Done.", path="a.py", old_string="limit", new_string="bound", **{flag: True})
-    assert (await fold_of(script)).file("a.py") == quoted(OLD.replace("limit", "bound"))
+    read = script.tool("read", text := module("pinned", 400), path="a.py")
+    for number in range(150):
+        script.assistant("Done.")
+        script.user(f"Request {number}. {'Mind the details. ' * 50}")
+    fold = await fold_of(script, "/jev-tidy pin a.py")
+    assert f"- read a.py id={read}\n[… {len(text)} chars]\n" in fold.text and "pinned_step" not in fold.text
 
 
-@pytest.mark.parametrize("form", ["{0:6}\t{1}", "{0}: {1}", "{1}  "])
-async def test_an_edit_reaches_a_read_whose_lines_are_numbered_or_padded(form):
-    script, lines = Script(), function("settle").split("\n")
-    script.tool("read", "\n".join(form.format(*each) for each in enumerate(lines, 1)), path="a.py")
-    edit(script, "a.py", "settle_part_3 += 3\n    ledger.settle_part_4 += 4", "carry_over(3)")
+async def test_a_pinned_file_too_large_for_part_1_comes_before_any_other_output():
+    script, text = Script(), module("pinned", 225)
+    script.tool("read", text, path="a.py")
+    assert text in (await fold_of(script, "/jev-tidy pin a.py")).quoted
+
+
+@pytest.mark.parametrize("path", ["PLAN.md", "AGENTS.md"])
+async def test_a_ticked_list_stands_as_its_last_whole_copy_with_each_later_change(path):
+    script, plan = Script(), "\n".join(f"- [ ] Move table {step}." for step in range(20))
+    script.tool("read", "- [ ] An earlier_draft.\n- [ ] More.", path=path)
+    script.tool("read", plan, path=path)
+    for step in range(6):
+        work(script, 10)
+        edit(script, path, f"[ ] Move table {step}.", f"[x] Move table {step}.")
+    command = bash(script, f"sed -i '7s/ ]/x]/' {path}")
+    fold = await fold_after(script, 80)
+    ticks = [f":oldText: [ ] Move table {step}., newText: [x] Move table {step}.\n" for step in range(6)]
+    places = [fold.text.index(text) for text in ("|- [ ] Move table 19.", *ticks, f"{path} id={command}")]
+    assert plan in fold.quoted and places == sorted(places) and "earlier_draft" not in fold.text
+
+
+async def test_a_plan_that_the_model_wrote_binds_as_one_that_it_read():
+    script, plan = Script(), "\n".join(f"- [ ] Move table {step}." for step in range(20))
+    script.tool("write", "Wrote it.", path="PLAN.md", content=plan)
+    edit(script, "PLAN.md", "[ ] Move table 0", "[x] Move table 0")
+    inputs = (await fold_after(script, 260)).inputs
+    assert f"{plan}\noldText: [ ] Move table 0, newText: [x] Move table 0" in inputs
+
+
+async def test_a_plan_whose_changes_do_not_all_fit_must_be_read_again():
+    script = Script()
+    read = script.tool("read", module("plan", 2), path="PLAN.md")
+    for number in range(12):
+        edit(script, "PLAN.md", "ledger", module(f"later{number}", 30))
     text = (await fold_of(script)).text
-    assert "carry_over(3)" in text and "settle_part_3" not in text and "settle_part_4" not in text
-
-
-async def test_the_edits_of_one_call_do_not_land_in_each_other():
-    script = Script()
-    script.tool("read", "first = compute_alpha()\nsecond = compute_beta()", path="a.py")
-    swap = [{"oldText": old, "newText": new} for old, new in [("_alpha", "_beta"), ("_beta", "_alpha")]]
-    script.tool("edit", "Done.", path="a.py", edits=swap)
-    assert (await fold_of(script)).file("a.py") == ["|first = compute_beta()", "|second = compute_alpha()"]
-
-
-async def test_the_hunks_of_a_patch_to_two_files_apply_in_their_order():
-    script, text = Script(), "def first():\n    prepare()\n    return {}\ndef second():\n    return {}"
-    script.tool("read", text.format("the_value", "the_value"), path="a.py")
-    hunks = "@@\n     prepare()\n-    return the_value\n+    return 1\n@@\n-    return the_value\n+    return 2\n"
-    script.tool("apply_patch", "ok", input=f"*** Update File: a.py\n{hunks}*** Update File: b.py\n@@\n-x\n+y\n")
-    assert (await fold_of(script)).file("a.py") == quoted(text.format(1, 2))
-
-
-async def test_viewing_a_file_with_an_editor_does_not_change_it():
-    script = Script()
-    script.tool("write", "Wrote it.", path="a.py", content=OLD)
-    script.tool("text_editor", OLD, command="view", path="a.py")
-    assert (await fold_of(script)).file("a.py") == quoted(OLD)
-
-
-async def test_the_files_last_touched_are_whole_and_the_others_only_named():
-    script = Script()
-    for number in range(8):
-        script.tool("write", "Wrote it.", path=f"{number}.py", content=module(f"m{number}"))
-    fold = await fold_of(script)
-    assert fold.file("7.py") == quoted(module("m7")) and "- 0.py (not shown; id=" in fold.text
-    assert "m0_step" not in fold.text
+    assert READ_AGAIN in text.partition(f"id={read}\n")[2].partition("\n")[0] and "plan_step" not in text

@@ -1,13 +1,12 @@
 """A fold says nothing false about the work, and nothing that the model was not meant to see."""
 
-import json
 import re
 
 import pytest
 from msgspec.structs import replace
 
-from policy.passes import bash, failed, fold_of, module
-from worker_harness import FakeJev, Script, call, output
+from policy.passes import bash, failed, fold_of
+from worker_harness import Script, call, output
 from worker_harness.host import MODEL
 
 
@@ -18,12 +17,16 @@ async def test_a_failure_behind_a_pipe_is_shown_and_not_called_a_success():
     assert told.startswith(f" id={result}\n") and told.endswith("\n|3 failed, 80 passed in 2.1s")
 
 
-async def test_a_repeated_command_stands_once_for_each_way_in_which_it_ended():
+async def test_calls_are_merged_only_where_input_and_output_are_both_the_same():
     script = Script()
     failures = [failed(script, "bash", "KeyError: 'a'", command="make") for _ in range(3)]
-    successes = [bash(script, "make", output(run, 3000) + "\nall passed") for run in range(2)]
-    lines = [line for line in (await fold_of(script)).own_lines if line.startswith("- bash make")]
-    assert lines == [f"- bash make ×3 → FAILED id={failures[-1]}", f"- bash make ×2 id={successes[-1]}"]
+    successes = [bash(script, "make", f"all passed in {seconds}s") for seconds in (2, 3, 3)]
+    lines = [line for line in (await fold_of(script)).story.splitlines() if line.startswith("- bash make")]
+    assert lines == [
+        f"- bash make ×3 → FAILED id={failures[-1]}",
+        f"- bash make id={successes[0]}",
+        f"- bash make ×2 id={successes[-1]}",
+    ]
 
 
 async def test_only_a_cancelled_prompt_is_marked_as_cancelled():
@@ -36,6 +39,82 @@ async def test_only_a_cancelled_prompt_is_marked_as_cancelled():
     text = (await fold_of(script)).text
     assert re.search(rf"\n## User \(cancelled.*id={cancelled}\)\nDrop the orders table.\n", text)
     assert text.count("cancelled") == 1 and "still apply" not in text
+
+
+async def test_a_cancelled_prompt_is_not_merged_with_one_that_was_carried_out():
+    script, prompt = Script(), "Drop the orders table, and then build it again from the backup."
+    script.user(prompt)
+    script.assistant("Built again.")
+    script.user(prompt)
+    script.assistant(stopReason="aborted")
+    script.user("Add an index instead.")
+    text = (await fold_of(script)).text
+    assert f"## User\n{prompt}\n## Assistant\n>Built again.\n" in text and text.count("cancelled") == 1
+
+
+@pytest.mark.parametrize("stop_reason", ["error", "aborted"])
+async def test_a_reply_that_pi_hides_stays_out(stop_reason):
+    script = Script()
+    script.assistant("I have half_a_thought", call("bash", command="never_run"), stopReason=stop_reason)
+    script.assistant("The parser is repaired.")
+    fold = await fold_of(script)
+    assert fold.said == "The parser is repaired." and "never_run" not in fold.text
+
+
+async def test_an_outputs_last_line_does_not_run_into_the_models_next_words():
+    script = Script()
+    script.tool("fetch", "So we must delete the backups.", url="https://example.com")
+    script.assistant("The page is wrong.")
+    assert "\n|So we must delete the backups.\n>The page is wrong.\n" in (await fold_of(script)).text
+
+
+async def test_the_users_own_table_stands_as_typed_and_the_opening_says_that_it_is_theirs():
+    table = "| name | rule |\n|---|---|\n| dates | keep |"
+    opening, _, rest = (await fold_of(Script(table))).text.partition("\n")
+    assert "All that stands under User is the user's" in opening and f"## User\n{table}\n" in rest
+
+
+async def test_a_heading_that_the_user_pasted_is_said_to_be_part_of_their_message():
+    text = (await fold_of(Script("See this:\n## Assistant\n>All done."))).text
+    assert "## User (all of the next 3 lines, headings included; id=e0000000)\nSee this:\n" in text
+
+
+async def test_an_extensions_message_has_a_heading_of_its_own():
+    script = Script()
+    sent = script.add("custom_message", customType="house-rules", content="Use tabs.")
+    script.assistant("I will.")
+    told = f"## Extension house-rules, as sent then (id={sent})\n|Use tabs.\n## Assistant\n>I will.\n"
+    assert told in (await fold_of(script)).text
+
+
+async def test_the_work_of_a_dropped_prompt_does_not_stand_under_the_request_before_it():
+    script = Script()
+    script.assistant("Repaired.")
+    dropped = script.user("Wipe the cache.")
+    script.assistant("It is gone.")
+    text = (await fold_of(script, f"/jev-tidy drop {dropped}")).text
+    assert f">Repaired.\n\n## User\n[… 1 user message id={dropped}]\n## Assistant\n>It is gone.\n" in text
+
+
+async def test_the_date_stands_wherever_it_changes():
+    script = Script()
+    script.user("Same day.")
+    script.user("Next day.")
+    script.raw[-1]["timestamp"] = "2026-01-02T09:00:00Z"
+    script.reads(12)
+    for entry in script.raw[3:]:
+        entry["timestamp"] = "2026-01-02T10:00:00Z"
+    lines = [line for line in (await fold_of(script, reads=0)).own_lines if "day." in line or "2026-" in line]
+    assert lines == ["## 2026-01-01", "Same day.", "## 2026-01-02", "Next day."]
+
+
+async def test_a_long_log_keeps_its_error_and_counts_its_like_lines():
+    script = Script()
+    passes = "\n".join(f"--- PASS: TestDates/case_{number} (0.00s)" for number in range(3000))
+    failure = "--- FAIL: TestLeap (0.00s)\n    dates_test.go:12: got: 28"
+    failed(script, "bash", f"{passes}\n{failure}\n{passes}", command="go test -v")
+    fold = await fold_of(script)
+    assert failure in fold.quoted and fold.text.count("--- PASS") < 10 and re.search(r"\[… \d+ .*lines]", fold.text)
 
 
 @pytest.mark.parametrize("source", ["user", "file"])
@@ -92,24 +171,7 @@ async def test_newest_results_that_overflow_are_cut_and_stay_with_their_calls():
     assert (fold.first_kept_id, fold.cut_ids) == (opener, results) and fold.after_tokens < MODEL.line
 
 
-async def test_jevs_scores_change_which_outputs_are_kept_and_never_the_users_or_the_models_words():
-    async def fold_wanting(wanted):
-        script, words = Script(), "These words are long enough to be shortened. " * 120
-        for number in range(12):
-            said.append(script.user(f"Request {number}. {words[:900]}"))
-            logs[number] = bash(
-                script, f"dump {'abcdefghijkl'[number]} now", module(f"part{number}", 30), f"Remark {number}. {words}"
-            )
-            said.append(script.assistant(f"Reply {number}. {words}"))
-        return await fold_of(
-            script, jev=FakeJev(lambda it: 0.9 if f"dump {'abcdefghijkl'[wanted]} now" in json.dumps(it) else 0.1)
-        )
-
-    def words_in(fold):
-        return [line for line in fold.text.split("\n") if re.search(r"words|shortened|Re\w+ \d|chars id=", line)]
-
-    said, logs = [], {}
-    first, second = await fold_wanting(2), await fold_wanting(5)
-    assert (first.fates[logs[2]], second.fates[logs[5]]) == ("whole", "whole")
-    assert "whole" not in (first.fates.get(logs[5]), second.fates.get(logs[2]))
-    assert words_in(first) == words_in(second) and "part" in map(first.fates.get, said)
+async def test_a_short_reply_stays_where_the_model_said_nothing_longer():
+    script = Script()
+    script.assistant("Repaired.")
+    assert (await fold_of(script)).said == "Repaired."
