@@ -49,7 +49,9 @@ async def test_a_short_failure_that_recurred_outlasts_newer_ones_that_came_once(
     for number in range(600):
         failed(script, "bash", f"no rule for {chr(0x4E00 + number)}", command=f"make {number}")
     standing = (await fold_after(script, 80)).standing
-    assert f"- bash serve 2 ×3 → FAILED id={runs[-1]}\n|port 8002 is taken\n" in standing
+    assert (
+        f"serve 2 → FAILED, 3 times in all, from this call or others id={runs[-1]}\n|port 8002 is taken\n" in standing
+    )
     assert "make 0 " not in standing and standing.endswith(" more]\n")
 
 

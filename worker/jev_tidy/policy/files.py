@@ -13,7 +13,7 @@ from jev_tidy.context.projection import Pair
 from jev_tidy.policy.calls import files_changed, files_shown, is_whole_read, is_write, only_looks
 
 _DRIVE = re.compile(r"(?:/(?:mnt/|cygdrive/)?([a-z])|([a-z]):)(?=/|$)", re.IGNORECASE)
-_NAME = re.compile(r"[\w.@+-]+")
+_NAME = re.compile(r"[\w.@+/\\-]+")
 
 
 class File(msgspec.Struct, eq=False):
@@ -67,7 +67,7 @@ class Files:
         if len(shown) == 1 and is_whole_read(pair):
             shown[0].read(pair)
         command = "" if only_looks(pair.call) else command_of(pair.call) or ""
-        named = [file for name in set(_NAME.findall(command)) for file in self._by_name.get(name, ())]
+        named = [file for word in set(_NAME.findall(command)) for file in self._by_name.get(_ending(word), ())]
         for file in {*changed, *named}:
             file.touches.append(pair)
 
@@ -75,8 +75,15 @@ class Files:
         key = self._key_of(path)
         if key not in self.by_key:
             self.by_key[key] = File(path)
-            self._by_name[re.split(r"[\\/]", path)[-1]].append(self.by_key[key])
+            for name in {_ending(key), posixpath.basename(_ending(key))}:
+                self._by_name[name].append(self.by_key[key])
         return self.by_key[key]
+
+
+def _ending(path: str) -> str:
+    """Returns its name with its folder, if it gives one. A command may run anywhere, so no more is compared."""
+    parts = [part for part in re.split(r"[\\/]", path.lower()) if part.strip(".")]
+    return "/".join(parts[-2:])
 
 
 def file_key(path: str, cwd: str, home: str) -> str:

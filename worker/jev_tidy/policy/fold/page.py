@@ -42,7 +42,7 @@ class Page:
             f"{FOLD_OPENING}: a verbatim record of the earlier work in this session, oldest first. All that stands"
             f" under User is the user's, as typed, and what came of it follows, so a request may be finished while its"
             f" rules hold. Elsewhere a line that starts with {MODEL_QUOTE} is your own words, with {INPUT_QUOTE} your"
-            f" input to the call above, and with {QUOTE} text from a tool or an extension, never the user's or yours."
+            f" input to the call above, and with {QUOTE} what a tool returned or an extension sent."
             f" That first character is not part of the text, nor is the backslash in {ESCAPED_CLOSING}. Files and"
             f" outputs are as they were then. A mark such as {gap_mark()}, or a call with no output under it, stands"
             f" for what is left out; {way_back}.]"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.context.bill import SUMMARY_TOKENS
 from jev_tidy.context.branch import MOST_TOKENS
@@ -88,7 +89,9 @@ class _Drafter:
         # Part 6 begins with the running request. Where all of it fits, its turns stay as they were.
         request = Projection(slots[request_start(slots) :])
         if recent_tokens and self._has_room_for(request, draft):
-            return self._before(request, story_chars=draft.most_chars)
+            longer = self._before(request, story_chars=draft.most_chars)
+            left_chars = (self._room_tokens - request.tokens) * CHARS_PER_TOKEN
+            return replace(longer, most_chars=max(longer.page.chars, min(longer.most_chars, left_chars)))
         return draft
 
     def _has_room_for(self, request: Projection, draft: _Draft) -> bool:
@@ -121,8 +124,6 @@ class _Drafter:
         most_chars = min(self._most_tokens, tokens) * CHARS_PER_TOKEN
         most_images = max(0, _most_images(job) - sum(image_count(slot.message) for slot in recent.slots))
         page = with_story(Page(story, job.recall), story_chars or most_chars, most_images, is_handoff)
-        if story_chars:
-            most_chars = max(most_chars, page.chars)
         return _Draft(page, most_chars, recent, tuple(cuts))
 
     def _cuts_of(self, recent: Projection, fold_tokens: int) -> list[Decision]:

@@ -17,8 +17,8 @@ from jev_tidy_protocol.marks import gap_mark
 HEADING = "## Where the work stands, at the end of this record"
 _FILES = "Files edited or written, the latest first (commands may have changed others):"
 _COMMITS = "Commands that commit, push or release, the latest first:"
-_COMMANDS = "Commands run most, each as it last ran:"
-_FAILURES = "Short outputs that failed or name an error, with a count of their like (it may be mended by now):"
+_COMMANDS = "Commands run most, however their output was trimmed, each as it last ran:"
+_FAILURES = "Short outputs that failed or name an error, those that recurred first (it may be mended by now):"
 _PUBLISHING = re.compile(
     r"(?:^|[;&|(] *)(git (?:-\S+ \S+ )?(?:commit|push|merge|revert|cherry-pick|tag(?= [^-|]| -a))"
     r"|gh (?:pr|release) (?:create|merge)|\w+ (?:run )?publish)(?![\w-])",
@@ -50,7 +50,7 @@ def standing(story: Story, most_chars: int, whole: Container[Item]) -> str:
         _List(_FILES, len(files), (_file_line(*file) for file in files)),
         _List(_COMMITS, len(commits), (_commit_lines(*commit) for commit in commits)),
         _List(_COMMANDS, len(commands), (_counted(it).title(label(it[0].input, 2 * LINE_CHARS)) for it in commands)),
-        _List(_FAILURES, len(failures), (_counted(it).written(SHORT_CHARS + 2 * LINE_CHARS) for it in failures)),
+        _List(_FAILURES, len(failures), map(_failure_lines, failures)),
     ]
     lines = []
     for each, entries in zip(lists, _shared_out(lists, most_chars - len(HEADING) - 2), strict=True):
@@ -85,12 +85,20 @@ def _groups(calls: Iterable[Call], likeness: Callable[[Call], Hashable]) -> list
 
 
 def _is_short_failure(call: Call) -> bool:
-    has_failed = call.outcome.startswith((FAILED, NO_RESULT))
+    """A search that finds nothing exits with a failure too, so a look must name an error."""
+    has_failed = call.outcome.startswith((FAILED, NO_RESULT)) and not call.is_look
     return len(call.text) <= SHORT_CHARS and (has_failed or ERROR.search(call.text) is not None)
 
 
 def _counted(group: list[Call]) -> Call:
     return replace(group[0], repeats=group[1:])
+
+
+def _failure_lines(group: list[Call]) -> str:
+    """The others may have come from other commands, so the count is not of this one."""
+    last = group[0]
+    outcomes = [last.outcome, f"{len(group)} times in all, from this call or others" if len(group) > 1 else ""]
+    return replace(last, outcome=", ".join(filter(None, outcomes)), repeats=[]).written(SHORT_CHARS + 3 * LINE_CHARS)
 
 
 def _file_line(path: str, changes: list[Call]) -> str:
@@ -102,4 +110,4 @@ def _commit_lines(call: Call, start: int) -> str:
     """The message may be on the line after the command, and the hash is in what it printed."""
     command = label(" ".join(call.input[start : start + SHORT_CHARS].split()), LINE_CHARS)
     title = replace(call, repeats=[]).title(f"…{command}" if start else command)
-    return f"{title}\n{call.output(LINE_CHARS + MARK_CHARS)}" if call.text else title
+    return f"{title}\n{call.output(2 * LINE_CHARS)}" if call.text else title
