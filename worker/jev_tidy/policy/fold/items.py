@@ -155,6 +155,8 @@ class Call(Item, kw_only=True, eq=False):
     """Never that it went well: a pipe hides a failure, so only the output can say."""
     heading: str = MODEL
     is_command: bool = False
+    is_report: bool = False
+    """What it found matters more than how it was asked."""
     is_look: bool = False
     """Its output shows what was there, so a part of it could be taken for the whole."""
     is_instruction: bool = False
@@ -190,7 +192,8 @@ class Call(Item, kw_only=True, eq=False):
 
     def written(self, most_chars: int) -> str:
         room_chars = max(0, most_chars - self._frame_chars)
-        input_chars = min(quoted_size(self.input), max(room_chars // 2, room_chars - quoted_size(self.text)))
+        input_chars = min(room_chars // 2, SHORT_CHARS) if self.is_report else room_chars // 2
+        input_chars = min(quoted_size(self.input), max(input_chars, room_chars - quoted_size(self.text)))
         if self.paths:  # A part of what was written could be taken for the file too.
             text = quoted_input(self.input) if len(self.input) <= input_chars else self._left_out(self.input)
             lines = [self.title(label(self.paths, SHORT_CHARS)), text]

@@ -35,7 +35,7 @@ def with_story(page: Page, most_chars: int, most_images: int, is_handoff: bool) 
     if is_handoff:
         page = _fitted(page, most_chars, room(STANDING_SHARE), _add_standing)
     page = _fitted(page, most_chars, room(BINDING_SHARE), _add_binding)
-    page = _fitted(page, most_chars, room(SAID_SHARE, DONE_SHARE), _add_said)
+    page = _fitted(page, most_chars, room(SAID_SHARE, STANDING_SHARE), _add_said)
     if is_handoff:
         return _fitted(page, most_chars, room(DONE_SHARE), _add_done)
     # Part 4 is written last, so that it need not repeat part 5, but its room is set aside first.

@@ -228,6 +228,7 @@ class Story:
         elif call.is_instruction:
             self.instructions.append(call)
         elif kind is not None:
+            call.is_report = True
             self.reports.append(call)
         else:
             is_outdated = call.id in self._whole.outdated
