@@ -1,6 +1,6 @@
 """Plans a fold: where the recent turns start, and the record of all that comes before them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -49,8 +49,9 @@ def plan_fold(job: Job, scores: Scores) -> Outcome:
     # A draft does not keep its id, so the recent turns cannot start at one.
     drafted = {draft.id for draft in job.drafts}
     view = Projection([slot for slot in job.view.slots if slot.id not in drafted], job.view.system)
-    draft = _Drafter(job, view).draft()
-    page = with_outputs(draft.page, draft.most_chars, jev_weights(job.earlier_scores | scores))
+    weights = jev_weights(job.earlier_scores | scores)
+    draft = _Drafter(job, view).draft(weights)
+    page = with_outputs(draft.page, draft.most_chars, weights)
     text, kept = page.finished()
     if char_count(text) > draft.most_chars:
         return Failed("the fold would be larger than its share")
@@ -80,15 +81,16 @@ class _Drafter:
         self._most_tokens = max(_LEAST_TOKENS, int(line_tokens * FOLD_SHARE))
         self._fullest_tokens = int(line_tokens * FULLEST_SHARE) - system_tokens
 
-    def draft(self) -> _Draft:
+    def draft(self, weights: Mapping[str, float]) -> _Draft:
         job, slots = self._job, self._view.slots
         if job.folding == "everything":
             return self._before(Projection([]))
         recent_tokens = min(job.keep_recent_tokens or 0, int(self._room_tokens * RECENT_SHARE))
         draft = self._before(Projection(_recent_turns(slots, recent_tokens)))
-        # Part 6 begins with the running request. Where all of it fits, its turns stay as they were.
+        # Part 6 begins with the running request. Where all of it fits and is wanted, its turns stay as they were.
         request = Projection(slots[request_start(slots) :])
-        if recent_tokens and self._has_room_for(request, draft):
+        is_doubted = any(weights.get(slot.id, 1) < 1 for slot in request.slots)
+        if recent_tokens and not is_doubted and self._has_room_for(request, draft):
             longer = self._before(request, story_chars=draft.most_chars)
             left_chars = (self._room_tokens - request.tokens) * CHARS_PER_TOKEN
             return replace(longer, most_chars=max(longer.page.chars, min(longer.most_chars, left_chars)))
