@@ -53,8 +53,8 @@ async def test_a_file_under_edit_outlasts_newer_ones():
 @pytest.mark.parametrize(
     "tool, text, arguments, reason",
     [
-        ("read", output("new"), {"path": "./a.py"}, "file since read again"),
-        ("write", "Wrote it.", {"path": "a.py"}, "file since rewritten"),
+        ("read", output("new"), {"path": "./a.py"}, "a later copy stands"),
+        ("write", "Wrote it.", {"path": "a.py", "content": "new"}, "a later copy stands"),
         ("read", "one\ntwo", {"path": "a.py", "offset": 40}, None),
         ("read", "one\ntwo", {"path": "a.py", "limit": 2}, None),
         ("read", "one\n\n[Showing lines 1-1 of 90. Use offset=2 to continue.]", {"path": "a.py"}, None),

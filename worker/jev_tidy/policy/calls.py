@@ -9,8 +9,11 @@ from jev_tidy_protocol.entries import Block
 READ_TOOL = "read"
 COMMAND_CHARS = 2000
 """A longer command holds a script, not the names of files to print."""
-_PRINTER = re.compile(r"(?:^|[;&\n])[ \t]*(?:cat|sed -n|head|nl|bat|type|Get-Content) ([^;&|<>\n]*)")
-_FILE = re.compile(r"\.(?!(?:log|out)$)[A-Za-z]\w*$")
+_PRINTER = re.compile(
+    r"(?:^|[;&|(\n]|\bdo|\bthen)[ \t]*(?:cat|sed(?! +-i)|awk|head|tail|nl|bat|less|more|type|Get-Content|git show) "
+    r"([^;&|>\n]*)(?=[;&|\n]|$|(?<=2)>)"
+)
+_FILE = re.compile(r"\.[A-Za-z]\w*$")
 _MORE_TO_READ = re.compile(r"[\[.].{0,200} Use offset=\d+ to continue.{0,12}$")
 """The last line of a read that stops short. pi puts a blank line before it."""
 
@@ -80,12 +83,14 @@ def _paths_changed(call: Block) -> list[str]:
 
 def files_shown(pair: Pair) -> list[str]:
     """The files whose text is the output, whether the read tool or a shell command printed them. Logs are not files."""
-    if pair.failed:
-        return []
-    if pair.call.name == READ_TOOL:
-        return [path for path in call_paths(pair.call) if not path.endswith((".log", ".out"))]
-    printed = " ".join(_PRINTER.findall((command_of(pair.call) or "")[:COMMAND_CHARS]))
-    return [word for word in printed.replace('"', " ").replace("'", " ").split() if _FILE.search(word)]
+    paths = call_paths(pair.call) if pair.call.name == READ_TOOL else filter(_FILE.search, words_printed(pair.call))
+    return [] if pair.failed else [path for path in paths if not path.endswith((".log", ".out"))]
+
+
+def words_printed(call: Block) -> list[str]:
+    """Returns the arguments of each command in it that prints files."""
+    printed = " ".join(_PRINTER.findall((command_of(call) or "")[:COMMAND_CHARS]))
+    return [word.strip("'\"") for word in printed.split()]
 
 
 def file_lines(pair: Pair) -> range | None:
@@ -100,19 +105,13 @@ def file_lines(pair: Pair) -> range | None:
     return range(first, first + text.count("\n") + 1 - 2 * stops_short(text))
 
 
-def reads_to_the_end(pair: Pair) -> bool:
-    numbers = file_lines(pair)
-    if numbers is None or stops_short(pair.text):
-        return False
-    limit = pair.call.arguments.get("limit")
-    return not isinstance(limit, int | float) or len(numbers) < limit
-
-
 def is_whole_read(pair: Pair) -> bool:
     """Whether the model still sees the file from its first line to its last."""
     if _PLAIN_PRINT.fullmatch(command_of(pair.call) or ""):
         return "Full output: " not in pair.text.rpartition("\n")[2]  # pi keeps only the end of a long output.
-    return reads_to_the_end(pair) and 1 in (file_lines(pair) or ())
+    numbers, limit = file_lines(pair) or (), arguments_of(pair.call).get("limit")
+    is_limited = isinstance(limit, int | float) and len(numbers) >= limit
+    return 1 in numbers and not is_limited and not stops_short(pair.text)
 
 
 def stops_short(text: str) -> bool:

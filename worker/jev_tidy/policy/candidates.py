@@ -27,7 +27,7 @@ SHORT_TOKENS = 100
 
 def old_outputs(job: Job) -> list[Candidate]:
     """Returns what a cut may take: long results before pi's recent window, less those that are kept whole."""
-    return [call for call in _ordinary_calls(job, recent_window(job)) if call.tokens > SHORT_TOKENS]
+    return [call for call in _ordinary_calls(job) if call.tokens > SHORT_TOKENS]
 
 
 def foldable_outputs(job: Job) -> list[Candidate]:
@@ -35,13 +35,13 @@ def foldable_outputs(job: Job) -> list[Candidate]:
     if job.keep_recent_tokens is not None:
         kept_tokens = int(RECENT_SHARE * fold_aim(job.now.model, job.options) / job.now.scale)
         job = replace(job, keep_recent_tokens=min(job.keep_recent_tokens, kept_tokens))
-    calls = _ordinary_calls(job, recent_window(job))
+    calls = _ordinary_calls(job)
     return [call for call in calls if call.tokens > SHORT_TOKENS or _is_long_change(call.pairs[0].call)]
 
 
-def _ordinary_calls(job: Job, end: int) -> list[Candidate]:
+def _ordinary_calls(job: Job) -> list[Candidate]:
     whole = kept_whole(job.view.pairs)
-    return [call for call in calls_before(job, end) if call.id not in whole.kinds]
+    return [call for call in calls_before(job, recent_window(job)) if call.id not in whole.kinds]
 
 
 def _is_long_change(call: Block) -> bool:

@@ -28,12 +28,6 @@ class File(msgspec.Struct, eq=False):
     was_refused: bool = False
     """Its latest read was answered with one line, such as "unchanged", in place of the text."""
 
-    def read(self, pair: Pair) -> None:
-        is_one_line = "\n" not in pair.text.strip()
-        self.was_refused = is_one_line and self.copy is not None
-        if not self.was_refused:
-            self.copy = pair
-
 
 class Files:
     def __init__(self, pairs: Iterable[Pair], cwd: str, home: str) -> None:
@@ -65,7 +59,10 @@ class Files:
             if is_write(pair.call):
                 file.copy = pair
         if len(shown) == 1 and is_whole_read(pair):
-            shown[0].read(pair)
+            file = shown[0]
+            file.was_refused = file.copy is not None and "\n" not in pair.text.strip()
+            if not file.was_refused:
+                file.copy = pair
         command = "" if only_looks(pair.call) else command_of(pair.call) or ""
         named = [file for word in set(_NAME.findall(command)) for file in self._by_name.get(_ending(word), ())]
         for file in {*changed, *named}:

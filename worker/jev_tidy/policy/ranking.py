@@ -8,9 +8,9 @@ from statistics import median
 import msgspec
 
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import call_paths, own_words
+from jev_tidy.context.messages import arguments_of, call_paths, own_words
 from jev_tidy.context.projection import Projection
-from jev_tidy.policy.calls import READ_TOOL, files_shown, is_whole_read
+from jev_tidy.policy.calls import READ_TOOL, files_shown
 from jev_tidy.policy.files import Files
 from jev_tidy.policy.job import Candidate, Job, Scores
 from jev_tidy.policy.sizes import LINE_CHARS, PREFERENCE
@@ -45,15 +45,18 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
 def rank(job: Job, scores: Scores) -> list[Ranked]:
     """Returns every candidate, the first to go first."""
     view = job.view
-    spent = dict.fromkeys(kept_whole(view.pairs).outdated, "a later copy stands") | _overtaken(view)
+    outdated = kept_whole(view.pairs).outdated
+    passed_at = {aim: pair.result_position for pair in view.pairs if not pair.failed for aim in _aims(pair.call)}
     all_files = Files(view.pairs, job.cwd, job.home)
     request_position, request = _standing_request(view)
     weights = jev_weights(scores)
 
     def place(call: Candidate) -> tuple[Tier, str]:
         pair, files, weight = call.pairs[0], all_files.of(call.pairs[0]), weights.get(call.id, 1)
-        if call.id in spent:
-            return Tier.SPENT, spent[call.id]
+        if pair.failed and all(passed_at.get(aim, 0) > pair.result_position for aim in _aims(pair.call)):
+            return Tier.SPENT, "failure since fixed"
+        if call.id in outdated or (files_shown(pair) and all_files.is_outdated(pair)):
+            return Tier.SPENT, "a later copy stands"
         if call.position < request_position and any(_names(request, path) for path in files_shown(pair)):
             return Tier.ASKED_FOR, "the latest request names this file"
         if any(file.was_refused for file in files):
@@ -103,31 +106,9 @@ def _names(text: str, path: str) -> bool:
     return re.search(rf"(?:(?<![\w/-])|{folder}/|\./){name}(?![\w-])", text, re.ASCII) is not None
 
 
-def _overtaken(view: Projection) -> dict[str, str]:
-    """By result id, why a later call has made it out of date."""
-    reasons = {}
-    replaced: dict[str, str] = {}
-    passed: set[str] = set()
-    for pair in reversed(view.pairs):
-        tool, paths = pair.call.name, [posixpath.normpath(path) for path in call_paths(pair.call)]
-        aims = _aims(pair.call, paths)
-        if pair.failed:
-            if aims <= passed:
-                reasons[pair.result.id] = "failure since fixed"
-            continue
-        passed |= aims
-        for path in paths if len(paths) == 1 else ():
-            if tool == READ_TOOL and path in replaced:
-                reasons[pair.result.id] = replaced[path]
-            elif tool == "write" or (is_whole_read(pair) and "\n" in pair.text.strip()):
-                # One line may only say that the file is unchanged.
-                replaced[path] = "file since rewritten" if tool == "write" else "file since read again"
-    return reasons
-
-
-def _aims(call: Block, paths: list[str]) -> set[str]:
+def _aims(call: Block) -> set[str]:
     """What a call tries to do, less what a second try corrects: an edit's old text, a timeout, a range of lines."""
-    arguments = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
+    arguments, paths = arguments_of(call), [posixpath.normpath(path) for path in call_paths(call)]
     edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
     aims = [edit["newText"] for edit in edits if isinstance(edit, dict) and "newText" in edit]
     whole = arguments.get("command") or (call.name in (READ_TOOL, "write") and paths) or sorted(arguments.items())

@@ -10,6 +10,7 @@ import msgspec
 from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import arguments_of, call_input, call_paths, name_words, text_of
 from jev_tidy.context.projection import Pair
+from jev_tidy.policy.calls import words_printed
 
 _INSTRUCTION_FILE = re.compile(
     r"(?:^|[/:])(?:(?:agents?|claude|gemini|qwen|codex|skill|system|append_system|conventions)(?:\.\w+)?\.md"
@@ -20,11 +21,7 @@ _PLAN_FILE = re.compile(
     r"(?:^|[/_.-])(?:plans?|planning|todos?|tasks)(?:[/_.-][^/]*)?\.(?:md|markdown|txt|org|rst)$|(?:^|/)(?:PLAN|TODO)$",
     re.IGNORECASE,
 )
-_PRINTER = re.compile(
-    r"(?:^|[;&|(\n]|\bdo|\bthen)[ \t]*(?:cat|sed(?! +-i)|awk|head|tail|nl|bat|less|more|type|Get-Content|git show) "
-    r"([^;&|>\n]*)(?=[;&|\n]|$|(?<=2)>)"
-)
-_COMMAND_CHARS, _OPENING_CHARS = 2000, 100
+_OPENING_CHARS = 100
 _SKILL_WORDS = {"skill", "skills", "instruction", "instructions", "rules", "guidelines", "playbook"}
 _ANSWER_WORDS = {"question", "questions", "questionnaire", "ask", "askuser", "clarify", "clarification", "interview"}
 _ANSWER_WORDS |= {"elicit", "elicitation", "qna", "human", "confirm", "feedback"}
@@ -95,9 +92,7 @@ def _kind_of(pair: Pair) -> tuple[Kind, str | None] | None:
     """With what two copies have in common, or None where each result stands by itself."""
     call, arguments = pair.call, arguments_of(pair.call)
     reads = "read" in call.name.lower() or "view" in call.name.lower()
-    printed = " ".join(_PRINTER.findall(call_input(call)[:_COMMAND_CHARS])) if "command" in arguments else ""
-    paths = call_paths(call) if reads else [word.strip("'\"") for word in printed.split()]
-    for path in paths:
+    for path in call_paths(call) if reads else words_printed(call):
         path = posixpath.normpath(path.replace("\\", "/"))
         kind = Kind.INSTRUCTIONS if _INSTRUCTION_FILE.search(path[-200:]) else Kind.PLAN if is_plan(path) else None
         if kind:

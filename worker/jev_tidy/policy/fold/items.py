@@ -32,24 +32,41 @@ class Item(msgspec.Struct, kw_only=True, eq=False):
     """Its claim on room, beside others of its part and age."""
     repeats: list["Item"] = []
     """The earlier items that are just the same, and for which it stands."""
+    heading: str = ""
+    """The one that it stands under, or empty if it brings its own."""
+    is_instruction: bool = False
+
+    @property
+    def frame_chars(self) -> int:
+        """What its own heading or title takes."""
+        return 0
 
     @property
     def size(self) -> int:
         """About what it takes whole."""
-        raise NotImplementedError
+        return self.frame_chars + quoted_size(self.text)
 
     @property
     def least(self) -> int:
         """In less than this it says nothing, and is left out."""
-        raise NotImplementedError
+        return min(self.size, self.frame_chars + LINE_CHARS)
 
     @property
     def is_divisible(self) -> bool:
         """Whether a part of its text may stand without the rest."""
-        return True
+        return not self.is_instruction
 
     def written(self, most_chars: int) -> str:
         raise NotImplementedError
+
+    def output(self, most_chars: int) -> str:
+        """Returns its text, quoted: whole, as an excerpt, or as a mark."""
+        if quoted_size(self.text) <= most_chars:
+            return quoted(self.text)
+        return excerpt(self.text, most_chars, quote=quoted)[0] if self.is_divisible else self._left_out(self.text)
+
+    def _left_out(self, text: str) -> str:
+        return gap_mark(f"{len(text)} chars: {_READ_AGAIN}" if self.is_instruction else f"{len(text)} chars")
 
     @property
     def times(self) -> str:
@@ -59,9 +76,7 @@ class Item(msgspec.Struct, kw_only=True, eq=False):
 class Words(Item, kw_only=True, eq=False):
     """Something that the model said."""
 
-    @property
-    def size(self) -> int:
-        return quoted_size(self.text)
+    heading: str = MODEL
 
     @property
     def least(self) -> int:
@@ -116,31 +131,13 @@ class Note(Item, kw_only=True, eq=False):
     """An extension's message, a summary of pi's, or a skill that the user invoked."""
 
     source: str
-    is_instruction: bool = False
 
     @property
-    def size(self) -> int:
-        return self._frame_chars + quoted_size(self.text)
-
-    @property
-    def least(self) -> int:
-        return min(self.size, self._frame_chars + LINE_CHARS)
-
-    @property
-    def is_divisible(self) -> bool:
-        return not self.is_instruction
-
-    @property
-    def _frame_chars(self) -> int:
+    def frame_chars(self) -> int:
         return len(f"## {self.source} {self.times} (id={self.id})\n{MODEL}")
 
     def written(self, most_chars: int) -> str:
-        if most_chars >= self.size:
-            text = quoted(self.text)
-        elif self.is_instruction:
-            text = gap_mark(f"{len(self.text)} chars: {_READ_AGAIN}")
-        else:
-            text, _ = excerpt(self.text, most_chars - self._frame_chars, quote=quoted)
+        text = self.output(most_chars - self.frame_chars)
         return " ".join(filter(None, ["##", self.source, self.times, f"(id={self.id})\n{text}"]))
 
 
@@ -159,15 +156,14 @@ class Call(Item, kw_only=True, eq=False):
     """What it found matters more than how it was asked."""
     is_look: bool = False
     """Its output shows what was there, so a part of it could be taken for the whole."""
-    is_instruction: bool = False
 
     @property
     def size(self) -> int:
-        return self._frame_chars + quoted_size(self.input) + quoted_size(self.text)
+        return self.frame_chars + quoted_size(self.input) + quoted_size(self.text)
 
     @property
     def least(self) -> int:
-        return min(self.size, self._frame_chars + min(len(self.input), LINE_CHARS) + LINE_CHARS)
+        return min(self.size, self.frame_chars + min(len(self.input), LINE_CHARS) + LINE_CHARS)
 
     @property
     def is_divisible(self) -> bool:
@@ -176,14 +172,14 @@ class Call(Item, kw_only=True, eq=False):
     @property
     def size_with_input(self) -> int:
         """What it takes with all of its input, and a short excerpt of its output."""
-        return min(self.size, self._frame_chars + 2 * max(quoted_size(self.input), SHORT_CHARS))
+        return min(self.size, self.frame_chars + 2 * max(quoted_size(self.input), SHORT_CHARS))
 
     @property
     def subject(self) -> str:
         return label(self.paths or self.input, LINE_CHARS)
 
     @property
-    def _frame_chars(self) -> int:
+    def frame_chars(self) -> int:
         return len(f"- {self.name} {self.paths} {self.times} → {self.outcome} id={self.id}")
 
     def title(self, subject: str) -> str:
@@ -191,7 +187,7 @@ class Call(Item, kw_only=True, eq=False):
         return " ".join(filter(None, ["-", self.name, subject, self.times, outcome, f"id={self.id}"]))
 
     def written(self, most_chars: int) -> str:
-        room_chars = max(0, most_chars - self._frame_chars)
+        room_chars = max(0, most_chars - self.frame_chars)
         input_chars = min(room_chars // 2, SHORT_CHARS) if self.is_report else room_chars // 2
         input_chars = min(quoted_size(self.input), max(input_chars, room_chars - quoted_size(self.text)))
         if self.paths:  # A part of what was written could be taken for the file too.
@@ -206,16 +202,6 @@ class Call(Item, kw_only=True, eq=False):
         if self.text:
             lines.append(self.output(room_chars - input_chars))
         return "\n".join(lines)
-
-    def output(self, most_chars: int) -> str:
-        if quoted_size(self.text) <= most_chars:
-            return quoted(self.text)
-        if self.is_divisible:
-            return excerpt(self.text, most_chars, quote=quoted)[0]
-        return self._left_out(self.text)
-
-    def _left_out(self, text: str) -> str:
-        return gap_mark(f"{len(text)} chars: {_READ_AGAIN}" if self.is_instruction else f"{len(text)} chars")
 
 
 def input_of(call: Block, paths: Container[str] = (), with_old_text: bool = True) -> str:

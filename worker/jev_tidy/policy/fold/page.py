@@ -1,6 +1,5 @@
 """The text of a fold, from what has been given room, with what became of each item."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -21,7 +20,6 @@ _NOUNS: dict[type[Item], str] = {Prompt: "user message", Words: "message", Call:
 
 class _Passage(NamedTuple):
     heading: str
-    """The one that it stands under, or empty if it brings its own."""
     text: str
     items: Sequence[Item] = ()
 
@@ -34,9 +32,6 @@ class Page:
         self.named: set[Call] = set()
         self.images: list[Image] = []
         self.standing = ""
-        self._indexes: defaultdict[type[Item], list[int]] = defaultdict(list)
-        for item in story.items:
-            self._indexes[type(item)].append(item.index)
         way_back = f"{RECALL_TOOL} returns it by its id, or by a query" if can_recall else "read files again for more"
         self._opening = (
             f"{FOLD_OPENING}: a verbatim record of the earlier work in this session, oldest first. All that stands"
@@ -117,8 +112,8 @@ class Page:
         named: list[Call] = []
         for item in [*sorted({*self.texts, *self.named}, key=lambda item: item.index), None]:
             index = item.index if item else len(self.story.items)
-            if prompts := self._between(Prompt, unseen, index):
-                first, last = self._indexes[Prompt][prompts[0]], self._indexes[Prompt][prompts[-1]]
+            if prompts := [it.index for it in self.story.items[unseen:index] if isinstance(it, Prompt)]:
+                first, last = prompts[0], prompts[-1]
                 yield from self._stretch(MODEL, start, first, named)
                 yield from self._stretch(USER, first, last + 1, [])
                 start, named = last + 1, []
@@ -129,32 +124,21 @@ class Page:
             yield from self._stretch(MODEL, start, index, named)
             start, named = unseen, []
             if item:
-                yield _Passage(_heading_of(item), self.texts[item], [item])
+                yield _Passage(item.heading, self.texts[item], [item])
 
     def _stretch(self, heading: str, start: int, stop: int, named: Sequence[Call]) -> Iterator[_Passage]:
         """Yields one line for items that follow each other and have no text of their own."""
-        if start == stop:
+        items = self.story.items[start:stop]
+        if not items:
             return
-        first, last = self.story.items[start].id, self.story.items[stop - 1].id
-        ids = f"id={first}" if first == last else f"id={first}..{last}"
-        counts = {kind: len(self._between(kind, start, stop)) for kind in _NOUNS}
+        ids = f"id={items[0].id}" if items[0].id == items[-1].id else f"id={items[0].id}..{items[-1].id}"
+        counts = Counter(map(type, items))
         counts[Call] -= len(named)
-        rest = ", ".join(f"{count} {_NOUNS[kind]}{'s' if count > 1 else ''}" for kind, count in counts.items() if count)
+        rest = ", ".join(f"{n} {noun}{'s' if n > 1 else ''}" for kind, noun in _NOUNS.items() if (n := counts[kind]))
         if named:
             yield _Passage(heading, f"- {_names(named)}{rest and f'; and {rest}'} {ids}", named)
         else:
             yield _Passage(heading, gap_mark(f"{rest} {ids}"))
-
-    def _between(self, kind: type[Item], start: int, stop: int) -> range:
-        """Returns the places, among the items of that kind, of those from index `start` to before `stop`."""
-        indexes = self._indexes[kind]
-        return range(bisect_left(indexes, start), bisect_left(indexes, stop))
-
-
-def _heading_of(item: Item) -> str:
-    if isinstance(item, Call):
-        return item.heading
-    return MODEL if isinstance(item, Words) else ""
 
 
 def _names(calls: Sequence[Call]) -> str:

@@ -55,6 +55,7 @@ class Preset:
     """By kind of candidate, the names of the questions in jev/inquiry.py."""
     destination: Destination = "commit"
     without_jev: Literal["rules", "fail", "idle"] = "fail"
+    results_only = False
     route_arguments: Mapping[str, Any] = {}
     """For `resolve_route`."""
 
@@ -140,10 +141,10 @@ class Preset:
         skipped = shortfall(job, job.view.tokens - plan.after_tokens)
         return replace(skipped, decisions=decisions) if skipped else plan
 
-    def checked(self, job: Job, decisions: Sequence[Decision], results_only: bool = False) -> Plan:
+    def checked(self, job: Job, decisions: Sequence[Decision]) -> Plan:
         """Returns the plan that carries out the decisions. Raises InvalidPlan."""
         edits = tuple(_edits(job.view, decisions))
-        return Plan(validated(job.view, edits, results_only).tokens, tuple(decisions), edits)
+        return Plan(validated(job.view, edits, self.results_only).tokens, tuple(decisions), edits)
 
     def records(self, record: Record, decisions: Sequence[Decision]) -> tuple[Custom, ...]:
         return (Custom("jev-tidy", record),)
@@ -179,8 +180,8 @@ class AtLine(Preset):
     def most_freed_tokens(self, job: Job) -> int:
         return min(super().most_freed_tokens(job), job.most_tokens)
 
-    def checked(self, job: Job, decisions: Sequence[Decision], results_only: bool = False) -> Plan:
-        plan = super().checked(job, decisions, results_only)
+    def checked(self, job: Job, decisions: Sequence[Decision]) -> Plan:
+        plan = super().checked(job, decisions)
         if job.view.tokens - plan.after_tokens > job.most_tokens:
             raise InvalidPlan("the plan would remove more than half of the context")
         return plan

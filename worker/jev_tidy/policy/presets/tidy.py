@@ -1,7 +1,6 @@
 """The default: a fold for a model with prices, and otherwise a cut of old outputs where that is enough."""
 
 import math
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -20,6 +19,7 @@ class Tidy(AtLine):
     description = "Fold or shorten old turns, so that pi need not summarise"
     questions = {"call": ("needed",)}
     without_jev = "rules"
+    results_only = True
     defaults = {"onJevFailure": "rules"}
 
     def adjusted(self, options: Options) -> Options:
@@ -75,7 +75,7 @@ class Tidy(AtLine):
     def foregone(self, job: Job) -> Outcome | None:
         most_images = job.overflow.most_images if job.overflow else None
         if most_images is not None and (decisions := image_cuts(job, most_images)):
-            return Preset.checked(self, job, decisions, results_only=True)
+            return Preset.checked(self, job, decisions)
         if job.folding == "never":
             return super().foregone(job)
         return TOO_LONG if job.history is None and not self._may_cut(job) else None
@@ -95,9 +95,6 @@ class Tidy(AtLine):
         if job.folding == "before_cut" and not isinstance(fold, Plan):
             return self._cut(job, verdicts) or fold
         return fold
-
-    def checked(self, job: Job, decisions: Sequence[Decision], results_only: bool = True) -> Plan:
-        return super().checked(job, decisions, results_only)
 
     def _may_cut(self, job: Job) -> bool:
         return job.folding in ("after_cut", "before_cut") and not super().foregone(_for_cut(job))
