@@ -11,11 +11,13 @@ from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.report.losses import Lost, lost_in
 from jev_tidy.report.plot import Plot, plot_of
 from jev_tidy.report.requests import Request, reported_by, request_of
-from jev_tidy.report.spread import Spread, lacks_confidence, spreads_of
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.timeline import Timeline
 
 T = TypeVar("T")
+
+_CONFIDENT_SCORE = 0.7
+"""When a threshold decides and nothing reaches this, the task more often was described badly than all was worthless."""
 
 
 class Listing(msgspec.Struct, Generic[T], frozen=True):
@@ -35,7 +37,6 @@ class Chapter(msgspec.Struct, frozen=True):
     lost: Listing[Lost]
     requests: Listing[Request]
     tasks: list[tuple[Excerpt, list[int]]]
-    spreads: list[Spread]
     flat_passes: list[int]
     unconfident_passes: list[int]
     jev_tokens: int
@@ -70,9 +71,8 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
         lost=Listing(lost[:most_rows], len(lost)),
         requests=Listing([request_of(*row, excerpts) for row in requests], len(exchanges)),
         tasks=[(excerpts.add(task), numbers) for task, numbers in tasks.items() if task],
-        spreads=spreads_of(choice for row in choices for choice in row),
         flat_passes=[number for number, one in numbered if one.flat_scores],
-        unconfident_passes=[number for number, one in numbered if lacks_confidence(one)],
+        unconfident_passes=[number for number, one in numbered if _lacks_confidence(one)],
         jev_tokens=sum(reported_by(exchange).usage.input_tokens or 0 for _, exchange in exchanges),
         freed_tokens=sum(round((it.before - it.after) * it.scale) for it in timeline.passes if it.outcome == "applied"),
     )
@@ -86,6 +86,11 @@ def learn_secrets(timeline: Timeline, excerpts: Excerpts) -> None:
     calls = {listed(pair.call.arguments) for candidate in candidates for pair in candidate.pairs}
     for text in calls | {one.task for one in timeline.passes}:
         excerpts.known.learn(text)
+
+
+def _lacks_confidence(one: Pass) -> bool:
+    scores = [score for scores in one.scores.values() for score in scores]
+    return one.threshold is not None and bool(scores) and max(scores) < _CONFIDENT_SCORE
 
 
 def _best(rows: Sequence[T], most: int, worth: Callable[[T], int]) -> list[T]:
