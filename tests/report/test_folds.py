@@ -73,6 +73,7 @@ async def test_the_headings_and_speakers_of_a_fold_are_marked_and_no_text_passes
     headings = [line.split()[1] for line in page.locator(".record > .heading").all_text_contents()]
     assert " ".join(headings) == "2026-01-01 User Extension Assistant User Skill User's Summary Assistant Where"
     tinted = [line.strip() for line in page.locator(".record > .user").all_text_contents()]
+    assert "your words are tinted green" in page.inner_text(".passes")
     assert tinted[1:] == [*typed, "## User", "## Files read"]
 
 

@@ -1,13 +1,12 @@
-"""What depends on the browser: searching, the history, narrow pages, line numbers and the order of letters."""
+"""What depends on the browser: searching, the history, narrow pages and the order of letters."""
 
 import pytest
 
-from jev_tidy.report import page, write_report
+from jev_tidy.report import write_report
 from report import browsers
 from report.timelines import a_pass, decision, timeline
 
 NAMES = ".calls summary code"
-KEY = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7\n-----END PRIVATE KEY-----"
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
@@ -35,7 +34,7 @@ def press_on(reader, selector):
     reader.press("Enter")
 
 
-def test_a_search_for_a_file_lists_its_calls_first_and_marks_the_matches(read):
+def test_a_search_for_a_file_keeps_the_sessions_order_and_marks_the_matches(read):
     reader = read(
         a_pass(
             decision("ls", tool="bash", input="ls lib", output="a.js\nParse(2).js 120 bytes\nz.js"),
@@ -47,18 +46,17 @@ def test_a_search_for_a_file_lists_its_calls_first_and_marks_the_matches(read):
     )
     reader.type("input", "parse(2).js")
     reader.sees(
-        NAMES, ["read lib/parse(2).js", "bash grep -n x lib/parse(2).js", "read lib/old_parse(2).js", "bash ls lib"]
+        NAMES, ["bash ls lib", "bash grep -n x lib/parse(2).js", "read lib/old_parse(2).js", "read lib/parse(2).js"]
     )
-    reader.sees("summary mark", ["parse(2).js"] * 3 + ["Parse(2).js"])
-    reader.sees("samp", ["mentions: Parse(2).js 120 bytes"])
+    reader.sees("summary mark", ["parse(2).js"] * 3)
     press_on(reader, ".calls summary")
-    reader.sees("pre mark", ["parse(2).js"])
+    reader.sees("pre mark", ["Parse(2).js"])
     reader.evaluate("document.querySelector('input').select()")
     reader.press("Delete")
     reader.sees(
         NAMES, ["ls", "grep", "lib/old_parse(2).js", "src/none.py", "lib/parse(2).js"], "it.textContent.split(' ')[1]"
     )
-    assert reader.all("mark, samp") == []
+    assert reader.all("mark") == []
 
 
 def test_after_back_the_rows_agree_with_the_filter_shown(read, tmp_path):
@@ -92,28 +90,13 @@ def test_on_a_phone_a_long_path_keeps_its_file_name(read):
     assert reader.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_an_original_has_the_line_numbers_that_the_gap_marks_of_its_digest_use(read, monkeypatch):
-    monkeypatch.setattr(page, "MOST_BYTES", 70_000)
-    body = "".join(f"line {n}\r\n" if n % 10 else "}\r\n" for n in range(205, 9000))
-    output = f"\n{KEY}\nstep 1\rstep 2\n{body}"
-    digest = "[jev-tidy cut 9 chars]\n[… lines 200-204]\nline 205\n[… 206-219]\n}\n[… 221-8997]\nline 8998\n[… 8999]"
-    reader = read(a_pass(decision("a", output=output, digest=digest, offset=200)))
-    press_on(reader, ".calls summary")
-    numbered = "[Number(it.dataset.number), it.textContent.trim()]"
-    kept = [[205, "line 205"], [220, "}"], [8998, "line 8998"]]
-    reader.sees(".stayed", kept, numbered)
-    assert reader.all(".digest [data-number]", numbered) == kept
-    assert reader.all("[data-first] ins"), "the report itself leaves lines out, and the count goes on after them"
-    assert reader.all(".stayed", "getComputedStyle(it, '::before').content != 'none'") == [True] * 3
-
-
 def test_characters_that_would_reorder_a_line_are_shown_as_text(read):
     text = "start\u202e middle\u2067 end\u200f"
     reader = read(a_pass(decision("a", input=text, output=text, digest=text, reason=text), task=text))
     press_on(reader, ".calls summary")
-    reader.sees("pre[data-first] span", ["start‹U+202E› middle‹U+2067› end‹U+200F›"])
+    reader.sees(".original", ["start‹U+202E› middle‹U+2067› end‹U+200F›"])
     assert not set("\u202e\u2067\u200f") & set(reader.evaluate("document.documentElement.textContent"))
     reader.type("input", "middle end")
-    reader.sees("pre[data-first] mark", ["middle", "end"])
-    middle, end = reader.all("pre[data-first] mark", "it.getBoundingClientRect().left")
+    reader.sees(".original mark", ["middle", "end"])
+    middle, end = reader.all(".original mark", "it.getBoundingClientRect().left")
     assert middle < end

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from jev_tidy.context.slot import Slot
@@ -65,9 +64,9 @@ def test_the_tokens_freed_add_up_to_the_headline(show):
 
 
 def test_a_search_does_not_match_the_pages_own_words(show):
-    cut = decision("a", digest="[jev-tidy cut 9 tokens]", reason="stale", offset=5)
+    cut = decision("a", digest="[jev-tidy cut 9 tokens]", reason="stale")
     page = show(timeline(a_pass(cut, decision("b", output="one token, one pass"))))
-    for word, count in {"token": 1, "pass": 1, "cut": 0, "stale": 0, "original": 0, "from": 0}.items():
+    for word, count in {"token": 1, "pass": 1, "cut": 0, "stale": 0, "original": 0}.items():
         page.locator("input").fill(word)
         expect(page.locator("output")).to_have_text(f"{count} of 2")
 
@@ -83,10 +82,9 @@ def test_all_the_lost_lines_open_and_link_to_their_call_or_message(show):
     expect(page.locator(".calls [open] code")).to_have_text(["you: Keep <b>it</b>", "bash make"])
 
 
-def test_the_page_states_its_window_and_explains_the_green(words):
+def test_the_page_states_its_window(words):
     text = words(timeline(a_pass(decision("a")), *two_folds(), turns=0, basis="Replayed at a window of 64,000 tokens"))
     assert "Replayed at a window of 64,000 tokens" in text
-    assert "the lines tinted green are in the excerpt" in text and "your words are tinted green" in text
 
 
 def test_a_heading_sorts_the_sessions_both_ways(show):
@@ -104,27 +102,15 @@ def test_a_shortened_fold_says_that_replay_shows_it_whole(words, monkeypatch):
     assert hint not in words(timeline(*two_folds()))
 
 
-def test_on_a_phone_the_number_has_a_label_and_a_long_original_lets_the_page_scroll(show):
+def test_on_a_phone_the_number_has_a_label(show):
     page = show(timeline(a_pass(decision("a", output="a line\n" * 600))), **PHONE)
     label = page.locator(".calls summary .n").evaluate("it => getComputedStyle(it, '::before').content")
     assert "tokens freed" in label
-    page.locator(".calls summary").click()
-    original = page.locator("[data-first]")
-    expect(original).to_have_css("overflow-y", "hidden")
-    page.get_by_role("button", name="Show all").click()
-    assert original.evaluate("it => it.scrollHeight == it.clientHeight")
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        "## Files under edit, as they stand now (the turns after this record included)",
-        "## Files changed",
-        "## The text of files, as last read or edited (a command may have changed them since)",
-    ],
-)
-def test_the_headings_of_a_stored_fold_are_marked_and_end_the_users_green(show, files):
-    text = "\n".join([USER, "Go on", MODEL, "|Done", USER, "Stop", files, "### a.py", "|x = 1"])
+def test_a_stored_fold_stands_plain_so_that_its_files_do_not_pass_for_the_users_words(show):
+    text = "\n".join([USER, "Go on", MODEL, "|Done", USER, "Stop", "## Files changed", "### a.py", "|x = 1"])
     page = show(timeline(a_pass(kind="fold", fold=FoldDraft(text, None))))
-    expect(page.locator(".record > .heading")).to_have_text([USER, MODEL, USER, files, "### a.py"])
-    expect(page.locator(".record > .user")).to_have_text([USER, "Go on", USER, "Stop"])
+    assert page.locator(".passes pre").inner_text() == text
+    expect(page.locator(".passes .user")).to_have_count(0)
+    expect(page.locator(".passes")).not_to_contain_text("tinted green")

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from jev_tidy.context.estimate import as_json, block_chars, text_tokens, tokens_of
-from jev_tidy.context.messages import call_input, call_paths, image_count, is_fold, own_words, shown_text, text_of
+from jev_tidy.context.messages import call_input, image_count, is_fold, own_words, shown_text, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.calls import file_lines
 from jev_tidy.policy.candidates import candidate_of
 from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy.report.excerpts import Excerpt, Excerpts
@@ -82,13 +81,10 @@ class Call(msgspec.Struct, frozen=True):
     scored: Choice | None
     tool: str
     subject: str
-    is_path: bool
     arguments: Excerpt | None
     """Only where `subject` does not say it all."""
     images: int
     original: Excerpt
-    first_line: int
-    """The number that the marks in a digest give to the original's first line."""
     remains: list[tuple[Choice, Excerpt]]
 
 
@@ -145,8 +141,6 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
     shown = excerpts.subject(subject)
     values = [value for one in arguments if isinstance(one, dict) for value in one.values()]
     said = not arguments or (shown == subject and values == [subject])
-    is_path = bool(candidate.pairs) and subject in call_paths(candidate.pairs[0].call)
-    numbers = file_lines(candidate.pairs[0]) if candidate.kind == "call" and candidate.pairs else None
 
     def remains(choice: Choice) -> Excerpt:
         text = choice.decision.text
@@ -161,11 +155,9 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
         scored=next((choice for choice in reversed(choices) if choice.scores), None),
         tool=excerpts.line(tool, 40),
         subject=shown,
-        is_path=is_path,
         arguments=None if said else excerpts.add("\n".join(map(listed, arguments))),
         images=sum(image_count(slot.message) for slot in candidate.slots),
         original=excerpts.add(original),
-        first_line=numbers.start if numbers else 1,
         remains=[(choice, remains(choice)) for choice in latest if choice.decision.text],
     )
 

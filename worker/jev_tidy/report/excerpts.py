@@ -59,7 +59,7 @@ class Excerpt:
 
     @property
     def html(self) -> str:
-        """The mark at the gap says how many lines it hides, for the numbers of those that follow."""
+        """The mark at the gap says how many lines it hides, as a fold's heading may count the lines under it."""
         lines = self.text.count("\n", len(self.head), len(self.text) - len(self.tail))
         gap = f'<ins data-lines="{lines}">{self.omitted_chars:,} characters left out of this report</ins>'
         gap *= self.omitted_chars > 0

@@ -9,36 +9,28 @@ function filterOf(section) {
   const list = section.querySelector(".rows");
   const rows = [...list.querySelectorAll("details")];
   const filter = { section, form, apply, pattern: null };
-  let [texts, order, marked] = [null, rows, []];
+  let [texts, marked] = [null, []];
 
   function apply() {
     const [typed, outcome, pass] = FIELDS.map((name) => form.elements[name].value);
     const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
     if (words.length) texts ??= rows.map(searchable);
-    const found = rows.flatMap((row, at) => {
+    const found = rows.filter((row, at) => {
       const [outcomes, passes] = [row.dataset.outcome.split(","), row.dataset.pass.split(",")];
       const state = pass ? outcomes[passes.indexOf(pass)] : outcomes.at(-1);
       const fits = state !== undefined && (!outcome || state === outcome);
-      const rank = fits && words.length ? rankOf(texts[at], words) : 0;
-      row.hidden = !fits || rank < 0;
-      return row.hidden ? [] : [{ row, rank, at }];
+      row.hidden = !fits || !words.every((word) => texts[at].includes(word));
+      return !row.hidden;
     });
-    found.sort((a, b) => a.rank - b.rank);
-    // The rows themselves move, so that the Tab key follows the order that the eye sees.
-    const wanted = found.map((it) => it.row);
-    if (order.filter((row) => !row.hidden).some((row, at) => row !== wanted[at])) {
-      order = [...wanted, ...rows.filter((row) => row.hidden)];
-      list.append(...order);
-    }
 
     const literals = words
       .toSorted((a, b) => b.length - a.length)
       .map((it) => it.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
     filter.pattern = words.length ? new RegExp(literals.join("|"), "gi") : null;
-    for (const { row } of marked) markRow(row, null);
+    for (const row of marked) mark(row.querySelector("code"), null);
     marked = words.length ? found.slice(0, MOST_MARKED_ROWS) : [];
-    for (const { row, rank, at } of marked) markRow(row, filter.pattern, rank > 1 && mention(texts[at], words));
-    for (const row of wanted) if (row.open) dress(row, filter.pattern);
+    for (const row of marked) mark(row.querySelector("code"), filter.pattern);
+    for (const row of found) if (row.open) dress(row, filter.pattern);
     list.scrollTop = 0;
     form.querySelector("output").value = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`;
   }
@@ -54,41 +46,9 @@ function filterOf(section) {
 
 // Only the session's own text: captions, reasons and the marks in excerpts and folds would match in every row.
 function searchable(row) {
-  const own = (node) => (["INS", "I"].includes(node.nodeName) ? "\n" : node.textContent);
-  const text = (selector) =>
-    [...row.querySelectorAll(selector)].map((part) => [...part.childNodes].map(own).join("")).join("\n");
-  const inside = text(".input, [data-first], .id");
-  const [head, rest] = [text("code"), inside].map((it) => it.toLowerCase());
-  const file = (row.querySelector(".path b")?.nextSibling.data ?? "").trim().toLowerCase().split(/[/\\]/).at(-1);
-  return { file, head, input: text(".input").toLowerCase(), rest, inside };
-}
-
-// Calls on the file itself, then calls that name the words, then their inputs, then mentions in an output. -1: none.
-function rankOf({ file, head, input, rest }, words) {
-  const missing = words.filter((word) => !head.includes(word));
-  if (!missing.length) {
-    const names = words.map((word) => word.split(/[/\\]/).at(-1));
-    return names.some((name) => name && (name === file || file.startsWith(`${name}.`))) ? 0 : 1;
-  }
-  if (missing.every((word) => input.includes(word))) return 2;
-  return missing.every((word) => rest.includes(word)) ? 3 : -1;
-}
-
-// The line that a closed row was found by.
-function mention({ head, rest, inside }, words) {
-  const at = rest.indexOf(words.find((word) => !head.includes(word)));
-  const start = Math.max(inside.lastIndexOf("\n", at) + 1, at - 40);
-  return inside
-    .slice(start, at + 100)
-    .split("\n")[0]
-    .trim();
-}
-
-function markRow(row, pattern, line) {
-  const summary = row.firstElementChild;
-  summary.querySelector("samp")?.remove();
-  if (line) summary.appendChild(document.createElement("samp")).textContent = `mentions: ${line}`;
-  for (const part of summary.querySelectorAll("code, samp")) mark(part, pattern);
+  const own = (node) => (node.nodeName === "INS" ? "\n" : node.textContent);
+  const parts = [...row.querySelectorAll("code, .input, .original, .id")];
+  return parts.map((part) => [...part.childNodes].map(own).join("").toLowerCase()).join("\n");
 }
 
 function chosen() {
