@@ -1,5 +1,4 @@
 // The filter over each list of calls. Without it the page is whole, with every row shown.
-// Each step of the browser's history holds its own filters, so that Back brings back both the form and its rows.
 const FIELDS = ["words", "outcome", "pass"];
 const MOST_MARKED_ROWS = 400;
 const filters = [...document.querySelectorAll(".calls")].map(filterOf);
@@ -35,12 +34,10 @@ function filterOf(section) {
     form.querySelector("output").value = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`;
   }
 
-  form.addEventListener("input", () => {
-    apply();
-    history.replaceState(chosen(), "");
-  });
+  form.addEventListener("input", apply);
   form.addEventListener("submit", (event) => event.preventDefault());
   form.hidden = false;
+  apply();
   return filter;
 }
 
@@ -51,30 +48,18 @@ function searchable(row) {
   return parts.map((part) => [...part.childNodes].map(own).join("").toLowerCase()).join("\n");
 }
 
-function chosen() {
-  return filters.map(({ form }) => FIELDS.map((name) => form.elements[name].value));
-}
-
-function restore() {
-  filters.forEach(({ form, apply }, at) => {
-    const values = history.state?.[at] ?? [];
-    values.forEach((value, n) => {
-      form.elements[FIELDS[n]].value = value;
-    });
-    apply();
-  });
-  history.replaceState(chosen(), "");
+function filterAround(element) {
+  return filters.find(({ section }) => section.contains(element));
 }
 
 // A link leads to a pass's rows or to one row, which the present filter may hide.
 function follow(link) {
   const target = document.querySelector(link.hash);
-  const at = filters.findIndex(({ section }) => section.contains(target));
-  history.pushState(chosen().with(at, ["", "", link.dataset.pass ?? ""]), "", link.hash);
-  restore();
+  const { form, apply } = filterAround(target);
+  form.reset();
+  form.elements.pass.value = link.dataset.pass ?? "";
+  apply();
   if (target.matches("details")) target.open = true;
-  target.scrollIntoView();
-  (target.querySelector(":scope > summary") ?? target).focus({ preventScroll: true });
 }
 
 // The highest first, and at a second press the lowest.
@@ -91,19 +76,14 @@ function sortBy(button) {
 document.addEventListener("click", (event) => {
   if (event.target.matches(".head > button")) sortBy(event.target);
   const link = event.target.closest("a");
-  if (!link) return;
-  event.preventDefault();
-  follow(link);
+  if (link) follow(link);
 });
 document.addEventListener(
   "toggle",
   ({ target }) => {
     if (!target.open || !target.matches(".rows > details")) return;
-    dress(target, filters.find(({ section }) => section.contains(target))?.pattern);
+    dress(target, filterAround(target)?.pattern);
   },
   true,
 );
 for (const row of document.querySelectorAll(".rows > [open]")) dress(row, null);
-addEventListener("popstate", restore);
-addEventListener("pageshow", restore);
-restore();
