@@ -69,8 +69,8 @@ def _copied(
     source: Path,
     edits: Sequence[Edit],
     records: Sequence[Custom],
-    fold: FoldDraft | None = None,
-    tokens_before: int = 0,
+    fold: FoldDraft | None,
+    tokens_before: int,
 ) -> Iterator[bytes]:
     """Yields the lines of the new file: the old entries as they stand, then the edits, the fold and the records."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -3,7 +3,6 @@
 import enum
 import json
 import re
-import zlib
 from typing import Annotated, Any, NamedTuple, cast
 
 import msgspec
@@ -151,17 +150,15 @@ def count_tokens(value: Any) -> int:
 
 def parse(raw: bytes, encoding: str, route: str) -> Any:
     """Raises Refused."""
-    if encoding not in ("identity", "gzip"):
+    if encoding != "identity":
         raise Refused(Fault.BAD_ENCODING)
+    if len(raw) > SERVICES[route].body_bytes:
+        raise Refused(Fault.TOO_LARGE)
     try:
-        if encoding == "gzip":
-            raw = zlib.decompressobj(wbits=31).decompress(raw, MAX_BODY_BYTES + 1)
-        if len(raw) > SERVICES[route].body_bytes:
-            raise Refused(Fault.TOO_LARGE)
         body = msgspec.json.decode(raw)
     except msgspec.DecodeError as error:
         raise Refused(Fault.INVALID_UNICODE if "surrogate" in str(error) else Fault.VALIDATION) from None
-    except (zlib.error, UnicodeDecodeError, RecursionError):
+    except (UnicodeDecodeError, RecursionError):
         raise Refused(Fault.BAD_REQUEST) from None
     level = [body]
     for _ in range(_MAX_DEPTH):
