@@ -47,7 +47,8 @@ def excerpt(
         return quote(text), char_count(text)
     log = _Log(text.removesuffix("\n"), quote)
     longest_chars = max(_LONG_LINE_CHARS, most_chars // min(len(log.rows) or 1, 3))
-    edges, kept = [-1, len(log.lines)], {}
+    edges = [-1, len(log.lines)]
+    kept: dict[int, tuple[str, int]] = {}
     left_chars = most_chars + 1 - char_count(log.gap(*edges)[0])
     for row in dict.fromkeys(log.ranked_rows(is_wanted, samples=max(1, most_chars // _SAMPLE_CHARS))):
         at = bisect(edges, row)

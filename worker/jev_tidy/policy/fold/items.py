@@ -18,7 +18,8 @@ USER, MODEL = "## User", "## Assistant"
 FAILED = "FAILED"
 _READ_AGAIN = "read this again before you follow it"
 _OLD_TEXT = re.compile(r"old_?(?:text|str)", re.IGNORECASE)
-_SENTENCE = re.compile(r"[^\W\d_][^:=(){}\[\]<>|\t]*[.?!:。？！]\s*$")
+_ASKS_OR_FAILS = re.compile(r"^[^\W\d_][^:=(){}\[\]<>|\t]*[.?!:。？！]\s*$|" + ERROR.pattern)
+"""What is asked for stands at the ends of a paste, or in a sentence between two pasted parts."""
 _LIKE_A_HEADING = re.compile(r"^## (?:User|Assistant|Extension|Skill|Summary|Where the work|\d{4}-)", re.MULTILINE)
 
 
@@ -109,7 +110,7 @@ class Prompt(Item, kw_only=True, eq=False):
     def written(self, most_chars: int) -> str:
         text = self.text
         if most_chars < self.size and self.is_divisible:
-            text = _excerpt_of_paste(text, most_chars - (self.size - len(text)) - MARK_CHARS)
+            text, _ = excerpt(text, most_chars - (self.size - len(text)) - MARK_CHARS, _ASKS_OR_FAILS.search)
         return f"{self._heading(text)}\n{text}"
 
     def _heading(self, shown: str) -> str:
@@ -226,10 +227,3 @@ def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield from _fields(inner, name)
     elif value is not None:
         yield name, (value or '""') if isinstance(value, str) else as_json(value)
-
-
-def _excerpt_of_paste(text: str, most_chars: int) -> str:
-    """What is asked for stands at the ends, or in a sentence between two pasted parts."""
-    if most_chars <= SHORT_CHARS:
-        return shortened(text, most_chars)
-    return excerpt(text, most_chars, lambda line: _SENTENCE.match(line) or ERROR.search(line))[0]

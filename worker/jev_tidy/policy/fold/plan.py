@@ -112,10 +112,12 @@ class _Drafter:
         given_tokens = _tokens_to_hold_given(story)
         least_tokens = max(_LEAST_TOKENS, int(self._room_tokens * RECENT_SHARE), given_tokens)
         least_tokens = min(self._most_tokens, least_tokens)
-        cuts = self._cuts_of(recent, least_tokens)
-        if cuts:
+        fullest_tokens, cuts = self._fullest_tokens - least_tokens, []
+        if recent.tokens > fullest_tokens:
+            fitted_tokens = max(self._room_tokens - least_tokens, fullest_tokens // 2)
+            cuts = cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), job.recall)
             recent = validated(recent, _edits(cuts), results_only=True)
-        if recent.slots and recent.tokens + least_tokens > self._fullest_tokens:
+        if recent.slots and recent.tokens > fullest_tokens:
             return self._before(Projection([]))
 
         is_handoff = job.destination == "new_session"
@@ -127,14 +129,6 @@ class _Drafter:
         most_images = max(0, _most_images(job) - sum(image_count(slot.message) for slot in recent.slots))
         page = with_story(Page(story, job.recall), story_chars or most_chars, most_images, is_handoff)
         return _Draft(page, most_chars, recent, tuple(cuts))
-
-    def _cuts_of(self, recent: Projection, fold_tokens: int) -> list[Decision]:
-        """Returns the cuts that the recent turns need in order to fit beside a fold of that size."""
-        fullest_tokens = self._fullest_tokens - fold_tokens
-        if recent.tokens <= fullest_tokens:
-            return []
-        fitted_tokens = max(self._room_tokens - fold_tokens, fullest_tokens // 2)
-        return cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), self._job.recall)
 
 
 def _tokens_to_hold_given(story: Story) -> int:

@@ -1,6 +1,7 @@
 """Keeps what tools, files and the model wrote from passing for another's words or for a heading of the fold."""
 
 import re
+from functools import partial
 
 from jev_tidy_protocol.marks import MODEL_QUOTE, QUOTE
 
@@ -14,12 +15,8 @@ def quoted(text: str, margin: str = QUOTE) -> str:
     return margin + margin.join(f"{_escaped(text)}.".splitlines(keepends=True))[:-1]
 
 
-def quoted_words(text: str) -> str:
-    return quoted(text, MODEL_QUOTE)
-
-
-def quoted_input(text: str) -> str:
-    return quoted(text, INPUT_QUOTE)
+quoted_words = partial(quoted, margin=MODEL_QUOTE)
+quoted_input = partial(quoted, margin=INPUT_QUOTE)
 
 
 def quoted_size(text: str) -> int:

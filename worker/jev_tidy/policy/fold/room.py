@@ -21,8 +21,6 @@ from jev_tidy.policy.sizes import (
     STANDING_SHARE,
 )
 
-_Add = Callable[[Page, int], None]
-
 
 def with_story(page: Page, most_chars: int, most_images: int, is_handoff: bool) -> Page:
     """Returns the page with parts 1 to 5. With its images, it is within `most_chars` unless its opening is not."""
@@ -49,7 +47,7 @@ def with_outputs(page: Page, most_chars: int, weights: Mapping[str, float]) -> P
     return _fitted(page, most_chars, most_chars, partial(_add_outputs, weights=weights))
 
 
-def _fitted(page: Page, most_chars: int, room_chars: int, add: _Add) -> Page:
+def _fitted(page: Page, most_chars: int, room_chars: int, add: Callable[[Page, int], None]) -> Page:
     """Returns the page after `add`. What the marks between items take is known only then, so it may try again."""
     left_chars = most_chars - page.chars
     room_chars = min(room_chars, left_chars)

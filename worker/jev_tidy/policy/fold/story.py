@@ -58,7 +58,7 @@ class Story:
         """Where the running request begins among the items."""
 
         staying = (history.positions[slot.id] for slot in recent if slot.id in history.positions)
-        self._end = min(staying, default=len(history.slots))
+        end = min(staying, default=len(history.slots))
         self._job = job
         self._pairs = {pair.result.id: pair for pair in history.pairs}
         self._files = Files(history.pairs, job.cwd, job.home)
@@ -66,7 +66,7 @@ class Story:
         self._kinds = self._kinds_of_last_copies()
         self._kept_files = {file for it in self._kinds for file in self._files.of(self._pairs[it])}
         self._prompt: Prompt | None = None
-        self._add_all(history)
+        self._add_all(history, end)
         self._merge_repeats()
 
     def changes_after(self, items: Iterable[Item]) -> Iterator[Call]:
@@ -107,7 +107,7 @@ class Story:
                 kinds[holder.result.id] = min(kind, kinds.get(holder.result.id, kind))
         return kinds
 
-    def _add_all(self, history: Projection) -> None:
+    def _add_all(self, history: Projection, end: int) -> None:
         answered = {id(pair.call) for pair in history.pairs}
         start = request_start(history.slots)
         for position, slot in enumerate(history.slots):
@@ -115,8 +115,10 @@ class Story:
             assert message
             if position <= start:
                 self.request_index = len(self.items)
-            if position >= self._end:
-                self._look_ahead(message, position)
+            if message.stop_reason == "aborted" and self._prompt:
+                self._prompt.is_cancelled = True
+            if position >= end:  # The recent turns may still cancel the last request.
+                self._prompt = None if message.role == "user" else self._prompt
             elif message.role == "user":
                 self._add_prompt(slot, message)
             elif message.role == "assistant":
@@ -127,15 +129,6 @@ class Story:
                 self._add_call(self._pairs[slot.id])
             elif message.role != "toolResult":
                 self._add_note(slot, message)
-
-    def _look_ahead(self, message: Message, position: int) -> None:
-        """The recent turns may answer the last reply, or cancel the last request."""
-        if message.role == "user":
-            if position == self._end:
-                self._note_answer(text_of(message))
-            self._prompt = None
-        elif message.stop_reason == "aborted" and self._prompt:
-            self._prompt.is_cancelled = True
 
     def _add(self, slot: Slot, item: Item) -> bool:
         """Returns false where the user has dropped or pinned it, so that it belongs to no other part."""
@@ -152,7 +145,8 @@ class Story:
 
     def _add_prompt(self, slot: Slot, message: Message) -> None:
         text = text_of(message)
-        self._note_answer(text)
+        if self.said and self.said[-1] is self.items[-1] and len(text) <= LINE_CHARS:
+            self.answers.add(self.said[-1])
         skill = _SKILL.match(text)
         typed = text[skill.end() :] if skill else text
         self._prompt = Prompt(id=slot.id, text=typed, images=image_count(message))
@@ -166,14 +160,8 @@ class Story:
             if self._add(slot, note):
                 self.given.append(note)
 
-    def _note_answer(self, prompt: str) -> None:
-        if self.said and self.said[-1] is self.items[-1] and len(prompt) <= LINE_CHARS:
-            self.answers.add(self.said[-1])
-
     def _add_reply(self, slot: Slot, message: Message, unanswered: Sequence[Block]) -> None:
         prompt = self._prompt
-        if message.stop_reason == "aborted" and prompt:
-            prompt.is_cancelled = True
         if message.stop_reason in ("aborted", "error"):  # pi sends no such reply again.
             return
         if text := text_of(message).strip():
