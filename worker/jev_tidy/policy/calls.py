@@ -66,11 +66,8 @@ def is_change(call: Block) -> bool:
 def files_changed(pair: Pair) -> list[str]:
     """The files that the call edited or wrote, by itself or by the calls that it made."""
     nested = pair.result.message and pair.result.message.nested_calls
-    calls = (
-        [Block("toolCall", name=it.name, arguments=it.arguments) for it in nested.calls if it.status == "ok"]
-        if nested
-        else []
-    )
+    made = nested.calls if nested else ()
+    calls = [Block("toolCall", name=it.name, arguments=it.arguments) for it in made if it.status == "ok"]
     if not pair.failed:
         calls.append(pair.call)
     return list(dict.fromkeys(path for call in calls if is_change(call) for path in _paths_changed(call)))

@@ -12,7 +12,7 @@ from jev_tidy.context.messages import command_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.calls import files_changed, files_shown, is_whole_read, is_write, only_looks
 
-_DRIVE = re.compile(r"(?:/(?:mnt/|cygdrive/)?([a-z])|([a-z]):)(?=/|$)", re.IGNORECASE)
+_DRIVE = re.compile(r"^(?:/(?:mnt/|cygdrive/)?([a-z])|([a-z]):)(?=/|$)", re.IGNORECASE)
 _NAME = re.compile(r"[\w.@+/\\-]+")
 
 
@@ -89,10 +89,5 @@ def file_key(path: str, cwd: str, home: str) -> str:
     if home and path.startswith("~/"):
         path = home.replace("\\", "/") + path[1:]
     if cwd[1:2] == ":":
-        path, cwd = (_with_drive_as_folder(each).lower() for each in (path, cwd))
+        path, cwd = (_DRIVE.sub(r"/\1\2", each).lower() for each in (path, cwd))
     return posixpath.normpath(posixpath.join(cwd, path))
-
-
-def _with_drive_as_folder(path: str) -> str:
-    drive = _DRIVE.match(path)
-    return f"/{drive[1] or drive[2]}{path[drive.end() :]}" if drive else path

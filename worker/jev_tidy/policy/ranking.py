@@ -61,10 +61,10 @@ def rank(job: Job, scores: Scores) -> list[Ranked]:
             return Tier.ASKED_FOR, "the latest request names this file"
         if any(file.was_refused for file in files):
             return Tier.ASKED_FOR, "the model asked for it again and got no text"
-        if weight != 1:
-            return (
-                (Tier.WANTED_BY_JEV, "Jev wants it kept") if weight > 1 else (Tier.DOUBTED_BY_JEV, "Jev scores it low")
-            )
+        if weight > 1:
+            return Tier.WANTED_BY_JEV, "Jev wants it kept"
+        if weight < 1:
+            return Tier.DOUBTED_BY_JEV, "Jev scores it low"
         if pair.failed or any(file.changes for file in files):
             return Tier.IN_USE, "failure not yet fixed" if pair.failed else "file being changed"
         return Tier.ORDINARY, "old read" if files_shown(pair) else "old output"

@@ -43,13 +43,13 @@ def standing(story: Story, most_chars: int, whole: Container[Item]) -> str:
     files = sorted(story.changed_files(), key=lambda file: -file[1][-1].index)
     commits = [(call, found.start(1)) for call in calls if (found := _PUBLISHING.search(call.input))]
     commands = _groups([call for call in calls if call.is_command], lambda call: _FILTERS.sub("", call.input))
-    commands = [group for group in commands if len(group) > 1]
+    repeated = [replace(last, repeats=earlier) for last, *earlier in commands if earlier]
     failures = _groups(filter(_is_short_failure, calls), lambda call: re.sub(r"\d+", "", call.text) or call.input)
     failures = [group for group in failures if len(group) > 1 or group[0] not in whole]
     lists = [
         _List(_FILES, len(files), (_file_line(*file) for file in files)),
         _List(_COMMITS, len(commits), (_commit_lines(*commit) for commit in commits)),
-        _List(_COMMANDS, len(commands), (_counted(it).title(label(it[0].input, 2 * LINE_CHARS)) for it in commands)),
+        _List(_COMMANDS, len(repeated), (call.title(label(call.input, 2 * LINE_CHARS)) for call in repeated)),
         _List(_FAILURES, len(failures), map(_failure_lines, failures)),
     ]
     lines = []
@@ -88,10 +88,6 @@ def _is_short_failure(call: Call) -> bool:
     """A search that finds nothing exits with a failure too, so a look must name an error."""
     has_failed = call.outcome.startswith((FAILED, NO_RESULT)) and not call.is_look
     return len(call.text) <= SHORT_CHARS and (has_failed or ERROR.search(call.text) is not None)
-
-
-def _counted(group: list[Call]) -> Call:
-    return replace(group[0], repeats=group[1:])
 
 
 def _failure_lines(group: list[Call]) -> str:

@@ -153,9 +153,8 @@ class Story:
         if self._add(slot, self._prompt):
             self.given.append(self._prompt)
         if skill:
-            source = (
-                f"Skill {label(skill[1], LINE_CHARS)}, invoked with that message, at {label(skill[2], SHORT_CHARS)}"
-            )
+            name, path = label(skill[1], LINE_CHARS), label(skill[2], SHORT_CHARS)
+            source = f"Skill {name}, invoked with that message, at {path}"
             note = Note(id=slot.id, text=skill[3], source=source, is_instruction=True)
             if self._add(slot, note):
                 self.given.append(note)
