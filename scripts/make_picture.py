@@ -10,7 +10,7 @@ import click
 
 from jev_tidy.commands import flags
 from jev_tidy.report.plot import plot_of
-from jev_tidy.report.templating import asset, render
+from jev_tidy.report.templating import ENVIRONMENT, asset
 from jev_tidy.runtime.running import run
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.simulation import simulate
@@ -35,7 +35,8 @@ def main(sessions: tuple[Path, ...], window: int, rates: Rates | None, output: P
         raise click.UsageError(f"{typical.name} has too few turns to draw.")
     choice = f"; the median saving of {len(ranked)} sessions" * (len(ranked) > 1)
     caption = f"Tokens in the context, and the bill: a replay at a window of {window:,}, judged by the rules{choice}"
-    output.write_text(render("picture.svg", plot=plot, caption=caption, style=asset("plot.css")), encoding="utf-8")
+    template = ENVIRONMENT.from_string(Path(__file__).with_name("picture.svg").read_text(encoding="utf-8"))
+    output.write_text(template.render(plot=plot, caption=caption, style=asset("plot.css")), encoding="utf-8")
     for timeline in ranked:
         click.echo(f"{_bill_ratio(timeline):.2f} of pi's bill  {timeline.name}" + "  (drawn)" * (timeline is typical))
 

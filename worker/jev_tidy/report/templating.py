@@ -13,11 +13,11 @@ _FIGURE = re.compile(r"[-+−<>≤≥~$\s]*\d[\d.,]*\s?(%|×|x|[kMG]?B|MiB|[mµ]
 
 
 def asset(name: str) -> str:
-    return _LOADER.get_source(_ENVIRONMENT, name)[0]
+    return _LOADER.get_source(ENVIRONMENT, name)[0]
 
 
 def render(template: str, **values: object) -> str:
-    return _ENVIRONMENT.get_template(template).render(values)
+    return ENVIRONMENT.get_template(template).render(values)
 
 
 def _duration(seconds: float) -> str:
@@ -28,9 +28,9 @@ def _short(count: float) -> str:
     return f"{count / 1e6:.3g}M" if count >= 999_500 else f"{count / 1e3:.3g}k" if count >= 1000 else f"{count:.0f}"
 
 
-_ENVIRONMENT = jinja2.Environment(
+ENVIRONMENT = jinja2.Environment(
     loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_ENVIRONMENT.filters.update(n="{:,}".format, counted=counted, duration=_duration, short=_short, dollars=dollars)
-_ENVIRONMENT.globals.update(bills=bills, change=change, verdict_of=verdict_of, work_done=work_done, WHY=WHY)
-_ENVIRONMENT.tests["figure"] = _FIGURE.fullmatch
+ENVIRONMENT.filters.update(n="{:,}".format, counted=counted, duration=_duration, short=_short, dollars=dollars)
+ENVIRONMENT.globals.update(bills=bills, change=change, verdict_of=verdict_of, work_done=work_done, WHY=WHY)
+ENVIRONMENT.tests["figure"] = _FIGURE.fullmatch
