@@ -372,6 +372,7 @@ export interface Held {
 export interface Mark {
   version: number;
   text: string;
+  thinklessModel?: string | null;
   limits?: {
     [k: string]: number;
   };

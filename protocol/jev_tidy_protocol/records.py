@@ -122,6 +122,8 @@ class Mark(Wire, frozen=True):
     undone_ids: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     halted_model: str | None = None
+    thinkless_model: str | None = None
+    """It refused thinking from before a fold, so its folds keep the recent turns without their thinking."""
     resumed_model: str | None = None
     unpinned: tuple[str, ...] = ()
     """Ids and paths."""

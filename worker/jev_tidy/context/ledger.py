@@ -60,6 +60,7 @@ class Ledger:
         self.dropped_ids: set[str] = set()
         self.withdrawn_ids: set[str] = set()
         self.halted_models: set[str] = set()
+        self.thinkless_models: set[str] = set()
         self.limits: dict[str, int] = {}
         """By model, what its server really takes."""
         self.rescues = 0
@@ -95,6 +96,7 @@ class Ledger:
             self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]
             self.settings |= mark.settings
             self.halted_models.update(filter(None, [mark.halted_model]))
+            self.thinkless_models.update(filter(None, [mark.thinkless_model]))
             self.halted_models.discard(mark.resumed_model or "")
             self.limits |= mark.limits
             self.limits.pop(mark.resumed_model or "", None)
