@@ -43,6 +43,7 @@ export interface Prices {
   lifetimeS?: number | null;
   dropsThinking?: boolean;
   subscription?: boolean;
+  warmsIdle?: boolean;
 }
 /**
  * Dollars for a million tokens.
@@ -130,6 +131,8 @@ export interface Search {
   folders?: string[];
   within?: string[] | null;
   resumes?: boolean;
+  opens?: boolean;
+  unmasked?: boolean;
 }
 /**
  * pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other.
@@ -174,6 +177,7 @@ export interface Status {
   earlyTokens?: number | null;
   aside?: string;
   coldAt?: number | null;
+  warming?: "idle" | "off" | "streaming";
 }
 /**
  * Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not.

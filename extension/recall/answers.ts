@@ -4,7 +4,6 @@ import type { Block } from "../boundaries/edits.ts";
 import { oneLine } from "../display/notices.ts";
 import type { Found, Hit } from "../protocol.ts";
 import type { Session } from "../worker/branch.ts";
-import { inAnotherSession } from "./elsewhere.ts";
 import { naming } from "./files.ts";
 import { findOriginals, type Original, resultOf, textOf } from "./originals.ts";
 import { PAGE_CHARS, type Piece, wholeCharacter } from "./pages.ts";
@@ -19,6 +18,7 @@ import {
   kindOf,
   type Source,
   sourceOf,
+  sourceOfHits,
   subjectOf,
   wholeText,
 } from "./sources.ts";
@@ -66,7 +66,7 @@ export class Recall {
   async answer({ id, query, regex, path, lines, scope = "branch" }: Request): Promise<Answer> {
     const range = lines ? parseRange(lines) : undefined;
     const run = id?.includes("..") ? this.between(id, path) : undefined;
-    const source = id && !run ? this.lookUp(id) : range && this.latestRead(path, range);
+    const source = id && !run ? await this.open(id) : range && this.latestRead(path, range);
     if (query?.trim()) {
       const some = source ? [source, ...(range ? [] : this.callWith(source))] : (run ?? (path && this.sources(path)));
       const literally = () => {
@@ -120,7 +120,8 @@ export class Recall {
 
   /** A result that only acknowledges its call comes with it. One that was cut never does: its note promises its bytes. */
   private callWith(source: Source): Source[] {
-    const call = source.isCall || source.original.cut ? undefined : callSourceOf(source.original);
+    if (source.isCall || source.original?.cut) return [];
+    const call = source.original ? callSourceOf(source.original) : source.callSource;
     if (!call) return [];
     const writes = call.call?.name === "write" || call.call?.name === "edit";
     const isLonger = !isRead(source) && wholeText(call).length > Math.max(SHORT_CALL_CHARS, wholeText(source).length);
@@ -163,10 +164,19 @@ export class Recall {
     return read;
   }
 
+  /** Only the worker reads another session, which an id names as `SESSION/ID`, since it masks the secrets there. */
+  private async open(id: string): Promise<Source> {
+    if (!id.includes("/") || this.byCallId(id.replace(CALL_SUFFIX, ""))) return this.lookUp(id);
+    const found = await this.rank({ query: id, scope: "project", opens: true });
+    if (typeof found === "string") throw new Error(`Another session cannot be opened now: ${found}.`);
+    return sourceOfHits(found.hits ?? []) ?? this.lookUp(id);
+  }
+
   private lookUp(id: string): Source {
     const wantsCall = id.endsWith(CALL_SUFFIX);
     const bare = wantsCall ? id.slice(0, -CALL_SUFFIX.length) : id;
-    const original = this.originals.get(bare) ?? this.byCallId(bare) ?? this.elsewhere(bare);
+    const original =
+      this.originals.get(bare) ?? this.byCallId(bare) ?? findOriginals(this.session.getEntries()).get(bare);
     if (!original)
       throw new Error(`Nothing has the id ${JSON.stringify(id)}. Use one from a note, a fold or a search.`);
     if (original.removed && !wantsCall) throw new Error("Another extension removed that, so it cannot be recalled.");
@@ -183,14 +193,6 @@ export class Recall {
     if (results.length <= 1) return results[0];
     const ids = results.slice(-20).map(({ entry }) => entry.id);
     throw new Error(`Several calls have that id. Oldest first, they are: ${ids.join(", ")}.`);
-  }
-
-  /** On another branch or, as `SESSION/ID`, in another session. A fork's own copy may be masked, so it counts first. */
-  private elsewhere(name: string): Original | undefined {
-    const [key, id] = name.split("/");
-    const own = findOriginals(this.session.getEntries()).get(id ?? name);
-    const other = key && id ? inAnotherSession(this.session, key, id) : own;
-    return own?.entry.timestamp === other?.entry.timestamp ? own : other;
   }
 }
 

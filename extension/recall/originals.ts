@@ -38,8 +38,9 @@ interface Change {
 
 const NOTE = new RegExp(`^${NOTE_PATTERN}`);
 
-export function resultOf({ entry }: Original) {
-  return entry.type === "message" && entry.message.role === "toolResult" ? entry.message : undefined;
+export function resultOf(original: Original | undefined) {
+  const entry = original?.entry;
+  return entry?.type === "message" && entry.message.role === "toolResult" ? entry.message : undefined;
 }
 
 /** The call that a result answers, unless another extension removed it. */

@@ -1,12 +1,14 @@
 // Has the worker search by words, and words its hits.
 
+import { join } from "node:path";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { LINE_END } from "../boundaries/folds.ts";
 import { oneLine } from "../display/notices.ts";
 import { type Found, type Hit, QUOTE, type Search } from "../protocol.ts";
+import type { Session } from "../worker/branch.ts";
 import type { Link } from "../worker/link.ts";
-import { foldersOf } from "./elsewhere.ts";
 
-export type Query = Pick<Search, "query" | "scope" | "within">;
+export type Query = Pick<Search, "query" | "scope" | "within" | "opens" | "unmasked">;
 
 /** The worker goes on with one search at a time, and a model may ask for several at once. */
 let latest: Promise<unknown> = Promise.resolve();
@@ -25,6 +27,15 @@ export function rank(link: Link, query: Query, signal?: AbortSignal): Promise<Fo
   });
   latest = found.catch(() => {});
   return found;
+}
+
+/** Its own folder, and the one where pi keeps a project's sessions by default. */
+function foldersOf(session: Session): string[] {
+  const name = session
+    .getCwd()
+    .replace(/^[/\\]/, "")
+    .replace(/[/\\:]/g, "-");
+  return [...new Set([session.getSessionDir(), join(getAgentDir(), "sessions", `--${name}--`)])].filter(Boolean);
 }
 
 /** The passage is quoted as in a fold, so that it cannot pass for another hit. */

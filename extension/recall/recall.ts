@@ -1,4 +1,4 @@
-// The `tidy_recall` tool. It reads pi's session, and needs the worker only to rank a search.
+// The `tidy_recall` tool. It reads pi's session, and needs the worker only to rank a search or to read another.
 
 import { defineTool, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
@@ -14,9 +14,10 @@ import { rank } from "./ranked.ts";
 const HITS_A_PAGE = 10;
 const SCOPES = ["branch", "session", "project"] as const;
 
-export function recall(request: Request, ctx: ExtensionContext, link: Link | undefined, signal?: AbortSignal) {
+/** Other sessions' secrets are masked only `forModel`. */
+export function recall(request: Request, ctx: ExtensionContext, link?: Link, signal?: AbortSignal, forModel = false) {
   return new Recall(ctx.sessionManager, async (query) =>
-    link ? rank(link, query, signal) : "there is no worker",
+    link ? rank(link, { ...query, unmasked: !forModel }, signal) : "there is no worker",
   ).answer(request);
 }
 
@@ -50,7 +51,7 @@ export const recallTool = (link: () => Link | undefined) =>
     },
     annotations: { readOnlyHint: true },
     async execute(_callId, { id, page, ...request }, signal, _onUpdate, ctx) {
-      const answer = await recall({ ...request, id: id?.trim() }, ctx, link(), signal);
+      const answer = await recall({ ...request, id: id?.trim() }, ctx, link(), signal, true);
       return { content: pageOf(answer, page ?? 1), details: undefined };
     },
     renderCall({ id, query, scope, path, lines, page }, theme) {

@@ -2,6 +2,7 @@
 
 import type { Block } from "../boundaries/edits.ts";
 import { oneLine } from "../display/notices.ts";
+import type { Hit } from "../protocol.ts";
 import { type Call, callOf, type Original, resultOf, textOf } from "./originals.ts";
 import { wholeCharacter } from "./pages.ts";
 
@@ -11,7 +12,10 @@ const SUBJECT_CHARS = 80;
 
 export interface Source {
   id: string;
-  original: Original;
+  /** Another session's text has none. It has the `kind` and the `callSource` that the worker gave. */
+  original?: Original;
+  kind?: string;
+  callSource?: Source;
   blocks: Block[];
   /** Whether the model can no longer see it whole. */
   outOfSight: boolean;
@@ -31,6 +35,19 @@ export function callSourceOf(result: Original): Source | undefined {
   const call = callOf(result);
   if (!call || !result.caller) return undefined;
   return { ...sourceOf(result.caller), id: result.entry.id + CALL_SUFFIX, blocks: [call], call, isCall: true };
+}
+
+/** Takes what the worker opened in another session: a text, and after a result its call. */
+export function sourceOfHits([hit, callHit]: Hit[]): Source | undefined {
+  if (!hit) return undefined;
+  const { id, kind, subject } = hit;
+  const isCall = id.endsWith(CALL_SUFFIX);
+  const text = isCall ? `${kind}\n${hit.text}` : hit.text;
+  const source: Source = { id, kind, isCall, blocks: [{ type: "text", text }], outOfSight: true };
+  if (!(isCall || callHit)) return source;
+  const offset = Number(/^offset: (\d+)$/m.exec(callHit?.text ?? "")?.[1]);
+  const call: Call = { type: "toolCall", id, name: kind.replace(/ \w+$/, ""), arguments: { subject, offset } };
+  return { ...source, call, callSource: callHit && sourceOfHits([callHit]) };
 }
 
 /** Newest first. A call that has a result stands next to it, and not in its message. */
@@ -65,7 +82,8 @@ export function firstLineNumber(source: Source): number {
   return typeof offset === "number" && Number.isInteger(offset) && offset > 1 ? offset : 1;
 }
 
-export function kindOf({ original, call, isCall }: Source): string {
+export function kindOf({ original, call, isCall, kind = "" }: Source): string {
+  if (!original) return kind;
   const { entry } = original;
   if (isCall) return `${call?.name} call`;
   if (entry.type !== "message") return entry.type === "custom_message" ? "message" : "summary";

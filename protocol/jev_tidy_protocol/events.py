@@ -151,6 +151,10 @@ class Search(Wire, frozen=True, tag="search"):
     """The only ids to find."""
     resumes: bool = False
     """The last reply gave only this search's progress."""
+    opens: bool = False
+    """`query` is a hit's id. The hits are then all of that text, and of a result's call."""
+    unmasked: bool = False
+    """Only the user will read the answer, so other sessions' secrets stay in it."""
 
 
 class Compaction(Wire, frozen=True, tag="compaction"):

@@ -95,3 +95,26 @@ def test_the_users_own_search_costs_no_context(pi):
         assert "needs words" in rpc.command("/jev-tidy recall")
         assert pi.session.path.read_text() == stored
         assert json.dumps(next_request(rpc, pi).messages).count(CAUSE) == 1
+
+
+def test_another_sessions_secret_reaches_the_user_but_never_the_model(pi, model, workers):
+    secret = "walnut7cake"
+    (pi.project / ".env").write_text(f"# Settings\nDB_PASSWORD={secret}\nHOST=zebra.example.com\n")
+    model.script(call("read", path=".env", offset=2), say(f"Zebra takes {secret}."))
+    pi.run("Look.")
+    key = pi.session.path.stem[-8:]
+    read, said = (f"{key}/{pi.session.messages(role)[-1]['id']}" for role in ("toolResult", "assistant"))
+    ways = [{}, {"lines": "2"}, {"query": "DB_PASSWORD"}, {"query": "=.+", "regex": True}]
+    with pi.rpc() as rpc:
+        opened = ask(rpc, pi, *(recall(id=read, **way) for way in ways))
+        others = ask(rpc, pi, recall(id=said), recall(id=f"{read}.call"), recall(query="zebra", scope="project"))
+        assert all("DB_PASSWORD=[redacted]" in text(each) for each in opened)
+        assert text(others[0]) == "Zebra takes [redacted]." and "path: .env" in text(others[1])
+        assert "HOST=zebra.example.com" in text(others[2]) and secret not in json.dumps([opened, others])
+        assert secret in rpc.command(f"/jev-tidy show {read}")
+        assert secret in rpc.command("/jev-tidy recall --project zebra")
+
+    workers.become("exit 1")
+    with pi.rpc() as rpc:
+        (refused,) = ask(rpc, pi, recall(id=read))
+    assert refused["isError"] and "cannot be opened" in text(refused)

@@ -5,6 +5,7 @@ import json
 from jev_tidy.context.messages import calls_of, text_of
 from jev_tidy.search.library import Library
 from jev_tidy.sim.recording import read_recording
+from jev_tidy_protocol.events import Position, Search
 from search.searching import branch_of
 
 ANSWER_CHARS = 8000
@@ -37,6 +38,6 @@ def test_a_question_as_the_query_finds_its_evidence_three_times_in_five(shared_d
         for fact in sorted(json.loads(facts.read_bytes()), key=lambda fact: fact["turn"]):
             for entry in entries[length : (length := turns[fact["turn"] - 1])]:
                 branch.append(entry)
-            *_, found = library.search(fact["question"], [], branch)
+            *_, found = library.search(Search(1, fact["question"], Position(None, 0)), [], branch, "")
             answered.append(is_answered(fact, found.hits))
     assert sum(answered) / len(answered) >= 0.6

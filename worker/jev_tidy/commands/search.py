@@ -10,9 +10,9 @@ import msgspec
 from jev_tidy.commands import flags
 from jev_tidy.policy.fold.quoting import quoted
 from jev_tidy.runtime.wording import printable
-from jev_tidy.search.index import Passage
-from jev_tidy.search.library import Library, distinct_texts, hit_of, read_source, sessions_of
+from jev_tidy.search.library import Library, sessions_of
 from jev_tidy.sim.recording import session_files
+from jev_tidy_protocol.events import Position, Search
 from jev_tidy_protocol.replies import Found
 
 
@@ -41,10 +41,12 @@ def command(words: str, paths: tuple[Path, ...], limit: int, show: bool, as_json
     files = session_files(paths, flags.warn) if paths else list(sessions_of(cwd, folders))
     if not files:
         raise click.UsageError("there are no sessions to search; name a session file or a folder.")
-    found = (_whole if show else _search)(words, files, "" if paths else cwd)
+    request = Search(0, words, Position(None, 0), opens=show, unmasked=True)
+    found = _search(request, files, "" if paths else cwd)
     for note in found.notes:
         flags.warn(note)
-    for hit in found.hits[:limit]:
+    hits = [hit for hit in found.hits if not show or hit.id.endswith(words.rpartition("/")[2])]
+    for hit in hits[:limit]:
         heading = f"id={hit.id} ({hit.kind}, {hit.time}) {hit.subject}\nfrom {hit.origin}, in {hit.file}"
         text = f"{click.style(_safe(heading), bold=True)}\n{_safe(hit.text if show else quoted(hit.text))}\n"
         click.echo(msgspec.json.encode(hit) if as_json else text)
@@ -53,18 +55,12 @@ def command(words: str, paths: tuple[Path, ...], limit: int, show: bool, as_json
     return int(not found.hits)
 
 
-def _search(words: str, files: list[Path], cwd: str) -> Found:
+def _search(request: Search, files: list[Path], cwd: str) -> Found:
     with flags.console(stderr=True).status("") as status:
-        for found in Library().search(words, files, cwd=cwd):
+        for found in Library().search(request, files, None, cwd):
             if found.progress != status.status and sys.stderr.isatty():
                 status.update(found.progress)
     return found
-
-
-def _whole(wanted: str, files: list[Path], cwd: str) -> Found:
-    sources = [read_source(file, cwd=cwd) for file in files]
-    texts = (it for it in distinct_texts(sources) if wanted in (it.id, it.id.partition("/")[2]))
-    return Found(tuple(hit_of(Passage(it, it.body)) for it in texts), tuple(n for it in sources for n in it.notes))
 
 
 def _safe(text: str) -> str:

@@ -7,8 +7,10 @@ from itertools import count
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.search.texts import Text
+from jev_tidy_protocol.entries import Message
 
 _PASSAGE = re.compile(r".{1,800}\Z|.{400,800}\n|.{400,800}[.?!。]\s|.{400,800}\W|.{800}", re.DOTALL)
 """About a paragraph. It ends with a line, a sentence or a word, where it can."""
@@ -61,7 +63,7 @@ class Index:
             lines = set(map(str.strip, passage.text.split("\n"))) - {""}
             if not lines <= shown and (within is None or passage.of.id in within):
                 shown |= lines
-                yield passage
+                yield replace(passage, text=passage.text.strip("\n"))
 
     def _ranked(self, query: str) -> Iterator[int]:
         """Yields rows, some of them twice. Each step is taken only if those before it gave too few."""
@@ -79,6 +81,16 @@ class Index:
         found = self._database.execute("SELECT rowid, -bm25(passages) FROM passages(?)", [match])
         scored = ((score * it.weight, row) for row, score in found if (it := self._passages.get(row)))
         return [row for _, row in sorted(scored, reverse=True)]
+
+
+def masked_passage(passage: Passage, query: str, masked_body: str) -> Passage | None:
+    """Returns the passage if masking left it as it was, or else the masked text's best for `query`, if any matches."""
+    if passage.text in masked_body:
+        return passage
+    index = Index()
+    list(index.update([replace(passage.of, message=Message("custom", masked_body))]))
+    best = next(index.find(query), None)
+    return best and Passage(passage.of, best.text)
 
 
 def _terms(query: str) -> set[str]:

@@ -1,21 +1,27 @@
 """Searches the present branch and session files together. Nothing is written, and only what still exists is found."""
 
 import contextlib
+import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Set
 from itertools import accumulate, islice
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from jev_tidy.context.branch import MOST_TOKENS, Branch
-from jev_tidy.context.messages import first_line, local_time, own_words
+from jev_tidy.context.ledger import Ledger
+from jev_tidy.context.messages import call_input, first_line, image_count, local_time, own_words
 from jev_tidy.context.slot import Slot
-from jev_tidy.search.index import Index, Passage
-from jev_tidy.search.texts import Origin, Text, texts_of
+from jev_tidy.jev.known_secrets import KnownSecrets
+from jev_tidy.policy.notes import CALL_SUFFIX
+from jev_tidy.search.index import Index, Passage, masked_passage
+from jev_tidy.search.texts import Key, Origin, Text, texts_of
 from jev_tidy.sim.recording import Unreadable, from_line, name_of, read_recording
 from jev_tidy_protocol.events import Search
+from jev_tidy_protocol.records import MARK_TYPE
 from jev_tidy_protocol.replies import Found, Hit
 
 MOST_BYTES = 250_000_000
@@ -28,10 +34,16 @@ _STEP_S = 0.25
 """The worker does nothing else meanwhile."""
 
 
-class _Source(msgspec.Struct, frozen=True):
+_Hide = Callable[[str], str]
+
+
+class _Source(msgspec.Struct):
     origin: Origin
     slots: Sequence[Slot]
     notes: Sequence[str] = ()
+    dropped_ids: Set[str] = frozenset()
+    secrets: KnownSecrets | None = None
+    """Learning them is slow, so it waits for the session's first hit."""
 
 
 class Library:
@@ -45,95 +57,154 @@ class Library:
     def answer(self, request: Search, branch: Branch, cwd: str) -> Found:
         """Returns the hits, or how far it has come if they take longer than one step."""
         if not (request.resumes and self._running):
-            own = Path(request.file) if request.file else None
+            own = [Path(request.file)] if request.file else []
             folders = map(Path, request.folders if request.scope == "project" else ())
-            files = [*filter(None, [own]), *sessions_of(cwd, folders)] if request.scope != "branch" else []
-            self._running = self.search(request.query, files, branch, own, request.within, cwd)
+            files = [*own, *sessions_of(cwd, folders)] if request.scope != "branch" else []
+            self._running = self.search(request, files, branch, cwd)
         until = time.monotonic() + _STEP_S
         return next((found for found in self._running if not found.progress or time.monotonic() > until), Found())
 
-    def search(
-        self,
-        query: str,
-        files: Sequence[Path],
-        branch: Branch | None = None,
-        own: Path | None = None,
-        within: Sequence[str] | None = None,
-        cwd: str = "",
-    ) -> Iterator[Found]:
-        """Yields its progress, and last the hits. `own` is the file of `branch`. The others must be from `cwd`."""
-        notes = [f"Only the first {_QUERY_CHARS:,} characters of the query count."] if query[_QUERY_CHARS:] else []
+    def search(self, request: Search, files: Sequence[Path], branch: Branch | None, cwd: str) -> Iterator[Found]:
+        """Yields its progress, and last the hits. If `cwd` is given, other sessions must be from there."""
+        query = request.query[:_QUERY_CHARS]
+        notes = [f"Only the first {_QUERY_CHARS:,} characters of the query count."] if query != request.query else []
         sources = [_Source(Origin(), branch.history(), _past_limit(branch, "This session"))] if branch else []
+        sources += yield from self._read(files, Path(request.file), cwd)
+        if request.opens:
+            passages = _opened(query, sources)
+        else:
+            index = self._indexes[bool(files)]
+            for share in index.update(_distinct_texts(sources)):
+                yield Found(progress=f"indexing, {share:.0%}")
+            within = None if request.within is None else set(request.within)
+            passages = list(islice(index.find(query, within), _MOST_HITS))
+        hits = []
+        others = {source.origin.file: source for source in sources if source.origin.prefix}
+        for passage in passages:
+            source = others.get(passage.of.origin.file)
+            if request.unmasked or source is None:
+                hits.append(_hit_of(passage))
+                continue
+            hide = (yield from _secrets_of(source)).hide
+            if request.opens:
+                hits.append(_hit_of(replace(passage, text=hide(passage.text)), hide))
+            elif masked := masked_passage(passage, query, hide(passage.of.body)):
+                hits.append(_hit_of(masked, hide))
+        yield Found(tuple(dict.fromkeys(hits)), (*notes, *(note for source in sources for note in source.notes)))
+
+    def _read(self, files: Sequence[Path], own: Path, cwd: str) -> Generator[Found, None, list[_Source]]:
+        """Yields its progress. Returns the session's own file, and then the others, newest first."""
+        sources = []
         stamps = sorted(dict.fromkeys(map(_stamp, files)), key=lambda stamp: (stamp[0] != own, -stamp[2]))
         fitting = sum(size <= MOST_BYTES for size in accumulate(size for _, size, _ in stamps))
         if fitting < len(stamps):
             searched = f"the newest {fitting:,} of {len(stamps):,} sessions"
-            notes.append(f"Only {searched} were searched, as the limit is {MOST_BYTES // 10**6} MB.")
+            note = f"Only {searched} were searched, as the limit is {MOST_BYTES // 10**6} MB."
+            sources.append(_Source(Origin(), (), [note]))
         if len(files) > 1:
             self._files = {stamp: self._files[stamp] for stamp in stamps if stamp in self._files}
         for done, stamp in enumerate(stamps[:fitting]):
             yield Found(progress=f"reading session {done + 1:,} of {fitting:,}")
-            sources.append(self._files.get(stamp) or read_source(stamp[0], stamp[0] == own, cwd))
+            sources.append(self._files.get(stamp) or _read_source(stamp[0], stamp[0] == own, cwd))
             if stamp[0] != own:  # That one has grown by the next search.
                 self._files[stamp] = sources[-1]
-        index = self._indexes[bool(files)]
-        for share in index.update(distinct_texts(sources)):
-            yield Found(progress=f"indexing, {share:.0%}")
-        found = islice(index.find(query[:_QUERY_CHARS], None if within is None else set(within)), _MOST_HITS)
-        yield Found(tuple(map(hit_of, found)), (*notes, *(note for source in sources for note in source.notes)))
+        return sources
 
 
 def sessions_of(cwd: str, folders: Iterable[Path]) -> Iterator[Path]:
     """A folder can hold other projects' sessions too. A file that does not say is yielded, to be named as damaged."""
     for file in (file for folder in folders for file in folder.glob("*.jsonl") if file.is_file()):
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError, RecursionError), file.open("rb") as lines:
-            if from_line(next(filter(bytes.strip, lines), b"").removeprefix(b"\xef\xbb\xbf"))["cwd"] != cwd:
+            header = from_line(next(filter(bytes.strip, lines), b"").removeprefix(b"\xef\xbb\xbf"))
+            if not _is_same_folder(header["cwd"], cwd):
                 continue
         yield file
 
 
-def read_source(file: Path, is_own: bool = False, cwd: str = "") -> _Source:
+def _is_same_folder(one: str, other: str) -> bool:
+    return os.path.normcase(one) == os.path.normcase(other)
+
+
+def _read_source(file: Path, is_own: bool, cwd: str) -> _Source:
     notes: list[str] = []
     try:
         session = read_recording(file, notes.append)
     except Unreadable as error:
         return _Source(Origin(), (), [f"Passed over: {error}"])
-    if cwd and not is_own and session.cwd != cwd:
+    if cwd and not is_own and not _is_same_folder(session.cwd, cwd):
         return _Source(Origin(), (), [f"Passed over: {name_of(file)} has a damaged header."])
-    branch = Branch(keeps_past=True)
+    branch, ledger = Branch(keeps_past=True), Ledger()
     for entry in session.entries or session.branch:  # Of every branch, so that what one of them masked is masked.
         branch.append(entry)
-    origin = Origin("another branch", file, "" if is_own else f"{name_of(Path(file.stem))[-_KEY_CHARS:]}/")
-    return _Source(origin, branch.history(), [*notes, *_past_limit(branch, name_of(file))])
+        if entry.custom_type == MARK_TYPE:
+            ledger.append(entry)
+    origin = Origin("another branch", file)
+    if not is_own:
+        origin = Origin("another session", file, f"{name_of(Path(file.stem))[-_KEY_CHARS:]}/")
+    return _Source(origin, branch.history(), [*notes, *_past_limit(branch, name_of(file))], ledger.dropped_ids)
 
 
-def distinct_texts(sources: Sequence[_Source]) -> list[Text]:
-    """Oldest first. A fork holds copies of its parent's entries: each stands once, and masked if any copy is."""
-    masked = {(it.id, it.entry.timestamp) for each in sources for it in each.slots if it.edits and it.foreign_edits}
-    seen: set[object] = set()
+def _distinct_texts(sources: Sequence[_Source]) -> list[Text]:
+    """Oldest first. A fork copies its parent's entries: each stands once, and is masked or dropped if any copy is."""
+    masked = {_key(it) for each in sources for it in each.slots if it.edits and it.foreign_edits}
+    dropped = {_key(it) for each in sources for it in each.slots if it.id in each.dropped_ids}
+    seen: set[Key] = set()
     texts = []
     for source in sources:
-        slots, origin = {(slot.entry.id, slot.entry.timestamp): slot for slot in source.slots}, source.origin
+        slots, origin = {_key(slot): slot for slot in source.slots}, source.origin
         if origin.file:
             slots = {key: slot for key, slot in slots.items() if key not in masked or slot.foreign_edits}
         if origin.prefix:
-            origin = msgspec.structs.replace(origin, name=f"the session {_title(slots.values())}")
-        texts.append(texts_of([slot for key, slot in slots.items() if key not in seen], origin))
+            prompts = (slot for key, slot in slots.items() if _is_prompt(slot) and key not in dropped)
+            origin = replace(origin, opening=next(texts_of(prompts, origin), None))
+        own = texts_of([slot for key, slot in slots.items() if key not in seen], origin)
+        texts.append([text for text in own if not (origin.prefix and text.key in dropped)])
         seen.update(slots)
     return [text for some in reversed(texts) for text in some]
 
 
-def hit_of(passage: Passage) -> Hit:
+def _opened(wanted: str, sources: Sequence[_Source]) -> list[Passage]:
+    """Returns the whole text with this id, and after a result its call. Any fork's name for it will do."""
+    entry_id = wanted.removesuffix(CALL_SUFFIX)
+    keys = {_key(it) for each in sources for it in each.slots if entry_id in (it.id, each.origin.prefix + it.id)}
+    passages = []
+    for text in reversed(_distinct_texts(sources)):
+        if text.key in keys and (entry_id == wanted or text.message is None):
+            images = "\n[An image is left out.]" * image_count(text.message)
+            passages.append(Passage(text, text.body + images))
+    return passages
+
+
+def _secrets_of(source: _Source) -> Generator[Found, None, KnownSecrets]:
+    """Yields its progress. What cannot be found, such as a `!!` command, still shows what is secret."""
+    progress = Found(progress="masking secrets")
+    yield progress
+    if source.secrets is None:
+        secrets = KnownSecrets()
+        for message in filter(None, (slot.original for slot in source.slots)):
+            secrets.learn_from([replace(message, exclude_from_context=None)])
+            yield progress
+        source.secrets = secrets
+    return source.secrets
+
+
+def _hit_of(passage: Passage, hide: _Hide = str) -> Hit:
+    """The subject and the session's title are masked first and shortened afterwards."""
     text, origin = passage.of, passage.of.origin
-    file, quote = name_of(origin.file) if origin.file else "", passage.text.strip("\n")
-    return Hit(text.id, text.kind, local_time(text.timestamp), text.subject, origin.name, file, quote)
+    subject = first_line(hide(call_input(text.call)), 80) if text.call else ""
+    name = origin.name
+    if opening := origin.opening:
+        name = f"the session “{first_line(hide(own_words(opening.message)), 50)}”, {local_time(opening.timestamp)}"
+    file = name_of(origin.file) if origin.file else ""
+    return Hit(text.id, text.kind, local_time(text.timestamp), subject, name, file, passage.text)
 
 
-def _title(slots: Iterable[Slot]) -> str:
-    """Returns the user's first words that no other extension has removed, and their date."""
-    said = ((own_words(it.source), it.entry.timestamp) for it in slots if it.source and it.source.role == "user")
-    words, timestamp = next(said, ("", None))
-    return f"“{first_line(words, 50)}”, {local_time(timestamp)}"
+def _is_prompt(slot: Slot) -> bool:
+    return slot.source is not None and slot.source.role == "user"
+
+
+def _key(slot: Slot) -> Key:
+    return slot.id, slot.entry.timestamp
 
 
 def _stamp(file: Path) -> tuple[Path, int, int]:

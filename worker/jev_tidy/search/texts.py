@@ -5,12 +5,15 @@ from pathlib import Path
 
 import msgspec
 
-from jev_tidy.context.messages import call_input, calls_of, first_line, strings_in, text_of
+from jev_tidy.context.messages import calls_of, strings_in, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.notes import CALL_SUFFIX, RECALL_TOOL
 from jev_tidy_protocol.entries import Block, Message
 
 _KINDS = {"user": "user message", "assistant": "assistant message", "bashExecution": "user's command"}
+
+Key = tuple[str, str | float | None]
+"""An entry's id and time, which are the same in each fork that holds a copy."""
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -20,6 +23,8 @@ class Origin(msgspec.Struct, frozen=True):
     file: Path | None = None
     prefix: str = ""
     """It goes before the ids of another session."""
+    opening: "Text | None" = None
+    """The user's first message, which names another session."""
 
 
 class Text(msgspec.Struct, frozen=True, gc=False):
@@ -31,10 +36,17 @@ class Text(msgspec.Struct, frozen=True, gc=False):
     call: Block | None
 
     @property
+    def key(self) -> Key:
+        return self.id.removeprefix(self.origin.prefix).removesuffix(CALL_SUFFIX), self.timestamp
+
+    @property
     def body(self) -> str:
         if message := self.message:
             return "\n".join(filter(None, [text_of(message), message.summary, message.command, message.output]))
-        return "\n".join(f"{name}: {value}" for name, value in strings_in(self.call and self.call.arguments))
+        arguments = self.call and self.call.arguments
+        named = arguments.items() if isinstance(arguments, dict) else ()
+        numbers = [(name, value) for name, value in named if isinstance(value, int | float)]
+        return "\n".join(f"{name}: {value}" for name, value in [*strings_in(arguments), *numbers])
 
     @property
     def kind(self) -> str:
@@ -43,10 +55,6 @@ class Text(msgspec.Struct, frozen=True, gc=False):
         if self.message.role == "toolResult":
             return f"{self.message.tool_name} result"
         return _KINDS.get(self.message.role) or ("summary" if self.message.summary else "extension's message")
-
-    @property
-    def subject(self) -> str:
-        return first_line(call_input(self.call), 80) if self.call else ""
 
 
 def texts_of(slots: Iterable[Slot], origin: Origin) -> Iterator[Text]:
