@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import as_json, char_count
-from jev_tidy.context.messages import call_input, calls_of, first_line, image_count, own_words, text_of
+from jev_tidy.context.messages import blocks_of, call_input, calls_of, first_line, image_count, own_words, text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.jev.file_content import without_attachments, without_content
 from jev_tidy.jev.fitting import map_strings, without_key
@@ -16,6 +16,7 @@ from jev_tidy.jev.redaction import mask, mask_json
 from jev_tidy.policy.job import Candidate, Job
 from jev_tidy.policy.presets import preset_of
 from jev_tidy_protocol.entries import Block, Message
+from jev_tidy_protocol.marks import CX_DROP_OPENING
 
 # In characters. Jev's accuracy falls as its state grows, and the state is paid for in every request.
 _PROMPT = 1500
@@ -45,7 +46,7 @@ class _InquiryBuilder:
     def inquiry(self) -> Inquiry:
         job, view, preset = self._job, self._job.view, preset_of(self._job.options)
         talk = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
-        messages = [message for position in talk if (message := view.slots[position].message)]
+        messages = _without_dropped(job, talk)
         prompts = [*job.prompts, *(own_words(message) for message in messages if message.role == "user")]
         lean_state = {"note": STANDING_NOTE, "task": self._task(prompts)}
         state: dict[str, Any] = lean_state | {"latest_activity": [*map(self._activity, messages[-_LATEST_MESSAGES:])]}
@@ -57,6 +58,8 @@ class _InquiryBuilder:
             state["conversation"] = self._newest(said, _CONVERSATION)
         subjects = []
         for candidate in job.candidates:
+            if any(slot.id in job.dropped_ids for slot in candidate.slots):
+                continue
             index = bisect.bisect_left(talk, candidate.position)
             label, evidence = self._described(candidate, *messages[index : index + 2])
             evidence["messages_ago"] = len(talk) - index
@@ -126,6 +129,19 @@ class _InquiryBuilder:
     def _without_key(self, text: str) -> str:
         """Jev's own key may have no form that redaction knows."""
         return without_key(text, self._key)
+
+
+def _without_dropped(job: Job, positions: Sequence[int]) -> list[Message]:
+    """Returns these messages without the words that the user dropped, and without the calls of dropped results."""
+    dropped_calls = {id(pair.call) for pair in job.view.pairs if pair.result.id in job.dropped_ids}
+    messages = []
+    for position in positions:
+        slot = job.view.slots[position]
+        blocks = calls_of(slot.message) if slot.id in job.dropped_ids else blocks_of(slot.message)
+        if job.dropped_ids:  # The note that `cx` leaves for a call quotes it, and does not say which it was.
+            blocks = [block for block in blocks if not block.text.startswith(CX_DROP_OPENING)]
+        messages.append(Message(slot.role, tuple(block for block in blocks if id(block) not in dropped_calls)))
+    return messages
 
 
 def _label(call: Block) -> str:

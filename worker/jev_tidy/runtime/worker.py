@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 import jev_tidy
 from jev_tidy.context.branch import Branch
+from jev_tidy.context.messages import own_words
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.jev.judge import AbsentJudge, Judge, RulesJudge, ScoreRequest, computed
@@ -158,7 +159,8 @@ class Worker:
         running.done.set()
 
     async def make_pass(self, job: Job) -> tuple[Reply, Pass]:
-        preset, judge, request, started = preset_of(job.options), self._judge(), ScoreRequest(job), anyio.current_time()
+        preset, judge, started = preset_of(job.options), self._judge(), anyio.current_time()
+        request = ScoreRequest(self._heeding_drops(job))
         verdicts = Verdicts(judge.name, {})
         outcome: Outcome | None = preset.foregone(job)
         if outcome is None:
@@ -204,10 +206,18 @@ class Worker:
     async def _score_ahead(self) -> None:
         try:
             if (scorer := self._scorer()) and (job := scorer.unanswered or self.session.upcoming(scorer.covers)):
-                await scorer.score_ahead(job)
+                await scorer.score_ahead(self._heeding_drops(job))
                 log("scored ahead", candidates=len(job.candidates))
         except Exception as error:
             log("scoring ahead failed", cause=_cause_of(error))
+
+    def _heeding_drops(self, job: Job) -> Job:
+        """Returns the job as Jev may be told of it now. One that is asked again can be older than a drop."""
+        dropped_ids = frozenset(self.session.ledger.dropped_ids)
+        if not dropped_ids:
+            return job
+        kept = {own_words(slot.original) for slot in self.session.branch.history() if slot.id not in dropped_ids}
+        return replace(job, dropped_ids=dropped_ids, prompts=tuple(it for it in job.prompts if it in kept))
 
     def _judge(self) -> Judge:
         failure = self.session.judge.failure

@@ -63,11 +63,22 @@ def unpin(session: Session, what: str) -> Reply:
 
 
 def drop(session: Session, what: str) -> Reply:
-    known = labels(Projection(session.branch.history()))
-    if (entry_id := _as_id(what)) not in known:
-        raise PassFailed(f'nothing on this branch has the id "{what[:40]}"; /jev-tidy context and recall give ids')
-    text = f"dropped {entry_id} ({known[entry_id]}) from later folds; it can be recalled, and pin brings it back"
-    return answer(records=(marking(Mark(RECORD_VERSION, text, dropped_ids=(entry_id,))),))
+    """The mark is stored, so it quotes nothing of what goes."""
+    known = [slot.id for slot in session.branch.history()]
+    words = what.replace(",", " ").split() or [""]
+    ids = tuple(dict.fromkeys(entry_id for word in words for entry_id in _ids_named(word, known)))
+    text = f"dropped {counted(len(ids), 'message')} ({' '.join(words)}); recall still works, and pin brings one back"
+    return answer(records=(marking(Mark(RECORD_VERSION, text, dropped_ids=ids)),))
+
+
+def _ids_named(word: str, known: list[str]) -> list[str]:
+    """Returns the one id, or for `A..B` those two and all between."""
+    ends = [_as_id(end) for end in word.split("..", 1)]
+    for end in ends:
+        if end not in known:
+            raise PassFailed(f'nothing on this branch has the id "{end[:40]}"; /jev-tidy context and recall give ids')
+    positions = [known.index(end) for end in ends]
+    return known[min(positions) : max(positions) + 1]
 
 
 def _bringing_back(
