@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { accessSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -61,7 +61,7 @@ export class Installer {
       onStatus("jev-tidy: installing…");
       found = await this.install(environments);
       this.show("info", `jev-tidy is ready. Its command-line program is ${this.launcher}; here, try !jev-tidy doctor`);
-    } else if (environments.obsolete().length > 0 || !existsSync(this.launcher)) {
+    } else if (environments.obsolete().length > 0 || !exists(this.launcher)) {
       void this.bootstrap(found.python, environments);
     }
     claim(found, this.signal);
@@ -157,7 +157,7 @@ class Environments {
 
   /** Those that an update replaced or that nobody starts any more, unless a session is running on them. */
   obsolete(): string[] {
-    const isReplaced = (each: Environment) => each.source === SOURCE || !existsSync(each.source);
+    const isReplaced = (each: Environment) => each.source === SOURCE || !exists(each.source);
     const isForgotten = (each: Environment) => Date.now() - statSync(each.folder).mtimeMs > UNUSED_MS;
     return this.all()
       .filter((each) => !this.isCurrent(each) && (isReplaced(each) || isForgotten(each)) && !isClaimed(each))
@@ -173,7 +173,7 @@ class Environments {
   }
 
   private isCurrent(each: Environment): boolean {
-    return each.fingerprint === this.fingerprint && existsSync(each.python) && existsSync(each.program);
+    return each.fingerprint === this.fingerprint && exists(each.python) && exists(each.program);
   }
 
   private all(): Environment[] {
@@ -213,7 +213,7 @@ class Programs {
   /** Every program of that name, in PATH's order. */
   named(name: string): string[] {
     const paths = this.folders.map((folder) => join(folder, name + EXE));
-    return paths.filter((path) => existsSync(path) && !this.isProjects(path));
+    return paths.filter((path) => exists(path) && !this.isProjects(path));
   }
 
   /** What the program prints, or nothing if it fails. */
@@ -230,9 +230,19 @@ class Programs {
   }
 }
 
+/** `existsSync` misses the aliases by which Windows runs programs from the Store. */
+function exists(path: string): boolean {
+  try {
+    accessSync(path);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Symbolic links are followed. */
 function isInside(path: string, folder: string): boolean {
-  const real = (each: string) => (existsSync(each) ? realpathSync.native(each) : each);
+  const real = (each: string) => attempt(() => realpathSync.native(each)) ?? each;
   const way = relative(real(folder), real(path));
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
