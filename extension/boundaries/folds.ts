@@ -8,6 +8,7 @@ import {
   generateSummaryWithUsage,
   type ProjectedSessionEntry,
   prepareBranchEntries,
+  type SessionBeforeCompactEvent,
   type SessionBeforeTreeEvent,
   type SessionEntry,
   type UsageRecord,
@@ -18,6 +19,8 @@ import { HELD_TYPE, MODEL_QUOTE, RECORD_TYPES, RECORD_VERSION } from "../protoco
 import { findOriginals } from "../recall/originals.ts";
 import { type Branch, isFold, type Session } from "../worker/branch.ts";
 import type { Link } from "../worker/link.ts";
+import { agentSessionOf } from "./agent-session.ts";
+import { Dropped } from "./dropped.ts";
 import { likeness, type Message } from "./edits.ts";
 
 const HEADING = "## Summary (a model's words, not the user's; where the record below differs, the record holds)";
@@ -94,11 +97,13 @@ export async function withSummary<T extends Pick<Reply, "fold" | "records">>(
   const { model, modelRegistry } = ctx;
   const { entries } = ctx.sessionManager.buildSessionProjection();
   const firstKept = entries.findIndex(({ sourceEntry }) => sourceEntry.id === fold.firstKeptId);
+  const dropped = new Dropped(ctx.sessionManager.getBranch());
   const leaving = entries
     .slice(0, firstKept < 0 ? undefined : firstKept)
     .filter(({ sourceEntry }) => !branch.withdrawnIds.has(sourceEntry.id))
-    .flatMap(({ messages }) => messages);
+    .flatMap(({ sourceEntry, messages }) => messages.map((message) => dropped.hide(sourceEntry.id, message)));
   try {
+    const session = agentSessionOf(ctx);
     const { text, usage } = await generateSummaryWithUsage(
       leaving.filter(({ role }) => role !== "system"),
       model,
@@ -109,7 +114,9 @@ export async function withSummary<T extends Pick<Reply, "fold" | "records">>(
       focus,
       undefined, // An earlier fold goes as a message: pi would ask the model to preserve all of a previous summary.
       pi.getThinkingLevel(),
-      (...request) => modelRegistry.streamSimple(...request),
+      session?.agent.streamFunction ?? ((...request) => modelRegistry.streamSimple(...request)),
+      undefined,
+      session?.settingsManager.getRetrySettings(),
     );
     count({ kind: "jev-tidy-summary", provider: model.provider, model: model.id, usage });
     if (signal?.aborted) return reply;
@@ -147,14 +154,31 @@ function accounting(custom: Custom, block: string, summaryUsd: number): Custom {
   return { ...custom, data: { ...record, after, kept, costUsd, summaryUsd } };
 }
 
+/** For the summary that pi writes where no fold takes its place. pi goes on to use this very preparation. */
+export function hideDropped({ preparation, branchEntries }: SessionBeforeCompactEvent, ctx: ExtensionContext): void {
+  const dropped = new Dropped(branchEntries);
+  const ids = new Map<string, string>();
+  for (const { sourceEntry, messages } of ctx.sessionManager.buildSessionProjection().entries) {
+    for (const message of messages) ids.set(JSON.stringify(message), sourceEntry.id);
+  }
+  const hide = (message: Message) => dropped.hide(ids.get(JSON.stringify(message)) ?? "", message);
+  preparation.messagesToSummarize = preparation.messagesToSummarize.map(hide);
+  preparation.turnPrefixMessages = preparation.turnPrefixMessages.map(hide);
+  const previous = branchEntries.findLast((entry) => entry.type === "compaction");
+  preparation.previousSummary &&= previous && dropped.hide(previous.id, previous).summary;
+}
+
 /**
  * pi would summarise a branch from its messages and from every fold, each of which repeats all before it. This leaves
  * the messages alone or, where they are too many, the last fold and what it kept.
  */
 export function tellBranchOnce({ preparation }: SessionBeforeTreeEvent, ctx: ExtensionContext): void {
   const entries = preparation.entriesToSummarize;
+  if (!preparation.userWantsSummary) return;
+  const dropped = new Dropped(ctx.sessionManager.getBranch());
+  for (const [index, entry] of entries.entries()) entries[index] = dropped.hideInEntry(entry);
   const fold = entries.findLast(isFold);
-  if (!fold || !preparation.userWantsSummary) return;
+  if (!fold) return;
   const window = ctx.getContextUsage()?.contextWindow ?? 0;
   const share = (some: SessionEntry[]) => prepareBranchEntries(some).totalTokens / window;
   const originals = entries.filter((entry) => !isFold(entry));

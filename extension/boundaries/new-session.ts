@@ -1,9 +1,10 @@
 // Continues in a pruned or folded copy of the session, leaving the old file as it is. The copy holds the whole branch,
-// so recall and later folds have every original, even once the old session is deleted.
+// less what the user dropped, so recall and later folds have the originals even once the old session is deleted.
 
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { modelsAreEqual } from "@earendil-works/pi-ai";
 import {
   type ExtensionCommandContext,
   estimateTokens,
@@ -12,6 +13,8 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { oneLine, plain, show, warn } from "../display/notices.ts";
 import type { NewSession, Notice } from "../protocol.ts";
+import { agentSessionOf } from "./agent-session.ts";
+import { Dropped } from "./dropped.ts";
 import { resolveEdits } from "./edits.ts";
 import { compactionOf } from "./folds.ts";
 
@@ -32,7 +35,8 @@ export async function startNewSession(
   const { entries, messages } = old.buildSessionProjection();
   const edits = resolveEdits(plan.edits, entries, old);
   if (!edits) return warn(ctx, "the session changed while it was being scored; nothing was written");
-  const branch = old.getBranch();
+  const dropped = new Dropped(old.getBranch());
+  const branch = old.getBranch().map((entry) => dropped.hideInEntry(entry));
   const tokens = ctx.getContextUsage()?.tokens ?? messages.reduce((sum, each) => sum + estimateTokens(each), 0);
 
   // Notes and records name entries by id. pi's `append` methods make new ids; only loading a file keeps them.
@@ -40,20 +44,28 @@ export async function startNewSession(
     writeFileSync(file, [session.getHeader(), ...branch].map((entry) => `${JSON.stringify(entry)}\n`).join(""));
     session.setSessionFile(file);
     // Coming after the last response, the edits also make pi recount its context instead of trusting old usage.
-    for (const { targetId, replacement } of edits) session.appendContextEdit(targetId, replacement);
+    for (const { targetId, replacement } of edits) {
+      session.appendContextEdit(targetId, replacement && dropped.hide(targetId, replacement));
+    }
     const fold = plan.fold && compactionOf(plan.fold);
     if (fold) session.appendCompaction(fold.summary, fold.firstKeptEntryId, tokens, fold.details, true);
     for (const { kind, provider, model, usage } of usages) session.appendUsage?.(kind, provider, model, usage);
     if (plan.goal) session.appendSessionInfo(oneLine(plan.goal));
-    for (const { customType, data } of plan.records) session.appendCustomEntry(customType, data);
+    for (const { customType, data } of plan.records) {
+      session.appendCustomEntry(customType, dropped.hideInRecord(data as object));
+    }
   };
+  const { model, thinkingLevel } = ctx;
   let fresh: ExtensionCommandContext | undefined;
   const withSession = async (replaced: ExtensionCommandContext) => {
     fresh = replaced;
+    // pi applies --model and --thinking anew to each session that it opens.
+    const session = agentSessionOf(replaced);
+    if (model && !modelsAreEqual(model, replaced.model)) await session?.setModel(model);
+    if (thinkingLevel) session?.setThinkingLevel(thinkingLevel);
   };
 
-  // `newSession` falls back to the default model and thinking level, whereas opening a file restores its own. So it
-  // serves only under --no-session, where there is no folder to keep a file in.
+  // Under --no-session there is no folder to keep a file in.
   if (old.getSessionDir()) {
     const session = SessionManager.create(old.getCwd(), old.getSessionDir(), { parentSession: old.getSessionFile() });
     const file = session.getSessionFile() as string;
