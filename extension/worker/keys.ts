@@ -10,6 +10,8 @@ export interface Access {
   /** As in pi's models.json, where it ends in the API's version. */
   baseUrl?: string;
   headers?: Record<string, string>;
+  /** By model, the dollars for a million input tokens. */
+  prices?: Record<string, number>;
   /** Why nothing may be sent. */
   withheld?: string;
 }
@@ -36,21 +38,24 @@ export async function findAccess({ modelRegistry }: ExtensionContext, route: unk
   if (found === null || (!found && source === "stored")) {
     return { withheld: `pi cannot get the key or a header for ${provider}; check the variable or command it names` };
   }
-  const jev = modelRegistry.getModelsOfType("classifier", provider).find(({ api }) => api === "typesafe-system-one");
+  const listed = modelRegistry.getModelsOfType("classifier", provider);
+  const jev = listed.find(({ api }) => api === "typesafe-system-one");
   const headers = Object.entries(found?.auth.headers ?? {}).filter((each): each is [string, string] => !!each[1]);
   return {
     key: found?.auth.apiKey,
     source: source === "stored" ? "pi's /login" : source === "runtime" ? "--api-key" : (label ?? "pi's models.json"),
     baseUrl: found?.auth.baseUrl ?? jev?.baseUrl,
     headers: Object.fromEntries(headers),
+    prices: Object.fromEntries(listed.map(({ id, cost }) => [id, cost?.input])),
   };
 }
 
-export function variablesFor({ key, source, baseUrl, headers, withheld }: Access): NodeJS.ProcessEnv {
+export function variablesFor({ key, source, baseUrl, headers, prices, withheld }: Access): NodeJS.ProcessEnv {
   return {
     ...(key && { JEV_TIDY_KEY: key, JEV_TIDY_KEY_SOURCE: source }),
     JEV_TIDY_PROVIDER_URL: baseUrl,
     JEV_TIDY_HEADERS: JSON.stringify(headers),
+    JEV_TIDY_PRICES: JSON.stringify(prices),
     JEV_TIDY_WITHHELD: withheld,
   };
 }

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
+import msgspec
+
 from jev_tidy.jev.errors import Misconfigured
 
 # How a host hands over what pi has for the route's provider.
@@ -16,6 +18,8 @@ URL_VARIABLE = "JEV_TIDY_PROVIDER_URL"
 """As in pi's models.json, where it ends in the API's version."""
 HEADERS_VARIABLE = "JEV_TIDY_HEADERS"
 """A JSON object."""
+PRICES_VARIABLE = "JEV_TIDY_PRICES"
+"""A JSON object from pi's catalogue: by model, the dollars for a million input tokens."""
 WITHHELD_VARIABLE = "JEV_TIDY_WITHHELD"
 """Why nothing may be sent."""
 
@@ -47,6 +51,8 @@ class Route:
     limits: Limits = Limits()
     price: float = 0.042
     """US dollars for a million input tokens. Output is free. The version that answers may have another."""
+    is_price_listed: bool = False
+    """pi's catalogue gave it, so it holds whichever version answers."""
     silence_s: float = 10
     """How long a connection may be silent before the attempt is given up, as in TypeSafe's SDK."""
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
@@ -135,8 +141,18 @@ def resolve_route(
         is_settled = bool(base_url or (base and found.key_source == _HOSTED[route].key_source))
         url, headers = _as_in_pi(env, url, found.url, is_settled)
         found = replace(found, headers=headers)
+        if listed := _listed_price(env, model):
+            return replace(found, url=url, model=model, price=listed, is_price_listed=True)
     price = 0 if model.endswith("-free") else found.price
     return replace(found, url=url, model=model, price=price and price_of(model, price))
+
+
+def _listed_price(env: Mapping[str, str], model: str) -> float:
+    """Returns 0 where there is none, which is also what pi lists for a price that it does not know."""
+    try:
+        return msgspec.json.decode(env.get(PRICES_VARIABLE, "{}"), type=dict[str, float]).get(model, 0)
+    except msgspec.DecodeError:
+        return 0
 
 
 def price_of(model: object, otherwise: float) -> float:
