@@ -64,6 +64,12 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("session_before_tree", tellBranchOnce);
   pi.on("turn_start", () => boundaries?.afterRedraw());
   pi.on("agent_settled", () => boundaries?.afterRun());
+  // pi asks only while the user's `cacheWarming` allows it. During a run it takes a next request for certain.
+  pi.on("cache_warming_decision", ({ continuationProbability }) => {
+    const warming = boundaries?.link.status.warming;
+    const wouldWarm = warming === "idle" || (warming === "streaming" && continuationProbability === 1);
+    return wouldWarm ? { action: "warm" } : undefined;
+  });
   pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, pi));
 
   // A message is not yet an entry at its own `message_end`. It is sent as the model's turn begins.

@@ -51,7 +51,7 @@ function count(number: number, noun: string): string {
 
 /** runtime/wording.py writes the same. */
 function dollars(amount: number): string {
-  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", signDisplay: "negative" });
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD" });
 }
 
 function describeRecord({ cut, dropped, folded, before, after, scale = 1 }: Record): string {
@@ -66,7 +66,7 @@ function describeRecord({ cut, dropped, folded, before, after, scale = 1 }: Reco
 }
 
 function explain(record: Record): string[] {
-  const { trigger, kind, cut, judge, flatScores, jevFailure, costUsd, savedUsd, summaryUsd } = record;
+  const { trigger, kind, cut, judge, flatScores, jevFailure, costUsd, summaryUsd } = record;
   const ranking = jevFailure ? ", as Jev failed" : flatScores ? ", which scored all alike" : "";
   // pi measures as it stores the fold, when a pending one is already in force, and after the cuts that come with it.
   const figure = trigger === "manual" || trigger === "cold" || cut > 0 ? ", with a figure of its own" : "";
@@ -74,10 +74,7 @@ function explain(record: Record): string[] {
   const lines = [
     [trigger && WHY[trigger], judge && `Ranked by ${JUDGES[judge] ?? judge}${ranking}.`],
     [kind === "fold" && `pi shows it as a compaction${figure}. ${author}`],
-    [
-      typeof costUsd === "number" && `It cost about ${dollars(costUsd)}.`,
-      typeof savedUsd === "number" && `Saved so far, at list prices: about ${dollars(savedUsd)}.`,
-    ],
+    [typeof costUsd === "number" && `It cost about ${dollars(costUsd)}.`],
   ];
   return lines.map((sentences) => oneLine(sentences.filter(Boolean).join(" "))).filter(Boolean);
 }

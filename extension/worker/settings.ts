@@ -60,6 +60,7 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
     const model = (isVirtual(ctx) && answered) || ctx.model;
     const { maxPerRequest, maxPerMessage } = model?.inputLimits?.images ?? {};
     const imageLimits = [maxPerRequest, maxPerMessage].filter((limit) => limit !== undefined);
+    const warmsIdle = (pi.getSettings().cacheWarming ?? "idle") === "idle" && !isVirtual(ctx);
     return {
       id: model ? `${model.provider}/${model.id}` : "",
       contextWindow,
@@ -68,7 +69,7 @@ export function modelReader(pi: ExtensionAPI, ctx: ExtensionContext): (contextWi
       compaction: enabled && contextWindow > 0,
       recall: pi.getActiveTools().includes(RECALL_TOOL),
       userCompaction: userCompaction(),
-      prices: model?.cost?.input ? pricesOf(model, answer, ctx) : null,
+      prices: model?.cost?.input ? { ...pricesOf(model, answer, ctx), warmsIdle } : null,
       mostImages: imageLimits.length > 0 ? Math.min(...imageLimits) : null,
     };
   };

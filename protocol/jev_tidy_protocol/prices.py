@@ -18,7 +18,7 @@ class Rates(Wire, frozen=True):
     @property
     def write(self) -> float:
         """Of a token that the cache does not hold yet. A `cache_write` below the input's price is a surcharge."""
-        return self.cache_write + self.input * (self.cache_write < self.input)
+        return self.cache_write + self.input if self.cache_write < self.input else self.cache_write
 
 
 class Prices(Wire, frozen=True):
@@ -32,6 +32,8 @@ class Prices(Wire, frozen=True):
     """Whether the provider drops the thinking that follows an edit."""
     subscription: bool = False
     """The user pays a flat fee, so the rates are only list prices."""
+    warms_idle: bool = False
+    """The host's settings let it keep this cache warm between runs."""
 
     def at(self, tokens: float) -> Rates:
         if not self.tiers:

@@ -6,6 +6,8 @@ from jev_tidy_protocol.base import Wire
 from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.records import Custom
 
+Warming = Literal["off", "streaming", "idle"]
+
 
 class Notice(Wire, frozen=True):
     """Text for the user. A `warning` is one line that also belongs on stderr where there is no UI; `info` does not."""
@@ -33,6 +35,8 @@ class Status(Wire, frozen=True):
     """The line to show if pi now summarises by itself, unless a failure has just said why."""
     cold_at: float | None = None
     """When the provider's cache is taken to lapse, in milliseconds since the epoch. Null: never."""
+    warming: Warming = "off"
+    """When to have pi warm a cache that passes have made too small for it: `streaming` is only during a run."""
 
 
 class Spend(Wire, frozen=True):

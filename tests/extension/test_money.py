@@ -55,7 +55,7 @@ def test_a_virtual_model_gets_the_passes_of_the_model_that_answered(pi, model):
 
 def test_what_was_saved_is_the_same_after_a_resume_with_another_window_or_model(pi, model, jev):
     def saved(rpc):
-        return re.search(r"about \S+ so far.*?would have spent \S+", " ".join(rpc.command("/jev-tidy").split()))[0]
+        return re.search(r"\$\S+ \w+ so far.*?would have spent \S+", " ".join(rpc.command("/jev-tidy").split()))[0]
 
     pi.window = 64_000
     with pi.rpc() as rpc:
@@ -63,7 +63,7 @@ def test_what_was_saved_is_the_same_after_a_resume_with_another_window_or_model(
         before = saved(rpc)
     assert pi.session.records
     pi.window = 1_000_000
-    for cost in (COST, {name: 5 * rate for name, rate in COST.items()}, dict.fromkeys(COST, 0)):
+    for cost in (COST, {name: 5 * rate for name, rate in COST.items()}):
         pi.shape = {"cost": cost}
         with pi.rpc("--continue", "--model", "two") as rpc:
             assert saved(rpc) == before
@@ -117,3 +117,32 @@ def test_pi_warms_an_idle_cache_after_a_pass_or_a_summary(pi, model, settings):
         while model.requests[-1] is last and time.monotonic() < deadline:
             time.sleep(0.05)
     assert model.requests[-1] is not last and model.requests[-1].messages == last.messages
+
+
+@pytest.mark.parametrize(
+    ("setting", "times", "is_warmed"),
+    [("idle", 1, True), ("streaming", 1, False), ("off", 1, False), ("idle", 0.5, False)],
+)
+def test_a_folded_cache_is_warmed_only_where_pi_alone_would_have_warmed(pi, model, setting, times, is_warmed):
+    cost = {"input": 4, "output": 20, "cacheRead": 0.2, "cacheWrite": 5}  # pi warms this from 96k tokens.
+    pi.shape = {"cost": {name: times * rate for name, rate in cost.items()}, "promptCache": {"short": 12}}
+    pi.settings |= {"cacheWarming": setting, "jevTidy": {"timing": "line", "softLimit": 100_000}}
+    model.usage_multiplier = 2
+    with pi.rpc() as rpc:
+        model.script(*reads(pi.project, 22), say("Finished."))
+        rpc.prompt("Read them all.")
+        last, deadline = model.requests[-1], time.monotonic() + (10 if is_warmed else 3.5)
+        assert pi.session.records and last.tokens < 90_000
+        while model.requests[-1] is last and time.monotonic() < deadline:
+            time.sleep(0.05)
+    assert (model.requests[-1] is not last) == is_warmed
+
+
+def test_the_worker_is_given_the_prices_that_pi_lists_for_jev(pi, tmp_path):
+    worker, seen = tmp_path / "worker", tmp_path / "prices.json"
+    worker.write_text(f'#!/bin/sh\nprintf %s "$JEV_TIDY_PRICES" > {seen}\nexec {pi.env["JEV_TIDY_WORKER"]} "$@"\n')
+    worker.chmod(0o755)
+    pi.env["JEV_TIDY_WORKER"], pi.settings["jevTidy"] = str(worker), {"route": "openrouter", "judge": "rules"}
+    with pi.rpc() as rpc:
+        rpc.command("/jev-tidy")
+    assert json.loads(seen.read_text())["~typesafe/jev-latest"] > 0

@@ -106,7 +106,7 @@ def test_a_pass_says_why_and_what_it_cost_on_the_scale_of_pis_gauge(pi, model):
     assert record["before"] < 47_616 < before and after == pytest.approx(model.turns[-1].tokens * 1.5, rel=0.05)
     tokens = int(re.search(r"([\d,]+) tokens, [\d.]+% of the model's", screen)[1].replace(",", ""))
     assert abs(tokens - round(640 * float(re.search(r"([\d.]+)%/64k", screen)[1]))) <= 32  # Half of its last digit.
-    assert f"It cost about ${record['costUsd']:.2f}. Saved so far, at list prices: about $0.00." in screen
+    assert f"It cost about ${record['costUsd']:.2f}." in screen and "Saved so far" not in screen
     assert "The context was nearly full." in screen
     assert re.search(rf"{(before - after) / 1000:.0f}k freed · about -?\$\d\.\d\d saved", screen)
 

@@ -120,7 +120,10 @@ async def test_the_live_report_has_every_fold_of_the_session_beside_pi_alone(wor
     async with hosted(host={"write_report": timelines.append}) as pi:
         pi.scale, summaries = 1.5, []
         for _ in range(5):
-            pi.script.reads(8)
+            for _ in range(8):
+                await pi.sync()
+                pi.script.reads(1)
+                pi.script.raw[-2]["message"]["usage"]["input"] = round(1.5 * pi.view.tokens)
             await pi.command("/jev-tidy fold")
             summaries.append((await pi.boundary()).fold.summary)
         await pi.command("/jev-tidy report")

@@ -7,11 +7,26 @@ from msgspec.structs import replace
 
 from jev_tidy.runtime.wording import dollars
 from jev_tidy_protocol.prices import Prices, Rates
-from runtime.scenes import PRICED, START_MS, bills, figures, read, work
-from worker_harness import Script, call, hosted
+from runtime.scenes import PRICED, START_MS, bills, read, work
+from worker_harness import Script, call, hosted, output
 
 UNLISTED = replace(PRICED, prices=Prices(Rates(3, 15, 0.3, 3.75)))
 MINUTE_MS = 60_000
+
+
+async def work_until_a_pass(pi):
+    """Returns its record. An early pass comes only as a request begins, so here each turn is one."""
+    for turn in range(100):
+        await pi.sync()
+        size = pi.view.tokens
+        pi.script.assistant("Done.", usage={"output": 1, "cacheRead": size})
+        pi.script.user(f"Go on with part {turn}.")
+        await pi.sync()
+        pi.script.assistant(call(path=f"part{turn}.py"), usage={"output": 1, "cacheRead": size}, stopReason="toolUse")
+        pi.script.result(output(turn))
+        if (reply := await pi.boundary()).outcome == "applied":
+            return reply.records[0].data
+    raise AssertionError("no pass came")
 
 
 async def fold_cost(prices, script):
@@ -23,11 +38,11 @@ async def fold_cost(prices, script):
 async def test_a_write_that_is_listed_below_the_input_is_a_surcharge(autojump_clock):
     async def first_pass(cache_write):
         async with hosted(model=replace(PRICED, prices=Prices(Rates(1.5, 9, 0.15, cache_write)))) as pi:
-            record = (await work(pi, 60))[0].records[0].data
+            record = await work_until_a_pass(pi)
         return record["before"], record["costUsd"]
 
     before, cost_usd = await first_pass(0.08)
-    assert (before, cost_usd) == await first_pass(1.58) and before > 120_000 and cost_usd > 0
+    assert (before, cost_usd) == await first_pass(1.58) and before > 100_000 and cost_usd > 0
 
 
 async def test_dropped_thinking_costs_what_was_billed_however_short_its_summary():
@@ -78,28 +93,22 @@ async def test_the_simulated_host_asks_before_a_request_when_the_worker_takes_th
 @pytest.mark.parametrize("subscription", [False, True])
 async def test_on_a_subscription_the_figure_is_said_to_be_at_list_prices(subscription, autojump_clock):
     async with hosted(model=replace(PRICED, prices=replace(PRICED.prices, subscription=subscription))) as pi:
-        await work(pi, 60)
+        await work_until_a_pass(pi)
         reply = await pi.command("/jev-tidy status")
-    assert "saved" in reply.status.footer
+    assert "$" in reply.status.footer
     assert ["at list prices" in text for text in (reply.status.footer, reply.notices[0].text)] == [subscription] * 2
 
 
 async def test_money_is_an_estimate_that_is_negative_until_a_pass_has_earned_its_cost(autojump_clock):
     async with hosted(model=PRICED) as pi:
-        assert "when it would lower the bill" in await read(pi, "status")
-        await work(pi, 20)
         assert "$" not in (await pi.boundary()).status.footer
-        (expected,) = figures(await read(pi, "status"), r"at about ([\d,]+) tokens, to lower the bill")
-        while not (replies := await work(pi, 1)):
-            assert pi.view.tokens < 2 * expected
-        record = replies[0].records[0].data
+        record = await work_until_a_pass(pi)
         await work(pi, 1)
         behind, behind_footer = await read(pi, "status"), (await pi.boundary()).status.footer
-        await work(pi, 20)
+        await work(pi, 30)
         ahead = await pi.command("/jev-tidy status")
-    assert record["before"] == pytest.approx(expected, rel=0.1)
     assert (record["savedUsd"], f"it cost about {dollars(record['costUsd'])}" in behind) == (0, True)
-    assert re.search(r"about -\$0\.\d\d so far, an estimate", behind) and "about -$0." in behind_footer
+    assert re.search(r"cost \$0\.\d\d more so far", behind) and re.search(r"cost \$0\.\d\d more$", behind_footer)
     spent_usd, alone_usd = bills(ahead.notices[0].text)
     saved_usd = float(re.search(r"about \$([\d.]+) saved$", ahead.status.footer)[1])
     assert saved_usd > 0.1 and saved_usd == pytest.approx(alone_usd - spent_usd, abs=0.011)
@@ -124,7 +133,3 @@ async def test_with_no_prices_nothing_is_said_of_money(autojump_clock):
         said = [reply.status.footer, *[await read(pi, word) for word in ("status", "context", "preview")]]
     assert not re.search(r"\$|saved|cost|bill", " ".join(said), re.IGNORECASE)
     assert not {"costUsd", "savedUsd"} & set(reply.records[0].data)
-
-
-def test_dollars_have_a_sign_only_where_a_cent_is_lost():
-    assert [dollars(each) for each in (1234.5, -0.004, -0.05)] == ["$1,234.50", "$0.00", "-$0.05"]

@@ -6,13 +6,16 @@ from msgspec.structs import replace
 from jev_tidy_protocol.entries import Usage
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Prices, Rates
+from jev_tidy_protocol.replies import Warming
 
 SUMMARY_TOKENS = 1500
 """The usual size of a summary by pi, wherever one has to be imagined."""
 _SURE_REQUESTS = 4
 """With no read from a cache in this many, there is none."""
 _MOST_SIZES = 1000
-_FREE = Prices(Rates())
+FREE = Prices(Rates())
+_LEAST_WARMING_GAIN_USD, _IDLE_RETURN_CHANCE = 0.05, 0.15
+"""pi warms a cache where it expects to gain this much. Between runs it gives a next request this chance."""
 
 
 class Lifetime(msgspec.Struct, frozen=True, gc=False):
@@ -37,8 +40,13 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
     alone_usd: float = 0
     sizes: tuple[int, ...] = ()
     """Of the requests since the last pass or summary."""
+    output_tokens: float = 0
+    """The size of the last response."""
     alone_tokens: float = 0
-    """pi alone's last request."""
+    """The size of pi alone's last request."""
+    alone_summaries: int = 0
+    is_alone_cold: bool = False
+    """The cache was kept warm in a pause in which pi alone would have let it lapse."""
     freed_tokens: int = 0
     """All that jev-tidy had freed by the last request, by pi's estimate."""
     counted_tokens: float = 0
@@ -53,56 +61,110 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         return self.alone_usd - self.spent_usd
 
     @property
+    def is_apart(self) -> bool:
+        """Whether pi alone's last request would have been another."""
+        return bool(self.sizes) and self.alone_tokens != self.sizes[-1]
+
+    @property
+    def _scale(self) -> float:
+        return self.counted_tokens / self.estimated_tokens if self.estimated_tokens else 1
+
+    @property
     def has_cache(self) -> bool:
         return self.has_cached or self.requests < _SURE_REQUESTS
 
-    def after_request(self, usage: Usage, added_tokens: int, freed_tokens: int, was_cold: bool, model: Model) -> "Bill":
-        """`added_tokens` is pi's estimate of the messages since the last request, and `freed_tokens` a running sum."""
-        read, output = usage.cache_read or 0, usage.output or 0
-        tokens = int((usage.input or 0) + read + (usage.cache_write or 0))
-        if not tokens:
-            return self
-        prices, last = model.prices or _FREE, self.sizes[-1] if self.sizes else 0
-        is_written = bool(usage.cache_write)
-        cost_usd = request_usd(prices, tokens, read, output, is_written)
-        is_edited = freed_tokens != self.freed_tokens
-        counted, estimated = self.counted_tokens, self.estimated_tokens
-        if last and not is_edited and tokens > last:
-            counted, estimated = counted + tokens - last, estimated + added_tokens
-        scale = counted / estimated if estimated else 1
+    def after_request(
+        self, usage: Usage, added_tokens: int, freed_tokens: int, was_cold: bool, model: Model, again_tokens: int = 0
+    ) -> "Bill":
+        """Returns the bill after one more request. The tokens are by pi's estimate.
 
-        alone_usd, alone = cost_usd, float(tokens)
-        if self.alone_tokens and (is_edited or self.alone_tokens != last):
-            alone = self.alone_tokens + (added_tokens * scale if is_edited else tokens - last)
-            is_miss = was_cold or not self.has_cache if is_edited else read < last / 2
-            alone_read, alone_usd = 0 if is_miss else min(self.alone_tokens, alone), 0
-            kept = model.keep_recent_tokens * scale
-            if model.compaction and alone > max(model.line, kept + SUMMARY_TOKENS):
-                alone_usd = request_usd(prices, alone - kept, 0, SUMMARY_TOKENS, False)
-                alone, alone_read = kept + SUMMARY_TOKENS, 0
-            alone_usd += request_usd(prices, alone, alone_read, output, is_written)
-        # What pi recorded stands, and the prices only estimate the difference.
-        paid_usd = usage.paid_usd or cost_usd
-        return Bill(
-            self.spent_usd + paid_usd,
-            self.alone_usd + paid_usd + (alone_usd - cost_usd),
-            (*(() if is_edited else self.sizes[-_MOST_SIZES:]), tokens),
-            alone,
-            freed_tokens,
-            counted,
-            estimated,
-            self.requests + 1,
-            self.has_cached or read > 0,
-            self.has_subscription or prices.subscription,
+        `added_tokens` came since the last request, and `again_tokens` of them only because a pass took something out.
+        `freed_tokens` is a running sum.
+        """
+        if not (tokens := prompt_tokens(usage)):
+            return self
+        read, output, is_written = usage.cache_read or 0, usage.output or 0, bool(usage.cache_write)
+        prices, last = model.prices or FREE, self.sizes[-1] if self.sizes else 0
+        is_edited = freed_tokens != self.freed_tokens
+        cost_usd = request_usd(prices, tokens, read, output, is_written)
+        bill = replace(
+            self._after_both_pay(usage.paid_usd or cost_usd),
+            sizes=(tokens,) if is_edited else (*self.sizes[-_MOST_SIZES:], tokens),
+            output_tokens=output,
+            alone_tokens=tokens,
+            is_alone_cold=False,
+            freed_tokens=freed_tokens,
+            requests=self.requests + 1,
+            has_cached=self.has_cached or read > 0,
+            has_subscription=self.has_subscription or prices.subscription,
         )
+        if not is_edited and tokens > last > 0:
+            counted, estimated = self.counted_tokens + tokens - last, self.estimated_tokens + added_tokens
+            bill = replace(bill, counted_tokens=counted, estimated_tokens=estimated)
+        if not (self.alone_tokens and (self.is_apart or is_edited)):
+            return bill
+        # What pi recorded stands, and the prices only estimate the difference.
+        bill = replace(bill, alone_usd=bill.alone_usd - cost_usd, alone_tokens=self.alone_tokens)
+        if again_tokens == added_tokens > 0:  # pi alone would have given this response in place of the last.
+            return bill._after_alone_pays((output - self.output_tokens) * prices.at(self.alone_tokens).output / 1e6)
+        if is_edited:
+            growth, is_miss = added_tokens * bill._scale, was_cold or not self.has_cache
+        else:
+            growth, is_miss = tokens - last, read < last / 2
+        growth *= 1 - again_tokens / max(1, added_tokens)
+        return bill._after_alone_asks(growth, is_miss or self.is_alone_cold, is_written, model)
+
+    def _after_alone_asks(self, growth: float, is_miss: bool, is_written: bool, model: Model) -> "Bill":
+        bill, prices, tokens = self, model.prices or FREE, self.alone_tokens + growth
+        read = 0 if is_miss else min(self.alone_tokens, tokens)
+        kept = model.keep_recent_tokens * self._scale
+        if model.compaction and tokens > max(model.line, kept + SUMMARY_TOKENS):
+            bill = replace(bill, alone_summaries=self.alone_summaries + 1)
+            bill = bill._after_alone_pays(request_usd(prices, tokens - kept, 0, SUMMARY_TOKENS, False))
+            tokens, read = kept + SUMMARY_TOKENS, 0
+        bill = bill._after_alone_pays(request_usd(prices, tokens, read, self.output_tokens, is_written))
+        return replace(bill, alone_tokens=tokens)
+
+    def after_warming(self, usage: Usage, prices: Prices, is_idle: bool) -> "Bill":
+        """Returns the bill after a refresh of the cache, which pi alone makes at its own size or not at all."""
+        cost_usd = request_usd(prices, prompt_tokens(usage), usage.cache_read or 0, 1, True)
+        paid_usd = usage.paid_usd or cost_usd
+        if not self.is_apart:
+            return self._after_both_pay(paid_usd)
+        warming = self.alone_warming(prices)
+        if warming == "idle" or (warming == "streaming" and not is_idle):
+            return self.after_paying(paid_usd).after_alone_warms(prices, 1)
+        return replace(self.after_paying(paid_usd), is_alone_cold=True)
+
+    def after_alone_warms(self, prices: Prices, times: float) -> "Bill":
+        return self._after_alone_pays(times * request_usd(prices, self.alone_tokens, self.alone_tokens, 1, True))
+
+    def alone_warming(self, prices: Prices) -> Warming:
+        """Returns when pi alone would find its cache worth warming, by the rule of pi-ai's cache-warming.js."""
+        tokens = self.alone_tokens
+        warm_usd = request_usd(prices, tokens, tokens, 1, True)
+        miss_usd = request_usd(prices, tokens, 0, 1, True) - warm_usd
+        if _IDLE_RETURN_CHANCE * miss_usd - warm_usd >= _LEAST_WARMING_GAIN_USD:
+            return "idle"
+        return "streaming" if miss_usd - warm_usd >= _LEAST_WARMING_GAIN_USD else "off"
 
     def after_summary(self) -> "Bill":
         """pi alone would have written one too, so from here the two go alike."""
-        return replace(self, sizes=(), alone_tokens=0)
+        return replace(self, sizes=(), alone_tokens=0, alone_summaries=self.alone_summaries + 1)
 
     def after_paying(self, cost_usd: float) -> "Bill":
         """For Jev, or for a summary on top of a fold."""
         return replace(self, spent_usd=self.spent_usd + cost_usd)
+
+    def _after_alone_pays(self, cost_usd: float) -> "Bill":
+        return replace(self, alone_usd=self.alone_usd + cost_usd)
+
+    def _after_both_pay(self, cost_usd: float) -> "Bill":
+        return self.after_paying(cost_usd)._after_alone_pays(cost_usd)
+
+
+def prompt_tokens(usage: Usage) -> int:
+    return int((usage.input or 0) + (usage.cache_read or 0) + (usage.cache_write or 0))
 
 
 def request_usd(prices: Prices, tokens: float, read: float, output: float, is_written: bool) -> float:

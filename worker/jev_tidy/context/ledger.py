@@ -8,18 +8,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
-from jev_tidy.context.bill import Bill, Lifetime
+from jev_tidy.context.bill import FREE, Bill, Lifetime
 from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import is_answer, is_fold, own_words, time_of
 from jev_tidy.context.records import as_entry, stored, why_unreadable
+from jev_tidy.context.rereading import Rereading
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Entry, Message, Usage
 from jev_tidy_protocol.events import Model
-from jev_tidy_protocol.records import Custom, Mark, Record
+from jev_tidy_protocol.records import RECORD_TYPES, Custom, Mark, Record
 
 _MOST_PROMPTS = 16
 """Distinct ones, so a run of "continue" and "ok" cannot push the task out."""
+_IDLE_WARMING_S, _REFRESH_SHARE = 1800, 0.9
+"""pi warms an idle cache for this long, each time that this share of its lifetime has passed."""
 
 
 class Saving(msgspec.Struct, frozen=True, gc=False):
@@ -69,7 +72,13 @@ class Ledger:
         self.scores: dict[str, tuple[float, ...]] = {}
         """What Jev said of the results that earlier passes of `tidy` cut or folded."""
         self.bill = Bill()
-        self._unbilled_tokens = 0
+        self.bills: dict[int, Bill] = {}
+        """By turn, the bill after its request."""
+        self.summary_turns: list[int] = []
+        self.summary_turns_alone: list[int] = []
+        self._rereading = Rereading()
+        self._has_ended_warming = False
+        """A pass has changed the context while the cache was warm, and pi warms only what is unchanged."""
         self._cache_used_at: float | None = None
         self._answered_by = ""
         self._lifetimes: dict[str, Lifetime] = {}
@@ -106,23 +115,47 @@ class Ledger:
     def meter(self, slot: Slot, model: Model) -> None:
         """Counts what an entry cost. The present `model` serves only until the session names the one of the time."""
         entry, message, model = slot.entry, slot.original, self._billed_model or model
+        now = time_of(entry.timestamp)
         if entry.type == "compaction":
-            self.bill = self.bill if is_fold(entry) else self.bill.after_summary()
-            return
-        if message and message.usage and is_answer(message):
-            now, freed_tokens = time_of(entry.timestamp), self.saved.tokens + self.hold.hidden_tokens
+            if not is_fold(entry):
+                self.summary_turns.append(self.turns)
+                self._note_bill(self.bill.after_summary(), self.turns)
+        elif message and message.usage and is_answer(message):
             answered_by = f"{message.provider}/{message.model}" if message.provider else ""
-            was_cold = self.is_cold(replace(model, id=answered_by), now)
-            self.bill = self.bill.after_request(message.usage, self._unbilled_tokens, freed_tokens, was_cold, model)
+            self._meter_request(message.usage, replace(model, id=answered_by), now)
             if answered_by == self._answered_by and provider_tokens(message):
                 self._note_pause(now, message.usage)
-            self._unbilled_tokens, self._cache_used_at = 0, now
-            self._answered_by = answered_by
+            self._cache_used_at, self._answered_by, self._has_ended_warming = now, answered_by, False
+            self._rereading.start_turn(message, slot.tokens)
         elif entry.type == "usage" and entry.kind == "cache_warm":
-            self._cache_used_at = time_of(entry.timestamp)
+            self._cache_used_at = now
+            self.bill = self.bill.after_warming(entry.usage or Usage(), model.prices or FREE, self._rereading.is_idle)
         elif entry.kind == "jev-tidy" and entry.usage:
             self.bill = self.bill.after_paying(entry.usage.paid_usd)
-        self._unbilled_tokens += slot.tokens * (slot.role != "system")
+        elif entry.custom_type in RECORD_TYPES:
+            self._rereading.note_pass()
+            self._has_ended_warming |= not self.is_cold(model, now)
+        else:
+            self._rereading.add(slot)
+
+    def _meter_request(self, usage: Usage, model: Model, now: float | None) -> None:
+        bill, prices, was_cold = self.bill, model.prices or FREE, self.is_cold(model, now)
+        would_warm = self._has_ended_warming and prices.warms_idle and bill.alone_warming(prices) == "idle"
+        if would_warm and now and self._cache_used_at and prices.lifetime_s and self.cold_at(model):
+            pause_s = (now - self._cache_used_at) / 1000
+            if 0 < pause_s <= _IDLE_WARMING_S:
+                bill, was_cold = bill.after_alone_warms(prices, pause_s // (_REFRESH_SHARE * prices.lifetime_s)), False
+        added, freed = self._rereading.added_tokens, self.saved.tokens + self.hold.hidden_tokens
+        bill = bill.after_request(usage, added, freed, was_cold, model, self._rereading.again_tokens)
+        if bill.requests > self.bill.requests:
+            self.bills[self.turns] = replace(bill, sizes=bill.sizes[-1:])
+        self._note_bill(bill, self.turns - 1)
+
+    def _note_bill(self, bill: Bill, turn: int) -> None:
+        if bill.alone_summaries > self.bill.alone_summaries:
+            self.summary_turns_alone.append(turn)
+            self._rereading.note_summary()
+        self.bill = bill
 
     def cold_at(self, model: Model) -> float | None:
         """From when the provider's cache holds nothing of the session: after a pause, or at once for another model."""

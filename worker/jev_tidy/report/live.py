@@ -17,9 +17,7 @@ from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.undo import Standing, recorded_passes
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.session import Session
-from jev_tidy.sim.gauges import Gauge
-from jev_tidy.sim.meter import Chart
-from jev_tidy.sim.timeline import Timeline
+from jev_tidy.sim.timeline import Point, Timeline
 from jev_tidy_protocol.edits import FoldDraft
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.records import RECORD_VERSION, Record
@@ -46,12 +44,25 @@ def timeline_of(session: Session, usage: float | None, sent_ahead: Sequence[Exch
     pending = known[-1:] if session.is_pending and session.ledger.hold.hidden_tokens > 0 else []
     fruitless = [result for result in session.passes if result.outcome != "applied"]
     ahead = [replace(_ahead(session, view, sent_ahead), scale=scale)] if sent_ahead else []
-    since = "Since the last fold" if view.is_folded else "Since pi's last summary"
-    name = since if entries and entries[0].type == "compaction" else "This session"
     passes = [only] if only else sorted([*recorded, *pending, *fruitless, *ahead], key=lambda it: it.turn)
-    # The counts in what a summary kept are those of a longer context, so the present scale serves throughout.
-    chart = Chart(session.model, Gauge(scale), session.ledger.turns - sum(map(_is_response, entries)))
-    return chart.follow(entries).drawn_on(Timeline(name=name, line=session.fitted_model().line, passes=tuple(passes)))
+    return Timeline(
+        name="This session",
+        line=session.fitted_model().line,
+        curve=_curve(session),
+        passes=tuple(passes),
+        summary_turns=tuple(session.ledger.summary_turns),
+        summary_turns_alone=tuple(session.ledger.summary_turns_alone),
+    )
+
+
+def _curve(session: Session) -> tuple[Point, ...]:
+    """Returns the footer's own bill at each request. The last point includes what has been paid since."""
+    bills, points = session.ledger.bills, []
+    for turn, bill in bills.items():
+        paid = session.ledger.bill if turn == next(reversed(bills)) else bill
+        amounts = (paid.spent_usd, paid.alone_usd) if session.model.paid else ()
+        points.append(Point(turn, bill.sizes[-1], round(bill.alone_tokens), *amounts))
+    return tuple(points)
 
 
 def _pass_with(record: Record, passes: Sequence[Pass]) -> Pass | None:

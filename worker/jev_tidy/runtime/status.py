@@ -11,7 +11,8 @@ from jev_tidy.policy.timing import FLOOR_TOKENS, Moment
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
 from jev_tidy.runtime.passes import Pass, shrinking, told
 from jev_tidy.runtime.session import Session
-from jev_tidy.runtime.wording import counted, dollars, table, tagged
+from jev_tidy.runtime.wording import counted, dollars, gain, table, tagged
+from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.records import Custom, PassTrigger
 from jev_tidy_protocol.replies import Notice, Reply, Status
 
@@ -19,6 +20,10 @@ _WITHOUT_JEV = ' Set jevTidy.onJevFailure to "rules" to make room without Jev.'
 _SHOWN = {"excerpt": "excerpts of tool outputs", "full": "whole tool outputs"}
 _SAME_SHARE = 0.01
 """After an edit pi's gauge shows its bare estimate, and after a compaction nothing."""
+_MOST_RESERVE_SHARE, _AMPLE_RESERVE_SHARE = 0.35, 0.2
+"""These are shares of the window. pi's default reserve is half of a window of 32k."""
+_SMALL_WINDOW_TOKENS = 64_000
+"""In a larger one, a large reserve is the user's own choice."""
 WHY = {
     "line": "the context was nearly full",
     "overflow": "the provider refused the request as too large",
@@ -37,8 +42,9 @@ def status_of(session: Session, records: Sequence[Custom] = ()) -> Status:
     parts = [name, "pending" if ledger.hold.is_pending else _condition(session)]
     if (freed_tokens := _freed_tokens(session, ledger)) >= 1000:
         parts.append(f"{freed_tokens / 1000:,.0f}k freed")
-    if (saved_usd := session.saved_usd) is not None and (ledger.saved.tokens or round(saved_usd, 2)):
-        parts.append(f"about {dollars(saved_usd)} saved{' at list prices' if ledger.bill.has_subscription else ''}")
+    bill, prices = ledger.bill, session.model.paid
+    if prices and (ledger.saved.tokens or round(bill.saved_usd, 2)):
+        parts.append(gain(bill.saved_usd) + (" at list prices" if bill.has_subscription else ""))
     return Status(
         preset=options.preset,
         footer=" · ".join(parts),
@@ -49,6 +55,7 @@ def status_of(session: Session, records: Sequence[Custom] = ()) -> Status:
         early_tokens=FLOOR_TOKENS if is_on and now.prices else None,
         aside=tagged(f"pi summarises, because {_why_pi_summarises(session)}") if session.has_room else "",
         cold_at=ledger.cold_at(session.model),
+        warming=bill.alone_warming(prices) if prices and bill.is_apart else "off",
     )
 
 
@@ -111,13 +118,25 @@ def status_text(session: Session, usage: float | None, scorers: Sequence[Scorer]
             "Not sent": session.judge.withheld,
             "Context": size_text(session, usage),
             "Real limit": f"about {now.model.context_window:,} tokens, learnt from a refusal" if is_limited else "",
+            "Unused": reserve_advice(session.model),
             "Next pass": next_pass(session, now),
             "Last pass": _last_pass(session),
             "Pending": f"{pending}, in force from the next request" if session.is_pending else "",
             "Freed": f"{_freed_tokens(session, session.ledger):,.0f} tokens",
-            "Saved": _saved(session),
+            "Bill": _bill(session.ledger) if session.model.paid else "",
             "Jev's cost": cost_text(scorers) if any(scorer.requests for scorer in scorers) else "",
         }
+    )
+
+
+def reserve_advice(model: Model) -> str:
+    """Returns what to set where pi's reserve takes too much of a small window, and otherwise nothing."""
+    window, reserve = model.context_window, model.reserve_tokens
+    if not model.compaction or reserve <= _MOST_RESERVE_SHARE * window or window > _SMALL_WINDOW_TOKENS:
+        return ""
+    return (
+        f"pi keeps {reserve:,} of the {window:,} tokens of {model.id} free, so passes come often;"
+        f" set compaction.reserveTokens to {round(_AMPLE_RESERVE_SHARE * window, -2):.0f} in pi's settings.json"
     )
 
 
@@ -172,15 +191,17 @@ def _freed_tokens(session: Session, ledger: Ledger) -> float:
     return ledger.hold.hidden_tokens * (ledger.last_record.scale if ledger.last_record else 1)
 
 
-def _saved(session: Session) -> str:
-    bill = session.ledger.bill
-    if session.saved_usd is None:
-        return ""
-    text = f"about {dollars(bill.saved_usd)} so far, an estimate\n"
-    text += f"{dollars(bill.spent_usd)} spent, where pi alone would have spent {dollars(bill.alone_usd)}"
-    text += "\nall at list prices, which a subscription does not pay" * bill.has_subscription
-    is_behind = round(bill.saved_usd, 2) < 0 and session.ledger.saved.tokens
-    return text + "\na pass is paid for at once, and earns a little at each later turn" * bool(is_behind)
+def _bill(ledger: Ledger) -> str:
+    bill = ledger.bill
+    lines = [
+        f"{gain(bill.saved_usd)} so far, an estimate",
+        f"{dollars(bill.spent_usd)} spent, where pi alone would have spent {dollars(bill.alone_usd)}",
+    ]
+    if bill.has_subscription:
+        lines.append("all at list prices, which a subscription does not pay")
+    if round(bill.saved_usd, 2) < 0 and ledger.saved.tokens:
+        lines.append("a pass is paid for at once, and earns a little at each later turn")
+    return "\n".join(lines)
 
 
 def _last_pass(session: Session) -> str:
@@ -211,7 +232,7 @@ def _why_pi_summarises(session: Session) -> str:
         return f'there is {NO_KEY}. Set jevTidy.judge to "rules" to do without one.'
     last = session.last_pass if session.progress.watermark == session.ledger.newest_id else None
     if last and last.outcome == "failed":
-        return f"{last.failure}.{_WITHOUT_JEV * last.judge_failed}"
+        return f"{last.failure}.{_WITHOUT_JEV if last.judge_failed else ''}"
     skipped = last and last.reason
     if options.preset != "tidy":
         cause = skipped or f"the {options.preset} preset has not made enough room"

@@ -23,8 +23,12 @@ def counted(number: int, one: str, many: str = "") -> str:
 
 
 def dollars(amount: float) -> str:
-    """To the cent. extension/display/render.ts writes the same."""
-    return f"{'-' * (round(amount, 2) < 0)}${abs(amount):,.2f}"
+    """Returns it to the cent. extension/display/render.ts writes the same."""
+    return f"${amount:,.2f}"
+
+
+def gain(saved_usd: float) -> str:
+    return f"cost {dollars(-saved_usd)} more" if round(saved_usd, 2) < 0 else f"about {dollars(abs(saved_usd))} saved"
 
 
 def table(rows: dict[str, str]) -> str:

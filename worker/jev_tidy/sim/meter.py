@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.context.bill import request_usd
+from jev_tidy.context.bill import FREE, request_usd
 from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.messages import blocks_of, is_fold
 from jev_tidy.context.records import stored
@@ -26,7 +26,6 @@ LIFETIME_S = 1800
 _BREAKPOINT_APIS = ("anthropic-messages", "bedrock-converse-stream")
 _KINDS = ("input", "output", "cache_read", "cache_write")
 
-_UNPRICED = Prices(Rates())
 _LOOK_BACK_BLOCKS = 20
 """A breakpoint cache finds the last request only this far before the end of the next."""
 _LOOK_UP_CALL_TOKENS, _LOOK_UP_RESULT_TOKENS = 100, 2000
@@ -104,7 +103,7 @@ class Meter:
         self.other_usd = 0.0
         """Paid to someone else, as to Jev."""
         self._gauge = gauge
-        self._prices = prices or _UNPRICED
+        self._prices = prices or FREE
         self._usd = 0.0
         self._sent: list[Message] = []
         self._sums = [0]
@@ -123,7 +122,7 @@ class Meter:
         while self.track.summary_requests:
             tokens = self._size(Message("user", self.track.summary_requests.pop()))
             self._usd += request_usd(self._prices, tokens, 0, self._size(Message("assistant", SUMMARY_TEXT)), False)
-        return self._usd + self.other_usd if self._prices is not _UNPRICED else None
+        return self._usd + self.other_usd if self._prices is not FREE else None
 
     def billed(self, entry: Entry, is_blind: bool) -> Entry:
         """If it is a response, its request is paid for, and it gets the usage that it would have had."""
@@ -169,10 +168,10 @@ class Meter:
 class Chart:
     """The curve and the bill of a session, beside the course that pi alone would have taken."""
 
-    def __init__(self, model: Model, gauge: Gauge, earlier_turns: int = 0) -> None:
+    def __init__(self, model: Model, gauge: Gauge) -> None:
         self.ours = Meter(gauge, model.prices)
         self.alone = Meter(gauge, model.prices)
-        self.turn = earlier_turns
+        self.turn = 0
         self._gauge = gauge
         self._model = model
         self._curve: list[Point] = []
