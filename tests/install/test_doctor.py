@@ -171,3 +171,13 @@ def test_jev_is_not_asked_while_the_users_wishes_are_in_doubt_or_for_a_local_jud
     write(agent.parent / "curator-jev.json", {"apiKey": KEY, "mode": "semif"})
     assert "semif" in findings()[-1]
     assert jev.request_count == 0
+
+
+def test_a_small_window_gets_a_value_for_pis_reserve_until_it_is_set(agent):
+    write(agent / "models.json", {"providers": {"local": {"models": [{"id": "small", "contextWindow": 32_000}]}}})
+    settings = {"defaultProvider": "local", "defaultModel": "small"}
+    write(agent / "settings.json", settings)
+    assert "set compaction.reserveTokens to 6400" in str(findings())
+    for compaction in ({"reserveTokens": 6400}, {"modelOverrides": {"local/small": {"reserveTokens": 6400}}}, 7):
+        write(agent / "settings.json", settings | {"compaction": compaction})
+        assert "reserveTokens" not in str(findings())

@@ -28,8 +28,16 @@ from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.settings import resolve
 from jev_tidy.runtime.judge_choice import nothing_sent, route_for
 from jev_tidy.runtime.running import run
+from jev_tidy.runtime.status import reserve_advice
 from jev_tidy.runtime.wording import printable
-from jev_tidy.setup.pi_files import BadPiFile, agent_directory, curator_variables, provider_variables, read_object
+from jev_tidy.setup.pi_files import (
+    BadPiFile,
+    agent_directory,
+    curator_variables,
+    default_model,
+    provider_variables,
+    read_object,
+)
 from jev_tidy.sim.load.link import worker_program
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
@@ -124,10 +132,11 @@ def check_configuration(env: Mapping[str, str]) -> Iterator[Finding]:
     """Checks the settings, the key and Jev, each as the worker would get it from pi."""
     files = agent_directory() / "settings.json", Path(".pi", "settings.json").absolute()
     try:
-        resolved = resolve(Settings(read_object(files[0]), read_object(files[1])), env)
+        user, project = map(read_object, files)
     except BadPiFile as error:
         yield Finding("FAIL", "Settings", nothing_sent(str(error)))
         return
+    resolved = resolve(Settings(user, project), env)
     options = resolved.options
     for problem in resolved.problems:
         file = files[problem.startswith("the project's")]
@@ -137,6 +146,8 @@ def check_configuration(env: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding("note", "Settings", f"preset {options.preset}, but off: set enabled to true to turn it on")
     elif not resolved.problems:
         yield Finding("ok", "Settings", f"preset {options.preset}, judge {options.judge}, evidence {options.evidence}")
+    if (model := default_model(user, project)) and (advice := reserve_advice(model)):
+        yield Finding("note", "Window", advice)
     route = yield from _check_key(options, env)
     if route and resolved.withheld:
         yield Finding("note", "Jev", nothing_sent("correct the settings first"))

@@ -140,6 +140,26 @@ class _Models(msgspec.Struct, rename="camel"):
     model_overrides: dict[str, _Listed] = {}
 
 
+class _Reserve(msgspec.Struct, rename="camel"):
+    enabled: bool = True
+    reserve_tokens: int | None = None
+    model_overrides: dict[str, "_Reserve"] = {}
+
+
+def default_model(user: dict[str, Any], project: dict[str, Any]) -> Model | None:
+    """Returns the model that pi starts with under these settings, if its window is listed."""
+    settings = user | project
+    named = RecordedModel(str(settings.get("defaultProvider")), str(settings.get("defaultModel")))
+    window = next((window for window, _ in Windows().listed(named) if window), 0)
+    model = Model(f"{named.provider}/{named.id}", window)
+    try:
+        given = msgspec.convert(user.get("compaction", {}) | project.get("compaction", {}), _Reserve)
+    except (TypeError, msgspec.ValidationError):
+        return None
+    reserve = given.model_overrides.get(model.id, given).reserve_tokens or given.reserve_tokens or model.reserve_tokens
+    return Model(model.id, window, reserve, compaction=given.enabled) if window else None
+
+
 class Windows:
     """Finds a recorded model's window. Each file is read once, and one that pi could not read either is passed over."""
 
@@ -148,12 +168,12 @@ class Windows:
 
     def of(self, model: RecordedModel) -> tuple[int, str]:
         """Returns the window and its source. An unknown model gets the least usual window that held the session."""
-        for window, source in ((model.window, "the log"), *self._listed(model)):
+        for window, source in ((model.window, "the log"), *self.listed(model)):
             if Model(model.id, window).line > 0:
                 return window, source
         return next((each for each in USUAL_WINDOWS if each >= model.peak_tokens), model.peak_tokens), ASSUMED
 
-    def _listed(self, model: RecordedModel) -> Iterator[tuple[int, str]]:
+    def listed(self, model: RecordedModel) -> Iterator[tuple[int, str]]:
         def windows(provider: Any, source: str) -> list[tuple[int, str]]:
             found = msgspec.convert(provider, _Models)
             listed = [found.model_overrides.get(model.id), *(each for each in found.models if each.id == model.id)]
