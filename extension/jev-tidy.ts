@@ -3,7 +3,7 @@
 
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { Boundaries } from "./boundaries/boundaries.ts";
-import { tellBranchOnce } from "./boundaries/folds.ts";
+import { hideDropped, tellBranchOnce } from "./boundaries/folds.ts";
 import { Commands } from "./display/commands.ts";
 import { warn } from "./display/notices.ts";
 import { registerRenderers } from "./display/render.ts";
@@ -58,6 +58,7 @@ export default function jevTidy(pi: ExtensionAPI): void {
   pi.on("message_end", (event) => listen(!boundaries?.isQuietEnd(event)));
   // This comes after every extension's `context` handler, whatever the order of loading.
   pi.on("context_with_system", (event) => boundaries?.beforeRequest(event));
+  pi.on("session_before_compact", hideDropped);
   pi.on("session_before_compact", (event) => boundaries?.beforeCompaction(event));
   pi.on("session_compact", (event) => boundaries?.afterCompaction(event));
   pi.on("session_compact_failed", () => boundaries?.afterNoCompaction());

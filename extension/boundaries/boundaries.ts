@@ -130,7 +130,8 @@ export class Boundaries {
     link.sync();
     link.append(withdrawalMarks(event.messages, link.branch.withdrawnIds, this.ctx.sessionManager));
     const mayBeCold = !link.statusIsCurrent || isCold(link.status, Date.now());
-    const mayPay = mayBeCold && !link.supervisor.absent && link.earlyTokens !== null;
+    const isPrompted = event.messages.findLast(({ role }) => role === "user" || role === "assistant")?.role === "user";
+    const mayPay = (mayBeCold || isPrompted) && !link.supervisor.absent && link.earlyTokens !== null;
     const isWanted = link.status.beforeRequests || (mayPay && isPast(link.measure().usage, link.earlyTokens));
     if (isWanted && !this.failedHere() && !this.ctx.signal?.aborted) {
       link.append((await this.offerBetweenTurns({ kind: "request" }, this.ctx.signal))?.records);

@@ -310,8 +310,9 @@ export class Link {
     if (reply.outcome === "resync" && reply.id > this.branchSentAfterId) this.resync();
     const waiter = this.waiters.get(reply.id);
     this.waiters.delete(reply.id);
-    if (waiter) waiter(reply);
-    else showReply(this.ctx, reply);
+    if (waiter) return waiter(reply);
+    showReply(this.ctx, reply);
+    if (reply.records) this.append(reply.records);
   }
 
   private adopt(status: Status, replyId: number): void {

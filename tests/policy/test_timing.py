@@ -89,7 +89,7 @@ def test_the_soft_limit_brings_a_pass_with_no_prices(limit):
 
 def test_the_expected_pass_is_the_one_that_comes():
     bill, _, _ = play([1500] * 50)
-    now = moment(Model("m", 1_000_000, prices=PRICES), DEFAULTS, 75_000, bill, turn_tokens=1500)
+    now = moment(Model("m", 1_000_000, prices=PRICES), DEFAULTS, 75_000, bill, turn_tokens=1500, is_request_new=True)
     assert expected_tokens(now) == pytest.approx(play([1500] * 200)[2][0], abs=3000)
 
 

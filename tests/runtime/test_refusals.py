@@ -3,7 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from worker_harness import FakeJev, call, hosted
+from jev_tidy.context.messages import blocks_of
+from jev_tidy_protocol.prices import Prices, Rates
+from worker_harness import FakeJev, call, hosted, output
 from worker_harness.host import MODEL
 
 
@@ -93,3 +95,27 @@ async def test_a_400_after_the_provider_has_accepted_the_edits_is_not_ours():
         pi.script.assistant("Fine.", usage={"totalTokens": 30_000})
         pi.script.assistant(stopReason="error", errorMessage="400 bad image")
         assert (await pi.boundary("settle", outcome="error")).edits == ()
+
+
+@pytest.mark.parametrize("kind", ["turn_end", "command"])
+async def test_a_model_that_refuses_thinking_after_a_fold_does_so_once_and_keeps_its_recent_turns(kind):
+    thought = {"type": "thinking", "thinking": "hm", "thinkingSignature": "s"}
+
+    async def fold(pi):
+        for number in range(16):
+            last = pi.script.tool("read", output(number), thought, path=f"{len(pi.script.raw)}.py")
+        if kind == "command":
+            await pi.command("/jev-tidy fold")
+        assert (await pi.boundary()).fold
+        return last
+
+    def thinks(pi):
+        return any(block.type == "thinking" for message in pi.messages for block in blocks_of(message))
+
+    async with hosted(model=replace(MODEL, prices=Prices(Rates(3, 15, 0.3, 3.75)))) as pi:
+        last = await fold(pi)
+        assert thinks(pi)
+        assert (await refused(pi, "400 Invalid signature in thinking block")).retry
+        assert not thinks(pi) and pi.shown(last)
+        last = await fold(pi)
+        assert not thinks(pi) and pi.shown(last)

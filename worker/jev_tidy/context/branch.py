@@ -72,9 +72,14 @@ class Branch:
         """What the system prompt and the tools take, which no pass can free."""
         return max(self.system_tokens, self._counted_fixed_tokens or 0)
 
+    def latest_messages(self) -> list[Slot]:
+        """Returns the last few, oldest first, whether or not they are still in the context."""
+        newest_first = _messages(chain(reversed(self._slots), reversed(self._past.values())))
+        return list(islice(newest_first, _RECENT_MESSAGES))[::-1]
+
     def turn_tokens(self) -> float:
         """Returns what a turn has lately added."""
-        latest = list(islice(_messages(chain(reversed(self._slots), reversed(self._past.values()))), _RECENT_MESSAGES))
+        latest = self.latest_messages()[::-1]
         starts = [at for at, slot in enumerate(latest) if slot.role == "assistant"]
         return median([sum(slot.tokens for slot in latest[start:end]) for start, end in pairwise(starts)] or [0])
 

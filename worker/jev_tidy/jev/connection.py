@@ -178,7 +178,8 @@ def read_answers(route: Route, body: bytes) -> Answers:
     usage = _field(reply, "usage")
     input_tokens, output_tokens, cost = (_field(usage, name) for name in ("input_tokens", "output_tokens", "cost"))
     input_tokens, output_tokens = (int(count) if _within(count, 1e9) else 0 for count in (input_tokens, output_tokens))
-    price = route.price and price_of(_field(reply, "model"), route.price)
+    is_fixed = route.is_price_listed or not route.price
+    price = route.price if is_fixed else price_of(_field(reply, "model"), route.price)
     return Answers(
         {name: float(noul) for name, noul in nouls.items() if _within(noul, 1)},
         input_tokens,

@@ -106,6 +106,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     folding: Folding = "never"
     history: Sequence[Slot] | None = ()
     """The whole branch, oldest first, or None where that is too long."""
+    keeps_thinking: bool = True
+    """Whether the recent turns may keep theirs."""
     earlier_scores: Scores = {}
     aim_tokens: int = 0
     line_tokens: int = 0

@@ -1,6 +1,7 @@
 """What to do when a provider refuses an edited context. Some routes bind thinking to all that precedes it."""
 
 import re
+from collections.abc import Sequence
 
 import msgspec
 
@@ -8,6 +9,7 @@ from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import blocks_of, is_answer
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import stored
+from jev_tidy.context.slot import Slot
 from jev_tidy.policy.undo import committed_passes, recorded_passes, restoring
 from jev_tidy_protocol.edits import Edit, Omit, Replace
 from jev_tidy_protocol.records import RECORD_VERSION, Mark
@@ -65,6 +67,17 @@ def is_fold_first_declined(view: Projection) -> bool:
     return declined == [view.last.id]
 
 
+def thinking_remedy(view: Projection, model_id: str) -> Remedy | None:
+    """Returns the edits that take the thinking out of the context, if that is what a refused pass was refused for."""
+    strips = without_thinking(view.slots[: view.spoken[-1]])
+    if not (strips and _ABOUT_THINKING.search(refusal_in(view))):
+        return None
+    text = f"{model_id} refuses thinking from before a fold, so folds now keep the recent turns without it"
+    return Remedy(
+        (*strips, Omit(view.last.id)), Mark(RECORD_VERSION, text, targets=_targets(strips), thinkless_model=model_id)
+    )
+
+
 def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
     """Returns what to do about a refused pass where there are no folds."""
     last, answered, error = view.last, _last_answer(view), refusal_in(view)
@@ -72,7 +85,7 @@ def remedy_for(view: Projection, hold: Hold, model_id: str) -> Remedy | None:
     is_filtered = hold.plan is not None and not hold.is_applied
     if model_id.startswith(_ACCEPTS_STRIPPING) and _ABOUT_THINKING.search(error) and not is_filtered:
         edited = [view.positions.get(target_id, 0) for standing in passes for target_id in standing.record.targets]
-        if strips := _without_thinking(view, min(edited, default=0)):
+        if strips := without_thinking(view.slots[min(edited, default=0) : view.spoken[-1]]):
             text = f"{model_id} refused thinking from before the pass, so that thinking is left out"
             return Remedy((*strips, Omit(last.id)), Mark(RECORD_VERSION, text, targets=_targets(strips)))
     if any(standing.record.kind == "fold" for standing in passes):
@@ -94,9 +107,9 @@ def _last_answer(view: Projection) -> int:
     return next((at for at in reversed(view.spoken) if (said := view.slots[at].message) and is_answer(said)), -1)
 
 
-def _without_thinking(view: Projection, start: int) -> tuple[Edit, ...]:
+def without_thinking(slots: Sequence[Slot]) -> tuple[Edit, ...]:
     edits: list[Edit] = []
-    for slot in view.slots[start : view.spoken[-1]]:
+    for slot in slots:
         blocks = blocks_of(slot.message)
         rest = tuple(at for at, block in enumerate(blocks) if block.type != "thinking")
         if len(rest) < len(blocks):

@@ -12,7 +12,7 @@ import msgspec
 
 from jev_tidy.context.bill import Bill
 from jev_tidy.context.estimate import text_tokens
-from jev_tidy.context.messages import blocks_of
+from jev_tidy.context.messages import blocks_of, calls_of
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.options import Options, tokens_of_size
 from jev_tidy.policy.sizes import GIVEN_SHARE, RECENT_SHARE
@@ -21,6 +21,8 @@ from jev_tidy_protocol.prices import Prices
 
 FLOOR_TOKENS = 100_000
 """No pass is early below this: there is little to save, and the model works best with everything in sight."""
+MID_REQUEST_TOKENS = 300_000
+"""Below this, a request under way gets no early pass: what it has read so far is what it is working from."""
 _AIM_SHARE = 0.7
 """Of the line or the soft limit."""
 _LEAN_TOKENS, _SPARE_SHARE, _LEANEST_AT_MOST = 23_000, 0.22, 63_000
@@ -30,8 +32,6 @@ _AMPLE_SHARE, _AMPLE_AT_MOST = 0.4, 120_000
 _TURNS_OF_ROOM = 4
 _LEAST_AIM_SHARE = 0.3
 _LEAST_LIMIT_TOKENS = 16_000
-_READS_PER_REWRITE = 3
-"""At 1 the bill would be least. At this it is hardly higher, with two passes in five fewer to lose anything."""
 _MOST_LOSS_SHARE, _SURE_TURNS = 0.04, 4
 """The session may end soon after a pass. If it goes on for these turns, it costs no more than this over pi alone."""
 _JEV_USD = 0.003
@@ -77,6 +77,8 @@ class Moment(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     task_id: str = ""
     goes_on: bool = False
     """The newest message is a result, so another request is sure to come."""
+    is_request_new: bool = False
+    """The model has answered the user's latest request at most once, after closing the one before."""
     prices: Prices | None = None
     """None where no pass is made for money."""
     bill: Bill = Bill()
@@ -146,10 +148,31 @@ def early_reason(now: Moment) -> Reason | None:
     return "pays" if _pays(now, pass_usd(now, prices, aim), turn_usd, wasted_usd, now.bill.alone_usd) else None
 
 
+def is_request_new(slots: Sequence[Slot]) -> bool:
+    """A message of the user's that comes while the model is at work only steers the request under way."""
+    turns = (slot for slot in reversed(slots) if slot.role in ("user", "assistant"))
+    latest = next(turns, None)
+    if latest and latest.role == "assistant":
+        latest = next(turns, None)
+    if not latest or latest.role != "user":
+        return False
+    before = next((slot.message for slot in turns if slot.role == "assistant"), None)
+    return before is None or before.stop_reason == "aborted" or not calls_of(before)
+
+
 def expected_tokens(now: Moment) -> float:
-    """The load at which the next pass is expected, at the present pace."""
-    ceiling = min(now.model.line if now.model.compaction else math.inf, soft_limit(now.model, now.options))
-    prices, growth = now.prices, now.turn_tokens
+    """Returns the load at which the next pass is expected in the request under way."""
+    earliest = 0 if now.is_request_new else MID_REQUEST_TOKENS
+    return min(max(paying_tokens(now), earliest), _ceiling(now))
+
+
+def _ceiling(now: Moment) -> float:
+    return min(now.model.line if now.model.compaction else math.inf, soft_limit(now.model, now.options))
+
+
+def paying_tokens(now: Moment) -> float:
+    """Returns the load from which a pass will pay at the present pace, or else the load at which one must come."""
+    ceiling, prices, growth = _ceiling(now), now.prices, now.turn_tokens
     if prices is None or ceiling <= FLOOR_TOKENS:
         return ceiling
     aim = now.aim
@@ -188,8 +211,9 @@ def _thinking_tokens(slot: Slot, scale: float) -> float:
 
 
 def _pays(now: Moment, cost_usd: float, turn_usd: float, wasted_usd: float, alone_usd: float) -> bool:
+    """It pays once the needless reads have cost as much as the rewrite. The next chance may be a long request away."""
     spare_usd = now.bill.saved_usd + _MOST_LOSS_SHARE * alone_usd + _SURE_TURNS * turn_usd
-    return wasted_usd >= _READS_PER_REWRITE * cost_usd and cost_usd <= spare_usd
+    return wasted_usd >= cost_usd and cost_usd <= spare_usd
 
 
 def _wasted_usd(now: Moment, prices: Prices, sizes: Sequence[float], aim: float) -> float:

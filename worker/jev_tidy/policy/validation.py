@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jev_tidy.context.messages import calls_of, is_signed, text_of
+from jev_tidy.context.messages import blocks_of, calls_of, is_signed, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.failure import InvalidPlan
@@ -10,20 +10,28 @@ from jev_tidy.policy.receipts import read_receipt
 from jev_tidy_protocol.edits import Edit, Restore
 
 
-def validated(view: Projection, edits: Sequence[Edit], results_only: bool = False) -> Projection:
-    """The context after `edits`. Raises InvalidPlan."""
+def validated(
+    view: Projection, edits: Sequence[Edit], results_only: bool = False, may_strip: bool = False
+) -> Projection:
+    """Returns the context after `edits`. With `may_strip`, a message may lose its thinking. Raises InvalidPlan."""
     try:
         after = view.edited(edits)
     except LookupError:
         raise InvalidPlan("the plan names a message that is no longer in the context") from None
     for edit in edits:
         position = view.positions[edit.target_id]
-        fault = None if isinstance(edit, Restore) else _fault(view.slots[position], after.slots[position], results_only)
-        if fault:
+        was, now = view.slots[position], after.slots[position]
+        if isinstance(edit, Restore) or (may_strip and _is_stripped(was, now)):
+            continue
+        if fault := _fault(was, now, results_only):
             raise InvalidPlan(f"the plan would {fault}")
     if any(now > before for now, before in zip(_unpaired(after), _unpaired(view), strict=True)):
         raise InvalidPlan("the plan would part a result from its call")
     return after
+
+
+def _is_stripped(before: Slot, after: Slot) -> bool:
+    return blocks_of(after.message) == tuple(block for block in blocks_of(before.message) if block.type != "thinking")
 
 
 def _fault(before: Slot, after: Slot, results_only: bool) -> str | None:

@@ -56,6 +56,10 @@ _TURNS_AHEAD = 4
 """Jev may take the time of two or three turns of a fast model."""
 _LEAST_MARGIN, _MOST_MARGIN = 0.1, 0.4
 """Shares of the load at which a pass is expected. Farther below it nothing is sent."""
+_WENT_BACK = (
+    "jev-tidy: you went back past an early fold, so this session now folds only when the context is full."
+    " /jev-tidy timing auto brings early folds back."
+)
 _DECLINED = (
     "the provider declined this request for its content, and the fold of the earlier turns is new in it;"
     " to go on from before the fold, open /tree and pick the last message above the compaction"
@@ -71,6 +75,8 @@ class Session:
         self.generation = 0
         self._env, self._file, self._fixed_judge, self._offers_folds = env, file, judge, hello.folds
         self._resets = 0
+        self._early_ids: dict[str, bool] = {}
+        """The records of all early folds that this worker has seen, and whether each is on the present branch."""
         self._last_branch: tuple[str | None, Progress] = (None, self.progress)
         self._scale = 1.0
         """As the provider last counted."""
@@ -100,6 +106,8 @@ class Session:
     def _at_boundary(self, boundary: Boundary) -> Reply | Job | None:
         if not self.agrees_with(boundary.position):
             return answer(outcome="resync")
+        if not all(self._early_ids.values()) and (ended := self._end_early_folds()):
+            return ended
         now = self.moment(boundary.position.usage, boundary)
         if boundary.waiting and (first := self._commit_held(boundary, now) or self._after_error(boundary, now)):
             return first
@@ -108,6 +116,15 @@ class Session:
         if boundary.kind == "turn_end":
             self._turn_end, self.progress = boundary, replace(self.progress, turns=self.progress.turns + 1)
         return self._due(boundary, replace(now, since=self.progress)) if boundary.waiting and self.is_on else None
+
+    def _end_early_folds(self) -> Reply | None:
+        """The user has gone back to before an early fold, and the same one would come again."""
+        self._early_ids.clear()
+        if self.options.timing == "line":
+            return None
+        self.override({"timing": "line"})
+        mark = marking(Mark(RECORD_VERSION, "", settings={"timing": "line"}))
+        return answer(records=(mark,), notices=told(_WENT_BACK), overrides=self.settings.session)
 
     def _commit_held(self, boundary: Boundary, now: Moment) -> Reply | None:
         if not (self.held and self.is_pending) or (boundary.kind == "summary" and self.options.fold and self.is_on):
@@ -145,6 +162,8 @@ class Session:
         hold = ledger.hold if self.held else Hold()
         if not refusal.is_pass_refused(view, hold):
             return None
+        if self.options.fold and (remedy := refusal.thinking_remedy(view, self.model.id)):
+            return answer(edits=remedy.edits, records=(marking(remedy.mark),), retry=True)
         if not refusal.was_retried(view):  # A 400 just after a pass may have another cause.
             return answer(edits=(Omit(view.last.id),), retry=True)
         if self.options.fold and self.is_on:
@@ -213,6 +232,7 @@ class Session:
             job,
             folding=folding or ("before_cut" if now.prices else "after_cut"),
             history=self.branch.history(drafts) if self.branch.keeps_past else None,
+            keeps_thinking=self.model.id not in self.ledger.thinkless_models,
             earlier_scores=self.ledger.scores.copy(),
             keep_recent_tokens=0 if overflow and overflow.most_images is not None else job.keep_recent_tokens,
             aim_tokens=aim_tokens,
@@ -263,14 +283,13 @@ class Session:
     def finish(
         self, job: Job, outcome: Outcome, verdicts: Verdicts, exchanges: Sequence[Exchange] = (), seconds: float = 0
     ) -> tuple[Reply, Pass]:
-        result, saved_usd = pass_of(job, outcome, verdicts, exchanges, seconds), self.saved_usd
-        result = replace(result, turn=self.ledger.turns, saved_usd=saved_usd and round(saved_usd, 4))
+        result = replace(pass_of(job, outcome, verdicts, exchanges, seconds), turn=self.ledger.turns)
         is_applied, now = result.outcome == "applied", job.now
         if is_applied and (prices := now.model.paid):
             untouched = 0 if result.fold else job.view.tokens_before(result.targets)
             sizes = (result.after * now.scale, untouched * now.scale)
             cost_usd = timing.pass_usd(replace(now, is_cold=job.reason == "cold"), prices, *sizes)
-            result = replace(result, cost_usd=round(cost_usd, 4))
+            result = replace(result, cost_usd=round(cost_usd, 4), saved_usd=round(self.ledger.bill.saved_usd, 4))
         self._start_over()
         if result.is_preview:
             self.passes.append(replace(result, outcome="skipped", reason="only a preview") if is_applied else result)
@@ -306,7 +325,7 @@ class Session:
         pinned = {pair.result.id for pair in view.pairs if any(map(is_pinned, call_paths(pair.call)))}
         restored = {edit.target_id for edit in plan.edits if isinstance(edit, Restore)}
         spared = (pinned | self.ledger.pinned_ids | {pin}) - restored | overtaken_ids
-        validated(view, sparing(view, plan.edits, spared))
+        validated(view, sparing(view, plan.edits, spared), may_strip=self.options.fold)
         return narrowed(plan, view, spared)
 
     # Scoring ahead.
@@ -365,8 +384,11 @@ class Session:
             self._wasted, self._has_asked_ahead = self._wasted + self._has_asked_ahead, False
         elif entry.custom_type == MARK_TYPE:
             self._configure()
-        elif entry.custom_type and (record := stored(entry, Record)) and record.scale != 1:
-            self._scale = record.scale  # After a resume, pi may have no count until the provider answers.
+        elif entry.custom_type and (record := stored(entry, Record)):
+            if record.scale != 1:  # After a resume, pi may have no count until the provider answers.
+                self._scale = record.scale
+            if record.kind == "fold" and record.trigger in ("pays", "cold"):
+                self._early_ids[entry.id] = True
 
     def _change_branch(self, compaction_id: str | None) -> None:
         # A resync sends the same branch again, and a pass that changed nothing is not to be repeated there.
@@ -374,6 +396,7 @@ class Session:
         self._last_branch = (self.branch.leaf_id if is_fruitless else None, self.progress)
         self.branch, self.ledger, self.progress = Branch(compaction_id, self._offers_folds), Ledger(), Progress()
         self.passes.clear()
+        self._early_ids = dict.fromkeys(self._early_ids, False)
         self._configure()
         self._start_over()
 
@@ -428,11 +451,6 @@ class Session:
         return next((result for result in reversed(self.passes) if not result.is_preview), None)
 
     @property
-    def saved_usd(self) -> float | None:
-        """Against pi alone. None where no model of the session has had prices."""
-        return self.ledger.bill.saved_usd if self.model.paid or self.ledger.bill.alone_usd else None
-
-    @property
     def _was_fruitless(self) -> bool:
         """Whether a pass has been tried at this very message, and changed nothing."""
         return self.progress.watermark == self.ledger.newest_id and not self.progress.was_applied
@@ -458,6 +476,7 @@ class Session:
         scale = load / tokens if load and tokens else 1
         # No pass is made for the bill where the user has turned pi's compaction off.
         may_be_early = self.options.fold and model.compaction and user_line(model) < math.inf
+        prices = timing.early_prices(model, self.options) if may_be_early else None
         drops_thinking = model.prices and model.prices.drops_thinking
         return Moment(
             model=model,
@@ -467,7 +486,8 @@ class Session:
             since=self.progress,
             task_id=ledger.task_id,
             goes_on=ledger.newest_id in branch and branch.slot(ledger.newest_id).role == "toolResult",
-            prices=timing.early_prices(model, self.options) if may_be_early else None,
+            is_request_new=bool(prices) and timing.is_request_new(branch.latest_messages()),
+            prices=prices,
             bill=ledger.bill,
             is_cold=bool(
                 boundary and boundary.kind == "request" and boundary.at and ledger.is_cold(model, boundary.at)
@@ -487,6 +507,7 @@ class Session:
         view = self.branch.project_shown() if brief and not (drafts or self.is_pending) else self.branch.project(drafts)
         hold = reduce(Hold.after, drafts, self.ledger.hold)
         try:
-            return validated(view, sparing(view, self.held.edits, hold.overtaken_ids)) if self.held else view
+            edits = sparing(view, self.held.edits, hold.overtaken_ids) if self.held else ()
+            return validated(view, edits, may_strip=self.options.fold) if edits else view
         except InvalidPlan:
             return view

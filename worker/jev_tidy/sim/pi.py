@@ -68,7 +68,9 @@ class Pi:
 
     async def before_request(self) -> None:
         track, status = self.track, self._connection.status
-        if status.before_requests or (is_cold(status, track.now) and _is_past(track.usage, status.early_tokens)):
+        last = next((entry.message for entry in reversed(self.entries) if entry.message), None)
+        may_pay = (last is not None and last.role == "user") or is_cold(status, track.now)
+        if status.before_requests or (may_pay and _is_past(track.usage, status.early_tokens)):
             await self._ask(self._boundary("request"))
 
     async def end_turn(self, turn: int, outcome: Outcome = "completed") -> None:

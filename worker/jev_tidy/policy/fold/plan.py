@@ -11,11 +11,13 @@ from jev_tidy.context.estimate import CHARS_PER_TOKEN, IMAGE_CHARS, char_count, 
 from jev_tidy.context.messages import image_count
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
+from jev_tidy.policy.fold.items import Item
 from jev_tidy.policy.fold.page import Page
 from jev_tidy.policy.fold.room import with_outputs, with_story
 from jev_tidy.policy.fold.story import Story, originals, request_start
 from jev_tidy.policy.job import Decision, Failed, Job, Outcome, Plan, Scores, Skipped
 from jev_tidy.policy.ranking import jev_weights
+from jev_tidy.policy.refusal import without_thinking
 from jev_tidy.policy.selection import cuts_to_fit
 from jev_tidy.policy.sizes import FOLD_SHARE, FULLEST_SHARE, GIVEN_SHARE, HANDOFF_TOKENS, PASTE_CHARS, RECENT_SHARE
 from jev_tidy.policy.validation import validated
@@ -56,7 +58,8 @@ def plan_fold(job: Job, scores: Scores) -> Outcome:
     if char_count(text) > draft.most_chars:
         return Failed("the fold would be larger than its share")
 
-    recent = draft.recent
+    strips = () if job.keeps_thinking else without_thinking(draft.recent.slots)
+    recent = draft.recent.edited(strips)
     first_kept_id = recent.slots[0].id if recent.slots else None
     after, folded = message_tokens(view.system) + text_tokens(text) + recent.tokens, len(job.view.spoken)
     if job.folding != "everything":
@@ -66,7 +69,7 @@ def plan_fold(job: Job, scores: Scores) -> Outcome:
         if first_kept_id is None and _can_keep_last_reply(job, after):
             first_kept_id, after, folded = job.view.last.id, after + job.view.last.tokens, folded - 1
     fold = FoldDraft(text, first_kept_id, tuple(page.images), _summary_chars(job, text, after))
-    return Plan(after, draft.cuts, _edits(draft.cuts), fold, kept, folded)
+    return Plan(after, draft.cuts, (*_edits(draft.cuts), *strips), fold, kept, folded)
 
 
 class _Drafter:
@@ -109,7 +112,7 @@ class _Drafter:
         job = self._job
         story = Story(self._history, recent.slots, job)
         # The fold grows past its aim before anything that the user gave is shortened.
-        given_tokens = _tokens_to_hold_given(story)
+        given_tokens = _tokens_to_hold_given(story, self._most_tokens)
         least_tokens = max(_LEAST_TOKENS, int(self._room_tokens * RECENT_SHARE), given_tokens)
         least_tokens = min(self._most_tokens, least_tokens)
         fullest_tokens, cuts = self._fullest_tokens - least_tokens, []
@@ -131,14 +134,24 @@ class _Drafter:
         return _Draft(page, most_chars, recent, tuple(cuts))
 
 
-def _tokens_to_hold_given(story: Story) -> int:
-    """Returns the size of a fold whose part 1 is whole."""
+def _tokens_to_hold_given(story: Story, most_tokens: int) -> int:
+    """Returns the size of a fold whose part 1 is whole or, if no fold can be, whole but for old pastes and images.
+
+    Every later request pays for a fold, so it does not grow for what must give way all the same.
+    """
     changes = set(story.changes_after(story.pinned)) - story.pinned
-    chars = sum(item.size for item in story.given) + sum(change.size_with_input for change in changes)
-    chars += sum(story.images.values()) * IMAGE_CHARS
-    # Between many short messages, the marks take more than the other parts' share.
-    marks_chars = len(story.given) * _STRETCH_CHARS
-    return tokens_of(max(int(chars / GIVEN_SHARE), chars + marks_chars)) + 1
+    sizes = {item: item.size + story.images.get(item, 0) * IMAGE_CHARS for item in story.given}
+    sizes |= {change: change.size_with_input for change in changes}
+    if (tokens := _tokens_to_hold(sizes)) <= most_tokens:
+        return tokens
+    old = [item for item in story.given if item.index < story.request_index and item not in story.pinned]
+    return _tokens_to_hold(sizes | {item: item.least for item in old})
+
+
+def _tokens_to_hold(sizes: Mapping[Item, int]) -> int:
+    """Between many short messages, the marks take more than the other parts' share."""
+    chars = sum(sizes.values())
+    return tokens_of(max(int(chars / GIVEN_SHARE), chars + len(sizes) * _STRETCH_CHARS)) + 1
 
 
 def _edits(cuts: Sequence[Decision]) -> tuple[Replace, ...]:

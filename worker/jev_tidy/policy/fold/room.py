@@ -110,7 +110,7 @@ def _add_outputs(page: Page, room_chars: int, weights: Mapping[str, float]) -> N
     for item in reversed([*story.instructions, *pinned]):
         room_chars -= _add_whole(page, item, room_chars)
     newest_first = story.outputs[::-1]
-    undoubted = [call for call in newest_first if weights.get(call.id, 1) >= 1]
+    undoubted = [call for call in newest_first if weights.get(call.id, call.weight) >= 1]
     running = [call for call in undoubted if call.index >= story.request_index]
     recalled = [call for call in running if call.name == RECALL_TOOL]
     room_chars -= _add_each(page, [*reversed(story.reports), *recalled, *running], room_chars)

@@ -33,8 +33,8 @@ class Tidy(AtLine):
         if now.since.is_resting or boundary.outcome != "completed":
             return None
         reason = timing.early_reason(now)
-        if reason == "pays":  # It waits for a request that it can save on: after the last turn of a run, none may come.
-            return reason if now.goes_on and boundary.kind == "turn_end" else None
+        if reason == "pays":
+            return reason if _is_good_moment(boundary, now) else None
         return reason if is_request or (reason == "limit" and boundary.can_commit) else None
 
     def wake_tokens(self, now: Moment) -> int | None:
@@ -44,19 +44,19 @@ class Tidy(AtLine):
         return timing.expected_tokens(now)
 
     def next_pass(self, now: Moment) -> str:
-        if (tokens := self.expected_tokens(now)) == math.inf:
+        if (tokens := timing.paying_tokens(now)) == math.inf:
             return super().next_pass(now)
         may_be_early = now.prices and tokens > FLOOR_TOKENS
         if may_be_early and not now.turn_tokens:
-            return f"when it would lower the bill, between {FLOOR_TOKENS:,} and {tokens:,.0f} tokens"
+            return f"as a request begins, if it would lower the bill, between {FLOOR_TOKENS:,} and {tokens:,.0f} tokens"
         if tokens == soft_limit(now.model, now.options):
             text = f"past {tokens:,.0f} tokens, your softLimit"
         elif tokens < now.model.line:
-            text = f"at about {round(tokens, -3):,.0f} tokens, to lower the bill"
+            text = f"as a request begins past {round(tokens, -3):,.0f} tokens, to lower the bill"
         else:
             text = f"past {tokens:,.0f} tokens, in place of pi's summary"
         if tokens <= now.size:
-            text = f"due now: {text}"
+            text = f"due: {text}"
         elif now.turn_tokens:
             turns = math.ceil((tokens - now.size) / now.turn_tokens)
             text += f"\nin about {turns:,} {'turn' if turns == 1 else 'turns'} at the present pace"
@@ -102,6 +102,17 @@ class Tidy(AtLine):
     def _cut(self, job: Job, verdicts: Verdicts) -> Plan | None:
         cut = super().plan(_for_cut(job), verdicts) if self._may_cut(job) else None
         return cut if isinstance(cut, Plan) else None
+
+
+def _is_good_moment(boundary: Boundary, now: Moment) -> bool:
+    """A pass for the bill needs a request that it can save on, and after the last turn of a run none may come.
+
+    Jev scores for a new request while the model first answers it, so with Jev the pass follows that turn.
+    """
+    if boundary.kind == "request":
+        return now.is_request_new and not now.asks_jev
+    is_allowed = now.is_request_new or now.size > timing.MID_REQUEST_TOKENS
+    return boundary.kind == "turn_end" and now.goes_on and is_allowed
 
 
 def _for_cut(job: Job) -> Job:

@@ -19,9 +19,10 @@ _HARMLESS = ("status", "context", "stats", "cost", "removed", "report", "pin", "
 
 def offered() -> tuple[SlashCommand, ...]:
     presets = {f"preset {name}": preset.description for name, preset in PRESETS.items()}
+    timings = {f"timing {name}": meaning for name, meaning in tidy.TIMINGS.items()}
     own = {name: preset.command for name, preset in PRESETS.items() if preset.command}
     return (
-        SlashCommand(tidy.COMMAND.name, tidy.COMMAND.description, tidy.COMMAND.words | presets),
+        SlashCommand(tidy.COMMAND.name, tidy.COMMAND.description, tidy.COMMAND.words | presets | timings),
         *(SlashCommand(command.name, command.description, command.words, name) for name, command in own.items()),
     )
 

@@ -36,14 +36,16 @@ COMMAND = OwnCommand(
         "report": "Write an HTML report of this session",
         "pin": "Keep this path or id whole, or bring it back",
         "unpin": "Remove a pin, or all of them",
-        "drop": "Leave the message or result with this id out of later folds",
+        "drop": "Keep these out of later folds, and private",
         "handoff": "Start a new session from a tight fold of this one",
+        "timing": "Fold only when full, or also to save money",
         "preset": "Behave as another pruning extension does",
         "help": "Explain these commands",
     },
 )
 ARGUMENTS = {"undo": "[ID]", "pin": "[PATH|ID]", "unpin": "[PATH|ID]", "preset": "[NAME]"}
-ARGUMENTS |= {"recall": "WORDS", "show": "ID", "drop": "ID", "handoff": "[GOAL]"}
+ARGUMENTS |= {"recall": "WORDS", "show": "ID", "drop": "ID… | A..B", "timing": "line|auto", "handoff": "[GOAL]"}
+TIMINGS = {"line": "a fold comes only when the context is full", "auto": "a fold also comes early, if it saves money"}
 _INTRODUCTION = """\
 jev-tidy makes room in the context, so that pi need not summarise it.
 Each time is a "pass", of one of two kinds. The model can recall what went.
@@ -70,6 +72,7 @@ def run(typed: Typed, word: str, argument: str) -> Reply | Job:
         "pin": lambda: pins.pin(session, argument, usage),
         "unpin": lambda: pins.unpin(session, argument),
         "drop": lambda: pins.drop(_folding(typed).session, argument),
+        "timing": lambda: _timing(session, argument),
         "preset": lambda: _preset(session, argument),
         "help": lambda: saying(_help_text()),
     }
@@ -107,6 +110,14 @@ def _preset(session: Session, name: str) -> Reply:
     if name not in PRESETS:
         raise PassFailed(f'there is no preset "{name[:40]}"; use {", ".join(PRESETS)}')
     return change(session, "preset", name, f"The preset is {name} for this session.")
+
+
+def _timing(session: Session, name: str) -> Reply:
+    if not name:
+        return saying(f"The timing is {session.options.timing}: {TIMINGS[session.options.timing]}.")
+    if name not in TIMINGS:
+        raise PassFailed(f'there is no timing "{name[:40]}"; use line or auto')
+    return change(session, "timing", name, f"For this session, {TIMINGS[name]}.")
 
 
 def _folding(typed: Typed) -> Typed:

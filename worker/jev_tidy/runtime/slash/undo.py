@@ -27,7 +27,7 @@ def undo(session: Session, usage: float | None) -> Reply:
     if passes and passes[-1].record.kind == "fold":
         raise PassFailed(
             "a fold cannot be undone, as pi never takes back a compaction;"
-            " /tree goes back to a message before it, and the model can recall all that it took"
+            " the model can recall all that it took, and /tree goes back to a message before it"
         )
     if passes:
         return take_back(session, passes[-1:], usage, "undid a pass", pin=True)
