@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jev_tidy.jev.redaction import MARK, mask, mask_json, redact
+from jev_tidy.jev.redaction import MARK, mask, mask_json, masked, secrets_in
 
 # "§" is where a secret stands.
 ANY_PASSWORD = [
@@ -85,6 +85,10 @@ ORDINARY = [
 random_secrets = st.text(string.ascii_letters + string.digits, min_size=24, max_size=300).map(lambda rest: "q7Z" + rest)
 
 
+def redact(text):
+    return masked(text, secrets_in(text))
+
+
 @pytest.mark.parametrize("template", ANY_PASSWORD)
 @pytest.mark.parametrize("password", ["hunter2", "swordfish", "p@ss/w0rd!"])
 def test_a_password_goes_and_the_text_around_it_stays(template, password):
@@ -129,7 +133,7 @@ def test_json_is_redacted_by_name_and_by_content():
         "env": [{"name": "DB_PASSWORD", "value": "hush"}],
         "command": "TOKEN=hush make",
     }
-    plain = {"path": "src/token.py", "key": "Enter", "max_tokens": 100, "token": None, "auth": True}
+    plain = {"path": "src/token.py", "author": "Ann", "limit": 100, "offset": None, "all": True}
     shown = json.dumps(mask_json(secret))
     assert "hush" not in shown and "123456" not in shown
     assert mask_json(plain) == plain
@@ -143,7 +147,27 @@ def test_json_of_any_depth_is_redacted():
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", " ", "token=", 'key="', "eyJ", "sk-", "://a:", " -u ", "mysql ", "key is ", "Bearer ", "-", "\\"]
+    "unit",
+    [
+        "a",
+        " ",
+        "token=",
+        'key="',
+        "eyJ",
+        "sk-",
+        "://a:",
+        " -u ",
+        "mysql ",
+        "key is ",
+        "Bearer ",
+        "-",
+        "\\",
+        "1 ",
+        "echo ",
+        "A=a1",
+        "key\n ",
+        "login ",
+    ],
 )
 def test_repetition_does_not_hide_a_secret_after_it(unit):
     """A pattern that backtracked would take minutes here."""

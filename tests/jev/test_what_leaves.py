@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from jev_tidy.jev.known_secrets import KnownSecrets
+from jev_tidy.jev.redaction import mask, mask_json
 from jev_tidy.report import write_report
 from worker_harness import FakeJev, Script, hosted
 from worker_harness.host import MODEL
@@ -138,3 +139,69 @@ def test_repetition_does_not_hide_a_secret_from_the_reports_redaction(unit):
     text, known = f"{unit * (150_000 // len(unit))}\nMango7734z", KnownSecrets()
     known.learn(text)
     assert "Mango" not in known.hide(text)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '{"pass":"§walnutcake§"}',
+        "The API key is §qwertzuiopasdfg§",
+        "Here is the DB password. It is §tangerinesky§.",
+        "My recovery code is §plum-fern-oboe§",
+        "The card number is §4111 1111 1111 1111§",
+        "Seed phrase: §ripple canyon velvet§",
+    ],
+)
+async def test_a_secret_beside_a_cue_reaches_neither_jev_nor_the_report(form, tmp_path):
+    sent, page = await shown(Script(f"{form.replace('§', '')}\n\nDeploy it."), tmp_path)
+    assert "Deploy it." in sent
+    assert form.split("§")[1] not in sent + page
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Take this token. You will need it later, so note it down:\n\n§",
+        "The key is lost. Here is the **password**\n\n§",
+        "Backup codes\n- plum\n- §",
+    ],
+)
+def test_jev_gets_nothing_of_a_paragraph_after_a_cue(text):
+    assert "walnutcake" not in mask(text.replace("§", "walnutcake"))
+
+
+def test_jev_gets_no_long_number():
+    assert mask("Pay 25 with 4111 1111 1111 1111") == "Pay 25 with [redacted]"
+    assert mask_json({"account": 12345678, "limit": 2000}) == {"account": "[redacted]", "limit": 2000}
+
+
+@pytest.mark.parametrize(
+    ("source", "secret"),
+    [
+        ('{"pass":"§"}', "walnutcake"),
+        ("PORT=80\nDB_PASSWORD=§\n", "tangerinesky"),
+        ("PORT=80\nMAILER=§\n", "k2x9fjq8zp"),
+        ("DB_URL=postgres://app:§@db.test/app", "p!ss/w0rd"),
+    ],
+)
+def test_a_reader_gets_a_known_secret_nowhere(source, secret):
+    known = KnownSecrets()
+    known.learn(source.replace("§", secret), typed=False)
+    assert known.hide(f"./login bob/{secret}-now") == "./login bob/[redacted]-now"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "const index = rgbTo256(red, green, blue);",
+        "TERM=xterm-256color\nif (mode === '256color') return;",
+        f"It broke in {COMMIT}, or in {COMMIT[:9]}",
+        f"See https://github.com/octocat2024/pi-mono/blob/{COMMIT}/src/theme.ts#L10-L20",
+        "git clone git@github.com:dev42x/tool2go.git; open https://github.com/user1234/repo/issues/12",
+        "NODE_ENV=production\nMODEL=claude-3-5-sonnet-20241022",
+    ],
+)
+def test_a_reader_gets_ordinary_code_as_it_is(text):
+    known = KnownSecrets()
+    known.learn(text)
+    assert known.hide(text) == text

@@ -14,18 +14,19 @@ _PATH = re.compile(
     r"|[\w.*-]*\.(?:py|[cm]?[jt]sx?|jsonl?|md|txt|log|ya?ml|toml|s?css|html|go|rs|[ch]|cpp|java|rb|php|sh|sql|csv|gz|zip)"
 )
 _NAME = re.compile(r"[$-]*+[^\W\d]++(?:(?:[./-]|::|__)[^\W\d]++)*+|[\W\d_]++|python3")
-_RANDOM = re.compile(r"[a-z]{22}|[A-Z]{20}")
 _ODD_STEP = re.compile(
     r"[A-Za-z](?=[\d!#$%&*^])|[\d!#%&^](?=[A-Za-z])|[a-z](?=[A-Z](?![a-z]{2}))|[A-Z](?=[A-Z][a-z](?![a-z]{2}))"
 )
 """A character whose successor would be a surprise in a name."""
 _CHOSEN = re.compile(
-    r"[A-Za-z](?!@v?\d+(?:\.|$))[!#$%&*@^]++[A-Za-z]*+\d|[A-Za-z]\d++[!#$%&*@^]|^[A-Z][a-z]+[_.-].*\d\d$"
+    r"[A-Za-z](?!@v?\d+(?:\.|$))[!#$%&*@^]++[A-Za-z]*+\d|[A-Za-z]\d++[!#$%&*@^]|(?:^|/)[A-Z][a-z]+[_.-][\w.-]{0,40}\d\d$"
+    r"|(?:^[a-z]|(?:^|/)[A-Z])[a-z]{3,}+(?!(?:16|32|64|128|256|512)[a-z]?$)\d\d++[a-z]?$"
 )
-_NUMBERED = re.compile(r"[A-Za-z]{3}\d\d|\d\d[A-Za-z]{4}")
-_BITS = re.compile(r"(?i)(?:u?int|float|base|sha|aes|utf|win|crc)(?:8|16|32|64|128|256|512)")
-_DIGEST = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{7,}+")
-_SAYS_DIGEST = re.compile(r"(?i)(?<![a-z])(?:git|gh|commits?|blob|tree|sha|md5|rev|ref|hash|digest|id|uuid)(?![a-z])")
+"""This is how people make up passwords. A word with a size in bits, as in Float32, is a name."""
+_CODE_PART = re.compile(
+    r"(?i)(?:u?int|float|base|sha|aes|utf|win|crc)\d++|\b(?:[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{7,12})\b"
+)
+"""Sizes in bits, hashes and the parts of a UUID only look random."""
 
 
 def mixed_words(text: str) -> Iterator[Span]:
@@ -35,38 +36,19 @@ def mixed_words(text: str) -> Iterator[Span]:
             yield start, start + len(word)
 
 
-def password_like_words(text: str) -> Iterator[Span]:
-    """Yields those that people choose as passwords, and hashes that their line does not call one. Most code stays."""
-    for whole, offset in _words(text):
-        for word in re.finditer(r"[\w!#$%&*@^+.-]{7,}+", whole):
-            start, end = offset + word.start(), offset + word.end()
-            if _DIGEST.fullmatch(word[0]):
-                if end - start >= 16 and not is_called_a_hash(text, start):
-                    yield start, end
-            elif _CHOSEN.search(word[0]) or any(map(_is_numbered, re.findall(r"[^_.-]{8,}+", word[0]))):
-                yield start, end
-
-
-def random_words(text: str) -> Iterator[Span]:
-    """Yields those that are as long as a key. A hash or a UUID is none."""
-    for whole, offset in _words(text, 28):
-        for word in re.finditer(r"(?a)[\w+/.~-]{28,}+", whole):
-            if not (_DIGEST.fullmatch(word[0].rpartition("/")[2]) or _PATH.fullmatch(word[0])):
-                parts = re.findall(r"[^\W_]{8,}+", word[0])
-                if ".." not in word[0] and any(_is_random(_BITS.sub("_", part), 4) for part in parts):
-                    yield offset + word.start(), offset + word.end()
-
-
-def is_called_a_hash(text: str, start: int) -> bool:
-    return _SAYS_DIGEST.search(text[max(0, start - 200) : start].rpartition("\n")[2]) is not None
-
-
-def _is_numbered(word: str) -> bool:
-    return not _DIGEST.fullmatch(word) and bool(_NUMBERED.search(rest := _BITS.sub("_", word)) or _is_random(rest, 3))
+def password_like_words(text: str, typed: bool) -> Iterator[Span]:
+    """Yields the random ones that are as long as a key, and in `typed` text short ones too. Names in code stay."""
+    least_chars, odd_steps = (7, 3) if typed else (28, 4)
+    for whole, offset in _words(text, least_chars):
+        for word in re.finditer(rf"(?a)[\w!#$%&*@^+/.~-]{{{least_chars},}}+", whole):
+            parts = re.findall(r"[A-Za-z0-9]{8,}+", _CODE_PART.sub("_", word[0]))
+            is_chosen = typed and _CHOSEN.search(word[0]) and not text.endswith("/", 0, offset)
+            if is_chosen or any(_is_random(part, odd_steps) for part in parts):
+                yield offset + word.start(), offset + word.end()
 
 
 def _is_random(word: str, odd_steps: int) -> bool:
-    return len(_ODD_STEP.findall(word)) >= odd_steps or _RANDOM.search(word) is not None
+    return len(_ODD_STEP.findall(word)) >= odd_steps or bool(re.search("[a-z]{22}|[A-Z]{20}", word))
 
 
 def _words(text: str, least_chars: int = 6) -> Iterator[tuple[str, int]]:
