@@ -175,7 +175,43 @@ async def test_a_mistake_in_a_setting_that_holds_data_back_stops_all_requests_wi
     assert ["nothing is sent to Jev" in notice.text for notice in pi.ready.notices] == [True]
 
 
-async def test_a_mistake_in_another_setting_does_not():
+@pytest.mark.parametrize("whose", ["user", "project"])
+@pytest.mark.parametrize(
+    ("file", "named"),
+    [
+        ({"jevTidy.judge": "rules"}, "jevTidy.judge"),
+        ({"jevTidy.enabled": False, "jevTidy": {}}, "jevTidy.enabled"),
+        ({"jevCompact.enabled": False}, "jevCompact.enabled"),
+        ({"jevTdiy": {"enabled": False}}, "jevTdiy"),
+        ({"jev": {"enabled": False}}, "jev"),
+        ({"judge": "rules"}, "judge"),
+        ({"compaction": {"jevTidy": {"enabled": False}}}, "compaction.jevTidy"),
+        ({"tidy": {"judge": "rules"}}, "tidy"),
+        ({"jevCompact": {"judge": "rules"}}, "jevCompact.judge"),
+        ({"jevTidy": {"jev": {"enabled": False}}}, "jevTidy.jev"),
+        ({"jevTidy": {"jevTidy.enabled": False}}, "jevTidy.jevTidy.enabled"),
+    ],
+    ids=str,
+)
+def test_a_misplaced_setting_is_named_in_one_line_and_nothing_is_sent(whose, file, named):
+    result = resolve(Settings(**{whose: file}), {})
+    assert result.problems == [result.withheld]
+    assert f"setting {named}" in result.withheld
+
+
+def test_the_settings_of_pi_and_of_other_extensions_are_not_taken_for_ours():
+    others = {
+        "model": "opus",
+        "packages": ["npm:jev-tidy"],
+        "compaction": {"enabled": False},
+        "jevCompact": {"enabled": False},
+        "jevPrune": {"enabled": True},
+        "review": {"judge": "opus", "order": {"jev-tidy": 1}},
+    }
+    assert resolve(Settings(others, others), {}).problems == []
+
+
+async def test_a_mistake_in_another_setting_stops_no_request():
     jev = FakeJev()
     async with hosted(long_script(), jev, concurrency=0, deadlineMS=100) as pi:
         await pi.boundary()

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, get_args
 
 import msgspec
@@ -20,6 +20,10 @@ ADDRESS_KEYS = ("route", "baseUrl", "model")
 
 _GUARDS = (*ADDRESS_KEYS, "judge", "enabled", "preset", "evidence", "scoreAhead", "pinPaths", "pinTools")
 """The default of each may send what the user meant to hold back, so a mistake in one stops all requests."""
+_OURS_ALONE = ("scoreAhead", "pinPaths", "pinTools")
+"""Other extensions may well have an `enabled` or a `judge` in their own settings, but hardly one of these."""
+_MOST_DEPTH = 4
+"""A misplaced setting is looked for this deep."""
 _LOCAL_DEADLINE_MS = 120_000
 """For a Jev on the user's own machine, which may have only a CPU."""
 
@@ -48,6 +52,10 @@ def resolve(
     layers, quietly = _Layers(settings, env), _Layers(replace(settings, project={SECTION: stored or {}}), env)
     values = layers.own(quietly.preset_name(layers.preset_name()))
     preset = PRESETS[values["preset"]]
+    for whose, file in (("setting", settings.user), ("the project's setting", settings.project)):
+        others = {name: value for name, value in file.items() if name not in (preset.section, SECTION)}
+        for path in _misplaced(others):
+            layers.note(f'{whose} {path} is ignored: settings go inside "{SECTION}": {{…}}, at the top level', True)
     for section in filter(None, (preset.section, SECTION)):
         values = layers.narrowed(values, section)
     values = quietly.narrowed(values, SECTION)
@@ -106,10 +114,32 @@ def _value(options: Options, key: str) -> Any:
 
 def _meant(key: str, value: object) -> str:
     """The setting that a key stands for, even if it is misspelt or only its value tells."""
+    if isinstance(value, dict) and any(_misplaced(value)):
+        return "judge"
     names = {name.lower(): name for name in _FIELDS}
-    if similar := difflib.get_close_matches(key.lower(), names, 1, 0.75):
+    if similar := difflib.get_close_matches(key.lower().rpartition(".")[2], names, 1, 0.75):
         return names[similar[0]]
     return "judge" if value == "rules" else "route" if str(value).startswith(("http://", "https://")) else key
+
+
+def _misplaced(members: Values, depth: int = 0) -> Iterator[str]:
+    """Yields the path of each member that seems meant for us, among settings that are not ours."""
+    for name, value in members.items():
+        key = name.rpartition(".")[2]
+        is_guard = depth == 0 and name in _GUARDS and name != "model"  # A stray `model` is meant for pi.
+        is_section = _is_like_our_section(name) and (depth == 0 or "." in name or isinstance(value, dict))
+        if is_guard or is_section or key in _OURS_ALONE or (key, value) in (("judge", "rules"), ("evidence", "none")):
+            yield name[:60]
+        elif isinstance(value, dict) and depth < _MOST_DEPTH:
+            yield from (f"{name[:60]}.{path}" for path in _misplaced(value, depth + 1))
+
+
+def _is_like_our_section(name: str) -> bool:
+    letters = re.sub("[^a-z]", "", name[:60].lower())
+    if letters.startswith(("jevtidy", "jevcompact")):
+        return name != "jevCompact"
+    start = name[:60].lower().partition(".")[0]
+    return start == "jev" or bool(difflib.get_close_matches(start, ["jevtidy"], 1, 0.7))
 
 
 class _Layers:
@@ -120,9 +150,6 @@ class _Layers:
         self._env = env
         if settings.unreadable:
             self.note(settings.unreadable, True)
-        for name in (*settings.user, *settings.project):
-            if name != SECTION and re.fullmatch("jev.?tidy", name, re.IGNORECASE):
-                self.note(f"setting {name} is ignored: did you mean {SECTION}?", True)
 
     def preset_name(self, chosen: str | None = None) -> str:
         tidy = PRESETS["tidy"]
