@@ -19,8 +19,6 @@ export interface Layer {
 type Listed = NonNullable<ExtensionContext["model"]>;
 
 const HOUR_S = 3600;
-/** A misspelt `jevTidy` goes along, for the worker to name. */
-const OUR_MEMBER = /^jev.?(tidy|compact)$/i;
 
 /** pi reads a broken file as an empty one, which would drop the user's limits on Jev without a word. */
 function ours(manager: SettingsManager, scope: "global" | "project"): Layer {
@@ -28,7 +26,8 @@ function ours(manager: SettingsManager, scope: "global" | "project"): Layer {
   if (Array.isArray(settings) || manager.drainErrors().some((error) => error.scope === scope)) {
     return { unreadable: `pi's ${scope} settings.json cannot be read as a JSON object; correct it and run /reload` };
   }
-  return Object.fromEntries(Object.entries(settings).filter(([name]) => OUR_MEMBER.test(name)));
+  // All of it goes along, so that the worker can name a setting of ours that is misplaced or misspelt.
+  return { ...settings, unreadable: undefined };
 }
 
 function settingsFiles(ctx: ExtensionContext): SettingsManager {

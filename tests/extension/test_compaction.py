@@ -151,7 +151,7 @@ def test_the_footer_counts_the_cost_of_a_summary_at_once(pi):
         write(rpc, pi, 12)
         rpc.send("compact")
         (record,) = pi.session.records
-        wait_until(lambda: rpc.send("get_state") and "about -$" in footer(), "the footer to show the cost")
+        wait_until(lambda: rpc.send("get_state") and "cost $" in footer(), "the footer to show the cost")
     assert float(re.search(r"-\$([\d.]+)", footer())[1]) == pytest.approx(record["summaryUsd"], abs=0.02)
 
 

@@ -46,8 +46,6 @@ COMMANDS = [
     "plink -pw § host",
     "unheard-of -u bob -p § run",
     "unheard-of --db-pass § run",
-]
-RARE_COMMANDS = [
     "nmcli dev wifi connect home password §",
     "htpasswd -b f bob §",
     "sudo htpasswd -c -B -b /etc/nginx/users bob § > /dev/null 2>&1 && ls",
@@ -101,11 +99,6 @@ def test_a_password_given_to_a_command_goes_and_the_command_stays(template):
         command = template.replace("§", password)
         assert redact(command) == template.replace("§", MARK)
         assert password not in as_input(command)
-
-
-@pytest.mark.parametrize("template", RARE_COMMANDS)
-def test_jev_gets_no_password_of_a_command_that_has_no_pattern(template):
-    assert "swordfish" not in as_input(template.replace("§", "swordfish"))
 
 
 def test_a_password_of_digits_is_no_setting():

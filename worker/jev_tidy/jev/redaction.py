@@ -1,6 +1,7 @@
 """Takes secrets out of text: `mask` is blunt, for Jev, and `secrets_in` is precise, for a reader. Pure.
 
 Time is linear: in every pattern, a repeat is bounded, or cannot run past the next place where a match could start.
+A repeated group that holds a lookahead is atomic rather than possessive, which Python before 3.11.5 gets wrong.
 """
 
 import re
@@ -54,7 +55,9 @@ _PROGRAMS_BY_FLAG = {
     r"""(?:-[a-zA-Z]{0,4}[uU]|--(?:proxy-)?user|--auth|-a)[ =]{0,4}["']?[^\s:%,]{0,99}[:%,](?!//)""": "curl http lftp "
     "smbclient",
     "/p:": "xfreerdp",
+    "password ": "nmcli",
 }
+_READS_PASSWORD = r"(?:chpasswd|sudo -\w{0,3}S|--password-stdin)"
 _QUOTED = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|`([^`\n]{1,200})`)"""
 _PHRASE = rf"""(?:{_QUOTED}|(\S{{0,500}}[^\s.,;:)"'`*]))"""
 _IS = (
@@ -74,7 +77,12 @@ _RULES = {
     r"|\s(?:-u|--user) (?P<user>[\w.@-]{1,80}+):(?!(?P=user)\b|\d+\b|/)([^\s\"']++)",
     "pass pw": r"(?<!\S)--?(?!no-|ask-)(?:[a-z]+-|[a-z]*store|key|require)?"
     rf"(?:pass|password|pwd?)[ =](?!pass:){_ARGUMENT}",
-    "-----begin": r"(?s)PRIVATE KEY(?: BLOCK)?-----(?=.{0,100}?[A-Za-z0-9+/]{12})((?:[^-]++|-(?!----))++)",
+    "passwd": rf"(?:htpasswd(?: -\w+){{0,4}}? -\w{{0,3}}b\w*|openssl passwd)(?: [^\s|;&>]++){{0,4}} {_ARGUMENT}",
+    "user vault password": rf"(?:(?:net user|add_user) \S{{1,80}}|vault login|set \w{{0,80}}password) {_ARGUMENT}",
+    "sqlplus identified": r"sqlplus(?: -\w{1,9}){0,3} \w{1,40}/(\S+?)(?=@[^\s@]*+(?!\S)|\s|$)|IDENTIFIED BY ([^\s;\"'\\]++)",
+    "chpasswd sudo -stdin": r"""\b(?:echo|printf '%s') ["']?(?:\w{1,40}:)?([^|\n]{1,200}?)["']? \|[^|\n]{0,80}?"""
+    rf"{_READS_PASSWORD}|{_READS_PASSWORD}[^<\n]{{0,80}}<<(?:< |\S{{1,20}}\n){_ARGUMENT}",
+    "-----begin": r"(?s)PRIVATE KEY(?: BLOCK)?-----(?=.{0,100}?[A-Za-z0-9+/]{12})((?>(?:[^-]++|-(?!----))+))",
     "- _ aiza akia asia abia": r"\b((?:sk-|[sr]k_|gh[pousr]_|gl(?:pat|dt)-|xox[a-z]-|hf_|npm_|AIza|A[KSB]IA)"
     r"(?=[\w-]{0,80}?(?:[A-Za-z]\d+[A-Za-z]|\d{3}|[A-Za-z]{12}))[\w-]{12,}+)",
     "eyj :": r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{4,}+\.[\w.-]*+|\d{8,10}:[\w-]{35})",
@@ -109,8 +117,9 @@ _NAMED = r"""(?x) (?<![\w-]) (?P<name> [\w-]{2,80}+ ) (?P<joint>
     ) | (?<!\S) (?P<flag> --[\w-]{2,80}+ ) [ ]{1,4} (?![-|>&;])
 """
 _VALUE = re.compile(
-    r"""(?x) [bfr]? (?: \\"((?:[^\\\n]++|\\(?!"))*+) | "{3}([^"]*+) | "((?:[^"\\\n]++|\\.)*+) | '([^'\n]*+) )
-    | `([^`\n]*+) | (?P<bare> (?: [^\s"'`&<,;)}\\] | [,;)}\\](?=[^\s"'`,;)}])(?!\w{1,40}=) | &(?=\w)(?!\w{1,40}=) )++ )
+    r"""(?x) [bfr]? (?: \\"((?>(?:[^\\\n]++|\\(?!"))*)) | "{3}([^"]*+) | "((?:[^"\\\n]++|\\.)*+) | '([^'\n]*+) )
+    | `([^`\n]*+)
+    | (?P<bare> (?: [^\s"'`&<,;)}\\] | [,;)}\\](?=[^\s"'`,;)}])(?!\w{1,40}=) | &(?=\w)(?!\w{1,40}=) )+ )
     """
 )
 _REST_OF_PHRASE = re.compile(r"(?: \w++){1,12}(?=\r?\n|$)")
