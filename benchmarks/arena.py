@@ -32,9 +32,9 @@ class _Row(NamedTuple):
 
 
 _ROWS = (
-    _Row("64k", "--window 64000", 0.88, 15, 5, 170),
-    _Row("200k", "--window 200000", 0.89, 5, 0, 45),
-    _Row("1M", "--window 1000000", 0.60, 5, 0, 45),
+    _Row("64k", "--window 64000", 0.88, 14, 0, 205),
+    _Row("200k", "--window 200000", 0.89, 2, 0, 48),
+    _Row("1M", "--window 1000000", 0.61, 2, 0, 48),
     _Row("272k, prefix cache", "--window 272000 --cache prefix --prices 1.25,10,0.125,0"),
     _Row("1M, cheap prefix cache", "--window 1000000 --cache prefix --prices 1,4,0.02,0"),
 )

@@ -152,7 +152,7 @@ def test_the_footer_counts_the_cost_of_a_summary_at_once(pi):
         rpc.send("compact")
         (record,) = pi.session.records
         wait_until(lambda: rpc.send("get_state") and "cost $" in footer(), "the footer to show the cost")
-    assert float(re.search(r"-\$([\d.]+)", footer())[1]) == pytest.approx(record["summaryUsd"], abs=0.02)
+    assert float(re.search(r"cost \$([\d.]+) more", footer())[1]) == pytest.approx(record["summaryUsd"], abs=0.02)
 
 
 def test_a_project_cannot_turn_summaries_on(pi, model):

@@ -49,7 +49,9 @@ def test_a_virtual_model_gets_the_passes_of_the_model_that_answered(pi, model):
     model.usage_multiplier = 2
     pi.extensions.append(Path(__file__).with_name("router.ts"))
     model.script(*reads(pi.project, 40), say("Finished."))
-    run = pi.run("Read them all.", args=("--model", "router/auto"))
+    pi.run("Read them all.", args=("--model", "router/auto"))
+    model.script(*reads(pi.project, 1, first=40), say("Finished."))
+    run = pi.run("Now one more.", args=("--continue", "--model", "router/auto"))
     assert (run.stderr, {record["trigger"] for record in pi.session.records}) == ("", {"pays"})
 
 

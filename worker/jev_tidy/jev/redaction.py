@@ -28,7 +28,7 @@ _CUE = (
     r"|(?<![a-z])(?:(?:api|access|auth)?(?:key|token)|pin|psk|creds|bearer|cvv|cvc|t?otp|2fa|iban|ssn"
     r"|(?:recovery|backup|security|access|verification|seed|pass|card|api)[ _-]?(?:code|phrase|word|number|key)s?"
     r"|identified (?:by|with|as)|(?:user|login):? \S{1,40} pass|sudo(?: -\w+){0,3} -\w{0,3}S|put-parameter|kinit"
-    r"|cryptsetup|vault login|sqlplus|expdp|impdp|net user|add_user|mc alias|pdftk)(?![a-z/]|\.[a-z])"
+    r"|cryptsetup|vault login|expdp|impdp|net user|add_user|mc alias|pdftk)(?![a-z/]|\.[a-z])"
 )
 _WITHHELD = (
     # A paragraph goes on if it ends with a cue or a colon, or opens a heredoc.
@@ -79,7 +79,8 @@ _RULES = {
     rf"(?:pass|password|pwd?)[ =](?!pass:){_ARGUMENT}",
     "passwd": rf"(?:htpasswd(?: -\w+){{0,4}}? -\w{{0,3}}b\w*|openssl passwd)(?: [^\s|;&>]++){{0,4}} {_ARGUMENT}",
     "user vault password": rf"(?:(?:net user|add_user) \S{{1,80}}|vault login|set \w{{0,80}}password) {_ARGUMENT}",
-    "sqlplus identified": r"sqlplus(?: -\w{1,9}){0,3} \w{1,40}/(\S+?)(?=@[^\s@]*+(?!\S)|\s|$)|IDENTIFIED BY ([^\s;\"'\\]++)",
+    "sqlplus identified": r"sqlplus(?: -\w{1,9}){0,3} \w{1,40}/(\S+?)(?=@[^\s@]*+(?!\S)|\s|$)"
+    r"|IDENTIFIED BY ([^\s;\"'\\]++)",
     "chpasswd sudo -stdin": r"""\b(?:echo|printf '%s') ["']?(?:\w{1,40}:)?([^|\n]{1,200}?)["']? \|[^|\n]{0,80}?"""
     rf"{_READS_PASSWORD}|{_READS_PASSWORD}[^<\n]{{0,80}}<<(?:< |\S{{1,20}}\n){_ARGUMENT}",
     "-----begin": r"(?s)PRIVATE KEY(?: BLOCK)?-----(?=.{0,100}?[A-Za-z0-9+/]{12})((?>(?:[^-]++|-(?!----))+))",
