@@ -50,7 +50,6 @@ COMMANDS = [
     "htpasswd -b f bob §",
     "sudo htpasswd -c -B -b /etc/nginx/users bob § > /dev/null 2>&1 && ls",
     "htpasswd -nbB bob '§'",
-    "sqlplus -s scott/§@db",
     "openssl passwd -6 §",
     "echo 'root:§' | chpasswd",
     "sudo -S ls <<< '§'",
@@ -157,3 +156,9 @@ def test_generated_repetition_does_not_hide_a_secret_after_it():
     for _ in range(12):
         start, unit = ("".join(draw.choices(parts, k=draw.randint(1, 3))) for _ in range(2))
         assert as_input(f"{start}{unit * (30_000 // len(unit))}\n\nzip -P sesame").endswith(MARK)
+
+
+@pytest.mark.parametrize("password", ["sword" + "fish", "Tr0ub" + "4dor!"])
+def test_a_password_inside_a_connection_string_goes(password):
+    command = f"sqlplus -s scott/{password}@db"
+    assert password not in redact(command) + as_input(command)
