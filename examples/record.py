@@ -59,15 +59,15 @@ def conversation(project):
         ],
         "Recall's pages are too long for my local model. Make them 16,000 characters.": [
             call("bash", command="grep -rn PAGE_CHARS extension"),
-            call("read", path="extension/recall/pages.ts"),
+            call("read", path="extension/pi/recall/pages.ts"),
             call(
                 "edit",
                 "One constant and its comment.",
-                path="extension/recall/pages.ts",
+                path="extension/pi/recall/pages.ts",
                 edits=[its_comment, smaller_pages],
             ),
             call("bash", command="git diff"),
-            call("read", "I'll check that the tool assumes no size of its own.", path="extension/recall/recall.ts"),
+            call("read", "I'll check that the tool assumes no size of its own.", path="extension/pi/recall/recall.ts"),
             say("Pages are now 16,000 characters. `recall.ts` only counts them, so nothing else changes."),
         ],
     }

@@ -5,10 +5,10 @@ import type { Socket } from "node:net";
 import { parse, resolve } from "node:path";
 import type { ToolResultMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { messageOf } from "../display/notices.ts";
+import { foldImagesOf, isOurs } from "../pi/branch.ts";
+import { type Access, variablesFor } from "../pi/keys.ts";
+import { messageOf } from "../pi/notices.ts";
 import type { Event, WorkerLine } from "../protocol.ts";
-import { foldImagesOf, isOurs } from "./branch.ts";
-import { type Access, variablesFor } from "./keys.ts";
 
 /** About a thousand turns: a worker that far behind has stopped reading. */
 const MAX_BACKLOG = 4096;

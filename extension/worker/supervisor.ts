@@ -1,9 +1,9 @@
 // Keeps one worker running for a session: started in the background, and again after a death or a change of key.
 
 import { basename, resolve } from "node:path";
-import { messageOf } from "../display/notices.ts";
-import type { Session } from "../install/installer.ts";
-import type { Access } from "./keys.ts";
+import type { Access } from "../pi/keys.ts";
+import { messageOf } from "../pi/notices.ts";
+import type { Session } from "./installer.ts";
 import { type Listener, Worker } from "./process.ts";
 
 /** The pause before the next start, by the number of deaths since the last reply. */
@@ -137,7 +137,7 @@ async function findWorker(onStatus: (text: string) => void, signal: AbortSignal,
   const named = process.env.JEV_TIDY_WORKER?.trim();
   if (named) return basename(named) === named ? named : resolve(named);
   // Every module that loads with the extension counts against pi's start-up.
-  const { Installer } = await import("../install/installer.ts");
+  const { Installer } = await import("./installer.ts");
   const installer = new Installer(session, signal);
   return (await installer.onPath()) ?? installer.ownProgram(onStatus);
 }

@@ -1,7 +1,7 @@
 // `/prices` shows what the worker would be told of the prices of some models in pi's own catalogue.
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { modelReader } from "../../extension/worker/settings.ts";
+import { modelReader } from "../../extension/pi/settings.ts";
 
 export default function pricer(pi: ExtensionAPI): void {
   pi.registerCommand("prices", {

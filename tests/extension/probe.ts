@@ -1,8 +1,8 @@
 // Plays a generated history on pi's own SessionManager with the extension's code, then recalls what was cut.
 
 import { type ExtensionAPI, SessionManager } from "@earendil-works/pi-coding-agent";
-import { applyHeld, type Edit, resolveEdits } from "../../extension/boundaries/edits.ts";
-import { recallTool } from "../../extension/recall/recall.ts";
+import { applyHeld, type Edit, resolveEdits } from "../../extension/pi/boundaries/edits.ts";
+import { recallTool } from "../../extension/pi/recall/recall.ts";
 
 interface History {
   outputs: unknown[][];

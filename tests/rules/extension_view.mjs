@@ -7,9 +7,9 @@ const piPackage = process.argv[2];
 const { createJiti } = createRequire(`${piPackage}/`)("jiti");
 const alias = { "@earendil-works/pi-coding-agent": `${piPackage}/dist/index.js` };
 const jiti = createJiti(import.meta.url, { alias, fsCache: false });
-const { isCold, mustWait } = await jiti.import("../../extension/boundaries/waiting.ts");
-const { findOriginals, textOf } = await jiti.import("../../extension/recall/originals.ts");
-const { holdAfter } = await jiti.import("../../extension/worker/branch.ts");
+const { isCold, mustWait } = await jiti.import("../../extension/pi/boundaries/waiting.ts");
+const { findOriginals, textOf } = await jiti.import("../../extension/pi/recall/originals.ts");
+const { holdAfter } = await jiti.import("../../extension/pi/branch.ts");
 
 const rules = {
   owner({ entries, id }) {

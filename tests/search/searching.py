@@ -4,7 +4,7 @@ import json
 import os
 
 from jev_tidy.context.branch import Branch
-from jev_tidy.search.library import Library
+from jev_tidy.recall.library import Library
 from jev_tidy_protocol.events import Position, Search
 from worker_harness import Script
 

@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
-from jev_tidy.search import library
-from jev_tidy.search.library import Library
+from jev_tidy.recall import library
+from jev_tidy.recall.library import Library
 from search.searching import replies, save, saying, search, texts
 from worker_harness import Script, call
 

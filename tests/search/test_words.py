@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from jev_tidy.search.library import Library
+from jev_tidy.recall.library import Library
 from search.searching import saying, search, texts
 from worker_harness import Script, output
 

@@ -44,7 +44,7 @@ from jev_tidy_protocol.events import Hello, Model, Settings
 from jev_tidy_protocol.ndjson import encode
 
 OLDEST_PI = (0, 99, 1)
-"""As in extension/jev-tidy.ts."""
+"""As in extension/pi/jev-tidy.ts."""
 ANSWER_S = 20
 _GET_PI = "npm install -g @earendil-works/pi-coding-agent (it needs Node 22.19 or newer)"
 

@@ -9,8 +9,8 @@ import msgspec
 
 from jev_tidy.commands import flags
 from jev_tidy.policy.fold.quoting import quoted
+from jev_tidy.recall.library import Library, sessions_of
 from jev_tidy.runtime.wording import printable
-from jev_tidy.search.library import Library, sessions_of
 from jev_tidy.sim.recording import session_files
 from jev_tidy_protocol.events import Position, Search
 from jev_tidy_protocol.replies import Found

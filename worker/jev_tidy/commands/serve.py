@@ -19,7 +19,7 @@ from jev_tidy.runtime.running import run
 from jev_tidy.runtime.session import Session
 
 if TYPE_CHECKING:
-    from jev_tidy.search.library import Library
+    from jev_tidy.recall.library import Library
 
 _SWITCH_S = 0.0005
 """While a plan is made in a thread, each step towards a reply waits this long for its turn, by default 5 ms."""
@@ -43,7 +43,7 @@ def command() -> int:
 
 @cache
 def _library() -> "Library":
-    from jev_tidy.search.library import Library
+    from jev_tidy.recall.library import Library
 
     return Library()
 

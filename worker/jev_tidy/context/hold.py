@@ -7,7 +7,7 @@ committed   `until: "commit"` only. The next boundary returns its edits and reco
 lapsed      At RELEASE or a compaction and, with `until: "task"`, at the user's next message.
 
 Only entries move it, so a new worker finds it as the last one left it.
-`holdAfter` in extension/worker/branch.ts is the host's half, and tests/rules holds both to one table.
+`holdAfter` in extension/pi/branch.ts is the host's half, and tests/rules holds both to one table.
 """
 
 from collections.abc import Iterable, Sequence, Set

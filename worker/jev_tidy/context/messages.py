@@ -6,15 +6,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from jev_tidy.context.estimate import as_json
 from jev_tidy_protocol.entries import Block, Entry, Message
 from jev_tidy_protocol.marks import FOLD_OPENING
 
-_PATH_ARGUMENTS = ("path", "file_path", "filePath", "file", "paths")
-_MAIN_ARGUMENTS = ("command", "pattern", "query", "url", *_PATH_ARGUMENTS)
 _FIELD_NAMES = ("reasoning_content", "reasoning", "reasoning_text")
 """In place of a signature, pi notes which field a provider's unsigned thinking came in."""
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SKILL_OPENING = re.compile(r'<skill name="[^"]+" location="[^"]+">\n')
 
 
@@ -89,26 +85,6 @@ def is_signed(message: Message | None) -> bool:
     )
 
 
-def arguments_of(call: Block) -> dict[str, Any]:
-    return call.arguments if isinstance(call.arguments, dict) else {}
-
-
-def call_paths(call: Block) -> list[str]:
-    """The path arguments of a tool call. A path inside a shell command is not one."""
-    values = map(arguments_of(call).get, _PATH_ARGUMENTS)
-    return [path for v in values for path in (v if isinstance(v, list) else [v]) if isinstance(path, str)]
-
-
-def command_of(call: Block) -> str | None:
-    """What a shell tool was told to run."""
-    return first_text(arguments_of(call), ("command", "cmd"))
-
-
-def name_words(name: str) -> set[str]:
-    """Of a tool's name, in lower case."""
-    return {word.lower() for word in _WORD.findall(name)}
-
-
 def strings_in(arguments: Any, field: str = "") -> Iterator[tuple[str, str]]:
     """Each string in a call's arguments, after the name of its field."""
     if isinstance(arguments, str):
@@ -127,16 +103,6 @@ def shown_text(message: Message | None) -> str:
         return ""
     typed = [text for block in blocks_of(message) for _, text in strings_in(block.arguments)]
     return "\n".join(filter(None, [text_of(message), message.summary, message.command, message.output, *typed]))
-
-
-def call_input(call: Block) -> str:
-    """The argument that says most about a call, or all of them as JSON."""
-    main = first_text(arguments_of(call), _MAIN_ARGUMENTS)
-    return as_json(call.arguments) if main is None else main
-
-
-def first_text(arguments: dict[str, Any], names: tuple[str, ...]) -> str | None:
-    return next((value for value in map(arguments.get, names) if isinstance(value, str)), None)
 
 
 def first_line(text: str, most_chars: int = 120) -> str:

@@ -1,6 +1,7 @@
 """What the model reads again only because a pass took it out. pi alone would not have paid for that."""
 
-from jev_tidy.context.messages import call_paths, calls_of, name_words, text_of
+from jev_tidy.context.actions import call_paths, name_words
+from jev_tidy.context.messages import calls_of, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Block, Message
 

@@ -43,7 +43,7 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def foreign_edits(self) -> list[Entry]:
-        """Returns the edits that pi or another extension made, by the rule of extension/recall/originals.ts.
+        """Returns the edits that pi or another extension made, by the rule of extension/pi/recall/originals.ts.
 
         A record can be lost, so an edit that adds a note is ours too, as is one that brings back a cut of ours.
         """

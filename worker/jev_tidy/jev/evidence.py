@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from jev_tidy.context.actions import call_input
 from jev_tidy.context.estimate import as_json, char_count
-from jev_tidy.context.messages import blocks_of, call_input, calls_of, first_line, image_count, own_words, text_of
+from jev_tidy.context.messages import blocks_of, calls_of, first_line, image_count, own_words, text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.jev.file_content import without_attachments, without_content
 from jev_tidy.jev.fitting import map_strings, without_key

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from jev_tidy.context.actions import call_paths, name_words
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import call_paths, name_words
 from jev_tidy_protocol.entries import Block
 
 _WRITING = {"write", "edit", "multiedit", "create", "patch", "replace", "insert", "append"}

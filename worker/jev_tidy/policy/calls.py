@@ -2,7 +2,8 @@
 
 import re
 
-from jev_tidy.context.messages import arguments_of, call_paths, command_of, image_count, name_words, strings_in, text_of
+from jev_tidy.context.actions import arguments_of, call_paths, command_of, name_words
+from jev_tidy.context.messages import image_count, strings_in, text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy_protocol.entries import Block
 

@@ -7,9 +7,10 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from jev_tidy.context.actions import call_input, call_paths
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import block_chars, tokens_of
-from jev_tidy.context.messages import call_input, call_paths, first_line, text_of
+from jev_tidy.context.messages import first_line, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.policy.calls import is_change
 from jev_tidy.policy.job import Candidate, Job

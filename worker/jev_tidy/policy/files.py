@@ -8,7 +8,7 @@ from functools import cache
 
 import msgspec
 
-from jev_tidy.context.messages import command_of
+from jev_tidy.context.actions import command_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.calls import files_changed, files_shown, is_whole_read, is_write, only_looks
 

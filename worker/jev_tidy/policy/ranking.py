@@ -7,8 +7,9 @@ from statistics import median
 
 import msgspec
 
+from jev_tidy.context.actions import arguments_of, call_paths
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import arguments_of, call_paths, own_words
+from jev_tidy.context.messages import own_words
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.calls import READ_TOOL, files_shown
 from jev_tidy.policy.files import Files

@@ -7,8 +7,9 @@ from enum import IntEnum
 
 import msgspec
 
+from jev_tidy.context.actions import arguments_of, call_input, call_paths, name_words
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import arguments_of, call_input, call_paths, name_words, text_of
+from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.calls import words_printed
 

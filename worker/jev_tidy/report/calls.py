@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from jev_tidy.context.actions import call_input
 from jev_tidy.context.estimate import as_json, block_chars, text_tokens, tokens_of
-from jev_tidy.context.messages import call_input, image_count, is_fold, own_words, shown_text, text_of
+from jev_tidy.context.messages import image_count, is_fold, own_words, shown_text, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import candidate_of

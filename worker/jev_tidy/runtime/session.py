@@ -11,12 +11,12 @@ from functools import reduce
 
 from msgspec.structs import replace
 
+from jev_tidy.context.actions import call_paths
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import DENSEST_SCALE, message_tokens
 from jev_tidy.context.hold import RELEASE, Hold, narrowed, sparing
 from jev_tidy.context.ledger import Ledger
-from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import stored
 from jev_tidy.jev.exchange import Exchange

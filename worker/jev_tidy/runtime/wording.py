@@ -23,7 +23,7 @@ def counted(number: int, one: str, many: str = "") -> str:
 
 
 def dollars(amount: float) -> str:
-    """Returns it to the cent. extension/display/render.ts writes the same."""
+    """Returns it to the cent. extension/pi/render.ts writes the same."""
     return f"${amount:,.2f}"
 
 

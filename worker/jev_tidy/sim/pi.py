@@ -16,7 +16,7 @@ Outcome = Literal["completed", "aborted", "error"]
 
 
 def must_wait(status: Status, outcome: Outcome, usage: float | None, is_pending: bool, goes_on: bool) -> bool:
-    """Returns whether pi waits for the reply to a turn's end, as in extension/boundaries/waiting.ts."""
+    """Returns whether pi waits for the reply to a turn's end, as in extension/pi/boundaries/waiting.ts."""
     if is_pending or outcome == "error" or _is_past(usage, status.wake_tokens):
         return True
     is_unmeasured = usage is None and status.folds

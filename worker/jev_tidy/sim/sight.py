@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from jev_tidy.context.messages import blocks_of, call_input, first_line, own_words, shown_text, strings_in
+from jev_tidy.context.actions import call_input
+from jev_tidy.context.messages import blocks_of, first_line, own_words, shown_text, strings_in
 from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.jev.redaction import MARK
 from jev_tidy.sim.timeline import Losses, Miss

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 
+from jev_tidy.context.actions import call_paths
 from jev_tidy.context.apply import apply_plan, compaction_for
 from jev_tidy.context.bill import SUMMARY_TOKENS
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, as_json, provider_tokens
 from jev_tidy.context.hold import Hold, sparing
-from jev_tidy.context.messages import blocks_of, call_paths, calls_of, text_of, time_of
+from jev_tidy.context.messages import blocks_of, calls_of, text_of, time_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import as_entry, stored
 from jev_tidy.context.slot import Slot

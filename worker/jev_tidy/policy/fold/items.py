@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from jev_tidy.context.actions import arguments_of, call_input
 from jev_tidy.context.estimate import as_json
-from jev_tidy.context.messages import arguments_of, call_input
 from jev_tidy.policy.excerpt import ERROR, MARK_CHARS, excerpt, shortened
 from jev_tidy.policy.fold.quoting import label, quoted, quoted_input, quoted_size, quoted_words
 from jev_tidy.policy.sizes import LINE_CHARS, PASTE_CHARS, SHORT_CHARS

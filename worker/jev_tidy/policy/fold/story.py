@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from jev_tidy.context.actions import call_paths, command_of
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import call_paths, calls_of, command_of, image_count, is_fold, text_of
+from jev_tidy.context.messages import calls_of, image_count, is_fold, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.calls import command_only_looks, files_changed, is_change, is_write, only_looks, shows_text

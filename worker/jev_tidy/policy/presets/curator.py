@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.context.messages import blocks_of, call_input, calls_of, first_line, own_words, text_of
+from jev_tidy.context.actions import call_input
+from jev_tidy.context.messages import blocks_of, calls_of, first_line, own_words, text_of
 from jev_tidy.context.projection import Pair
 from jev_tidy.policy.candidates import calls_before, label_of
 from jev_tidy.policy.job import Candidate, Decision, Job, Verdicts

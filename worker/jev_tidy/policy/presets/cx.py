@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from jev_tidy.context.messages import call_input, first_line, is_signed
+from jev_tidy.context.actions import call_input
+from jev_tidy.context.messages import first_line, is_signed
 from jev_tidy.policy.candidates import calls_before, recent_window
 from jev_tidy.policy.job import Candidate, Decision, Job, Verdicts
 from jev_tidy.policy.notes import on_disk, what_went

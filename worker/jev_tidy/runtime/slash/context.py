@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from jev_tidy.context.actions import call_input
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, block_chars, message_tokens
-from jev_tidy.context.messages import blocks_of, call_input, first_line, text_of
+from jev_tidy.context.messages import blocks_of, first_line, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import label_of, recent_window, whole_results

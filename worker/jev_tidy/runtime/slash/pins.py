@@ -5,8 +5,8 @@ import re
 
 from msgspec.structs import replace
 
+from jev_tidy.context.actions import call_paths
 from jev_tidy.context.hold import holding
-from jev_tidy.context.messages import call_paths
 from jev_tidy.context.projection import Projection
 from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.failure import PassFailed

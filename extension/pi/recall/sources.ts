@@ -1,8 +1,8 @@
 // Divides a branch into the things that can be listed, searched and recalled: results, calls and messages.
 
+import type { Hit } from "../../protocol.ts";
 import type { Block } from "../boundaries/edits.ts";
-import { oneLine } from "../display/notices.ts";
-import type { Hit } from "../protocol.ts";
+import { oneLine } from "../notices.ts";
 import { type Call, callOf, type Original, resultOf, textOf } from "./originals.ts";
 import { wholeCharacter } from "./pages.ts";
 

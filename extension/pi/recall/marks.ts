@@ -1,8 +1,8 @@
 // Finds the notes and gap marks that a session has shown the model, and how to know a copy of each.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { GAP_PATTERN, HELD_TYPE, type Held, NOTE_PATTERN } from "../protocol.ts";
-import { isFold } from "../worker/branch.ts";
+import { GAP_PATTERN, HELD_TYPE, type Held, NOTE_PATTERN } from "../../protocol.ts";
+import { isFold } from "../branch.ts";
 import { type Original, textOf } from "./originals.ts";
 import { kindOf, sourceOf, subjectOf } from "./sources.ts";
 

@@ -11,8 +11,8 @@ import {
   SessionManager,
   type UsageRecord,
 } from "@earendil-works/pi-coding-agent";
-import { oneLine, plain, show, warn } from "../display/notices.ts";
-import type { NewSession, Notice } from "../protocol.ts";
+import type { NewSession, Notice } from "../../protocol.ts";
+import { oneLine, plain, show, warn } from "../notices.ts";
 import { agentSessionOf } from "./agent-session.ts";
 import { Dropped } from "./dropped.ts";
 import { resolveEdits } from "./edits.ts";

@@ -1,9 +1,9 @@
 // Takes what the user dropped out of whatever goes to a summariser or to a new session. Ids and pairs stay.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Held, RECORD_TYPES, type Record, type Removed } from "../protocol.ts";
+import { type Held, RECORD_TYPES, type Record, type Removed } from "../../protocol.ts";
+import { isFold, isOurs } from "../branch.ts";
 import { findOriginals, resultOf } from "../recall/originals.ts";
-import { isFold, isOurs } from "../worker/branch.ts";
 import { type Block, blocksOf, type Replacement } from "./edits.ts";
 
 type Kept = { id: string; start?: number; stop?: number };

@@ -2,11 +2,11 @@
 
 import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { type Found, type Hit, QUOTE, type Search } from "../../protocol.ts";
 import { LINE_END } from "../boundaries/folds.ts";
-import { oneLine } from "../display/notices.ts";
-import { type Found, type Hit, QUOTE, type Search } from "../protocol.ts";
-import type { Session } from "../worker/branch.ts";
-import type { Link } from "../worker/link.ts";
+import type { Session } from "../branch.ts";
+import type { Link } from "../link.ts";
+import { oneLine } from "../notices.ts";
 
 export type Query = Pick<Search, "query" | "scope" | "within" | "opens" | "unmasked">;
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.search.texts import Text
+from jev_tidy.recall.texts import Text
 from jev_tidy_protocol.entries import Message
 
 _PASSAGE = re.compile(r".{1,800}\Z|.{400,800}\n|.{400,800}[.?!。]\s|.{400,800}\W|.{800}", re.DOTALL)

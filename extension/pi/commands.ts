@@ -7,15 +7,15 @@ import {
   type ExtensionContext,
   type UsageRecord,
 } from "@earendil-works/pi-coding-agent";
-import type { Boundaries } from "../boundaries/boundaries.ts";
-import { withSummary } from "../boundaries/folds.ts";
-import { startNewSession } from "../boundaries/new-session.ts";
-import { KEY_COMPLETIONS, KEY_WORDS } from "../presets/curator.ts";
 import type { SlashCommand } from "../protocol.ts";
-import type { Request } from "../recall/answers.ts";
-import { recall } from "../recall/recall.ts";
-import type { Link } from "../worker/link.ts";
+import type { Boundaries } from "./boundaries/boundaries.ts";
+import { withSummary } from "./boundaries/folds.ts";
+import { startNewSession } from "./boundaries/new-session.ts";
+import { KEY_COMPLETIONS, KEY_WORDS } from "./curator.ts";
+import type { Link } from "./link.ts";
 import { answerUser, messageOf, show, warn } from "./notices.ts";
+import type { Request } from "./recall/answers.ts";
+import { recall } from "./recall/recall.ts";
 import { view } from "./viewer.ts";
 
 /** A command that answers sooner would only make the spinner flicker. */

@@ -1,6 +1,6 @@
 // When a status asks pi to wait for the worker. sim/pi.py has the same rules, and tests/rules holds both to one table.
 
-import type { Boundary, Status } from "../protocol.ts";
+import type { Boundary, Status } from "../../protocol.ts";
 
 export interface Turn extends Pick<Boundary, "outcome"> {
   usage: number | null;

@@ -3,8 +3,8 @@
 import { defineTool, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { Type } from "typebox";
-import { oneLine } from "../display/notices.ts";
-import type { Link } from "../worker/link.ts";
+import type { Link } from "../link.ts";
+import { oneLine } from "../notices.ts";
 import { type Answer, RECALL_TOOL, Recall, type Request } from "./answers.ts";
 import { textOf } from "./originals.ts";
 import { type Piece, paginate } from "./pages.ts";

@@ -1,8 +1,8 @@
 // Notices what other extensions' `context` handlers keep out of requests, so that no fold brings it back.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Custom, MARK_TYPE, type Mark, RECORD_VERSION } from "../protocol.ts";
-import type { Session } from "../worker/branch.ts";
+import { type Custom, MARK_TYPE, type Mark, RECORD_VERSION } from "../../protocol.ts";
+import type { Session } from "../branch.ts";
 import { blocksOf, likeness, type Message, type Replacement } from "./edits.ts";
 
 /** A mark of how `request` differs from the withdrawals that are `known`, or none if it does not. */

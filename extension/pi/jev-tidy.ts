@@ -4,14 +4,14 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { Boundaries } from "./boundaries/boundaries.ts";
 import { hideDropped, tellBranchOnce } from "./boundaries/folds.ts";
-import { Commands } from "./display/commands.ts";
-import { warn } from "./display/notices.ts";
-import { registerRenderers } from "./display/render.ts";
-import { prepare } from "./presets/start.ts";
+import { Commands } from "./commands.ts";
+import { Link } from "./link.ts";
+import { warn } from "./notices.ts";
 import { guardFiles } from "./recall/guard.ts";
 import { recallTool } from "./recall/recall.ts";
-import { Link } from "./worker/link.ts";
-import { readUserSettings } from "./worker/settings.ts";
+import { registerRenderers } from "./render.ts";
+import { readUserSettings } from "./settings.ts";
+import { prepare } from "./start.ts";
 
 /** The oldest that the tests pass on. 0.87 has `context_edit` entries but no `pi.getSettings()`. */
 const OLDEST_PI = "0.99.1";

@@ -3,10 +3,10 @@
 import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { messageOf } from "../display/notices.ts";
 import type { Notice } from "../protocol.ts";
-import { type Access, readObject } from "../worker/keys.ts";
-import type { Layer } from "../worker/settings.ts";
+import { type Access, readObject } from "./keys.ts";
+import { messageOf } from "./notices.ts";
+import type { Layer } from "./settings.ts";
 
 export const CURATOR_COMMAND = "jev-context-curator";
 /** The worker never hears of these, since a key must not reach an event log. */

@@ -1,9 +1,9 @@
 // Answers one request to recall: an original, a range of its lines, a search or a list.
 
+import type { Found, Hit } from "../../protocol.ts";
 import type { Block } from "../boundaries/edits.ts";
-import { oneLine } from "../display/notices.ts";
-import type { Found, Hit } from "../protocol.ts";
-import type { Session } from "../worker/branch.ts";
+import type { Session } from "../branch.ts";
+import { oneLine } from "../notices.ts";
 import { naming } from "./files.ts";
 import { findOriginals, type Original, resultOf, textOf } from "./originals.ts";
 import { PAGE_CHARS, type Piece, wholeCharacter } from "./pages.ts";

@@ -9,8 +9,8 @@ import {
   type SessionEntry,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
-import type { Omit, Replace, Restore } from "../protocol.ts";
-import type { Session } from "../worker/branch.ts";
+import type { Omit, Replace, Restore } from "../../protocol.ts";
+import type { Session } from "../branch.ts";
 
 export type Edit = Replace | Omit | Restore;
 export type Message = ContextEvent["messages"][number];

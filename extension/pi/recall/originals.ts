@@ -6,9 +6,9 @@ import {
   type SessionEntry,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
+import { HELD_TYPE, type Held, NOTE_PATTERN, RECORD_TYPES, type Record } from "../../protocol.ts";
 import { type Block, blocksOf, contentOf } from "../boundaries/edits.ts";
-import { HELD_TYPE, type Held, NOTE_PATTERN, RECORD_TYPES, type Record } from "../protocol.ts";
-import { isFold } from "../worker/branch.ts";
+import { isFold } from "../branch.ts";
 
 export type Call = Extract<Block, { type: "toolCall" }>;
 

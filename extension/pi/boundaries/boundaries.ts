@@ -15,10 +15,10 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { calculateContextTokens, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
-import { show, warn } from "../display/notices.ts";
-import type { Boundary, FoldDraft, Notice, Reply } from "../protocol.ts";
-import { type Gauge, type Link, showReply } from "../worker/link.ts";
-import { slim } from "../worker/process.ts";
+import type { Boundary, FoldDraft, Notice, Reply } from "../../protocol.ts";
+import { slim } from "../../worker/process.ts";
+import { type Gauge, type Link, showReply } from "../link.ts";
+import { show, warn } from "../notices.ts";
 import { applyHeld, type Message, resolveEdits } from "./edits.ts";
 import { applyHeldFold, compactionOf, fits, hasOldTurns, holding, withFoldImages, withSummary } from "./folds.ts";
 import { isCold, isPast, mustWait } from "./waiting.ts";

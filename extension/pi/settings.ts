@@ -2,9 +2,9 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
-import { attempt } from "../display/notices.ts";
 import type { Model, Prices, Rates, Settings } from "../protocol.ts";
-import { RECALL_TOOL } from "../recall/answers.ts";
+import { attempt } from "./notices.ts";
+import { RECALL_TOOL } from "./recall/answers.ts";
 
 /** Our members of one settings file, unchecked. */
 export interface Layer {

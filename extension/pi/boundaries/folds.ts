@@ -13,12 +13,12 @@ import {
   type SessionEntry,
   type UsageRecord,
 } from "@earendil-works/pi-coding-agent";
-import { messageOf, warn } from "../display/notices.ts";
-import type { Custom, FoldDraft, Held, Record, Reply } from "../protocol.ts";
-import { HELD_TYPE, MODEL_QUOTE, RECORD_TYPES, RECORD_VERSION } from "../protocol.ts";
+import type { Custom, FoldDraft, Held, Record, Reply } from "../../protocol.ts";
+import { HELD_TYPE, MODEL_QUOTE, RECORD_TYPES, RECORD_VERSION } from "../../protocol.ts";
+import { type Branch, isFold, type Session } from "../branch.ts";
+import type { Link } from "../link.ts";
+import { messageOf, warn } from "../notices.ts";
 import { findOriginals } from "../recall/originals.ts";
-import { type Branch, isFold, type Session } from "../worker/branch.ts";
-import type { Link } from "../worker/link.ts";
 import { agentSessionOf } from "./agent-session.ts";
 import { Dropped } from "./dropped.ts";
 import { likeness, type Message } from "./edits.ts";

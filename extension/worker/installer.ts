@@ -8,7 +8,7 @@ import { delimiter, isAbsolute, join, parse, relative, resolve, sep } from "node
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { attempt } from "../display/notices.ts";
+import { attempt } from "../pi/notices.ts";
 import type { Notice } from "../protocol.ts";
 
 const PYTHON_NAMES = ["python3", "python", "py", ...[11, 12, 13, 14, 15, 16].map((minor) => `python3.${minor}`)];

@@ -2,9 +2,6 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { oneLine, show, warn } from "../display/notices.ts";
-import { CuratorKey } from "../presets/curator.ts";
-import { assumedStatus, readFlags } from "../presets/start.ts";
 import type {
   Boundary,
   Command,
@@ -21,11 +18,14 @@ import type {
   Status,
 } from "../protocol.ts";
 import { MARK_TYPE, PROTOCOL_VERSION, RECORD_VERSION } from "../protocol.ts";
+import { entryLines, eventLine } from "../worker/process.ts";
+import { Supervisor } from "../worker/supervisor.ts";
 import { Branch } from "./branch.ts";
+import { CuratorKey } from "./curator.ts";
 import { findAccess } from "./keys.ts";
-import { entryLines, eventLine } from "./process.ts";
+import { oneLine, show, warn } from "./notices.ts";
 import { isVirtual, type Layer, modelReader, readSettings } from "./settings.ts";
-import { Supervisor } from "./supervisor.ts";
+import { assumedStatus, readFlags } from "./start.ts";
 
 type Unsent<T> = Omit<T, "id" | "position">;
 export type Request = Unsent<Boundary> | Unsent<Command> | Unsent<Search>;
@@ -310,7 +310,8 @@ export class Link {
     if (reply.outcome === "resync" && reply.id > this.branchSentAfterId) this.resync();
     const waiter = this.waiters.get(reply.id);
     this.waiters.delete(reply.id);
-    if (waiter) return waiter(reply);
+    waiter?.(reply);
+    if (waiter) return;
     showReply(this.ctx, reply);
     if (reply.records) this.append(reply.records);
   }

@@ -3,8 +3,8 @@
 import { resolve } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { FLOOR_TOKENS, type Settings, type Status } from "../protocol.ts";
-import type { Layer } from "../worker/settings.ts";
 import { CURATOR_COMMAND } from "./curator.ts";
+import type { Layer } from "./settings.ts";
 
 const DEFAULT_DEADLINE_MS = 15_000;
 /** Bounds the wait for a worker that never becomes ready, whatever the unchecked setting says. */
