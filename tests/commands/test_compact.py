@@ -5,7 +5,7 @@ import json
 import pytest
 
 from jev_tidy.context.branch import Branch
-from jev_tidy.sim.recording import read_recording
+from jev_tidy.formats.files import read_recording
 from jev_tidy.sim.stand_in import Fault
 from worker_harness import Script, output
 

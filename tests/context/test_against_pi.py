@@ -10,7 +10,8 @@ import pytest
 
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
-from jev_tidy.sim.recording import numbered_id, read_recording
+from jev_tidy.formats.files import read_recording
+from jev_tidy.formats.pi import numbered_id
 from worker_harness import Script, call
 
 WINDOWS = (0, 1, 40, 300, 8000, 20_000, 10**7)

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from jev_tidy.formats.files import read_recording
 from jev_tidy.policy.settings import resolve
-from jev_tidy.sim.recording import read_recording
 from jev_tidy.sim.simulation import replay_log
 from jev_tidy_protocol.events import Settings
 from pi_harness import Pi, ScriptedModel, call, text_of

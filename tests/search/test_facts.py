@@ -3,8 +3,8 @@
 import json
 
 from jev_tidy.context.messages import calls_of, text_of
+from jev_tidy.formats.files import read_recording
 from jev_tidy.recall.library import Library
-from jev_tidy.sim.recording import read_recording
 from jev_tidy_protocol.events import Position, Search
 from search.searching import branch_of
 

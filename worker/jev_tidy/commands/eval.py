@@ -15,6 +15,7 @@ from rich.table import Table as Grid
 
 from jev_tidy.commands import flags
 from jev_tidy.context.messages import first_line
+from jev_tidy.formats.files import session_files
 from jev_tidy.policy.settings import resolve
 from jev_tidy.report import Table
 from jev_tidy.runtime.judge_choice import route_for
@@ -23,7 +24,6 @@ from jev_tidy.runtime.wording import counted, printable
 from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows
 from jev_tidy.sim.hindsight import Evaluation, JudgeFigures
 from jev_tidy.sim.meter import Tariff
-from jev_tidy.sim.recording import session_files
 from jev_tidy.sim.timeline import Miss, saving
 from jev_tidy_protocol.prices import Rates
 

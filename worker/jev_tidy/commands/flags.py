@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
+from jev_tidy.formats.files import read_recording
+from jev_tidy.formats.recording import Recording, Unreadable
 from jev_tidy.jev.route import WITHHELD_VARIABLE
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.narrowing import may_change
@@ -23,8 +25,6 @@ from jev_tidy.runtime.passes import Pass, failure_line
 from jev_tidy.runtime.privacy import secrets_in
 from jev_tidy.runtime.wording import tagged
 from jev_tidy.setup.pi_files import BadPiFile, agent_directory, curator_variables, provider_variables, read_object
-from jev_tidy.sim.recording import Session, Unreadable, read_recording
-from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Rates
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from jev_tidy.report import Table, Verdict
+    from jev_tidy.sim.timeline import Timeline
 
 
 _MOST_TOKENS = 10**9
@@ -228,7 +229,7 @@ def announce(result: Pass, as_json: bool) -> None:
 def save_report(
     path: Path | None,
     title: str,
-    timelines: Sequence[Timeline],
+    timelines: Sequence["Timeline"],
     tables: Sequence["Table"] = (),
     verdict: "Verdict | None" = None,
 ) -> None:
@@ -247,7 +248,7 @@ def writing(path: Path) -> Iterator[None]:
         raise click.UsageError(f"cannot write {path}: {error.strerror}.") from None
 
 
-def read(path: Path, keep_lines: bool = False) -> Session:
+def read(path: Path, keep_lines: bool = False) -> Recording:
     try:
         return read_recording(path, warn, keep_lines)
     except Unreadable as error:

@@ -8,12 +8,12 @@ import click
 from msgspec.structs import replace
 
 from jev_tidy.commands import flags
+from jev_tidy.formats.event_log import last_hello, last_model
 from jev_tidy.jev.judge import RecordedJudge
 from jev_tidy.policy.settings import SECTION
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.wording import printable
 from jev_tidy.sim.meter import Tariff
-from jev_tidy.sim.recording import last_hello, last_model
 from jev_tidy.sim.simulation import logged_settings, replay_log, simulate
 from jev_tidy.sim.timeline import Timeline, saving
 from jev_tidy_protocol.events import Answers, Hello, Model, Settings

@@ -8,10 +8,10 @@ import click
 import msgspec
 
 from jev_tidy.commands import flags
+from jev_tidy.formats.files import session_files
 from jev_tidy.policy.fold.quoting import quoted
 from jev_tidy.recall.library import Library, sessions_of
 from jev_tidy.runtime.wording import printable
-from jev_tidy.sim.recording import session_files
 from jev_tidy_protocol.events import Position, Search
 from jev_tidy_protocol.replies import Found
 

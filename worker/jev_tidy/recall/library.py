@@ -16,11 +16,13 @@ from jev_tidy.context.branch import MOST_TOKENS, Branch
 from jev_tidy.context.ledger import Ledger
 from jev_tidy.context.messages import first_line, image_count, local_time, own_words
 from jev_tidy.context.slot import Slot
+from jev_tidy.formats.files import name_of, read_recording
+from jev_tidy.formats.pi import from_line
+from jev_tidy.formats.recording import Unreadable
 from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.policy.notes import CALL_SUFFIX
 from jev_tidy.recall.index import Index, Passage, masked_passage
 from jev_tidy.recall.texts import Key, Origin, Text, texts_of
-from jev_tidy.sim.recording import Unreadable, from_line, name_of, read_recording
 from jev_tidy_protocol.events import Search
 from jev_tidy_protocol.records import MARK_TYPE
 from jev_tidy_protocol.replies import Found, Hit

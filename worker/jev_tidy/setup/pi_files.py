@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from jev_tidy.formats.recording import RecordedModel
 from jev_tidy.jev.route import HEADERS_VARIABLE, KEY_SOURCE_VARIABLE, KEY_VARIABLE, URL_VARIABLE, WITHHELD_VARIABLE
 from jev_tidy.policy.options import Options
-from jev_tidy.sim.meter import RecordedModel
 from jev_tidy_protocol.events import Model
 
 T = TypeVar("T")

@@ -8,6 +8,8 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from jev_tidy.context.messages import first_line, local_time, own_words
+from jev_tidy.formats.files import name_of, read_recording
+from jev_tidy.formats.recording import RecordedModel, Unreadable
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.evidence import inquiry_for
 from jev_tidy.jev.fitting import estimate_tokens, pack
@@ -18,8 +20,7 @@ from jev_tidy.jev.scorer import Scorer
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.settings import SECTION
 from jev_tidy.runtime.wording import counted
-from jev_tidy.sim.meter import RecordedModel, Tariff
-from jev_tidy.sim.recording import Unreadable, name_of, read_recording
+from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.simulation import simulate
 from jev_tidy.sim.timeline import Losses, Miss, Timeline
 from jev_tidy_protocol.entries import Entry

@@ -1,7 +1,6 @@
 """A replay's bill: its prices, the provider's count and cache for each request, and the curve beside pi alone."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -9,9 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.bill import FREE, request_usd
-from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.messages import blocks_of, is_fold
 from jev_tidy.context.records import stored
+from jev_tidy.formats.recording import LIFETIME_S, prices_at
 from jev_tidy.sim.gauges import Gauge, RecordedGauge, RuleGauge
 from jev_tidy.sim.sight import is_completed
 from jev_tidy.sim.timeline import Point, Timeline
@@ -21,37 +20,10 @@ from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Prices, Rates
 from jev_tidy_protocol.records import Mark, Record
 
-LIFETIME_S = 1800
-"""Caches lapse sooner, but pi keeps an idle one warm for this long."""
-_BREAKPOINT_APIS = ("anthropic-messages", "bedrock-converse-stream")
-_KINDS = ("input", "output", "cache_read", "cache_write")
-
 _LOOK_BACK_BLOCKS = 20
 """A breakpoint cache finds the last request only this far before the end of the next."""
 _LOOK_UP_CALL_TOKENS, _LOOK_UP_RESULT_TOKENS = 100, 2000
 """The request that a model makes to read again what it can no longer see."""
-
-
-class Receipt(msgspec.Struct):
-    """The parts of a response that the worker has no use for."""
-
-    class Paid(msgspec.Struct):
-        cost: Usage | None = None
-        """In dollars, under the names of the counts."""
-
-    api: str = ""
-    timestamp: float | None = None
-    usage: Paid | None = None
-
-
-class RecordedModel(msgspec.Struct, frozen=True):
-    provider: str = ""
-    id: str = ""
-    prices: Prices | None = None
-    peak_tokens: int = 0
-    """The size of the largest request in the recording."""
-    window: int = 0
-    """Only an event log says."""
 
 
 class Tariff(msgspec.Struct, frozen=True):
@@ -67,32 +39,6 @@ class Tariff(msgspec.Struct, frozen=True):
     def gauge(self) -> Gauge:
         """Other rates are another model's, with another tokenizer."""
         return RuleGauge() if self.rates else RecordedGauge()
-
-
-def recorded_model(responses: list[tuple[Message, Receipt]]) -> RecordedModel:
-    """Returns the model that answered most. Each rate is what was paid for a kind of token, over their number."""
-    if not responses:
-        return RecordedModel()
-    [((provider, model_id), _)] = Counter((message.provider, message.model) for message, _ in responses).most_common(1)
-    own = [(it, receipt) for it, receipt in responses if (it.provider, it.model) == (provider, model_id)]
-    tokens, paid = Counter[str](), Counter[str]()
-    for message, receipt in own:
-        for kind in _KINDS if message.usage and receipt.usage and receipt.usage.cost else ():
-            tokens[kind] += max(0, getattr(message.usage, kind) or 0)
-            paid[kind] += max(0, getattr(receipt.usage and receipt.usage.cost, kind) or 0)
-    rates = {kind: round(1e6 * paid[kind] / count, 6) for kind, count in tokens.items() if count}
-    prices = None
-    if rates.get("input") or rates.get("cache_write"):
-        rates.setdefault("input", rates.get("cache_write", 0))
-        rates.setdefault("cache_read", rates["input"])  # With no read recorded, there was no cache.
-        prices = prices_at(Rates(**rates), own[-1][1].api)
-    return RecordedModel(provider, model_id, prices, max(provider_tokens(message) for message, _ in responses))
-
-
-def prices_at(rates: Rates, api: str = "") -> Prices:
-    """A provider that charges for writing its cache has breakpoints."""
-    has_breakpoints = rates.cache_write or api in _BREAKPOINT_APIS
-    return Prices(rates, cache="breakpoint" if has_breakpoints else "prefix", lifetime_s=LIFETIME_S)
 
 
 class Meter:

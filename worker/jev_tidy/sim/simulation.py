@@ -6,6 +6,7 @@ from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
+from jev_tidy.formats.event_log import last_branch, last_model
 from jev_tidy.jev.judge import Judge
 from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
@@ -14,7 +15,6 @@ from jev_tidy.sim.gauges import Gauge, RecordedGauge
 from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.meter import Chart, steps
 from jev_tidy.sim.pi import Outcome, Pi
-from jev_tidy.sim.recording import last_branch, last_model
 from jev_tidy.sim.sight import Watch
 from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol import PROTOCOL_VERSION

@@ -15,10 +15,11 @@ from jev_tidy.context.apply import apply_plan
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.records import as_entry
+from jev_tidy.formats.pi import NEWEST_SESSION_VERSION, Raw, from_line, to_line
+from jev_tidy.formats.recording import Recording
 from jev_tidy.runtime.passes import Pass, changes_of
 from jev_tidy.sim.gauges import RecordedGauge
 from jev_tidy.sim.in_process import connected
-from jev_tidy.sim.recording import NEWEST_SESSION_VERSION, Raw, Session, from_line, to_line
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.edits import Edit, FoldDraft
 from jev_tidy_protocol.entries import Content, Entry
@@ -31,7 +32,7 @@ _LEAST_OF_TARGET = 0.625
 
 async def pass_over(
     source: Path,
-    stored: Session,
+    stored: Recording,
     settings: Settings,
     model: Model,
     fold: bool,
@@ -65,7 +66,7 @@ async def pass_over(
 
 
 def _copied(
-    session: Session,
+    session: Recording,
     source: Path,
     edits: Sequence[Edit],
     records: Sequence[Custom],

@@ -1,0 +1,1 @@
+"""Stored sessions. Each format has one reader, which gives a `Recording`; `files` chooses the reader."""

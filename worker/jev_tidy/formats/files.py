@@ -1,0 +1,88 @@
+"""Finds stored sessions, and reads each by the reader that its first line calls for."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from jev_tidy.formats.event_log import LogReader
+from jev_tidy.formats.pi import PiReader
+from jev_tidy.formats.recording import Header, Reader, Recording, Unreadable
+from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode
+
+_CHUNK_BYTES = 2**20
+_MOST_NAMED_LINES = 5
+_HEADER = msgspec.json.Decoder(Header)
+
+
+def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Recording:
+    """`-` is standard input. Broken lines are named through `warn` and passed over. Raises Unreadable."""
+    name = "standard input" if str(path) == "-" else str(path)
+    reader, broken = _read(path, name, keep_lines)
+    if not reader and not broken:
+        raise Unreadable(f"{name} is empty.")
+    recording = reader.result(name) if reader else None
+    if recording is None:
+        cause = f" ({broken[0]})" if broken else ""
+        raise Unreadable(f"{name} is not a pi session, a pi JSON stream or a jev-tidy event log{cause}.")
+    for complaint in broken[:_MOST_NAMED_LINES]:
+        warn(f"{name}: {complaint}; passed over.")
+    if len(broken) > _MOST_NAMED_LINES:
+        warn(f"{name}: {len(broken) - _MOST_NAMED_LINES} more broken lines were passed over.")
+    if broken and not recording.events and recording.branch and recording.branch[0].parent_id:
+        warn(f"{name}: a lost entry breaks the branch, so, as in pi, only the entries after it count.")
+    return recording
+
+
+def _reader_for(header: Header, keep_lines: bool) -> Reader:
+    return LogReader() if header.type == "hello" else PiReader(header, keep_lines)
+
+
+def _read(path: Path, name: str, keep_lines: bool) -> tuple[Reader | None, list[str]]:
+    """Returns the reader that took the file's lines, and what is wrong with each that it could not take."""
+    reader = None
+    broken = []
+    try:
+        for number, line in _lines(path):
+            try:
+                if isinstance(line, PastLimit):
+                    raise line
+                reader = reader or _reader_for(decode(_HEADER, line), keep_lines)
+                reader.take(line)
+            except PastLimit as error:
+                raise Unreadable(f"{name}: line {number} {error}.") from None
+            except BadLine as error:
+                broken.append(f"line {number} {error}")
+            if not reader and len(broken) > _MOST_NAMED_LINES:
+                break
+    except OSError as error:
+        raise Unreadable(f"cannot read {name}: {error.strerror}.") from None
+    return reader, broken
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes | PastLimit]]:
+    splitter = LineSplitter()
+    with contextlib.nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            yield from splitter.feed(chunk)
+    yield from splitter.feed(b"")
+
+
+def session_files(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Path]:
+    """Returns each file once, however many of `paths` lead to it."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        files = sorted(file for file in path.rglob("*.jsonl") if not file.is_dir()) if path.is_dir() else [path]
+        if not files:
+            warn(f"{path} holds no sessions (*.jsonl).")
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def name_of(path: Path) -> str:
+    """Returns the path as text that JSON can hold, even if it is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
