@@ -6,6 +6,7 @@ from functools import cached_property
 
 import msgspec
 
+from jev_tidy.context.actions import Action, action_of
 from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import blocks_of, image_count, is_fold, text_of
 from jev_tidy.context.slot import Slot
@@ -21,6 +22,10 @@ class Pair(msgspec.Struct, frozen=True, gc=False):
     block_index: int
     result: Slot
     result_position: int
+
+    @property
+    def action(self) -> Action:
+        return action_of(self.call)
 
     @property
     def text(self) -> str:

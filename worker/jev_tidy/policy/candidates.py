@@ -7,19 +7,16 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from jev_tidy.context.actions import call_input, call_paths
+from jev_tidy.context.actions import Edit, Recall, Write
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import block_chars, tokens_of
 from jev_tidy.context.messages import first_line, text_of
 from jev_tidy.context.projection import Pair, Projection
-from jev_tidy.policy.calls import is_change
 from jev_tidy.policy.job import Candidate, Job
-from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.receipts import read_receipt
 from jev_tidy.policy.sizes import RECENT_SHARE
 from jev_tidy.policy.timing import fold_aim
 from jev_tidy.policy.whole import Kind, Whole, kept_whole
-from jev_tidy_protocol.entries import Block
 from jev_tidy_protocol.records import RECORD_TYPES
 
 SHORT_TOKENS = 100
@@ -37,7 +34,7 @@ def foldable_outputs(job: Job) -> list[Candidate]:
         kept_tokens = int(RECENT_SHARE * fold_aim(job.now.model, job.options) / job.now.scale)
         job = replace(job, keep_recent_tokens=min(job.keep_recent_tokens, kept_tokens))
     calls = _ordinary_calls(job)
-    return [call for call in calls if call.tokens > SHORT_TOKENS or _is_long_change(call.pairs[0].call)]
+    return [call for call in calls if call.tokens > SHORT_TOKENS or _is_long_change(call.pairs[0])]
 
 
 def _ordinary_calls(job: Job) -> list[Candidate]:
@@ -45,8 +42,8 @@ def _ordinary_calls(job: Job) -> list[Candidate]:
     return [call for call in calls_before(job, recent_window(job)) if call.id not in whole.kinds]
 
 
-def _is_long_change(call: Block) -> bool:
-    return is_change(call) and tokens_of(block_chars(call)) > SHORT_TOKENS
+def _is_long_change(pair: Pair) -> bool:
+    return isinstance(pair.action, Edit | Write) and tokens_of(block_chars(pair.call)) > SHORT_TOKENS
 
 
 def whole_results(view: Projection, job: Job) -> Whole:
@@ -60,7 +57,7 @@ def pin_test(job: Job) -> Callable[[Pair], bool]:
     is_pinned = path_test((*job.options.pin_paths, *job.pinned_paths), job.cwd, job.home)
     is_tool_pinned = cache(lambda name: any(fnmatchcase(name, pattern) for pattern in job.options.pin_tools))
     return lambda pair: (
-        pair.result.id in job.pinned_ids or is_tool_pinned(pair.call.name) or any(map(is_pinned, call_paths(pair.call)))
+        pair.result.id in job.pinned_ids or is_tool_pinned(pair.call.name) or any(map(is_pinned, pair.action.paths))
     )
 
 
@@ -83,7 +80,7 @@ def calls_before(job: Job, end: int) -> list[Candidate]:
         result = pair.result
         if pair.result_position >= end or pair.call_position == view.spoken[0]:
             continue
-        just_recalled = pair.call.name == RECALL_TOOL and pair.result_position > last_pass
+        just_recalled = isinstance(pair.action, Recall) and pair.result_position > last_pass
         if just_recalled or result.is_cut or is_pinned(pair):
             continue
         receipt = read_receipt(text_of(result.original))
@@ -100,7 +97,7 @@ def candidate_of(pair: Pair, paid_files: tuple[str, ...] = ()) -> Candidate:
 
 
 def label_of(pair: Pair) -> str:
-    return f"{pair.call.name} {first_line(call_input(pair.call))}"
+    return f"{pair.call.name} {first_line(pair.action.subject)}"
 
 
 def path_test(patterns: tuple[str, ...], cwd: str, home: str = "") -> Callable[[str], bool]:

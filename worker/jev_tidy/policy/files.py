@@ -8,9 +8,9 @@ from functools import cache
 
 import msgspec
 
-from jev_tidy.context.actions import command_of
+from jev_tidy.context.actions import Shell, Write
 from jev_tidy.context.projection import Pair
-from jev_tidy.policy.calls import files_changed, files_shown, is_whole_read, is_write, only_looks
+from jev_tidy.policy.calls import files_changed, files_shown, is_whole_read
 
 _DRIVE = re.compile(r"^(?:/(?:mnt/|cygdrive/)?([a-z])|([a-z]):)(?=/|$)", re.IGNORECASE)
 _NAME = re.compile(r"[\w.@+/\\-]+")
@@ -56,14 +56,15 @@ class Files:
         self.by_result[pair.result.id] = [*changed, *shown]
         for file in changed:
             file.changes.append(pair)
-            if is_write(pair.call):
+            if isinstance(pair.action, Write):
                 file.copy = pair
         if len(shown) == 1 and is_whole_read(pair):
             file = shown[0]
             file.was_refused = file.copy is not None and "\n" not in pair.text.strip()
             if not file.was_refused:
                 file.copy = pair
-        command = "" if only_looks(pair.call) else command_of(pair.call) or ""
+        action = pair.action
+        command = action.command if isinstance(action, Shell) and not action.only_looks else ""
         named = [file for word in set(_NAME.findall(command)) for file in self._by_name.get(_ending(word), ())]
         for file in {*changed, *named}:
             file.touches.append(pair)

@@ -1,11 +1,11 @@
 """The notes that stand where something was cut."""
 
+from jev_tidy.context.actions import RECALL_TOOL
 from jev_tidy.context.estimate import char_count
 from jev_tidy.context.messages import first_line, image_count, text_of
 from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy_protocol.marks import CUT_OPENING
 
-RECALL_TOOL = "tidy_recall"
 CALL_SUFFIX = ".call"
 """After a result's id, it names the call instead."""
 

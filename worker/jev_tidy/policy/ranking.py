@@ -2,21 +2,20 @@
 
 import posixpath
 import re
+from collections.abc import Hashable
 from enum import IntEnum
 from statistics import median
 
 import msgspec
 
-from jev_tidy.context.actions import arguments_of, call_paths
-from jev_tidy.context.estimate import as_json
+from jev_tidy.context.actions import aims
 from jev_tidy.context.messages import own_words
-from jev_tidy.context.projection import Projection
-from jev_tidy.policy.calls import READ_TOOL, files_shown
+from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.policy.calls import files_shown
 from jev_tidy.policy.files import Files
 from jev_tidy.policy.job import Candidate, Job, Scores
 from jev_tidy.policy.sizes import LINE_CHARS, PREFERENCE
 from jev_tidy.policy.whole import kept_whole
-from jev_tidy_protocol.entries import Block
 
 FLAT_SPREAD = 0.1
 """Scores this close together say nothing: identical requests to Jev drift by up to 0.06."""
@@ -47,14 +46,14 @@ def rank(job: Job, scores: Scores) -> list[Ranked]:
     """Returns every candidate, the first to go first."""
     view = job.view
     outdated = kept_whole(view.pairs).outdated
-    passed_at = {aim: pair.result_position for pair in view.pairs if not pair.failed for aim in _aims(pair.call)}
+    passed_at = {aim: pair.result_position for pair in view.pairs if not pair.failed for aim in _aims(pair)}
     all_files = Files(view.pairs, job.cwd, job.home)
     request_position, request = _standing_request(view)
     weights = jev_weights(scores)
 
     def place(call: Candidate) -> tuple[Tier, str]:
         pair, files, weight = call.pairs[0], all_files.of(call.pairs[0]), weights.get(call.id, 1)
-        if pair.failed and all(passed_at.get(aim, 0) > pair.result_position for aim in _aims(pair.call)):
+        if pair.failed and all(passed_at.get(aim, 0) > pair.result_position for aim in _aims(pair)):
             return Tier.SPENT, "failure since fixed"
         if call.id in outdated or (files_shown(pair) and all_files.is_outdated(pair)):
             return Tier.SPENT, "a later copy stands"
@@ -107,10 +106,6 @@ def _names(text: str, path: str) -> bool:
     return re.search(rf"(?:(?<![\w/-])|{folder}/|\./){name}(?![\w-])", text, re.ASCII) is not None
 
 
-def _aims(call: Block) -> set[str]:
-    """What a call tries to do, less what a second try corrects: an edit's old text, a timeout, a range of lines."""
-    arguments, paths = arguments_of(call), [posixpath.normpath(path) for path in call_paths(call)]
-    edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
-    aims = [edit["newText"] for edit in edits if isinstance(edit, dict) and "newText" in edit]
-    whole = arguments.get("command") or (call.name in (READ_TOOL, "write") and paths) or sorted(arguments.items())
-    return {as_json((call.name, paths, aim)) for aim in aims or [whole]}
+def _aims(pair: Pair) -> list[Hashable]:
+    paths = tuple(map(posixpath.normpath, pair.action.paths))
+    return [(pair.call.name, paths, aim) for aim in aims(pair.call)]

@@ -2,16 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
 
 import msgspec
 
-from jev_tidy.context.actions import arguments_of, call_input, call_paths, name_words
+from jev_tidy.context.actions import Read, Shell
 from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair
-from jev_tidy.policy.calls import words_printed
 
 _INSTRUCTION_FILE = re.compile(
     r"(?:^|[/:])(?:(?:agents?|claude|gemini|qwen|codex|skill|system|append_system|conventions)(?:\.\w+)?\.md"
@@ -23,13 +22,6 @@ _PLAN_FILE = re.compile(
     re.IGNORECASE,
 )
 _OPENING_CHARS = 100
-_SKILL_WORDS = {"skill", "skills", "instruction", "instructions", "rules", "guidelines", "playbook"}
-_ANSWER_WORDS = {"question", "questions", "questionnaire", "ask", "askuser", "clarify", "clarification", "interview"}
-_ANSWER_WORDS |= {"elicit", "elicitation", "qna", "human", "confirm", "feedback"}
-_TASK_WORDS = {"todo", "todos", "todowrite", "todoread", "checklist", "tasklist", "plan", "tasks"}
-_REPORT_WORDS = {"subagent", "subagents", "agent", "agents", "delegate", "oracle", "task", "research", "handoff"}
-_BULK_WORDS = {"browser", "screenshot", "search", "grep", "query", "sql", "log", "logs", "terraform", "explain"}
-"""`agent_browser` and `oracle_query` return what any tool does, and a session of them must have something to cut."""
 
 
 class Kind(IntEnum):
@@ -89,27 +81,35 @@ def is_plan(path: str) -> bool:
     return _PLAN_FILE.search(path.replace("\\", "/")[-200:]) is not None
 
 
-def _kind_of(pair: Pair) -> tuple[Kind, str | None] | None:
-    """With what two copies have in common, or None where each result stands by itself."""
-    call, arguments = pair.call, arguments_of(pair.call)
-    reads = "read" in call.name.lower() or "view" in call.name.lower()
-    for path in call_paths(call) if reads else words_printed(call):
+def _kind_of(pair: Pair) -> tuple[Kind, Hashable] | None:
+    """Returns its kind with what two copies have in common, or None where each result stands by itself."""
+    call, action = pair.call, pair.action
+    for path in action.printed:
         path = posixpath.normpath(path.replace("\\", "/"))
-        kind = Kind.INSTRUCTIONS if _INSTRUCTION_FILE.search(path[-200:]) else Kind.PLAN if is_plan(path) else None
-        if kind:
-            is_plain = reads or call_input(call).split()[:-1] == ["cat"]
-            part = as_json([arguments.get("offset") or 1, arguments.get("limit")]) if is_plain else call_input(call)
-            return kind, f"{path} {part}"
-    words = name_words(call.name)
-    if words & _BULK_WORDS and not words & {"subagent", "user"}:
-        return None
-    if words & _SKILL_WORDS or call_input(call).startswith("skill://"):
-        return Kind.INSTRUCTIONS, call.name + as_json(call.arguments)
-    if words & _ANSWER_WORDS or {"user", "input"} <= words:
-        return Kind.ANSWER, None
-    if words & _TASK_WORDS or {"task", "list"} <= words:
-        return Kind.TASKS, call.name
-    if words & _REPORT_WORDS:
-        # Asking again may bring the same report, grown, or that of another agent.
-        return Kind.REPORT, call.name + as_json(call.arguments) + text_of(pair.result.source)[:_OPENING_CHARS]
+        if _INSTRUCTION_FILE.search(path[-200:]):
+            return Kind.INSTRUCTIONS, (path, _part_shown(pair))
+        if is_plan(path):
+            return Kind.PLAN, (path, _part_shown(pair))
+    match action.brings:
+        case "instructions":
+            return Kind.INSTRUCTIONS, (call.name, as_json(call.arguments))
+        case "answer":
+            return Kind.ANSWER, None
+        case "tasks":
+            return Kind.TASKS, call.name
+        case "report":
+            # Asking again may bring the same report, grown, or that of another agent.
+            return Kind.REPORT, (call.name, as_json(call.arguments), text_of(pair.result.source)[:_OPENING_CHARS])
     return None
+
+
+def _part_shown(pair: Pair) -> Hashable:
+    """Returns the same for two calls that show the same part of a file, and None for all of it."""
+    match pair.action:
+        case Read(first_line=1, most_lines=None):
+            return None
+        case Read(first_line=first_line, most_lines=most_lines):
+            return first_line, most_lines
+        case Shell(command=command):
+            return None if command.split()[:-1] == ["cat"] else command
+    return as_json(pair.call.arguments)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from jev_tidy.context.actions import RECALL_TOOL
 from jev_tidy.context.messages import calls_of, strings_in, text_of
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.notes import CALL_SUFFIX, RECALL_TOOL
+from jev_tidy.policy.notes import CALL_SUFFIX
 from jev_tidy_protocol.entries import Block, Message
 
 _KINDS = {"user": "user message", "assistant": "assistant message", "bashExecution": "user's command"}

@@ -1,13 +1,11 @@
 """The things that a fold tells of, and how each is written within a number of characters."""
 
 import re
-from collections.abc import Container, Iterator
-from typing import Any
+from collections.abc import Container
 
 import msgspec
 
-from jev_tidy.context.actions import arguments_of, call_input
-from jev_tidy.context.estimate import as_json
+from jev_tidy.context.actions import call_input, told_arguments
 from jev_tidy.policy.excerpt import ERROR, MARK_CHARS, excerpt, shortened
 from jev_tidy.policy.fold.quoting import label, quoted, quoted_input, quoted_size, quoted_words
 from jev_tidy.policy.sizes import LINE_CHARS, PASTE_CHARS, SHORT_CHARS
@@ -17,7 +15,6 @@ from jev_tidy_protocol.marks import gap_mark
 USER, MODEL = "## User", "## Assistant"
 FAILED = "FAILED"
 _READ_AGAIN = "read this again before you follow it"
-_OLD_TEXT = re.compile(r"old_?(?:text|str)", re.IGNORECASE)
 _ASKS_OR_FAILS = re.compile(r"^[^\W\d_][^:=(){}\[\]<>|\t]*[.?!:。？！]\s*$|" + ERROR.pattern)
 """What is asked for stands at the ends of a paste, or in a sentence between two pasted parts."""
 _LIKE_A_HEADING = re.compile(r"^## (?:User|Assistant|Extension|Skill|Summary|Where the work|\d{4}-)", re.MULTILINE)
@@ -208,22 +205,10 @@ class Call(Item, kw_only=True, eq=False):
 def input_of(call: Block, paths: Container[str] = (), with_old_text: bool = True) -> str:
     """Returns the call's main argument, and each other one after its name, less `paths`. Strings stand as typed."""
     main = call_input(call)
-    fields = [(name, value) for name, value in _fields(arguments_of(call)) if name != "timeout" and value not in paths]
-    if not with_old_text:
-        fields = [(name, gap_mark() if _OLD_TEXT.match(name) else value) for name, value in fields]
+    told = told_arguments(call, "" if with_old_text else gap_mark())
+    fields = [(name, value) for name, value in told if value not in paths]
     if len(fields) == 1 and not paths:
         return fields[0][1].strip()
     fields.sort(key=lambda field: field[1] != main)
     parts = [value.strip() if value == main else f"{name}: {value}" for name, value in fields]
     return ("\n" if any("\n" in part for part in parts) else ", ").join(parts)
-
-
-def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for inner_name, inner in value.items():
-            yield from _fields(inner, inner_name)
-    elif isinstance(value, list) and any(isinstance(inner, dict) for inner in value):
-        for inner in value:
-            yield from _fields(inner, name)
-    elif value is not None:
-        yield name, (value or '""') if isinstance(value, str) else as_json(value)

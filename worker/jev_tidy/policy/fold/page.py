@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import NamedTuple
 
+from jev_tidy.context.actions import RECALL_TOOL
 from jev_tidy.context.estimate import IMAGE_CHARS, char_count
 from jev_tidy.context.messages import utc_date
 from jev_tidy.policy.fold.items import MODEL, USER, Call, Item, Note, Prompt, Words
 from jev_tidy.policy.fold.quoting import ESCAPED_CLOSING, INPUT_QUOTE
 from jev_tidy.policy.fold.story import Story
-from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy_protocol.entries import Image
 from jev_tidy_protocol.marks import FOLD_OPENING, MODEL_QUOTE, QUOTE, gap_mark
 from jev_tidy_protocol.records import Fate, Kept

@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from jev_tidy.context.actions import is_recall
 from jev_tidy.policy.excerpt import MARK_CHARS
 from jev_tidy.policy.fold.given import add_given
 from jev_tidy.policy.fold.items import Call, Item
 from jev_tidy.policy.fold.page import Page
 from jev_tidy.policy.fold.standing import standing
-from jev_tidy.policy.notes import RECALL_TOOL
 from jev_tidy.policy.sizes import (
     BINDING_SHARE,
     DONE_SHARE,
@@ -112,7 +112,7 @@ def _add_outputs(page: Page, room_chars: int, weights: Mapping[str, float]) -> N
     newest_first = story.outputs[::-1]
     undoubted = [call for call in newest_first if weights.get(call.id, call.weight) >= 1]
     running = [call for call in undoubted if call.index >= story.request_index]
-    recalled = [call for call in running if call.name == RECALL_TOOL]
+    recalled = [call for call in running if is_recall(call.name)]
     room_chars -= _add_each(page, [*reversed(story.reports), *recalled, *running], room_chars)
     # Jev may be wrong, so what it wants takes at most half of the room that the newest would have.
     room_chars -= _add_each(page, [call for call in undoubted if weights.get(call.id, 1) > 1], room_chars // 2)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import char_count
+from jev_tidy.context.shell import PUBLISHING, TRIMMING
 from jev_tidy.policy.excerpt import ERROR, MARK_CHARS
 from jev_tidy.policy.fold.items import FAILED, Call, Item
 from jev_tidy.policy.fold.quoting import label
@@ -19,15 +20,6 @@ _FILES = "Files edited or written, the latest first (commands may have changed o
 _COMMITS = "Commands that commit, push or release, the latest first:"
 _COMMANDS = "Commands run most, however their output was trimmed, each as it last ran:"
 _FAILURES = "Short outputs that failed or name an error, those that recurred first (it may be mended by now):"
-_PUBLISHING = re.compile(
-    r"(?:^|[;&|(] *)(git (?:-\S+ \S+ )?(?:commit|push|merge|revert|cherry-pick|tag(?= [^-|]| -a))"
-    r"|gh (?:pr|release) (?:create|merge)|\w+ (?:run )?publish)(?![\w-])",
-    re.MULTILINE,
-)
-_FILTERS = re.compile(
-    r""" 2>&1| \| (?:head|tail|grep|rg|sed|cut|sort|uniq|wc|cat|tee)\b(?:'[^']*'|"[^"]*"|(?! \|)[^;&|\n])*"""
-)
-"""What only trims a command's output."""
 
 
 class _List(NamedTuple):
@@ -41,8 +33,8 @@ def standing(story: Story, most_chars: int, whole: Container[Item]) -> str:
     runs = (run for call in story.done for run in (call, *call.repeats) if isinstance(run, Call))
     calls = sorted(runs, key=lambda call: -call.index)
     files = sorted(story.changed_files(), key=lambda file: -file[1][-1].index)
-    commits = [(call, found.start(1)) for call in calls if (found := _PUBLISHING.search(call.input))]
-    commands = _groups([call for call in calls if call.is_command], lambda call: _FILTERS.sub("", call.input))
+    commits = [(call, found.start(1)) for call in calls if (found := PUBLISHING.search(call.input))]
+    commands = _groups([call for call in calls if call.is_command], lambda call: TRIMMING.sub("", call.input))
     repeated = [replace(last, repeats=earlier) for last, *earlier in commands if earlier]
     failures = _groups(filter(_is_short_failure, calls), lambda call: re.sub(r"\d+", "", call.text) or call.input)
     failures = [group for group in failures if len(group) > 1 or group[0] not in whole]

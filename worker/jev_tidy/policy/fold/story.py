@@ -7,12 +7,13 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from jev_tidy.context.actions import call_paths, command_of
+from jev_tidy.context import shell
+from jev_tidy.context.actions import Edit, Shell, Write, call_paths
 from jev_tidy.context.estimate import message_tokens
 from jev_tidy.context.messages import calls_of, image_count, is_fold, text_of
 from jev_tidy.context.projection import Pair, Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.calls import command_only_looks, files_changed, is_change, is_write, only_looks, shows_text
+from jev_tidy.policy.calls import files_changed, shows_text
 from jev_tidy.policy.candidates import whole_results
 from jev_tidy.policy.excerpt import MARK_CHARS
 from jev_tidy.policy.files import File, Files
@@ -188,7 +189,7 @@ class Story:
             outcome="cancelled" if message.cancelled else outcome,
             heading=_USERS_SHELL,
             is_command=True,
-            is_look=command_only_looks(message.command),
+            is_look=shell.only_looks(message.command),
         )
         if self._add(slot, call):
             self.done.append(call)
@@ -204,7 +205,7 @@ class Story:
         kind, is_of_kept_file = self._kinds.get(pair.result.id), not self._kept_files.isdisjoint(self._files.of(pair))
         call = _call_of(pair, self._job.cwd, with_old_text=is_of_kept_file)
         call.is_instruction = kind in (Kind.INSTRUCTIONS, Kind.TASKS, Kind.PLAN)
-        is_copy = is_write(pair.call) or (call.is_look and not pair.failed)
+        is_copy = isinstance(pair.action, Write) or (call.is_look and not pair.failed)
         if is_copy and self._files.may_have_changed_since(pair):
             call.outcome = ", ".join(filter(None, [call.outcome, "the file may have changed since"]))
         if call.id not in self._job.dropped_ids:
@@ -220,7 +221,7 @@ class Story:
             self.reports.append(call)
         else:
             is_outdated = call.id in self._whole.outdated
-            is_brief = only_looks(pair.call) or call.paths or is_outdated
+            is_brief = pair.action.only_looks or call.paths or is_outdated
             (self.brief if is_brief and not pair.failed else self.done).append(call)
             if not (is_outdated or self._files.is_outdated(pair)):
                 self.outputs.append(call)
@@ -268,9 +269,9 @@ def _call_of(pair: Pair, cwd: str, with_old_text: bool) -> Call:
     outcomes = [FAILED] if pair.failed else []
     if image_count(pair.result.message):
         outcomes.append("image")
-    paths = files_changed(pair) if is_change(pair.call) else []
+    paths = files_changed(pair) if isinstance(pair.action, Edit | Write) else []
     text = input_of(pair.call, paths, with_old_text)
-    if pair.failed and is_change(pair.call):
+    if pair.failed and isinstance(pair.action, Edit | Write):
         text = ", ".join(call_paths(pair.call)) or text
     return Call(
         id=pair.result.id,
@@ -279,7 +280,7 @@ def _call_of(pair: Pair, cwd: str, with_old_text: bool) -> Call:
         input=_relative(text, cwd) if call_paths(pair.call) else text,
         paths=", ".join(_relative(path, cwd) for path in paths),
         outcome=", ".join(outcomes),
-        is_command=command_of(pair.call) is not None,
+        is_command=isinstance(pair.action, Shell),
         is_look=shows_text(pair),
     )
 
