@@ -9,7 +9,8 @@ from extension.scenes import READS_TO_CROSS, converse, fold_in, notes_in
 from jev_tidy.sim.stand_in import Fault
 from pi_harness import Step, call, reads, refuse, source_text, wait_until
 
-DEADLINE_MS = 1500
+DEADLINE_MS = 60_000
+"""Only a worker that never answers may meet its deadline, however slow the machine."""
 STATUS = {"preset": "tidy", "footer": "up", "deadlineMs": DEADLINE_MS, "wakeTokens": 47_616, "beforeRequests": False}
 READY = {"type": "ready", "protocol": 1, "version": "9.9", "status": STATUS}
 
@@ -118,7 +119,7 @@ def test_a_refusal_for_content_after_a_fold_is_explained_once_and_not_retried(pi
     ],
 )
 def test_a_broken_worker_costs_one_line(pi, model, workers, shell, cause):
-    pi.settings["jevTidy"] = {"deadlineMs": DEADLINE_MS}
+    pi.settings["jevTidy"] = {"deadlineMs": 1500 if "did not answer" in cause else DEADLINE_MS}
     workers.become(shell)
     model.script(*reads(pi.project, READS_TO_CROSS))
 

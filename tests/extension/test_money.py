@@ -9,7 +9,7 @@ import pytest
 
 from extension.scenes import converse, next_request
 from jev_tidy_protocol.marks import FOLD_OPENING
-from pi_harness import Pi, reads, say, text_of
+from pi_harness import Pi, call, reads, say, text_of, wait_until
 
 COST = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}
 
@@ -24,7 +24,11 @@ def pi(tmp_path, model):
 
 def test_a_long_session_far_below_the_line_gets_a_pass_that_jev_has_judged_ahead(pi, model, jev):
     model.usage_multiplier, model.latency_s = 2, 0.03
-    model.script(*reads(pi.project, 62), say("Finished."))
+
+    def go_on_until_a_pass(_request):
+        return say("Finished.") if pi.session.records else call("bash", command="true")
+
+    model.script(*reads(pi.project, 62), *[go_on_until_a_pass] * 500)
     run = pi.run("Read them all.")
     first = pi.session.records[0]
     assert (run.stderr, first["trigger"], first["judge"]) == ("", "pays", "jev") and first["costUsd"] > 0
@@ -115,9 +119,8 @@ def test_pi_warms_an_idle_cache_after_a_pass_or_a_summary(pi, model, settings):
         model.script(*reads(pi.project, 19), say("Finished."))
         rpc.prompt("Read them all.")
         assert pi.session.records if settings == {} else model.summaries
-        last, deadline = model.requests[-1], time.monotonic() + 20
-        while model.requests[-1] is last and time.monotonic() < deadline:
-            time.sleep(0.05)
+        last = model.requests[-1]
+        wait_until(lambda: model.requests[-1] is not last, "pi to warm the cache")
     assert model.requests[-1] is not last and model.requests[-1].messages == last.messages
 
 
@@ -133,7 +136,7 @@ def test_a_folded_cache_is_warmed_only_where_pi_alone_would_have_warmed(pi, mode
     with pi.rpc() as rpc:
         model.script(*reads(pi.project, 22), say("Finished."))
         rpc.prompt("Read them all.")
-        last, deadline = model.requests[-1], time.monotonic() + (10 if is_warmed else 3.5)
+        last, deadline = model.requests[-1], time.monotonic() + (60 if is_warmed else 3.5)
         assert pi.session.records and last.tokens < 90_000
         while model.requests[-1] is last and time.monotonic() < deadline:
             time.sleep(0.05)

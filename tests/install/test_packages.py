@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import sys
-import tarfile
 import zipfile
 
 import pytest
@@ -62,8 +61,8 @@ def test_pip_installs_it_from_git(repository, tmp_path, env):
 
 def test_the_npm_package_leads_to_a_pass_also_below_a_gitignore_of_everything(repository, machine, tmp_path, env):
     run("npm", "pack", "--offline", "--pack-destination", tmp_path, cwd=repository, env=env)
-    with tarfile.open(tmp_path / f"jev-tidy-{__version__}.tgz") as archive:
-        archive.extractall(tmp_path / "npm", filter="data")
+    (tmp_path / "npm").mkdir()
+    run("tar", "-xzf", tmp_path / f"jev-tidy-{__version__}.tgz", cwd=tmp_path / "npm", env=env)
     (tmp_path / "npm" / ".gitignore").write_text("*\n")
     machine.add(uv=UV)
     machine.pi("install", tmp_path / "npm" / "package")

@@ -162,8 +162,10 @@ async def test_a_request_that_is_too_large_after_all_is_split_or_shortened(jev, 
 @pytest.mark.parametrize(("fault", "error"), [(Fault.MAX_TOKENS, errors.TooLarge), (Fault.FIREWALL, errors.Firewalled)])
 async def test_a_server_that_refuses_everything_gets_a_bounded_number_of_requests(jev, fault, error):
     jev.fault = always(fault)
-    with pytest.raises(error):
-        await ask(jev.url, inquiry(1000))
+    # One at a time, since the count would otherwise follow the order in which the server's threads answer.
+    async with JevClient(route_to(jev.url), concurrency=1) as jev_client:
+        with pytest.raises(error):
+            await jev_client.ask(inquiry(1000))
     assert jev.request_count <= 50
 
 

@@ -56,6 +56,19 @@ async def test_the_bound_on_concurrency_holds_across_inquiries(autojump_clock, c
     assert (jev.peak, len(jev.times), trio.current_time()) == (concurrency, 20, 20 / concurrency)
 
 
+async def test_requests_side_by_side_that_are_all_too_large_are_bounded_in_number(autojump_clock):
+    class Refusing(Scripted):
+        async def handle(self, request):
+            await super().handle(request)
+            return httpx.Response(413)
+
+    jev = Refusing()
+    async with jev.client() as client:
+        with pytest.raises(errors.TooLarge):
+            await client.ask(inquiry(1000))
+    assert jev.peak == 4 and len(jev.times) <= 50
+
+
 async def test_a_fatal_error_cancels_the_other_batches(autojump_clock):
     jev, trace = Scripted(lambda number: httpx.Response(401) if number == 4 else None), []
     with pytest.raises(errors.Denied, match="refused the key"):
