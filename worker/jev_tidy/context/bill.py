@@ -39,7 +39,7 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
     spent_usd: float = 0
     alone_usd: float = 0
     sizes: tuple[int, ...] = ()
-    """Of the requests since the last pass or summary."""
+    """The sizes of the requests since the last pass or summary."""
     output_tokens: float = 0
     """The size of the last response."""
     alone_tokens: float = 0
@@ -83,13 +83,13 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         """
         if not (tokens := prompt_tokens(usage)):
             return self
-        read, output, is_written = usage.cache_read or 0, usage.output or 0, bool(usage.cache_write)
-        prices, last = model.prices or FREE, self.sizes[-1] if self.sizes else 0
+        read, output = usage.cache_read or 0, usage.output or 0
+        is_written = bool(usage.cache_write)
+        prices = model.prices or FREE
         is_edited = freed_tokens != self.freed_tokens
         cost_usd = request_usd(prices, tokens, read, output, is_written)
         bill = replace(
-            self._after_both_pay(usage.paid_usd or cost_usd),
-            sizes=(tokens,) if is_edited else (*self.sizes[-_MOST_SIZES:], tokens),
+            self._after_both_pay(usage.paid_usd or cost_usd)._after_size(tokens, added_tokens, is_edited),
             output_tokens=output,
             alone_tokens=tokens,
             is_alone_cold=False,
@@ -98,9 +98,6 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
             has_cached=self.has_cached or read > 0,
             has_subscription=self.has_subscription or prices.subscription,
         )
-        if not is_edited and tokens > last > 0:
-            counted, estimated = self.counted_tokens + tokens - last, self.estimated_tokens + added_tokens
-            bill = replace(bill, counted_tokens=counted, estimated_tokens=estimated)
         if not (self.alone_tokens and (self.is_apart or is_edited)):
             return bill
         # What pi recorded stands, and the prices only estimate the difference.
@@ -108,14 +105,29 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         if again_tokens == added_tokens > 0:  # pi alone would have given this response in place of the last.
             return bill._after_alone_pays((output - self.output_tokens) * prices.at(self.alone_tokens).output / 1e6)
         if is_edited:
-            growth, is_miss = added_tokens * bill._scale, was_cold or not self.has_cache
+            growth = added_tokens * bill._scale
+            is_miss = was_cold or not self.has_cache
         else:
-            growth, is_miss = tokens - last, read < last / 2
+            growth = tokens - self.sizes[-1]
+            is_miss = read < self.sizes[-1] / 2
         growth *= 1 - again_tokens / max(1, added_tokens)
         return bill._after_alone_asks(growth, is_miss or self.is_alone_cold, is_written, model)
 
+    def _after_size(self, tokens: int, added_tokens: int, is_edited: bool) -> "Bill":
+        """Notes a request's size. One that only adds to the last also teaches the provider's scale."""
+        if is_edited or not self.sizes:
+            return replace(self, sizes=(tokens,))
+        bill = replace(self, sizes=(*self.sizes[-_MOST_SIZES:], tokens))
+        if (growth := tokens - self.sizes[-1]) <= 0:
+            return bill
+        return replace(
+            bill, counted_tokens=self.counted_tokens + growth, estimated_tokens=self.estimated_tokens + added_tokens
+        )
+
     def _after_alone_asks(self, growth: float, is_miss: bool, is_written: bool, model: Model) -> "Bill":
-        bill, prices, tokens = self, model.prices or FREE, self.alone_tokens + growth
+        bill = self
+        prices = model.prices or FREE
+        tokens = self.alone_tokens + growth
         read = 0 if is_miss else min(self.alone_tokens, tokens)
         kept = model.keep_recent_tokens * self._scale
         if model.compaction and tokens > max(model.line, kept + SUMMARY_TOKENS):
@@ -168,7 +180,10 @@ def prompt_tokens(usage: Usage) -> int:
 
 
 def request_usd(prices: Prices, tokens: float, read: float, output: float, is_written: bool) -> float:
-    """Of a prompt of `tokens`, `read` come from the cache. The rest go into it if `is_written`."""
+    """Returns what a prompt of `tokens` costs when `read` of them come from the cache.
+
+    The rest go into it if `is_written`.
+    """
     rates = prices.at(tokens)
     fresh_rate = rates.write if is_written else rates.input
     return (read * rates.cache_read + (tokens - read) * fresh_rate + output * rates.output) / 1e6

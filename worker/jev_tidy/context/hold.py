@@ -21,12 +21,13 @@ from jev_tidy.context.messages import is_answer
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import as_entry, stored
 from jev_tidy_protocol.edits import Edit
-from jev_tidy_protocol.entries import Entry
+from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.records import HELD_TYPE, RECORD_VERSION, REMOVED_TYPE, Custom, Held, Mark, Record
 
 E = TypeVar("E", bound=Edit)
 
-RELEASE = Custom(HELD_TYPE, Held(RECORD_VERSION, "commit"))
+NO_PLAN = Held(RECORD_VERSION, "commit")
+RELEASE = Custom(HELD_TYPE, NO_PLAN)
 
 
 class Hold(msgspec.Struct, frozen=True, gc=False):
@@ -42,11 +43,16 @@ class Hold(msgspec.Struct, frozen=True, gc=False):
         return self.plan is not None and self.plan.until == "commit"
 
     @property
+    def is_untried(self) -> bool:
+        """Whether a plan is held that the provider has not yet accepted."""
+        return self.plan is not None and not self.is_applied
+
+    @property
     def hidden_tokens(self) -> int:
         return self.plan.freed_tokens if self.plan else 0
 
     def after(self, entry: Entry) -> "Hold":
-        plan, message = self.plan, entry.message
+        plan = self.plan
         if entry.type == "compaction":
             return Hold()
         if entry.type == "custom" and entry.custom_type == HELD_TYPE:
@@ -55,10 +61,13 @@ class Hold(msgspec.Struct, frozen=True, gc=False):
             return Hold(counted_tokens=0 if self.is_pending else self.counted_tokens)
         if plan and entry.type == "context_edit" and any(edit.target_id == entry.target_id for edit in plan.edits):
             return replace(self, overtaken_ids=self.overtaken_ids | {entry.target_id})
-        if message and is_answer(message):
+        return self._after_message(entry.message) if entry.message else self
+
+    def _after_message(self, message: Message) -> "Hold":
+        if is_answer(message):
             counted_tokens = self.hidden_tokens if provider_tokens(message) else self.counted_tokens
             return replace(self, is_applied=True, counted_tokens=counted_tokens)
-        if message and message.role == "user" and plan and plan.until == "task":
+        if message.role == "user" and self.plan and self.plan.until == "task":
             return Hold(counted_tokens=self.counted_tokens)
         return self
 
@@ -67,9 +76,16 @@ def holding(plan: Held) -> Custom:
     return Custom(HELD_TYPE, plan)
 
 
+def fold_end(plan: Held | None, view: Projection) -> int:
+    """Returns the position of the first slot that the plan's fold keeps, or 0 without a fold."""
+    return view.positions.get(plan.fold.first_kept_id or "", 0) if plan and plan.fold else 0
+
+
 def sparing(view: Projection, edits: Sequence[E], ids: Set[str]) -> tuple[E, ...]:
     """The edits that leave `ids` alone. Where the model's message is edited, its results share its fate."""
-    targets, owners, owner = {edit.target_id for edit in edits}, {}, ""
+    targets = {edit.target_id for edit in edits}
+    owners = {}
+    owner = ""
     for slot in view.slots:
         role = slot.original and slot.original.role
         if role == "assistant":
@@ -98,12 +114,16 @@ def _without(records: Iterable[Custom], ids: Set[str]) -> Iterable[Custom]:
         if mark := stored(entry, Mark):
             yield replace(custom, data=replace(mark, targets=tuple(each for each in mark.targets if each not in ids)))
         elif record := stored(entry, Record):
-            items = tuple(item for item in record.items if item.id not in ids)
-            cut = sum(item.action == "cut" for item in items)
-            after = record.after + sum(item.freed_tokens for item in record.items if item.id in ids)
-            targets = tuple(each for each in record.targets if each not in ids)
-            if targets or record.kind == "fold":
-                record = replace(record, items=items, targets=targets, cut=cut, dropped=len(items) - cut, after=after)
+            record = _record_without(record, ids)
+            if record.targets or record.kind == "fold":
                 yield replace(custom, data=record)
         elif not (custom.custom_type == REMOVED_TYPE and entry.data["id"] in ids):
             yield custom
+
+
+def _record_without(record: Record, ids: Set[str]) -> Record:
+    items = tuple(item for item in record.items if item.id not in ids)
+    cut = sum(item.action == "cut" for item in items)
+    after = record.after + sum(item.freed_tokens for item in record.items if item.id in ids)
+    targets = tuple(each for each in record.targets if each not in ids)
+    return replace(record, items=items, targets=targets, cut=cut, dropped=len(items) - cut, after=after)

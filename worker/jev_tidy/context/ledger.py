@@ -1,7 +1,8 @@
 """What jev-tidy must remember of a branch past pi's summaries, rebuilt from the entries themselves."""
 
 import copy
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import MutableMapping, Sequence
 from operator import add
 from typing import Any
 
@@ -39,31 +40,33 @@ class Saving(msgspec.Struct, frozen=True, gc=False):
 
 
 class Ledger:
+    """Records and marks replace its public values and never change them, so a job or a copy may share them."""
+
     def __init__(self) -> None:
         self.turns = 0
         self.newest_id = ""
-        """Of a message."""
+        """The id of the newest message."""
         self.recorded_id = ""
         """The newest message when the last record was written."""
         self.task_id = ""
-        """Of the user's latest message."""
-        self.prompts: list[str] = []
+        """The id of the user's latest message."""
+        self.prompts: tuple[str, ...] = ()
         """The user's first words, then the latest."""
         self.hold = Hold()
-        self.unreadable: list[str] = []
-        """Why, for each of jev-tidy's entries that this release cannot read."""
+        self.unreadable = ""
+        """Why the first of jev-tidy's entries that this release cannot read is ignored."""
         self.saved = Saving()
-        self._savings: dict[str, Saving] = {}
-        self._cuts: dict[str, tuple[str, int, float]] = {}
-        """By the id of what was cut: its record's id, the tokens freed and the scale."""
+        self._savings: MutableMapping[str, Saving | None] = {}
+        self._cuts: MutableMapping[str, tuple[str, Saving] | None] = {}
+        """By the id of what was cut: its record's id, and what restoring it would add to that record's saving."""
         self.last_record: Record | None = None
         """Unless it was undone."""
-        self.pinned_ids: set[str] = set()
-        self.pinned_paths: list[str] = []
-        self.dropped_ids: set[str] = set()
-        self.withdrawn_ids: set[str] = set()
-        self.halted_models: set[str] = set()
-        self.thinkless_models: set[str] = set()
+        self.pinned_ids = frozenset[str]()
+        self.pinned_paths: tuple[str, ...] = ()
+        self.dropped_ids = frozenset[str]()
+        self.withdrawn_ids = frozenset[str]()
+        self.halted_models = frozenset[str]()
+        self.thinkless_models = frozenset[str]()
         self.limits: dict[str, int] = {}
         """By model, what its server really takes."""
         self.rescues = 0
@@ -89,43 +92,23 @@ class Ledger:
         if entry.type == "message" and entry.message:
             self._note_message(entry.id, entry.message)
         elif cause := why_unreadable(entry):
-            self.unreadable.append(f"the session's record {entry.id} is ignored: {cause}")
+            self.unreadable = self.unreadable or f"the session's record {entry.id} is ignored: {cause}"
         elif record := stored(entry, Record):
-            self.recorded_id = self.newest_id
-            self.rescues += record.trigger == "overflow"
-            self.bill = self.bill.after_paying(record.summary_usd or 0)
-            self._note_saving(entry.id, record)
-            if record.judge == "jev" and record.preset == "tidy":
-                self.scores |= {item.id: item.scores for item in record.items if item.scores} | record.scores
+            self._note_record(entry.id, record)
         elif mark := stored(entry, Mark):
-            self.pinned_ids = {*self.pinned_ids, *mark.pinned_ids} - {*mark.unpinned, *mark.dropped_ids}
-            self.dropped_ids = {*self.dropped_ids, *mark.dropped_ids} - {*mark.pinned_ids}
-            self.withdrawn_ids.update(mark.withdrawn_ids)
-            self.withdrawn_ids.difference_update(mark.returned_ids)
-            self.pinned_paths = [path for path in (*self.pinned_paths, *mark.pinned_paths) if path not in mark.unpinned]
-            self.settings |= mark.settings
-            self.halted_models.update(filter(None, [mark.halted_model]))
-            self.thinkless_models.update(filter(None, [mark.thinkless_model]))
-            self.halted_models.discard(mark.resumed_model or "")
-            self.limits |= mark.limits
-            self.limits.pop(mark.resumed_model or "", None)
-            self._billed_model = mark.model or self._billed_model
-            self._note_restored(mark)
+            self._note_mark(mark)
 
     def meter(self, slot: Slot, model: Model) -> None:
         """Counts what an entry cost. The present `model` serves only until the session names the one of the time."""
-        entry, message, model = slot.entry, slot.original, self._billed_model or model
+        entry, message = slot.entry, slot.original
+        model = self._billed_model or model
         now = time_of(entry.timestamp)
         if entry.type == "compaction":
             if not is_fold(entry):
                 self.summary_turns.append(self.turns)
                 self._note_bill(self.bill.after_summary(), self.turns)
         elif message and message.usage and is_answer(message):
-            answered_by = f"{message.provider}/{message.model}" if message.provider else ""
-            self._meter_request(message.usage, replace(model, id=answered_by), now)
-            if answered_by == self._answered_by and provider_tokens(message):
-                self._note_pause(now, message.usage)
-            self._cache_used_at, self._answered_by, self._has_ended_warming = now, answered_by, False
+            self._meter_answer(message, message.usage, model, now)
             self._rereading.start_turn(message, slot.tokens)
         elif entry.type == "usage" and entry.kind == "cache_warm":
             self._cache_used_at = now
@@ -138,15 +121,29 @@ class Ledger:
         else:
             self._rereading.add(slot)
 
+    def _meter_answer(self, answer: Message, usage: Usage, model: Model, now: float | None) -> None:
+        answered_by = f"{answer.provider}/{answer.model}" if answer.provider else ""
+        self._meter_request(usage, replace(model, id=answered_by), now)
+        if answered_by == self._answered_by and provider_tokens(answer):
+            self._note_pause(now, usage)
+        self._cache_used_at = now
+        self._answered_by = answered_by
+        self._has_ended_warming = False
+
     def _meter_request(self, usage: Usage, model: Model, now: float | None) -> None:
-        bill, prices, was_cold = self.bill, model.prices or FREE, self.is_cold(model, now)
+        bill = self.bill
+        prices = model.prices or FREE
+        was_cold = self.is_cold(model, now)
         would_warm = self._has_ended_warming and prices.warms_idle and bill.alone_warming(prices) == "idle"
         if would_warm and now and self._cache_used_at and prices.lifetime_s and self.cold_at(model):
             pause_s = (now - self._cache_used_at) / 1000
             if 0 < pause_s <= _IDLE_WARMING_S:
-                bill, was_cold = bill.after_alone_warms(prices, pause_s // (_REFRESH_SHARE * prices.lifetime_s)), False
-        added, freed = self._rereading.added_tokens, self.saved.tokens + self.hold.hidden_tokens
-        bill = bill.after_request(usage, added, freed, was_cold, model, self._rereading.again_tokens)
+                bill = bill.after_alone_warms(prices, pause_s // (_REFRESH_SHARE * prices.lifetime_s))
+                was_cold = False
+        freed = self.saved.tokens + self.hold.hidden_tokens
+        bill = bill.after_request(
+            usage, self._rereading.added_tokens, freed, was_cold, model, self._rereading.again_tokens
+        )
         if bill.requests > self.bill.requests:
             self.bills[self.turns] = replace(bill, sizes=bill.sizes[-1:])
         self._note_bill(bill, self.turns - 1)
@@ -180,29 +177,58 @@ class Ledger:
             self._lifetimes[self._answered_by] = self._lifetime.after((now - used_at) / 1000, is_miss)
 
     def after(self, records: Sequence[Custom]) -> "Ledger":
-        """As it will be once a host has appended `records`."""
-        if not records:
-            return self
-        ledger = Ledger()
-        vars(ledger).update({name: copy.copy(value) for name, value in vars(self).items()})
+        """Returns the ledger as it will be once a host has appended `records`."""
+        ledger = copy.copy(self)
+        ledger._savings = ChainMap({}, self._savings)
+        ledger._cuts = ChainMap({}, self._cuts)
         for record in records:
             ledger.append(as_entry(record))
         return ledger
 
-    def _note_saving(self, record_id: str, record: Record) -> None:
-        tokens, self.last_record = record.before - record.after, record
-        self._savings[record_id] = Saving(tokens, len(record.items), len(record.targets), tokens * record.scale)
-        self._cuts |= {item.id: (record_id, item.freed_tokens, record.scale) for item in record.items}
-        self.saved += self._savings[record_id]
+    def _note_record(self, record_id: str, record: Record) -> None:
+        self.recorded_id = self.newest_id
+        self.last_record = record
+        if record.trigger == "overflow":
+            self.rescues += 1
+        self.bill = self.bill.after_paying(record.summary_usd or 0)
+        tokens = record.before - record.after
+        saving = self._savings[record_id] = Saving(
+            tokens, len(record.items), len(record.targets), tokens * record.scale
+        )
+        self.saved += saving
+        for item in record.items:
+            self._cuts[item.id] = record_id, Saving(-item.freed_tokens, -1, -1, -item.freed_tokens * record.scale)
+        if record.judge == "jev" and record.preset == "tidy":
+            self.scores = self.scores | {item.id: item.scores for item in record.items if item.scores} | record.scores
+
+    def _note_mark(self, mark: Mark) -> None:
+        self.pinned_ids = self.pinned_ids.union(mark.pinned_ids).difference(mark.unpinned, mark.dropped_ids)
+        self.dropped_ids = self.dropped_ids.union(mark.dropped_ids).difference(mark.pinned_ids)
+        self.withdrawn_ids = self.withdrawn_ids.union(mark.withdrawn_ids).difference(mark.returned_ids)
+        self.pinned_paths = tuple(path for path in self.pinned_paths + mark.pinned_paths if path not in mark.unpinned)
+        self.settings = self.settings | mark.settings
+        if mark.halted_model:
+            self.halted_models |= {mark.halted_model}
+        if mark.thinkless_model:
+            self.thinkless_models |= {mark.thinkless_model}
+        self.limits = self.limits | mark.limits
+        if mark.resumed_model:
+            self.halted_models -= {mark.resumed_model}
+            self.limits.pop(mark.resumed_model, None)
+        self._billed_model = mark.model or self._billed_model
+        if mark.undone_ids or mark.targets:
+            self._note_restored(mark)
 
     def _note_restored(self, mark: Mark) -> None:
         for record_id in mark.undone_ids:
-            self._savings.pop(record_id, None)
-            self.last_record = None
-        for record_id, tokens, scale in filter(None, [self._cuts.pop(each, None) for each in mark.targets]):
-            if record_id in self._savings:
-                self._savings[record_id] += Saving(-tokens, -1, -1, -tokens * scale)
-        self.saved = sum(self._savings.values(), Saving())
+            self._savings[record_id] = self.last_record = None
+        for target_id in mark.targets:
+            if cut := self._cuts.get(target_id):
+                record_id, change = cut
+                self._cuts[target_id] = None
+                if saving := self._savings[record_id]:
+                    self._savings[record_id] = saving + change
+        self.saved = sum(filter(None, self._savings.values()), Saving())
 
     def _note_message(self, entry_id: str, message: Message) -> None:
         if message.role != "system":
@@ -215,4 +241,4 @@ class Ledger:
             self.task_id = entry_id
             if words := own_words(message):
                 later = [prompt for prompt in self.prompts[1:] if prompt != words][-_MOST_PROMPTS:]
-                self.prompts = [*self.prompts[:1], *later, words]
+                self.prompts = (*self.prompts[:1], *later, words)

@@ -1,7 +1,7 @@
-"""Reads jev-tidy's own entries."""
+"""Makes and reads jev-tidy's own entries."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,6 +11,11 @@ from jev_tidy_protocol.records import HELD_TYPE, MARK_TYPE, RECORD_TYPES, RECORD
 T = TypeVar("T", Record, Held, Mark)
 
 _SHAPES: dict[str, type] = {**dict.fromkeys(RECORD_TYPES, Record), HELD_TYPE: Held, MARK_TYPE: Mark}
+
+
+def marking(text: str = "", **fields: Any) -> Custom:
+    """Returns the record of a Mark with these fields."""
+    return Custom(MARK_TYPE, Mark(RECORD_VERSION, text, **fields))
 
 
 def as_entry(record: Custom) -> Entry:
@@ -25,7 +30,7 @@ def stored(entry: Entry, shape: type[T]) -> T | None:
 
 
 def undone_ids(entries: Iterable[Entry]) -> set[str]:
-    """Of the records that these entries take back."""
+    """Returns the ids of the records that these entries take back."""
     return {record_id for entry in entries if (mark := stored(entry, Mark)) for record_id in mark.undone_ids}
 
 

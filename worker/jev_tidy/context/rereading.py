@@ -1,6 +1,6 @@
 """What the model reads again only because a pass took it out. pi alone would not have paid for that."""
 
-from jev_tidy.context.actions import call_paths, name_words
+from jev_tidy.context.actions import Look, Read, Recall, Write, action_of
 from jev_tidy.context.messages import calls_of, text_of
 from jev_tidy.context.slot import Slot
 from jev_tidy_protocol.entries import Block, Message
@@ -32,7 +32,9 @@ class Rereading:
 
     def start_turn(self, response: Message, tokens: int) -> None:
         self._calls = {call.id: call for call in calls_of(response)}
-        self.added_tokens, self._again_tokens, self._other_messages = tokens, [], 0
+        self.added_tokens = tokens
+        self._again_tokens = []
+        self._other_messages = 0
 
     def add(self, slot: Slot) -> None:
         if slot.message is None or slot.role == "system":
@@ -54,9 +56,13 @@ class Rereading:
 
     def _note_result(self, call: Block, text: str) -> bool:
         """Returns whether it was read again."""
-        words, paths = name_words(call.name), set[str | int](call_paths(call))
-        output = {hash(text)} if len(text) >= _LEAST_CHARS else set()
-        shown = output | paths if words & {"read", "write"} else output
-        is_again = "write" not in words and bool(shown & self._taken_out) and not shown & self._in_sight
+        action = action_of(call)
+        shown: set[str | int] = {hash(text)} if len(text) >= _LEAST_CHARS else set()
+        if isinstance(action, Read | Look):
+            shown.update(action.printed)
+        is_again = bool(shown & self._taken_out) and not shown & self._in_sight
         self._in_sight |= shown
-        return is_again or "recall" in words
+        if isinstance(action, Write):
+            self._in_sight.update(action.paths)
+            return False
+        return is_again or isinstance(action, Recall)

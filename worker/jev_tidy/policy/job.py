@@ -36,7 +36,7 @@ class Candidate(msgspec.Struct, frozen=True, gc=False):
     kind: Kind
     label: str
     position: int
-    """Of the message that holds the call or the prose, or that opens the unit."""
+    """Where the message stands that holds the call or the prose, or that opens the unit."""
     slots: tuple[Slot, ...]
     """A call's result, the message with the prose, or a unit's messages."""
     tokens: int
@@ -62,7 +62,32 @@ class Decision(msgspec.Struct, frozen=True, gc=False):
         return 0 if self.action == "keep" else candidate.tokens - text_tokens(self.text)
 
 
-class Job(msgspec.Struct, frozen=True, kw_only=True):
+class Order(msgspec.Struct, frozen=True):
+    """A pass that is wanted, before anything is measured for it."""
+
+    reason: Reason
+    destination: Destination
+    folding: Folding | None = None
+    """None leaves it to the preset."""
+    overflow: Overflow | None = None
+    options: Options | None = None
+    """These stand in for the session's."""
+
+
+class Budget(msgspec.Struct, frozen=True, kw_only=True):
+    """How much a pass must free and may keep. A fold's sizes are for the whole context."""
+
+    keep_recent_tokens: int | None
+    """None looks ahead to when even the latest turn is old."""
+    needed_tokens: int = 0
+    """What must be freed to get back under the line."""
+    folding: Folding = "never"
+    aim_tokens: int = 0
+    line_tokens: int = 0
+    window_tokens: int = 0
+
+
+class Job(Budget, frozen=True, kw_only=True):
     """A snapshot for one pass, so that entries which arrive meanwhile change nothing."""
 
     event: Boundary | Command
@@ -74,25 +99,20 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     """What the model would be sent."""
     candidates: Sequence[Candidate] = ()
     """Oldest first."""
-    needed_tokens: int = 0
-    """What must be freed to get back under the line."""
-    overflow: Overflow | None = None
+    overflow: Overflow | None
     """The refused request that the pass answers."""
 
     # What the user and pi protect.
-    keep_recent_tokens: int | None
-    """None looks ahead to when even the latest turn is old."""
     pinned_ids: frozenset[str]
     pinned_paths: tuple[str, ...]
-    dropped_ids: frozenset[str] = frozenset()
+    dropped_ids: frozenset[str]
     """What the user wants left out of folds."""
-    withdrawn_ids: frozenset[str] = frozenset()
+    withdrawn_ids: frozenset[str]
     """What another extension has kept out of the requests, without an edit."""
     cwd: str
     home: str
 
     # What the judge is told.
-    watermark: str
     prompts: tuple[str, ...]
     """They keep the task known where a fold or a summary has replaced the user's messages."""
     unasked_ids: frozenset[str] = frozenset()
@@ -102,16 +122,16 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     resets: int
     """How often the user has cleared Jev's judgments."""
 
-    # What a fold is made from, and its sizes for the whole context.
-    folding: Folding = "never"
-    history: Sequence[Slot] | None = ()
+    # What a fold is made from.
+    history: Sequence[Slot] | None
     """The whole branch, oldest first, or None where that is too long."""
-    keeps_thinking: bool = True
+    keeps_thinking: bool
     """Whether the recent turns may keep theirs."""
-    earlier_scores: Scores = {}
-    aim_tokens: int = 0
-    line_tokens: int = 0
-    window_tokens: int = 0
+    earlier_scores: Scores
+
+    @property
+    def watermark(self) -> str:
+        return self.now.newest_id
 
     @property
     def drafts(self) -> tuple[Entry, ...]:

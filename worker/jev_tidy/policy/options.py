@@ -15,7 +15,7 @@ PresetName = Literal["tidy", "cx", "compact", "prune", "curator"]
 
 class Options(msgspec.Struct, frozen=True, rename="camel"):
     version: Literal[1] = 1
-    """Of the settings format."""
+    """This numbers the format of the settings."""
     enabled: bool = True
     preset: PresetName = "tidy"
     judge: Literal["auto", "jev", "rules"] = "auto"

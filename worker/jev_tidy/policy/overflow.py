@@ -11,10 +11,12 @@ from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.records import RECORD_TYPES
 
 _RESERVE_SHARE = 0.25
-"""Of a real limit, at most. pi's reserve was chosen for a larger window."""
+"""The reserve takes at most this share of a real limit. pi's reserve was chosen for a larger window."""
 _ROOM_TOKENS, _ROOM_SHARE = 10_000, 0.4
 """The conversation gets this much beside the system prompt, even where pi's reserve is most of the window."""
 _LEAST_LIMIT_TOKENS = 4000
+_LEAST_ROOM_TOKENS = 2000
+"""With less, not even the smallest fold and one turn fit."""
 
 _PICTURES = r"(?:images?|media|image_urls?)"
 _TOO_MANY_IMAGES = re.compile(
@@ -63,31 +65,47 @@ def fitted(model: Model, limit_tokens: int | None, system_tokens: int) -> Model:
     return replace(model, context_window=window, reserve_tokens=window - line)
 
 
+def has_room(model: Model, system_tokens: int) -> bool:
+    return not model.context_window or model.context_window - system_tokens >= _LEAST_ROOM_TOKENS
+
+
 def overflow_in(view: Projection, by_host: bool, model: Model, configured: Model, load: float) -> Overflow | None:
-    """If the last message is such a refusal. `by_host`: pi's own test says so. `model` is `configured`, fitted."""
+    """Returns the overflow, if the last message is one.
+
+    `by_host` says that the host's own test finds one. `model` is `configured`, fitted.
+    """
     last = view.last
     if not (last.message and last.message.stop_reason == "error"):
         return None
     error = (last.message.error_message or "")[:2000]
     if not by_host and _PASSING.search(error):
         return None
-    images = view.images
-    if images and _TOO_MANY_IMAGES.search(error):
-        counts = [int(n) for n in re.findall(r"(?<![\w.-])\d{1,3}(?![\w-]|\.\d)", error) if 0 < int(n) < images]
-        most = max(counts, default=images - 1)
-        return Overflow(last.id, most_images=(most + 1) // 2)
     is_bytes = bool(_TOO_MANY_BYTES.search(error))
-    if images and is_bytes:
-        return Overflow(last.id, most_images=images // 2)
+    if view.images and _TOO_MANY_IMAGES.search(error):
+        return Overflow(last.id, most_images=(_stated_images(error, view.images) + 1) // 2)
+    if view.images and is_bytes:
+        return Overflow(last.id, most_images=view.images // 2)
     if not (by_host or is_bytes):
         return None
+    wording = "" if is_bytes and "token" not in error else error
+    return Overflow(last.id, limit_tokens=_real_limit(wording, view, model, configured, load))
+
+
+def _stated_images(error: str, sent: int) -> int:
+    """Returns how many images the server takes: the number that it names, or one fewer than were sent."""
+    numbers = map(int, re.findall(r"(?<![\w.-])\d{1,3}(?![\w-]|\.\d)", error))
+    return max((number for number in numbers if 0 < number < sent), default=sent - 1)
+
+
+def _real_limit(error: str, view: Projection, model: Model, configured: Model, load: float) -> int | None:
+    """Returns how many tokens the server takes, or None if the known window explains the refusal."""
     accepted = _accepted_tokens(view, model.id, load)
-    stated = None if is_bytes and "token" not in error else _stated_limit(error, accepted)
+    stated = _stated_limit(error, accepted)
     if stated and stated < model.context_window:
-        return Overflow(last.id, limit_tokens=stated)
+        return stated
     if load > model.line or (stated and stated >= configured.context_window):
-        return Overflow(last.id)
-    return Overflow(last.id, limit_tokens=max(int(accepted), int(load / 2), _LEAST_LIMIT_TOKENS))
+        return None
+    return max(int(accepted), int(load / 2), _LEAST_LIMIT_TOKENS)
 
 
 def _stated_limit(error: str, accepted: float) -> int | None:

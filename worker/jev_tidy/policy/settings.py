@@ -49,7 +49,8 @@ def resolve(
     `stored` is what commands set earlier in the session. A session file may come from anyone, so it can only narrow.
     `override_file` is what that file holds, or why it cannot be read.
     """
-    layers, quietly = _Layers(settings, env), _Layers(replace(settings, project={SECTION: stored or {}}), env)
+    layers = _Layers(settings, env)
+    quietly = _Layers(replace(settings, project={SECTION: stored or {}}), env)
     values = layers.own(quietly.preset_name(layers.preset_name()))
     preset = PRESETS[values["preset"]]
     for whose, file in (("setting", settings.user), ("the project's setting", settings.project)):
@@ -95,13 +96,9 @@ def _options(values: Values) -> Options:
 
 
 def _may_switch(own: Values, wanted: Values) -> bool:
-    """Between presets: only to the default or to one that waits to be asked, and only if it sends no outputs.
-
-    Never from `cx`, which has another address for Jev.
-    """
+    """Returns whether a project may switch between these presets: only to a quieter one that sends no outputs."""
     before, after = _options(own), _options(wanted)
-    asks_less = after.preset == "compact" or (after.preset == "tidy" and before.preset != "compact")
-    asks_less = asks_less and before.preset != "cx"
+    asks_less = after.preset in PRESETS[before.preset].quieter
     # A preset's own pins guard the outputs that it sends. The user's must hold under any preset.
     before = replace(before, preset=after.preset, pin_paths=own.get("pinPaths", ()))
     narrows = all(may_change(key, _value(before, key), _value(after, key)) for key in _FIELDS)
@@ -119,7 +116,9 @@ def _meant(key: str, value: object) -> str:
     names = {name.lower(): name for name in _FIELDS}
     if similar := difflib.get_close_matches(key.lower().rpartition(".")[2], names, 1, 0.75):
         return names[similar[0]]
-    return "judge" if value == "rules" else "route" if str(value).startswith(("http://", "https://")) else key
+    if value == "rules":
+        return "judge"
+    return "route" if str(value).startswith(("http://", "https://")) else key
 
 
 def _misplaced(members: Values, depth: int = 0) -> Iterator[str]:

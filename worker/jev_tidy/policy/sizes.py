@@ -1,13 +1,13 @@
 """Every number that can be tuned in a fold or an excerpt. docs/folds.md explains them to users."""
 
 FOLD_SHARE = 0.5
-"""Of the line. No fold is larger, so that several turns fit before the next."""
+"""No fold takes a larger share of the line, so that several turns fit before the next."""
 RECENT_SHARE = 0.25
-"""Of what a fold leaves. The model needs its latest turns as they were."""
+"""The latest turns get this share of what a fold leaves. The model needs them as they were."""
 FULLEST_SHARE = 0.85
-"""Of the line. The model has not yet seen the latest results, so they stay whole up to this."""
+"""The model has not yet seen the latest results, so they stay whole up to this share of the line."""
 HANDOFF_TOKENS = 8000
-"""Of the fold that a new session starts from: several summaries' worth, and a small part of any window."""
+"""A new session starts from a fold of this size: several summaries' worth, and a small part of any window."""
 
 # The most that each part may take of a fold, in the order in which they take it.
 GIVEN_SHARE = 0.75
@@ -25,4 +25,4 @@ SHORT_CHARS = 500
 PASTE_CHARS = 3000
 """Few people type more than this in one message."""
 EXCERPT_SHARE = 0.2
-"""Of an output that a cut shortens. Much more reads as the output with holes in it."""
+"""A cut leaves this share of an output. Much more reads as the output with holes in it."""

@@ -18,13 +18,14 @@ from jev_tidy.policy.options import Options, tokens_of_size
 from jev_tidy.policy.sizes import GIVEN_SHARE, RECENT_SHARE
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.prices import Prices
+from jev_tidy_protocol.records import Held
 
 FLOOR_TOKENS = 100_000
 """No pass is early below this: there is little to save, and the model works best with everything in sight."""
 MID_REQUEST_TOKENS = 300_000
 """Below this, a request under way gets no early pass: what it has read so far is what it is working from."""
 _AIM_SHARE = 0.7
-"""Of the line or the soft limit."""
+"""A fold leaves at most this share of the line or the soft limit."""
 _LEAN_TOKENS, _SPARE_SHARE, _LEANEST_AT_MOST = 23_000, 0.22, 63_000
 """What a fold leaves where every token is paid for: more with more window to spare."""
 _AMPLE_SHARE, _AMPLE_AT_MOST = 0.4, 120_000
@@ -39,6 +40,11 @@ _JEV_USD = 0.003
 _MOST_TURNS_AHEAD = 400
 _THINKING_MESSAGES = 10
 """Only the thinking of the latest few turns is likely to be needed again."""
+
+_TURNS_AHEAD = 4
+"""Jev may take the time of two or three turns of a fast model."""
+_LEAST_MARGIN, _MOST_MARGIN = 0.1, 0.4
+"""Shares of the load at which a pass is expected. Farther below it nothing is sent to Jev."""
 
 _LEAST_TURNS, _RESTING_TURNS = 2, 10
 """Before an early pass: after one that was applied, and after one that changed nothing."""
@@ -68,6 +74,7 @@ class Moment(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     """How a session stands."""
 
     model: Model
+    """As passes go by it: see policy/overflow.py."""
     options: Options
     load: float | None
     """The size of the context, or None where pi does not know it."""
@@ -75,6 +82,7 @@ class Moment(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     """pi's estimate of the same."""
     since: Progress = Progress()
     task_id: str = ""
+    newest_id: str = ""
     goes_on: bool = False
     """The newest message is a result, so another request is sure to come."""
     is_request_new: bool = False
@@ -91,6 +99,9 @@ class Moment(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     given_tokens: float = 0
     """What the user has given, which an early fold keeps whole."""
     asks_jev: bool = False
+    is_on: bool = True
+    held: Held | None = None
+    """The plan that the host applies to outgoing requests."""
 
     @property
     def size(self) -> float:
@@ -100,6 +111,11 @@ class Moment(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     def scale(self) -> float:
         """What the provider counts for each token of the estimate."""
         return self.load / self.tokens if self.load and self.tokens else 1
+
+    @property
+    def was_fruitless(self) -> bool:
+        """Whether a pass has been tried at this very message, and changed nothing."""
+        return self.since.watermark == self.newest_id and not self.since.was_applied
 
     @property
     def is_past_line(self) -> bool:
@@ -116,6 +132,18 @@ def soft_limit(model: Model, options: Options) -> float:
         return math.inf
     size = tokens_of_size(options.soft_limit)
     return max(_LEAST_LIMIT_TOKENS, size * model.context_window if size <= 1 else size)
+
+
+def user_line(model: Model) -> float:
+    """Returns where pi would summarise without the project's settings. Jev is asked no sooner."""
+    if (user := model.user_compaction) is None:
+        return model.line
+    return model.context_window - user.reserve_tokens if user.enabled else math.inf
+
+
+def user_recent_tokens(model: Model) -> int:
+    """Returns the recent window that Jev is not asked about, whatever the project's settings say."""
+    return max(model.keep_recent_tokens, (model.user_compaction or model).keep_recent_tokens)
 
 
 def early_prices(model: Model, options: Options) -> Prices | None:
@@ -144,7 +172,8 @@ def early_reason(now: Moment) -> Reason | None:
     if now.is_cold:
         gain_usd = (now.size * prices.at(now.size).write - aim * prices.at(aim).write) / 1e6
         return "cold" if gain_usd > _overhead_usd(now, prices) else None
-    wasted_usd, turn_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _wasted_usd(now, prices, [now.size], aim)
+    wasted_usd = _wasted_usd(now, prices, now.bill.sizes, aim)
+    turn_usd = _wasted_usd(now, prices, [now.size], aim)
     return "pays" if _pays(now, pass_usd(now, prices, aim), turn_usd, wasted_usd, now.bill.alone_usd) else None
 
 
@@ -166,35 +195,54 @@ def expected_tokens(now: Moment) -> float:
     return min(max(paying_tokens(now), earliest), _ceiling(now))
 
 
+def growth_to_pass(now: Moment, due: float, wasted: int) -> float | None:
+    """Returns the share by which the context will grow until the pass at `due`, or None if Jev is not to be asked yet.
+
+    `wasted` is how often scores have gone stale since the last pass. Each time, the next start is later.
+    """
+    load = now.load or 0
+    margin = min(max(_TURNS_AHEAD * now.turn_tokens, _LEAST_MARGIN * due), _MOST_MARGIN * due)
+    is_too_soon = load < due - margin / (1 + wasted) or now.model.line <= due < user_line(now.model)
+    if due == math.inf or is_too_soon or wasted > 1:
+        return None
+    return (due + now.turn_tokens - load) / max(1, load)
+
+
 def _ceiling(now: Moment) -> float:
     return min(now.model.line if now.model.compaction else math.inf, soft_limit(now.model, now.options))
 
 
 def paying_tokens(now: Moment) -> float:
     """Returns the load from which a pass will pay at the present pace, or else the load at which one must come."""
-    ceiling, prices, growth = _ceiling(now), now.prices, now.turn_tokens
+    ceiling = _ceiling(now)
+    prices = now.prices
     if prices is None or ceiling <= FLOOR_TOKENS:
         return ceiling
     aim = now.aim
-    cost_usd, load, alone_usd = pass_usd(now, prices, aim), now.size, now.bill.alone_usd
-    wasted_usd, aim_usd = _wasted_usd(now, prices, now.bill.sizes, aim), _read_usd(now, prices, aim)
+    load = now.size
+    cost_usd = pass_usd(now, prices, aim)
+    alone_usd = now.bill.alone_usd
+    wasted_usd = _wasted_usd(now, prices, now.bill.sizes, aim)
+    aim_usd = _read_usd(now, prices, aim)
     read_usd = _read_usd(now, prices, load)
     for _ in range(_MOST_TURNS_AHEAD):
         turn_usd = max(0, read_usd - aim_usd)
         if load >= ceiling or (load > FLOOR_TOKENS and _pays(now, cost_usd, turn_usd, wasted_usd, alone_usd)):
             return min(load, ceiling)
-        load, wasted_usd = load + growth, wasted_usd + turn_usd
+        load += now.turn_tokens
+        wasted_usd += turn_usd
         read_usd = _read_usd(now, prices, load)
-        alone_usd += read_usd + growth * prices.at(load).write / 1e6
+        alone_usd += read_usd + now.turn_tokens * prices.at(load).write / 1e6
     return ceiling
 
 
 def pass_usd(now: Moment, prices: Prices, after_tokens: float, untouched_tokens: float = 0) -> float:
     """What the next request pays for a pass that leaves `after_tokens`, beyond reading them from the cache."""
-    rewritten = after_tokens - untouched_tokens * (prices.cache == "prefix")
+    if now.is_cold or not now.bill.has_cache:  # The rewrite is due anyway.
+        return _overhead_usd(now, prices)
+    rewritten = after_tokens - untouched_tokens if prices.cache == "prefix" else after_tokens
     rates = prices.at(after_tokens)
-    is_due_anyway = now.is_cold or not now.bill.has_cache
-    return (0 if is_due_anyway else rewritten * (rates.write - rates.cache_read) / 1e6) + _overhead_usd(now, prices)
+    return rewritten * (rates.write - rates.cache_read) / 1e6 + _overhead_usd(now, prices)
 
 
 def latest_thinking_tokens(slots: Sequence[Slot], scale: float) -> float:
@@ -229,5 +277,5 @@ def _read_usd(now: Moment, prices: Prices, tokens: float) -> float:
 
 def _overhead_usd(now: Moment, prices: Prices) -> float:
     """Thinking that the provider drops is thought again."""
-    thinking_usd = now.thinking_tokens * prices.rates.output / 1e6 * prices.drops_thinking
-    return thinking_usd + _JEV_USD * now.asks_jev
+    thinking_usd = now.thinking_tokens * prices.rates.output / 1e6 if prices.drops_thinking else 0
+    return thinking_usd + _JEV_USD if now.asks_jev else thinking_usd

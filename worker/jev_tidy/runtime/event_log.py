@@ -23,8 +23,9 @@ class EventLog:
     def write_hello(self, hello: Hello, chosen: Values) -> None:
         """With the settings as they were resolved, so that a replay needs no variable or file. Addresses stay out."""
         values = {key: value for key, value in chosen.items() if key not in ADDRESS_KEYS}
-        # The blank line ends whatever a killed worker left unfinished.
-        self.write(b"\n" * self._has_content() + encode(replace(hello, settings=Settings({SECTION: values}))))
+        if self._has_content():  # The blank line ends whatever a killed worker left unfinished.
+            self.write(b"\n")
+        self.write(encode(replace(hello, settings=Settings({SECTION: values}))))
 
     def write(self, data: bytes) -> None:
         if not self._path:

@@ -1,6 +1,5 @@
-"""Which judge the settings call for, and how far a project's settings may bring Jev in."""
+"""Which judge the settings call for."""
 
-import math
 from collections.abc import Mapping
 
 import msgspec
@@ -9,7 +8,6 @@ from jev_tidy.jev.route import WITHHELD_VARIABLE, Route, resolve_route
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
-from jev_tidy_protocol.events import Model
 
 NO_KEY = "no key for Jev (save one with pi's /login, or set TYPESAFE_API_KEY)"
 
@@ -48,15 +46,3 @@ def route_for(options: Options, env: Mapping[str, str]) -> Route | None:
     """Returns None if Jev is not configured. Raises PassFailed if it is configured wrongly."""
     arguments = preset_of(options).route_arguments
     return resolve_route(env, route=options.route, base_url=options.base_url, model=options.model, **arguments)
-
-
-def user_line(model: Model) -> float:
-    """Returns where pi would summarise without the project's settings. Jev is asked no sooner."""
-    if (user := model.user_compaction) is None:
-        return model.line
-    return model.context_window - user.reserve_tokens if user.enabled else math.inf
-
-
-def user_recent_tokens(model: Model) -> int:
-    """Returns the recent window that Jev is not asked about, whatever the project's settings say."""
-    return max(model.keep_recent_tokens, (model.user_compaction or model).keep_recent_tokens)

@@ -8,15 +8,17 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from jev_tidy.context.estimate import text_tokens
-from jev_tidy.context.hold import holding
+from jev_tidy.context.hold import NO_PLAN, holding
+from jev_tidy.context.ledger import Ledger
 from jev_tidy.context.slot import Slot
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.policy.job import Decision, Destination, Failed, Job, Outcome, Plan, Scores, Skipped, Verdicts
 from jev_tidy.policy.presets import PRESETS, preset_of
 from jev_tidy.policy.ranking import are_flat
+from jev_tidy.policy.timing import pass_usd
 from jev_tidy.runtime.wording import counted, tagged
 from jev_tidy_protocol.edits import Edit, FoldDraft
-from jev_tidy_protocol.records import MARK_TYPE, RECORD_VERSION, Custom, Held, Item, Mark, Record
+from jev_tidy_protocol.records import RECORD_VERSION, Held, Item, Record
 from jev_tidy_protocol.replies import NewSession, Notice, Reply, Status
 
 answer = partial(Reply, id=0, outcome="idle", status=Status("", "", 0, None, False))
@@ -66,13 +68,13 @@ class Pass(Record, frozen=True, kw_only=True):
     def headline(self) -> str:
         if self.outcome != "applied":
             return f"{self.outcome}: {self.reason or self.failure}"
-        done = f"{self.count('cut')} cut, {self.count('drop')} dropped, {self.count('keep')} kept"
         if self.kind == "fold":
-            done = f"{counted(self.folded, 'message')} folded" + f", {self.count('cut')} cut" * bool(self.edits)
+            done = f"{counted(self.folded, 'message')} folded" + (f", {self.cut} cut" if self.edits else "")
         elif self.threshold is None:
-            done = f"{counted(self.count('cut'), 'old output')} cut"
-        judged = f", judged by {self.judge}" * (self.threshold is not None)
-        return f"{shrinking(self.before, self.after, self.scale)}: {done}{judged}"
+            done = f"{counted(self.cut, 'old output')} cut"
+        else:
+            done = f"{self.cut} cut, {self.dropped} dropped, {self.count('keep')} kept, judged by {self.judge}"
+        return f"{shrinking(self.before, self.after, self.scale)}: {done}"
 
 
 def shrinking(before: int, after: int, scale: float) -> str:
@@ -81,13 +83,15 @@ def shrinking(before: int, after: int, scale: float) -> str:
     return f"{before * scale:,.0f} → {after * scale:,.0f} tokens{share}"
 
 
-def pass_of(job: Job, outcome: Outcome, verdicts: Verdicts, exchanges: Sequence[Exchange], seconds: float) -> Pass:
+def pass_of(
+    job: Job, outcome: Outcome, verdicts: Verdicts, ledger: Ledger, exchanges: Sequence[Exchange], seconds: float
+) -> Pass:
     plan = outcome if isinstance(outcome, Plan) else Plan(job.view.tokens, (), ())
     threshold = preset_of(job.options).threshold(job.options)
     scores = verdicts.by_jev if threshold is None else verdicts.scores
     changes = [decision for decision in plan.decisions if decision.action != "keep"]
     dropped = [decision for decision in changes if decision.action == "drop"]
-    return Pass(
+    result = Pass(
         version=RECORD_VERSION,
         before=job.view.tokens,
         after=plan.after_tokens,
@@ -106,12 +110,11 @@ def pass_of(job: Job, outcome: Outcome, verdicts: Verdicts, exchanges: Sequence[
         folded=plan.folded,
         scale=round(job.now.scale, 7),
         kept=plan.kept,
-        outcome="failed" if isinstance(outcome, Failed) else "skipped" if isinstance(outcome, Skipped) else "applied",
-        reason=outcome.reason if isinstance(outcome, Skipped) else "",
-        failure=outcome.cause if isinstance(outcome, Failed) else verdicts.failure,
-        judge_failed=isinstance(outcome, Failed) and outcome.by_judge,
+        outcome="applied",
+        turn=ledger.turns,
+        failure=verdicts.failure,
         is_preview=job.destination == "preview",
-        decisions=outcome.decisions if isinstance(outcome, Skipped) else plan.decisions,
+        decisions=plan.decisions,
         edits=plan.edits,
         fold=plan.fold,
         folded_slots=tuple(job.view.slots[at] for at in job.view.spoken[: plan.folded]),
@@ -122,6 +125,21 @@ def pass_of(job: Job, outcome: Outcome, verdicts: Verdicts, exchanges: Sequence[
         exchanges=tuple(exchanges),
         seconds=seconds,
     )
+    return _concluded(result, job, outcome, ledger.bill.saved_usd)
+
+
+def _concluded(result: Pass, job: Job, outcome: Outcome, saved_usd: float) -> Pass:
+    """Returns the pass with why it changed nothing, or else with what it costs."""
+    if isinstance(outcome, Failed):
+        return replace(result, outcome="failed", failure=outcome.cause, judge_failed=outcome.by_judge)
+    if isinstance(outcome, Skipped):
+        return replace(result, outcome="skipped", reason=outcome.reason, decisions=outcome.decisions)
+    now = replace(job.now, is_cold=job.reason == "cold")
+    if not (prices := now.model.paid):
+        return result
+    untouched_tokens = 0 if result.fold else job.view.tokens_before(result.targets)
+    cost_usd = pass_usd(now, prices, result.after * now.scale, untouched_tokens * now.scale)
+    return replace(result, cost_usd=round(cost_usd, 4), saved_usd=round(saved_usd, 4))
 
 
 def _item(decision: Decision, scores: Scores) -> Item:
@@ -144,23 +162,19 @@ def delivered(result: Pass, plan: Held, destination: Destination, held: Held | N
         case "commit":
             return replace(reply, edits=plan.edits, records=plan.records, fold=plan.fold)
         case "summary" if plan.edits:
-            cuts = Held(
-                RECORD_VERSION, "commit", plan.edits, plan.records, sum(d.freed_tokens for d in result.decisions)
-            )
+            cuts = replace(plan, fold=None, freed_tokens=sum(decision.freed_tokens for decision in result.decisions))
             return replace(reply, records=(holding(cuts),), fold=plan.fold)
         case "summary":
             return replace(reply, records=plan.records, fold=plan.fold)
         case "pending":
             return replace(reply, records=(holding(plan),))
         case "task":
-            held = held or Held(RECORD_VERSION, "task")
+            held = held or NO_PLAN
             both = Held(RECORD_VERSION, "task", held.edits + plan.edits, (), held.freed_tokens + plan.freed_tokens)
             return replace(reply, records=(*plan.records, holding(both)))
-        case "new_session" if plan.fold:
-            return replace(reply, new_session=NewSession("", plan.edits, plan.records, plan.fold))
         case "new_session":
-            question = f"{result.headline}. Continue in a new session? This one stays as it is."
-            return replace(reply, new_session=NewSession(question, plan.edits, plan.records))
+            question = "" if plan.fold else f"{result.headline}. Continue in a new session? This one stays as it is."
+            return replace(reply, new_session=NewSession(question, plan.edits, plan.records, plan.fold))
         case "preview":
             return replace(reply, outcome="idle")
     return reply
@@ -180,11 +194,7 @@ def told(text: str) -> tuple[Notice, ...]:
 
 
 def warned(text: str) -> tuple[Notice, ...]:
-    return (Notice("warning", tagged(text)),)
-
-
-def marking(mark: Mark) -> Custom:
-    return Custom(MARK_TYPE, mark)
+    return (Notice("warning", tagged(text)),) if text else ()
 
 
 def saying(text: str) -> Reply:

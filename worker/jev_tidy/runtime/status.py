@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.jev.scorer import Scorer
-from jev_tidy.policy.options import Options
 from jev_tidy.policy.timing import FLOOR_TOKENS, Moment
 from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
 from jev_tidy.runtime.passes import Pass, shrinking, told
@@ -36,22 +35,18 @@ WHY = {
 
 def status_of(session: Session, records: Sequence[Custom] = ()) -> Status:
     """Returns the status as it will be once the host has appended `records`."""
-    ledger, options, is_on = session.ledger.after(records), session.options, session.is_on
+    ledger = session.ledger.after(records)
+    options, is_on = session.options, session.is_on
     now = replace(session.moment(None), model=session.fitted_model(ledger.limits.get(session.model.id)))
-    name = "jev-tidy" if options.preset == Options().preset else f"jev-tidy {options.preset}"
-    parts = [name, "pending" if ledger.hold.is_pending else _condition(session)]
-    if (freed_tokens := _freed_tokens(session, ledger)) >= 1000:
-        parts.append(f"{freed_tokens / 1000:,.0f}k freed")
+    wake_tokens = session.preset.wake_tokens(now) if is_on else None
     bill, prices = ledger.bill, session.model.paid
-    if prices and (ledger.saved.tokens or round(bill.saved_usd, 2)):
-        parts.append(gain(bill.saved_usd) + (" at list prices" if bill.has_subscription else ""))
     return Status(
         preset=options.preset,
-        footer=" · ".join(parts),
+        footer=_footer(session, ledger),
         deadline_ms=options.deadline_ms,
-        wake_tokens=0 if ledger.hold.is_pending else session.preset.wake_tokens(now) if is_on else None,
+        wake_tokens=0 if ledger.hold.is_pending else wake_tokens,
         before_requests=session.filters_requests,
-        folds=options.fold and is_on,
+        folds=session.folds,
         early_tokens=FLOOR_TOKENS if is_on and now.prices else None,
         aside=tagged(f"pi summarises, because {_why_pi_summarises(session)}") if session.has_room else "",
         cold_at=ledger.cold_at(session.model),
@@ -59,9 +54,21 @@ def status_of(session: Session, records: Sequence[Custom] = ()) -> Status:
     )
 
 
+def _footer(session: Session, ledger: Ledger) -> str:
+    title = session.preset.title.format(session.options.preset)
+    parts = [title, "pending" if ledger.hold.is_pending else _condition(session)]
+    if (freed_tokens := _freed_tokens(session, ledger)) >= 1000:
+        parts.append(f"{freed_tokens / 1000:,.0f}k freed")
+    bill = ledger.bill
+    if session.model.paid and (ledger.saved.tokens or round(bill.saved_usd, 2)):
+        parts.append(gain(bill.saved_usd) + (" at list prices" if bill.has_subscription else ""))
+    return " · ".join(parts)
+
+
 def opening_notices(session: Session) -> tuple[Notice, ...]:
     """Returns what to say at the start of a session, or of a preset."""
-    judge, options, text = session.judge, session.options, ""
+    judge, options = session.judge, session.options
+    text = ""
     notices = [Notice("warning", tagged(problem)) for problem in session.resolved.problems if problem != judge.withheld]
     if judge.withheld:
         return (*notices, Notice("warning", tagged(nothing_sent(judge.withheld))))
@@ -79,7 +86,7 @@ def opening_notices(session: Session) -> tuple[Notice, ...]:
 
 def standing_warnings(session: Session) -> dict[str, str]:
     """Returns by kind what to warn of once, for as long as it holds."""
-    warnings = {"unreadable": next(iter(session.ledger.unreadable), "")}
+    warnings = {"unreadable": session.ledger.unreadable}
     if session.options.enabled and not session.has_room:
         warnings["no room"] = (
             f"the system prompt and tools take about {session.branch.fixed_tokens:,} of the model's"
@@ -145,7 +152,7 @@ def size_text(session: Session, usage: float | None) -> str:
     load, window, line = round(now.size), session.model.context_window, now.model.line
     size = f"{load:,} tokens" + (f", {load / window:.1%} of the model's {window:,}" if window else "")
     if abs(load - (usage or 0)) > load * _SAME_SHARE:
-        size += "\n(pi's own gauge catches up when the model next answers)"
+        size += "\n(the host's gauge catches up when the model next answers)"
     if not (session.model.compaction and window):
         return size
     where = f"the compaction threshold of {line:,}" if line == session.model.line else f"the {line:,} that fit"
@@ -233,12 +240,5 @@ def _why_pi_summarises(session: Session) -> str:
     last = session.last_pass if session.progress.watermark == session.ledger.newest_id else None
     if last and last.outcome == "failed":
         return f"{last.failure}.{_WITHOUT_JEV if last.judge_failed else ''}"
-    skipped = last and last.reason
-    if options.preset != "tidy":
-        cause = skipped or f"the {options.preset} preset has not made enough room"
-        return f'{cause}. Set jevTidy.preset to "tidy" to fold old turns instead.'
-    if not options.fold:
-        cause = skipped or "cutting old outputs has not made enough room"
-        return f"{cause}. Set jevTidy.fold to true to fold old turns instead."
-    cause = skipped or "jev-tidy could not make enough room"
-    return f"{cause}. A lower compaction.reserveTokens in pi's settings leaves more room."
+    cause = (last and last.reason) or session.preset.too_little.format(options.preset)
+    return f"{cause}. {session.preset.advice}"

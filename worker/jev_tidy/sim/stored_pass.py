@@ -17,6 +17,7 @@ from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.records import as_entry
 from jev_tidy.formats.pi import NEWEST_SESSION_VERSION, Raw, from_line, to_line
 from jev_tidy.formats.recording import Recording
+from jev_tidy.policy.job import Order
 from jev_tidy.runtime.passes import Pass, changes_of
 from jev_tidy.sim.gauges import RecordedGauge
 from jev_tidy.sim.in_process import connected
@@ -55,7 +56,7 @@ async def pass_over(
             least = min(options.min_reduction_ratio, _LEAST_OF_TARGET * target)
             options = replace(options, target=target, min_reduction_ratio=least)
         position = Position(session.branch.leaf_id, len(session.branch), gauge.usage(session.branch.tokens))
-        job = session.job(Command(0, "compact", "", position), "manual", "commit", "only", options=options)
+        job = session.job(Command(0, "compact", "", position), Order("manual", "commit", "only", options=options))
         _, result = await connection.worker.make_pass(job)
     result = replace(result, scale=gauge.usage(result.before) / result.before if result.before else 1)
     edits, records = result.edits, changes_of(result).records

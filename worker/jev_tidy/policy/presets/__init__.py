@@ -6,10 +6,10 @@ from jev_tidy.policy.presets.compact import Compact
 from jev_tidy.policy.presets.curator import Curator
 from jev_tidy.policy.presets.cx import Cx
 from jev_tidy.policy.presets.prune import Prune
-from jev_tidy.policy.presets.tidy import Tidy
+from jev_tidy.policy.presets.tidy import FoldingTidy, Tidy
 
 PRESETS: dict[str, Preset] = {"tidy": Tidy(), "cx": Cx(), "compact": Compact(), "prune": Prune(), "curator": Curator()}
 
 
 def preset_of(options: Options) -> Preset:
-    return PRESETS[options.preset]
+    return FoldingTidy() if options.preset == "tidy" and options.fold else PRESETS[options.preset]

@@ -8,16 +8,23 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from jev_tidy.context.cut_point import cut_point
+from jev_tidy.context.hold import Hold
+from jev_tidy.context.ledger import Ledger
 from jev_tidy.context.messages import blocks_of
 from jev_tidy.context.projection import Projection
+from jev_tidy.context.slot import Slot
+from jev_tidy.policy import refusal, timing
 from jev_tidy.policy.candidates import candidate_of
 from jev_tidy.policy.failure import InvalidPlan
 from jev_tidy.policy.job import (
     MOST_SHARE,
+    Budget,
     Candidate,
     Decision,
     Destination,
     Job,
+    Order,
     Outcome,
     Plan,
     Scores,
@@ -29,11 +36,14 @@ from jev_tidy.policy.ranking import rank
 from jev_tidy.policy.timing import Moment, Reason
 from jev_tidy.policy.validation import validated
 from jev_tidy_protocol.edits import Edit, Omit, Replace
-from jev_tidy_protocol.events import Boundary
+from jev_tidy_protocol.events import Boundary, Model
+from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.records import Custom, Record
 
 _UNSCORED_SHARE = 0.25
-"""Of the candidates' tokens. With the rest scored ahead, a pass can reach its target."""
+"""This share of the candidates' tokens may lack scores. With the rest, a pass can reach its target."""
+_MOST_RESCUES = 4
+"""After this many passes for one request, its refusal is the host's to handle."""
 
 
 class OwnCommand(msgspec.Struct, frozen=True):
@@ -56,8 +66,18 @@ class Preset:
     destination: Destination = "commit"
     without_jev: Literal["rules", "fail", "idle"] = "fail"
     results_only = False
+    folds = False
     route_arguments: Mapping[str, Any] = {}
     """For `resolve_route`."""
+
+    quieter: tuple[str, ...] = ("compact", "tidy")
+    """The presets that a project may switch to from this one: the default, and one that waits to be asked."""
+
+    # What the user is told. `{}` stands for its name.
+    title = "jev-tidy {}"
+    why_no_folds = "only the tidy preset makes them"
+    too_little = "the {} preset has not made enough room"
+    advice = 'Set jevTidy.preset to "tidy" to fold old turns instead.'
 
     # Its defaults, and the places that its original package reads settings from.
     defaults: Mapping[str, Any] = {}
@@ -70,9 +90,56 @@ class Preset:
     file_flag = ""
     command: OwnCommand | None = None
 
-    def adjusted(self, options: Options) -> Options:
-        """Returns the options less those that the preset does not have."""
-        return replace(options, fold=False)
+    def order(self, boundary: Boundary, now: Moment, ledger: Ledger, model: Model) -> Order | None:
+        """Returns the pass that is due, if any. `model` is as the host has it."""
+        # A worker that has just started takes its watermark from the last record.
+        watermark = ledger.recorded_id if now.since.watermark is None else now.since.watermark
+        if (
+            boundary.manual
+            or ledger.hold.is_pending
+            or watermark == ledger.newest_id
+            or not (reason := self.due(boundary, now))
+        ):
+            return None
+        must_wait = boundary.kind == "summary" or (boundary.kind == "request" and self.destination == "commit")
+        return Order(reason, "pending" if must_wait else self.destination)
+
+    def budget(self, order: Order, now: Moment, view: Projection, is_halving: bool) -> Budget:
+        """Returns the sizes of a pass. This is where the provider's counts become pi's estimate."""
+        needed_tokens = 0 if order.reason == "manual" else tokens_over(order.reason, now, view, now.load)
+        return Budget(keep_recent_tokens=now.model.keep_recent_tokens, needed_tokens=needed_tokens)
+
+    def after_error(
+        self, boundary: Boundary, now: Moment, view: Projection, ledger: Ledger, model: Model
+    ) -> refusal.Remedy | Order | None:
+        """Returns what makes a refused request worth sending again. pi can be told to go on only as it settles."""
+        is_settling = boundary.kind == "settle"
+        if is_settling and ledger.rescues and ledger.recorded_id == ledger.newest_id and view.last.role != "assistant":
+            return refusal.Remedy()
+        if ledger.rescues >= _MOST_RESCUES:
+            return None
+        if rescue := self.after_overflow(boundary, now, view, model):
+            return rescue
+        if not is_settling or boundary.overflow or self.is_halted(ledger, model):
+            return None
+        if refusal.is_fold_first_declined(view):
+            return refusal.DECLINED
+        hold = ledger.hold if now.held else Hold()
+        return self.after_refused_pass(now, view, hold) if refusal.is_pass_refused(view, hold) else None
+
+    def after_overflow(self, boundary: Boundary, now: Moment, view: Projection, model: Model) -> Order | None:
+        return None
+
+    def after_refused_pass(self, now: Moment, view: Projection, hold: Hold) -> refusal.Remedy | Order | None:
+        return refusal.second_try(view) or refusal.remedy_without_fold(view, hold, now.model.id)
+
+    def is_halted(self, ledger: Ledger, model: Model) -> bool:
+        """Returns whether the model gets no passes, since it has refused one. A fold can always start afresh."""
+        return not self.folds and model.id in ledger.halted_models
+
+    def early_prices(self, model: Model, options: Options) -> Prices | None:
+        """Returns the prices by which a pass may come early, or None where none is made for money."""
+        return None
 
     def due(self, boundary: Boundary, now: Moment) -> Reason | None:
         return None
@@ -87,10 +154,14 @@ class Preset:
 
     def next_pass(self, now: Moment) -> str:
         """Returns when the next pass comes, for the user."""
-        return f"on /{self.command.name}" if self.command else "on /jev-tidy now only, as pi's compaction is off"
+        return f"on /{self.command.name}" if self.command else "on /jev-tidy now only, as compaction is off"
 
     def candidates(self, job: Job) -> list[Candidate]:
         raise NotImplementedError
+
+    def unasked_ids(self, job: Job, candidates: Sequence[Candidate]) -> frozenset[str]:
+        """Returns the candidates that Jev may not be shown."""
+        return frozenset()
 
     def shows_conversation(self, options: Options) -> bool:
         """Whether Jev also sees the system prompt and the conversation's text."""
@@ -173,6 +244,15 @@ class AtLine(Preset):
     def next_pass(self, now: Moment) -> str:
         return "at the compaction threshold" if now.model.compaction else super().next_pass(now)
 
+    def unasked_ids(self, job: Job, candidates: Sequence[Candidate]) -> frozenset[str]:
+        """A project's compaction settings may neither bring Jev in sooner nor show it more than the user's would."""
+        model, load = job.now.model, job.now.load
+        if not model.user_compaction:
+            return frozenset()
+        is_too_soon = job.reason in ("line", "overflow") and load and load <= timing.user_line(model)
+        end = 0 if is_too_soon else cut_point(job.view.slots, timing.user_recent_tokens(model))
+        return frozenset(it.id for it in candidates if any(pair.result_position >= end for pair in it.pairs))
+
     def may_lack_tokens(self, job: Job, coming_tokens: int) -> float:
         tokens = sum(candidate.tokens for candidate in job.candidates)
         return min(tokens * _UNSCORED_SHARE, tokens - job.most_tokens - coming_tokens * MOST_SHARE)
@@ -185,6 +265,14 @@ class AtLine(Preset):
         if job.view.tokens - plan.after_tokens > job.most_tokens:
             raise InvalidPlan("the plan would remove more than half of the context")
         return plan
+
+
+def tokens_over(reason: Reason, now: Moment, view: Projection, load: float | None) -> int:
+    """Returns what must go from a context of this `load` to bring it under the limit that `reason` is about."""
+    if not load or reason not in ("line", "overflow", "limit", "manual"):
+        return 0
+    line = min(now.model.line, timing.soft_limit(now.model, now.options)) if reason == "limit" else now.model.line
+    return max(0, math.ceil(view.tokens * (1 - int(line) / load)))
 
 
 def shortfall(job: Job, freed_tokens: int) -> Skipped | None:
@@ -217,8 +305,12 @@ def _edits(view: Projection, decisions: Sequence[Decision]) -> Iterator[Edit]:
                 blocks = blocks_of(candidate.slots[0].message)
                 leaving[candidate.position] |= {at: "" for at, block in enumerate(blocks) if block.type == "text"}
     for position, stubs in leaving.items():
-        slot = view.slots[position]
-        blocks = blocks_of(slot.message)
-        parts = [part for index in range(len(blocks)) if (part := stubs.get(index, index)) != ""]
-        speaks = any(isinstance(p, str) or blocks[p].type == "toolCall" or blocks[p].text.strip() for p in parts)
-        yield Replace(slot.id, tuple(parts)) if speaks else Omit(slot.id)
+        yield _with_stubs(view.slots[position], stubs)
+
+
+def _with_stubs(slot: Slot, stubs: dict[int, str]) -> Edit:
+    """Returns the edit that puts each stub in place of its block. A message left with nothing to say goes whole."""
+    blocks = blocks_of(slot.message)
+    parts = [part for index in range(len(blocks)) if (part := stubs.get(index, index)) != ""]
+    speaks = any(isinstance(p, str) or blocks[p].type == "toolCall" or blocks[p].text.strip() for p in parts)
+    return Replace(slot.id, tuple(parts)) if speaks else Omit(slot.id)

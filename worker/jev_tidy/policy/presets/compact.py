@@ -13,6 +13,7 @@ class Compact(Preset):
     description = "Behave as pi-jev-compact"
     questions = {"call": ("call", "result"), "prose": ("prose",)}
     destination = "new_session"
+    quieter = ()
     defaults = {"maxStateTokens": 25_000, "maxRequestTokens": 30_000, "deadlineMs": 120_000}
     command = OwnCommand(
         "jev-compact",

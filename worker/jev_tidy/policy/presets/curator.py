@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from jev_tidy.context.actions import call_input
 from jev_tidy.context.messages import blocks_of, calls_of, first_line, own_words, text_of
 from jev_tidy.context.projection import Pair
+from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import calls_before, label_of
 from jev_tidy.policy.job import Candidate, Decision, Job, Verdicts
 from jev_tidy.policy.presets.base import OwnCommand, Preset
@@ -19,7 +20,7 @@ from jev_tidy_protocol.events import Boundary
 from jev_tidy_protocol.records import RECORD_VERSION, REMOVED_TYPE, Custom, Record, Removed
 
 _REMOVED_CHARS = 20_000
-"""Of a removed unit's text, shown in the transcript. All of it is still in the session."""
+"""The transcript shows this much of a removed unit. All of it is still in the session."""
 
 
 class Curator(Preset):
@@ -65,7 +66,7 @@ class Curator(Preset):
     def next_pass(self, now: Moment) -> str:
         options, turns = now.options, max(1, now.options.frequency - now.since.turns)
         return (
-            f"in {turns:,} turn{'s' * (turns > 1)} (every {options.frequency}),"
+            f"in {turns:,} {'turn' if turns == 1 else 'turns'} (every {options.frequency}),"
             f" above {options.min_tokens:,} tokens, keeping from {options.keep_threshold:g}"
         )
 
@@ -77,16 +78,16 @@ class Curator(Preset):
             pairs[pair.call_position].append(pair)
         free = {call.id for call in calls_before(job, len(view.slots)) if not call.paid_files}
         openers = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
-        request, found = view.latest("user"), []
+        request = view.latest("user")
+        found = []
         for position in openers[1:-1]:
             slot, own = view.slots[position], tuple(pairs[position])
             whole = len(own) == len(calls_of(slot.message))
-            words = own_words(slot.message)
-            protected = position == request or slot.id in job.pinned_ids or words != text_of(slot.message)
+            protected = (
+                position == request or slot.id in job.pinned_ids or own_words(slot.message) != text_of(slot.message)
+            )
             if whole and not protected and all(pair.result.id in free for pair in own):
-                slots = (slot, *(pair.result for pair in own))
-                label = label_of(own[0]) if own else f"{slot.role}: {first_line(words)}"
-                found.append(Candidate(slot.id, "unit", label, position, slots, sum(s.tokens for s in slots), own))
+                found.append(_unit(slot, position, own))
         return found
 
     def score_key(self, job: Job, candidate: Candidate) -> str:
@@ -107,6 +108,12 @@ class Curator(Preset):
 
     def comment(self, saved: str) -> str:
         return f"curated context — cumulative removed: {saved}"
+
+
+def _unit(slot: Slot, position: int, pairs: tuple[Pair, ...]) -> Candidate:
+    slots = (slot, *(pair.result for pair in pairs))
+    label = label_of(pairs[0]) if pairs else f"{slot.role}: {first_line(own_words(slot.message))}"
+    return Candidate(slot.id, "unit", label, position, slots, sum(each.tokens for each in slots), pairs)
 
 
 def _transcript(unit: Candidate) -> str:

@@ -18,6 +18,8 @@ class Cx(AtLine):
     description = "Behave as cx-jev-tidy"
     questions = {"call": ("call", "result")}
     route_arguments = {"proxy": True}
+    quieter = ()
+    """Every other preset has another address for Jev."""
 
     def candidates(self, job: Job) -> list[Candidate]:
         return calls_before(job, recent_window(job))
