@@ -30,26 +30,25 @@ def test_a_missing_folder_is_an_os_error(tmp_path):
         write_report(tmp_path / "missing" / "report.html", "A session", [])
 
 
-def test_a_failed_pass_shows_its_cause_its_task_and_every_attempt(words):
+def test_a_failed_pass_shows_its_cause_and_every_attempt(words):
     attempts = (exchange('{"state":"first"}', b"<h1>Busy", 503, "HTTP 503"), exchange("{}", b"", None, "reset"))
-    text = words(timeline(a_pass(outcome="failed", failure="Jev is down", task="Fix the parser", exchanges=attempts)))
+    text = words(timeline(a_pass(outcome="failed", failure="Jev is down", exchanges=attempts)))
     assert "1 pass failed and changed nothing. Jev is down" in text
-    for part in ("Fix the parser", "503 HTTP 503 250 ms 17 Bytes 8 Bytes not reported", '"state": "first"', "<h1>Busy"):
+    for part in ("503 HTTP 503 250 ms", '"state": "first"', "<h1>Busy"):
         assert part in text
     assert "no reply reset" in text
 
 
 def test_the_model_and_the_tokens_are_those_that_jev_reported(words):
     text = words(timeline(a_pass(exchanges=(exchange(), exchange()))))
-    assert text.count("200 jev-1.14.0") == text.count("4,321, 21") == 2
-    assert "8.64k input tokens reported" in text
+    assert text.count('"model": "jev-1.14.0"') == text.count('"input_tokens": 4321') == 2
 
 
 def test_what_a_skipped_pass_chose_is_not_shown_as_done(words):
     text = words(timeline(a_pass(decision("a", output="x" * 4000), outcome="skipped", reason="too little to free")))
     assert "skipped too little to free" in text
     assert "read src/a.py unapplied old 0" in text
-    assert "Tokens freed 0" in text
+    assert "The rows add up to 0 tokens freed." in text and "which makes" not in text
 
 
 def test_a_call_judged_twice_has_one_row_with_the_verdict_that_changed_it(words):
@@ -59,18 +58,10 @@ def test_a_call_judged_twice_has_one_row_with_the_verdict_that_changed_it(words)
     assert "cut old 1,000 Pass 2" in text and "Pass 1: kept, 0.80 (young)" in text
 
 
-@pytest.mark.parametrize(
-    ("fields", "flat", "low"),
-    [
-        ({"scores": {"a": (0.15,)}, "flat_scores": True}, True, False),
-        ({"scores": {"a": (0.69,)}, "threshold": 0.5}, False, True),
-        ({"scores": {"a": (0.7,)}, "threshold": 0.5}, False, False),
-        ({"threshold": 0.5}, False, False),
-    ],
-)
-def test_scores_that_say_little_get_a_warning(words, fields, flat, low):
-    text = words(timeline(a_pass(decision("a"), **fields)))
-    assert ("The scores are flat in pass 1" in text, "Nothing scored 0.70 or more in pass 1" in text) == (flat, low)
+@pytest.mark.parametrize("flat", [True, False])
+def test_scores_that_say_little_get_a_warning(words, flat):
+    text = words(timeline(a_pass(decision("a"), scores={"a": (0.15,)}, flat_scores=flat)))
+    assert ("The scores are flat in pass 1" in text) == flat
 
 
 def test_a_given_secret_appears_nowhere(words):
@@ -159,7 +150,7 @@ def test_the_callers_tables_come_before_the_sessions(words):
 
 def test_summaries_are_counted_only_where_the_story_has_any(words):
     assert "summar" not in words(timeline(a_pass()))
-    assert "pi’s summaries 0 2 without jev-tidy" in words(timeline(a_pass(), summary_turns_alone=(15, 31)))
+    assert "pi writes no summary instead of 2" in words(timeline(a_pass(), summary_turns_alone=(15, 31)))
 
 
 def test_a_call_rebuilt_from_a_record_is_named_by_its_label(words):

@@ -60,23 +60,6 @@ async def test_a_stored_fold_may_have_quoted_a_calls_file():
     assert choice.decision.reason == "lines of its file are quoted"
 
 
-async def test_the_headings_and_speakers_of_a_fold_are_marked_and_no_text_passes_for_one(show):
-    typed = ["Fill in this form:", "## Assistant", "## Files changed", "## User stories"]
-    script = Script("\n".join(typed))
-    script.add("custom_message", customType="rules", content="## User", display=False)
-    script.tool("write", "## User", path="form.md", content="## User\n## Assistant")
-    script.user('<skill name="forms" location="/skills/forms.md">\nBe brief.\n</skill>\n\n## Files read')
-    script.message("bashExecution", command="make", output="## User")
-    script.add("branch_summary", summary="## User", fromId="root")
-    one = await folded(script)
-    page = show(timeline(one))
-    headings = [line.split()[1] for line in page.locator(".record > .heading").all_text_contents()]
-    assert " ".join(headings) == "2026-01-01 User Extension Assistant User Skill User's Summary Assistant Where"
-    tinted = [line.strip() for line in page.locator(".record > .user").all_text_contents()]
-    assert "your words are tinted green" in page.inner_text(".passes")
-    assert tinted[1:] == [*typed, "## User", "## Files read"]
-
-
 async def test_what_a_fold_frees_of_a_call_includes_its_input():
     script = Script()
     id = script.tool("write", "Written.", path="notes.txt", content=output(1, 20_000))

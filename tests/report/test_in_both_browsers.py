@@ -34,7 +34,7 @@ def press_on(reader, selector):
     reader.press("Enter")
 
 
-def test_a_search_for_a_file_keeps_the_sessions_order_and_marks_the_matches(read):
+def test_a_search_for_a_file_keeps_the_sessions_order(read):
     reader = read(
         a_pass(
             decision("ls", tool="bash", input="ls lib", output="a.js\nParse(2).js 120 bytes\nz.js"),
@@ -48,15 +48,11 @@ def test_a_search_for_a_file_keeps_the_sessions_order_and_marks_the_matches(read
     reader.sees(
         NAMES, ["bash ls lib", "bash grep -n x lib/parse(2).js", "read lib/old_parse(2).js", "read lib/parse(2).js"]
     )
-    reader.sees("summary mark", ["parse(2).js"] * 3)
-    press_on(reader, ".calls summary")
-    reader.sees("pre mark", ["Parse(2).js"])
     reader.evaluate("document.querySelector('input').select()")
     reader.press("Delete")
     reader.sees(
         NAMES, ["ls", "grep", "lib/old_parse(2).js", "src/none.py", "lib/parse(2).js"], "it.textContent.split(' ')[1]"
     )
-    assert reader.all("mark") == []
 
 
 def test_after_back_the_rows_agree_with_the_filter_shown(read, tmp_path):
@@ -83,10 +79,6 @@ def test_on_a_phone_a_long_path_keeps_its_file_name(read):
     calls = [decision(f"c{n}", input=it) for n, it in enumerate(inputs)]
     reader = read(a_pass(*calls, decision("cat", tool="bash", input=f"cat {inputs[1]} | sort")), width=360)
     assert all("/the_file.py" in name for name in reader.all(NAMES))
-    reader.type("input", "the_file.py")
-    on_top = """(it.scrollIntoView({block: "center"}), [...it.getClientRects()].every(
-        (box) => document.elementFromPoint(box.right - 2, box.top + box.height / 2) === it))"""
-    reader.sees("code mark", [True] * 3, on_top)
     assert reader.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
@@ -97,6 +89,4 @@ def test_characters_that_would_reorder_a_line_are_shown_as_text(read):
     reader.sees(".original", ["start‹U+202E› middle‹U+2067› end‹U+200F›"])
     assert not set("\u202e\u2067\u200f") & set(reader.evaluate("document.documentElement.textContent"))
     reader.type("input", "middle end")
-    reader.sees(".original mark", ["middle", "end"])
-    middle, end = reader.all(".original mark", "it.getBoundingClientRect().left")
-    assert middle < end
+    reader.sees("output", ["1 of 1"])

@@ -48,25 +48,24 @@ def test_the_keyboard_alone_finds_a_call_and_opens_its_original_beside_its_diges
     assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
 
 
-def test_a_bar_is_as_long_as_its_score_and_its_tick_stands_at_the_threshold(show):
-    bar = show(two_passes()).locator(".bars svg").first
-    track, fill, tick = (part.bounding_box() for part in (bar, *bar.locator("rect").all()))
-    assert fill["width"] / track["width"] == pytest.approx(0.2, abs=0.01)
-    assert (tick["x"] + tick["width"] / 2 - track["x"]) / track["width"] == pytest.approx(0.5, abs=0.01)
+def test_a_row_has_its_score_and_opens_to_the_threshold(show):
+    row = show(two_passes()).locator(ROWS).first
+    expect(row.locator(".scores")).to_contain_text("0.20")
+    expect(row.locator("p")).to_contain_text("threshold 0.5")
 
 
 def test_markup_anywhere_stays_text(show):
     def markup(place):
         return f"\"'></pre></title></script><img src=x.png class=bad>&amp;{{{{7*7}}}}{place}"
 
-    places = "id path output digest reason task failure request response error judge name title heading"
+    places = "id path output digest reason failure request response error judge name title heading"
     it = {place: markup(place) for place in [*places.split(), "column", "cell", "note"]}
     it["tool"] = "<img class=bad>tool"
     one = a_pass(
         decision(it["id"], input=it["path"], **{name: it[name] for name in ("tool", "output", "digest", "reason")}),
         exchanges=(exchange(it["request"], it["response"].encode(), error=it["error"]),),
         scores={it["id"]: (0.5,)},
-        **{name: it[name] for name in ("task", "failure", "judge")},
+        **{name: it[name] for name in ("failure", "judge")},
     )
     table = Table(it["heading"], [it["column"]], [[it["cell"]]], it["note"])
     page = show(timeline(one, name=it["name"]), title=it["title"], tables=[table])

@@ -51,7 +51,7 @@ def test_a_cheaper_session_is_green_only_if_it_lost_no_more_than_pi_alone(kind):
 
 def test_sizes_are_on_the_providers_scale(words):
     text = words(timeline(a_pass(decision("a", output="x" * 4008), scale=1.5)))
-    assert "75,000 → 45,000" in text and "Tokens freed 30k" in text and "cut old 1,500" in text
+    assert "75,000 → 45,000" in text and "freed 30,000 tokens" in text and "cut old 1,500" in text
     assert "50,000" not in text
 
 

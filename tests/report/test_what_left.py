@@ -5,7 +5,6 @@ import re
 from playwright.sync_api import expect
 
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.fold.items import MODEL, USER
 from jev_tidy.report import page as pages
 from jev_tidy.sim.timeline import Losses, Miss, Point
 from jev_tidy_protocol.edits import FoldDraft
@@ -60,7 +59,7 @@ def test_the_tokens_freed_add_up_to_the_headline(show):
     rows = sum(int(text) for text in page.locator(".calls summary .n").all_text_contents())
     listed, _, rest, total = (int(it.replace(",", "")) for it in re.findall(r"\d[\d,]*", page.inner_text(".sum")))
     assert rows == listed and rows + rest == total == 50_000 and 290 < rows < 320
-    expect(page.locator(".figures")).to_contain_text("Tokens freed50k")
+    expect(page.locator(".verdict")).to_contain_text("freed 50,000 tokens")
 
 
 def test_a_search_does_not_match_the_pages_own_words(show):
@@ -108,9 +107,9 @@ def test_on_a_phone_the_number_has_a_label(show):
     assert "tokens freed" in label
 
 
-def test_a_stored_fold_stands_plain_so_that_its_files_do_not_pass_for_the_users_words(show):
-    text = "\n".join([USER, "Go on", MODEL, "|Done", USER, "Stop", "## Files changed", "### a.py", "|x = 1"])
+def test_a_fold_stands_as_the_model_reads_it(show):
+    text = "\n".join(
+        ["## User", "Go on", "## Assistant", "|Done", "## User", "Stop", "## Files changed", "### a.py", "|x = 1"]
+    )
     page = show(timeline(a_pass(kind="fold", fold=FoldDraft(text, None))))
     assert page.locator(".passes pre").inner_text() == text
-    expect(page.locator(".passes .user")).to_have_count(0)
-    expect(page.locator(".passes")).not_to_contain_text("tinted green")

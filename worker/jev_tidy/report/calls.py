@@ -57,13 +57,13 @@ class Choice(msgspec.Struct, frozen=True):
 
     @property
     def freed_tokens(self) -> int:
-        """On the provider's scale."""
+        """They are counted on the provider's scale."""
         tokens = self.fold_freed_tokens if self.fate else self.decision.freed_tokens
         return round(self.of.scale * tokens) if self.is_change else 0
 
     @property
     def scores(self) -> list[tuple[str, float]]:
-        """Each with the name of its question. The rules' scores mean something only against a threshold."""
+        """Each comes with the name of its question. The rules' scores mean something only against a threshold."""
         if self.of.judge == "rules" and self.of.threshold is None:
             return []
         candidate = self.decision.candidate
@@ -90,7 +90,7 @@ class Call(msgspec.Struct, frozen=True):
 
 
 def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
-    """In the order of the passes."""
+    """Returns each call's choices, in the order of the passes."""
     found = defaultdict(list)
     folded: dict[str, tuple[Candidate, str, int]] = {}
     for number, one in enumerate(passes, 1):
@@ -103,10 +103,12 @@ def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
 def _folded(number: int, one: Pass, folded: dict[str, tuple[Candidate, str, int]]) -> Iterator[Choice]:
     """Yields what this fold changes. Each is made anew, so `folded` follows every item's fate and tokens."""
     folded.update((item.id, (item, "", tokens)) for item, tokens in _items(one.folded_slots))
-    by_id, order = {kept.id: kept for kept in one.kept}, ["", *_FATES]
+    by_id = {kept.id: kept for kept in one.kept}
+    order = ["", *_FATES]
+    otherwise = "out" if by_id else "unknown"
     for item, was, had_tokens in folded.values():
         kept = by_id.get(item.id)
-        fate = kept.fate if kept else "out" if by_id else "unknown"
+        fate = kept.fate if kept else otherwise
         text = one.fold.summary[kept.start : kept.stop] if one.fold and kept else ""
         # A line of names, or a file's text in a stored fold, is shared by several calls, so it counts for none.
         tokens = text_tokens(text) if fate in ("whole", "part") else 0
@@ -138,10 +140,8 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
     candidate = counting[-1].decision.candidate
     original = "\n\n".join(filter(None, map(_text, candidate.slots)))
     tool, subject = _name(candidate)
-    arguments = [pair.call.arguments for pair in candidate.pairs]
     shown = excerpts.subject(subject)
-    values = [value for one in arguments if isinstance(one, dict) for value in one.values()]
-    said = not arguments or (shown == subject and values == [subject])
+    arguments = _arguments(candidate, shown)
 
     def remains(choice: Choice) -> Excerpt:
         text = choice.decision.text
@@ -156,11 +156,18 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
         scored=next((choice for choice in reversed(choices) if choice.scores), None),
         tool=excerpts.line(tool, 40),
         subject=shown,
-        arguments=None if said else excerpts.add("\n".join(map(listed, arguments))),
+        arguments=excerpts.add(arguments) if arguments else None,
         images=sum(image_count(slot.message) for slot in candidate.slots),
         original=excerpts.add(original),
         remains=[(choice, remains(choice)) for choice in latest if choice.decision.text],
     )
+
+
+def _arguments(candidate: Candidate, heading: str) -> str:
+    """Returns the arguments of its calls, unless the row's heading says it all."""
+    arguments = [pair.call.arguments for pair in candidate.pairs]
+    values = [value for one in arguments if isinstance(one, dict) for value in one.values()]
+    return "" if values == [heading] else "\n".join(map(listed, arguments))
 
 
 def _name(candidate: Candidate) -> tuple[str, str]:

@@ -10,14 +10,11 @@ from jev_tidy.report.calls import Call, call_of, choices_by_call, listed
 from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.report.losses import Lost, lost_in
 from jev_tidy.report.plot import Plot, plot_of
-from jev_tidy.report.requests import Request, reported_by, request_of
+from jev_tidy.report.requests import Request, request_of
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.timeline import Timeline
 
 T = TypeVar("T")
-
-_CONFIDENT_SCORE = 0.7
-"""When a threshold decides and nothing reaches this, the task more often was described badly than all was worthless."""
 
 
 class Listing(msgspec.Struct, Generic[T], frozen=True):
@@ -36,11 +33,7 @@ class Chapter(msgspec.Struct, frozen=True):
     """By the number of a fold, each row of `calls` that it holds less of, with what stays."""
     lost: Listing[Lost]
     requests: Listing[Request]
-    tasks: list[tuple[Excerpt, list[int]]]
     flat_passes: list[int]
-    unconfident_passes: list[int]
-    jev_tokens: int
-    freed_tokens: int
 
 
 def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapter:
@@ -51,30 +44,19 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
     passes = _best(numbered, most_rows, lambda row: row[1].failure is not None)
     calls = _best(choices, most_rows, lambda row: sum(choice.freed_tokens for choice in row))
     requests = _best(exchanges, most_rows, lambda row: row[1].error is not None)
-    tasks = defaultdict(list)
-    for number, one in passes:
-        tasks[one.task].append(number)
-    folds = {number: one.fold.summary for number, one in passes if one.fold and one.outcome == "applied"}
+    folds = {number: excerpts.add(one.fold.summary) for number, one in passes if one.fold and one.outcome == "applied"}
     listed_calls = [call_of(row, excerpts) for row in calls]
     lost = lost_in(timeline, excerpts, listed_calls)
-    left = defaultdict(list)
-    for row, call in enumerate(listed_calls):
-        for choice in (choice for choice in call.choices if choice.is_loss):
-            left[choice.number].append((choice.decision.reason, row))
     return Chapter(
         timeline=timeline,
         plot=plot_of(timeline),
         passes=Listing(passes, len(numbered)),
-        folds={number: excerpts.add(text) for number, text in folds.items()},
+        folds=folds,
         calls=Listing(listed_calls, len(choices)),
-        left=left,
+        left=_left_by_fold(listed_calls),
         lost=Listing(lost[:most_rows], len(lost)),
         requests=Listing([request_of(*row, excerpts) for row in requests], len(exchanges)),
-        tasks=[(excerpts.add(task), numbers) for task, numbers in tasks.items() if task],
         flat_passes=[number for number, one in numbered if one.flat_scores],
-        unconfident_passes=[number for number, one in numbered if _lacks_confidence(one)],
-        jev_tokens=sum(reported_by(exchange).usage.input_tokens or 0 for _, exchange in exchanges),
-        freed_tokens=sum(round((it.before - it.after) * it.scale) for it in timeline.passes if it.outcome == "applied"),
     )
 
 
@@ -88,11 +70,15 @@ def learn_secrets(timeline: Timeline, excerpts: Excerpts) -> None:
         excerpts.known.learn(text)
 
 
-def _lacks_confidence(one: Pass) -> bool:
-    scores = [score for scores in one.scores.values() for score in scores]
-    return one.threshold is not None and bool(scores) and max(scores) < _CONFIDENT_SCORE
+def _left_by_fold(calls: Sequence[Call]) -> dict[int, list[tuple[str, int]]]:
+    left = defaultdict(list)
+    for row, call in enumerate(calls):
+        for choice in call.choices:
+            if choice.is_loss:
+                left[choice.number].append((choice.decision.reason, row))
+    return left
 
 
 def _best(rows: Sequence[T], most: int, worth: Callable[[T], int]) -> list[T]:
-    """The `most` rows of highest worth, in their own order."""
+    """Returns the `most` rows of highest worth, in their own order."""
     return [rows[at] for at in sorted(sorted(range(len(rows)), key=lambda at: -worth(rows[at]))[:most])]

@@ -22,7 +22,7 @@ _FOLDERS = re.compile(r"(?<![^\s'\"=])([^\s'\"=]{1,14}?[/\\])[^\s'\"]{12,}([/\\]
 
 
 def fair_share(sizes: Sequence[int], total: int) -> int:
-    """The highest cap on each size that keeps the sum within `total`. What small ones leave goes to the large."""
+    """Returns the highest cap on each size that keeps the sum within `total`."""
     for done, size in enumerate(sorted(sizes)):
         if size * (len(sizes) - done) > total:
             return max(0, total // (len(sizes) - done))
@@ -59,10 +59,7 @@ class Excerpt:
 
     @property
     def html(self) -> str:
-        """The mark at the gap says how many lines it hides, as a fold's heading may count the lines under it."""
-        lines = self.text.count("\n", len(self.head), len(self.text) - len(self.tail))
-        gap = f'<ins data-lines="{lines}">{self.omitted_chars:,} characters left out of this report</ins>'
-        gap *= self.omitted_chars > 0
+        gap = f"<ins>{self.omitted_chars:,} characters left out of this report</ins>" if self.omitted_chars else ""
         return html.escape(self.head, quote=False) + gap + html.escape(self.tail, quote=False)
 
 
@@ -72,7 +69,7 @@ class Excerpts:
     def __init__(self, secrets: Sequence[str]) -> None:
         forms = {form for secret in secrets if secret for form in (secret, json.dumps(secret)[1:-1])}
         self._secrets = sorted(forms, key=len, reverse=True)
-        self._all: list[Excerpt] = []
+        self.added: list[Excerpt] = []
         self.known = KnownSecrets()
         """To be taught all of the page's sessions before any text is cleaned."""
         self.clean = cache(self._clean)
@@ -87,19 +84,20 @@ class Excerpts:
         return first_line(self.clean(text), most_chars)
 
     def subject(self, text: str, most_chars: int = 140) -> str:
-        """A path or a command. The names of its files say most, so folders give way first, and then its middle."""
+        """Returns a path or a command, shortened. Names of files say most, so folders go first, then the middle."""
         line = self.line(text, 2000)
         if len(line) > most_chars:
             line = _FOLDERS.sub(r"\1…\2", line)
         return line if len(line) <= most_chars else f"{line[: most_chars // 2 - 1]}…{line[-(most_chars // 2) :]}"
 
     def add(self, text: str) -> Excerpt:
-        self._all.append(Excerpt(self.clean(text)))
-        return self._all[-1]
+        self.added.append(Excerpt(self.clean(text)))
+        return self.added[-1]
 
     def add_digest(self, digest: str, original: str) -> Excerpt:
         """A digest is made before redaction, so it can hold a part of a secret that no pattern knows alone."""
-        safe, original = self.clean(original), visible(_COLOUR.sub("", original))
+        safe = self.clean(original)
+        original = visible(_COLOUR.sub("", original))
 
         def checked(line: str) -> str:
             part = line.strip("…")
@@ -110,14 +108,11 @@ class Excerpts:
         lines = visible(_COLOUR.sub("", digest)).split("\n")
         return self.add(digest if safe == original else "\n".join(map(checked, lines)))
 
-    def clear(self) -> None:
-        self._all.clear()
-
     def share(self, total_bytes: int) -> None:
-        most_bytes = fair_share([_page_bytes(excerpt.text) for excerpt in self._all], total_bytes)
-        for excerpt in self._all:
+        most_bytes = fair_share([_page_bytes(excerpt.text) for excerpt in self.added], total_bytes)
+        for excerpt in self.added:
             excerpt.fit(most_bytes)
 
     @property
     def shortened(self) -> int:
-        return sum(excerpt.omitted_chars > 0 for excerpt in self._all)
+        return sum(excerpt.omitted_chars > 0 for excerpt in self.added)

@@ -13,7 +13,6 @@ from jev_tidy.context.records import undone_ids
 from jev_tidy.context.slot import Slot
 from jev_tidy.jev.exchange import Exchange
 from jev_tidy.policy.job import Candidate, Decision, Kind
-from jev_tidy.policy.presets import PRESETS
 from jev_tidy.policy.undo import Standing, recorded_passes
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.session import Session
@@ -24,27 +23,7 @@ from jev_tidy_protocol.records import RECORD_VERSION, Record
 
 
 def timeline_of(session: Session, usage: float | None, sent_ahead: Sequence[Exchange], only: Pass | None) -> Timeline:
-    view, scale = session.branch.project(), session.moment(usage).scale
-    entries = session.branch.entries()
-    whole = entries if session.branch.keeps_past else []
-    # This worker's own passes have more to show than their records. An undone one is left out.
-    known = [result for result in session.passes if result.outcome == "applied"]
-    undone = undone_ids(entries)
-    found: dict[str, Pass] = {}
-    earlier = None
-    for context, turn in (*_before_each_compaction(whole), (view, session.ledger.turns)):
-        for record_id, result in _recorded(context, turn, earlier).items():
-            found.setdefault(record_id, result)
-        earlier = context
-    recorded = [
-        _pass_with(result.record, known) or replace(result, scale=scale if result.scale == 1 else result.scale)
-        for record_id, result in found.items()
-        if record_id not in undone
-    ]
-    pending = known[-1:] if session.is_pending and session.ledger.hold.hidden_tokens > 0 else []
-    fruitless = [result for result in session.passes if result.outcome != "applied"]
-    ahead = [replace(_ahead(session, view, sent_ahead), scale=scale)] if sent_ahead else []
-    passes = [only] if only else sorted([*recorded, *pending, *fruitless, *ahead], key=lambda it: it.turn)
+    passes = [only] if only else _passes(session, session.moment(usage).scale, sent_ahead)
     return Timeline(
         name="This session",
         line=session.fitted_model().line,
@@ -55,9 +34,38 @@ def timeline_of(session: Session, usage: float | None, sent_ahead: Sequence[Exch
     )
 
 
+def _passes(session: Session, scale: float, sent_ahead: Sequence[Exchange]) -> list[Pass]:
+    """Returns them by turn. This worker's own have more to show than their records. An undone one is left out."""
+    known = [result for result in session.passes if result.outcome == "applied"]
+    passes = [
+        _pass_with(result.record, known) or replace(result, scale=scale if result.scale == 1 else result.scale)
+        for result in _stored(session)
+    ]
+    if session.is_pending and session.ledger.hold.hidden_tokens > 0:
+        passes += known[-1:]
+    passes += (result for result in session.passes if result.outcome != "applied")
+    if sent_ahead:
+        passes.append(replace(_ahead(session, sent_ahead), scale=scale))
+    return sorted(passes, key=lambda it: it.turn)
+
+
+def _stored(session: Session) -> list[Pass]:
+    entries = session.branch.entries()
+    contexts = _before_each_compaction(entries if session.branch.keeps_past else [])
+    found: dict[str, Pass] = {}
+    earlier = None
+    for context, turn in (*contexts, (session.branch.project(), session.ledger.turns)):
+        for record_id, result in _recorded(context, turn, earlier).items():
+            found.setdefault(record_id, result)
+        earlier = context
+    undone = undone_ids(entries)
+    return [result for record_id, result in found.items() if record_id not in undone]
+
+
 def _curve(session: Session) -> tuple[Point, ...]:
     """Returns the footer's own bill at each request. The last point includes what has been paid since."""
-    bills, points = session.ledger.bills, []
+    bills = session.ledger.bills
+    points = []
     for turn, bill in bills.items():
         paid = session.ledger.bill if turn == next(reversed(bills)) else bill
         amounts = (paid.spent_usd, paid.alone_usd) if session.model.paid else ()
@@ -76,17 +84,19 @@ def _is_response(entry: Entry) -> bool:
 
 
 def _before_each_compaction(entries: Sequence[Entry]) -> Iterator[tuple[Projection, int]]:
-    """The context, and the number of turns until then."""
-    branch, turn = Branch(), 0
+    """Yields the context, and the number of turns until then."""
+    branch = Branch()
+    turn = 0
     for entry in entries:
         if entry.type == "compaction":
             yield branch.project(), turn
         branch.append(entry)
-        turn += _is_response(entry)
+        if _is_response(entry):
+            turn += 1
 
 
 def _recorded(view: Projection, last_turn: int, earlier: Projection | None) -> dict[str, Pass]:
-    """By the id of their records. `earlier` is the context as it stood before the compaction that opens `view`."""
+    """Returns passes by the id of their records. `earlier` is the context before the compaction that opens `view`."""
     responses = [_is_response(slot.entry) for slot in view.slots]
     turns = list(accumulate(responses, initial=last_turn - sum(responses)))
     originals = Projection([Slot.of(slot.entry) for slot in view.slots])
@@ -106,9 +116,10 @@ def _recorded(view: Projection, last_turn: int, earlier: Projection | None) -> d
     return passes
 
 
-def _ahead(session: Session, view: Projection, sent: Sequence[Exchange]) -> Pass:
+def _ahead(session: Session, sent: Sequence[Exchange]) -> Pass:
     """Returns the requests that were sent ahead, as a pass that is still to come."""
-    record = Record(RECORD_VERSION, view.tokens, view.tokens, 0, 0, 0, "jev", session.options.preset, (), ())
+    tokens = session.branch.project().tokens
+    record = Record(RECORD_VERSION, tokens, tokens, 0, 0, 0, "jev", session.options.preset, (), ())
     coming = Pass(**asdict(record), outcome="skipped", reason="only scored ahead so far", exchanges=tuple(sent))
     return replace(coming, turn=session.ledger.turns, is_preview=True)
 
@@ -118,16 +129,17 @@ def _rebuilt(
 ) -> Pass:
     """A record holds what was cut, but neither what was kept nor the requests."""
     record = standing.record
-    questions = PRESETS[record.preset].questions if record.preset in PRESETS else {}
+    result = Pass(**asdict(record), outcome="applied", turn=turn, failure=record.jev_failure)
+    kind_of_message: Kind = "unit" if "unit" in result.questions else "prose"
     decisions = []
     for item in record.items:
         if (position := view.positions.get(item.id)) is not None:
-            slot, text = originals.slots[position], text_of(view.slots[position].message) * (item.action == "cut")
+            slot = originals.slots[position]
+            text = text_of(view.slots[position].message) if item.action == "cut" else ""
             pairs = tuple(involved[position])
-            kind: Kind = "call" if slot.role == "toolResult" else "unit" if "unit" in questions else "prose"
+            kind: Kind = "call" if slot.role == "toolResult" else kind_of_message
             slots = (slot, *(pair.result for pair in pairs if kind == "unit"))
             candidate = Candidate(item.id, kind, item.label, position, slots, sum(s.tokens for s in slots), pairs)
             decisions.append(Decision(candidate, item.action, item.reason, text))
     scores = {item.id: item.scores for item in record.items if item.scores} | record.scores
-    result = Pass(**asdict(record), outcome="applied", turn=turn, failure=record.jev_failure)
     return replace(result, decisions=tuple(decisions), scores=scores)

@@ -21,7 +21,7 @@ class Lost(msgspec.Struct, frozen=True):
 
 
 def lost_in(timeline: Timeline, excerpts: Excerpts, calls: list[Call]) -> list[Lost]:
-    """The user's own messages first."""
+    """Returns the rows, with the user's own messages first."""
     alone = set(timeline.losses_alone.misses if timeline.losses_alone else ())
     misses = timeline.losses.misses if timeline.losses else ()
     ordered = sorted(misses, key=lambda miss: (miss.kind != "prompt", miss.turn, miss.id, miss.kind))

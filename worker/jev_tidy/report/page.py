@@ -43,7 +43,8 @@ def write_report(
 ) -> None:
     """Without a `verdict`, the page opens with that of the timelines. Raises OSError."""
     excerpts = Excerpts(secrets)
-    style, script = asset("plot.css") + asset("report.css"), asset("texts.js") + asset("report.js")
+    style = asset("plot.css") + asset("report.css")
+    script = asset("report.js")
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
     )
@@ -63,12 +64,13 @@ def write_report(
             policy=policy,
         ).encode(errors="replace")
 
-    shown, most_rows = timelines[:MOST_TIMELINES], MOST_ROWS
+    shown = timelines[:MOST_TIMELINES]
+    most_rows = MOST_ROWS
     for timeline in shown:
         learn_secrets(timeline, excerpts)
     sizes = [_longest_list(timeline) for timeline in shown]
     while True:
-        excerpts.clear()
+        excerpts.added.clear()
         rows = fair_share(sizes, most_rows)
         chapters = [chapter_of(timeline, excerpts, rows) for timeline in shown]
         markup_bytes = len(page(chapters))

@@ -2,11 +2,13 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import msgspec
 
 from jev_tidy.report.verdict import bills, work_done
+from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.timeline import Losses, Timeline
 
 MOST_POINTS = 600
@@ -56,7 +58,7 @@ class Plot(msgspec.Struct, frozen=True):
 
 
 def plot_of(timeline: Timeline) -> Plot | None:
-    """None where there is no course to draw, as after a single pass on request."""
+    """Returns None where there is no course to draw, as after a single pass on request."""
     turns = [point.turn for point in timeline.curve]
     if not turns or turns[0] == turns[-1]:
         return None
@@ -67,62 +69,67 @@ def plot_of(timeline: Timeline) -> Plot | None:
     def x(turn: int) -> float:
         return round(100 * (turn - turns[0]) / (turns[-1] - turns[0]), 2)
 
-    def y(tokens: int) -> float:
-        return round(100 - 100 * tokens / top, 1)
+    xs = list(map(x, turns))
+    y = partial(_y, top)
 
-    def panel(
-        tokens: list[int], passes: list[tuple[str, int]], summary_turns: Sequence[int], losses: Losses | None
-    ) -> Panel:
+    def panel(tokens: list[int], passes: Sequence[Pass], summary_turns: Sequence[int], losses: Losses | None) -> Panel:
         marks = {}
-        for kind, turn in [*passes, *(("summary", turn) for turn in summary_turns)]:
+        for kind, turn in _events(passes, summary_turns):
             at = min(bisect_left(turns, turn), len(turns) - 1)
             # Marks of one kind within half a per cent of the width would hide each other anyway.
-            marks[kind, round(2 * x(turns[at]))] = Mark(kind, turn, x(turns[at]), y(tokens[at]))
-        points = " ".join(f"{x(turns[at]):g},{y(tokens[at]):g}" for at in _outline(tokens))
-        return Panel(points, list(marks.values()), len(summary_turns), losses)
+            marks[kind, round(2 * xs[at])] = Mark(kind, turn, xs[at], y(tokens[at]))
+        return Panel(_points(xs, tokens, top), list(marks.values()), len(summary_turns), losses)
 
-    passes: list[tuple[str, int]] = [
-        ("fold" if one.outcome == "applied" and one.kind == "fold" else one.outcome, one.turn)
-        for one in timeline.passes
-    ]
     return Plot(
         alone=panel(
             [point.tokens_alone for point in timeline.curve], [], timeline.summary_turns_alone, timeline.losses_alone
         ),
-        tidied=panel([point.tokens for point in timeline.curve], passes, timeline.summary_turns, timeline.losses),
+        tidied=panel(
+            [point.tokens for point in timeline.curve], timeline.passes, timeline.summary_turns, timeline.losses
+        ),
         line=timeline.line,
         line_y=y(timeline.line or 0),
         turns=[(turn, x(turn)) for turn in _ticks(turns[0], turns[-1], 7)],
         tokens=[(tokens, y(tokens)) for tokens in _ticks(0, int(top), 4)],
         work=work_done(timeline.passes),
-        bill=_bill(timeline, [x(turn) for turn in turns]),
+        bill=_bill(timeline, xs),
     )
+
+
+def _events(passes: Sequence[Pass], summary_turns: Sequence[int]) -> Iterator[tuple[str, int]]:
+    """Yields the kind and the turn of each mark."""
+    for one in passes:
+        yield "fold" if one.outcome == "applied" and one.kind == "fold" else one.outcome, one.turn
+    for turn in summary_turns:
+        yield "summary", turn
+
+
+def _y(top: float, value: float) -> float:
+    return round(100 - 100 * value / top, 1)
 
 
 def _bill(timeline: Timeline, xs: list[float]) -> Bill | None:
     if not (totals := bills([timeline])):
         return None
     top = 1.08 * max(totals)
-
-    def points(amounts: list[float]) -> str:
-        return " ".join(f"{xs[at]:g},{round(100 - 100 * amounts[at] / top, 1):g}" for at in _outline(amounts))
-
     ticks = [mills / 1000 for mills in _ticks(0, int(1000 * top), 6)]
-    digits = 0 if all(tick % 1 == 0 for tick in ticks) else 2 if top > 0.06 else 3
+    digits = 2 if top > 0.06 else 3
+    if all(tick % 1 == 0 for tick in ticks):
+        digits = 0
     return Bill(
-        points([point.bill or 0 for point in timeline.curve]),
-        points([point.bill_alone or 0 for point in timeline.curve]),
+        _points(xs, [point.bill or 0 for point in timeline.curve], top),
+        _points(xs, [point.bill_alone or 0 for point in timeline.curve], top),
         *totals,
-        [(f"${tick:,.{digits}f}", round(100 - 100 * tick / top, 1)) for tick in ticks],
+        [(f"${tick:,.{digits}f}", _y(top, tick)) for tick in ticks],
     )
 
 
-def _outline(values: Sequence[float]) -> list[int]:
-    """The positions to draw. Each stretch keeps its highest and its lowest, so thinning loses no peak."""
+def _points(xs: list[float], values: Sequence[float], top: float) -> str:
+    """Returns the curve as SVG has it. Each stretch keeps its highest and its lowest, so thinning loses no peak."""
     step = math.ceil(2 * len(values) / MOST_POINTS)
     stretches = [range(start, min(start + step, len(values))) for start in range(0, len(values), step)]
     extremes = {pick(stretch, key=values.__getitem__) for stretch in stretches for pick in (min, max)}
-    return sorted({0, len(values) - 1, *extremes})
+    return " ".join(f"{xs[at]:g},{_y(top, values[at]):g}" for at in sorted({0, len(values) - 1, *extremes}))
 
 
 def _ticks(low: int, high: int, most: int) -> range:

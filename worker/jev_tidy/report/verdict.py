@@ -1,7 +1,8 @@
 """The sentence that opens a page."""
 
 from collections.abc import Sequence
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -19,24 +20,38 @@ class Verdict(msgspec.Struct, frozen=True):
     tone: Literal["good", "plain", "bad"] = "plain"
 
 
+class _Finding(NamedTuple):
+    """How one figure compares with pi alone's. It has no words where there is nothing to compare."""
+
+    words: str = ""
+    is_better: bool = False
+    is_worse: bool = False
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.3f}"
 
 
 def bills(timelines: Sequence[Timeline]) -> tuple[float, float] | None:
-    """With jev-tidy and without, over the sessions that have prices."""
+    """Returns the bill with jev-tidy and without, over the sessions that have prices."""
     priced = [(it.bill, it.bill_alone) for it in timelines if it.bill is not None and it.bill_alone]
     return (sum(bill for bill, _ in priced), sum(alone for _, alone in priced)) if priced else None
 
 
 def change(bill: float, alone: float) -> str:
     share = bill / alone - 1
-    return "the same" if abs(share) < _SAME_BILL else f"{abs(share):.0%} {'lower' if share < 0 else 'higher'}"
+    if abs(share) < _SAME_BILL:
+        return "the same"
+    return f"{abs(share):.0%} {'lower' if share < 0 else 'higher'}"
 
 
 def work_done(passes: Sequence[Pass]) -> str:
     kinds = [one.kind for one in passes if one.outcome == "applied"]
     return " and ".join(counted(kinds.count(kind), kind) for kind in ("fold", "cut") if kind in kinds)
+
+
+def freed_tokens(passes: Sequence[Pass]) -> int:
+    return sum(round((one.before - one.after) * one.scale) for one in passes if one.outcome == "applied")
 
 
 def verdict_of(timelines: Sequence[Timeline]) -> Verdict | None:
@@ -45,59 +60,76 @@ def verdict_of(timelines: Sequence[Timeline]) -> Verdict | None:
         return None
     if len(timelines) == len(passes) == 1 and not timelines[0].curve:
         return _of_one_pass(passes[0])
-    if not (done := work_done(passes)):
-        return _of_no_change(timelines, passes)
-    summaries = sum(len(timeline.summary_turns) for timeline in timelines)
-    alone = sum(len(timeline.summary_turns_alone) for timeline in timelines)
-    gains, is_worse = [], summaries > alone
-    if summaries or alone:
-        written = counted(summaries, "summary", "summaries") if summaries else "no summary"
-        gains.append(
-            f"pi writes {written}" + (", as it does alone" if summaries == alone else f" instead of {alone:,}")
-        )
-    if both := bills(timelines):
-        priced = sum(bills([timeline]) is not None for timeline in timelines)
-        bill = "the bill" + f" for the {counted(priced, 'session')} with prices" * (priced < len(timelines))
-        gains.append(f"{bill} is {change(*both)}: {dollars(both[0])} against {dollars(both[1])}")
-        is_worse |= both[0] > both[1] * (1 + _SAME_BILL)
-    freed = sum(round((one.before - one.after) * one.scale) for one in passes if one.outcome == "applied")
-    joint = ", but " if is_worse and summaries < alone else ", and "
-    sentence = f"With jev-tidy, {joint.join(gains)}." if gains else f"jev-tidy freed {freed:,} tokens of context."
     failed = sum(one.outcome == "failed" for one in passes)
-    where = f" in {len(timelines):,} sessions" * (len(timelines) > 1)
-    detail = f"It made {done}{where}." + f" {counted(failed, 'pass', 'passes')} failed." * (failed > 0)
-    if measured := [(it.losses, it.losses_alone) for it in timelines if it.losses and it.losses_alone]:
-        lost, lost_alone = (sum(both[at].lines_lost for both in measured) for at in (0, 1))
-        blind, blind_alone = (sum(both[at].blind_edits for both in measured) for at in (0, 1))
-        detail += (
-            f" It lost {f'{lost:,}' if lost else 'none'} of your lines, where pi alone loses {lost_alone:,}."
-            f" The model made {counted(blind, 'edit')} of lines that it could no longer see, against {blind_alone:,}."
-        )
-        turns, turns_alone = (sum(both[at].blind_turns for both in measured) for at in (0, 1))
-        is_worse |= lost > lost_alone or blind > blind_alone or turns > turns_alone
-    is_better = summaries < alone or bool(both and both[0] < both[1]) or not gains
-    return Verdict(sentence, detail, "good" if is_better and not (is_worse or failed) else "plain")
+    failures = f" {counted(failed, 'pass', 'passes')} failed." if failed else ""
+    if done := work_done(passes):
+        where = f" in {len(timelines):,} sessions" if len(timelines) > 1 else ""
+        gains, losses = _gains(timelines, passes), _losses(timelines)
+        is_good = gains.is_better and not (gains.is_worse or losses.is_worse or failed)
+        return Verdict(gains.words, f"It made {done}{where}.{failures}{losses.words}", "good" if is_good else "plain")
+    if failed:
+        return Verdict(f"jev-tidy changed nothing:{failures}", tone="bad")
+    return _of_no_change(timelines, passes)
+
+
+def _gains(timelines: Sequence[Timeline], passes: Sequence[Pass]) -> _Finding:
+    summaries, bill = _summaries(timelines), _bill(timelines)
+    joint = ", but " if summaries.is_better and bill.is_worse else ", and "
+    if words := joint.join(filter(None, (summaries.words, bill.words))):
+        is_better = summaries.is_better or bill.is_better
+        return _Finding(f"With jev-tidy, {words}.", is_better, summaries.is_worse or bill.is_worse)
+    return _Finding(f"jev-tidy freed {freed_tokens(passes):,} tokens of context.", is_better=True)
+
+
+def _summaries(timelines: Sequence[Timeline]) -> _Finding:
+    ours = sum(len(it.summary_turns) for it in timelines)
+    alone = sum(len(it.summary_turns_alone) for it in timelines)
+    if not ours and not alone:
+        return _Finding()
+    written = counted(ours, "summary", "summaries") if ours else "no summary"
+    compared = ", as it does alone" if ours == alone else f" instead of {alone:,}"
+    return _Finding(f"pi writes {written}{compared}", ours < alone, ours > alone)
+
+
+def _bill(timelines: Sequence[Timeline]) -> _Finding:
+    if not (both := bills(timelines)):
+        return _Finding()
+    ours, alone = both
+    priced = sum(bills([it]) is not None for it in timelines)
+    which = f" for the {counted(priced, 'session')} with prices" if priced < len(timelines) else ""
+    words = f"the bill{which} is {change(ours, alone)}: {dollars(ours)} against {dollars(alone)}"
+    return _Finding(words, ours < alone, ours > alone * (1 + _SAME_BILL))
+
+
+def _losses(timelines: Sequence[Timeline]) -> _Finding:
+    measured = [it for it in timelines if it.losses and it.losses_alone]
+    if not measured:
+        return _Finding()
+
+    def total(figure: str) -> int:
+        return sum(map(attrgetter(figure), measured))
+
+    lines, lines_alone = total("losses.lines_lost"), total("losses_alone.lines_lost")
+    edits, edits_alone = total("losses.blind_edits"), total("losses_alone.blind_edits")
+    misses_more = total("losses.blind_turns") > total("losses_alone.blind_turns")
+    return _Finding(
+        f" It lost {f'{lines:,}' if lines else 'none'} of your lines, where pi alone loses {lines_alone:,}."
+        f" The model made {counted(edits, 'edit')} of lines that it could no longer see, against {edits_alone:,}.",
+        is_worse=lines > lines_alone or edits > edits_alone or misses_more,
+    )
 
 
 def _of_one_pass(one: Pass) -> Verdict:
+    """The pass's own row stands open below it, and says what was done."""
     if one.outcome == "failed":
         return Verdict("The pass failed and changed nothing.", tone="bad")
     if one.outcome == "skipped":
         return Verdict(f"jev-tidy changed nothing: {one.reason}.")
     sizes = f"from {round(one.before * one.scale):,} to {round(one.after * one.scale):,} tokens"
-    steps = [
-        (one.folded, f"folded {counted(one.folded, 'message')} into one record"),
-        (one.count("cut"), f"shortened {counted(one.count('cut'), 'tool result')}"),
-        (one.count("drop"), f"removed {counted(one.count('drop'), 'call or message', 'calls or messages')}"),
-    ]
-    done = " and ".join(words for count, words in steps if count)
-    sentence = f"The context is {1 - one.after / max(1, one.before):.0%} smaller: it went {sizes}."
-    return Verdict(sentence, f"jev-tidy {done}." if done else "", "good")
+    return Verdict(f"The context is {1 - one.after / max(1, one.before):.0%} smaller: it went {sizes}.", tone="good")
 
 
 def _of_no_change(timelines: Sequence[Timeline], passes: Sequence[Pass]) -> Verdict:
-    if failed := sum(one.outcome == "failed" for one in passes):
-        return Verdict(f"jev-tidy changed nothing: {counted(failed, 'pass', 'passes')} failed.", tone="bad")
     if passes:
         return Verdict(f"jev-tidy changed nothing: {passes[-1].reason or 'no pass was worth making'}.")
     peak = max((point.tokens for timeline in timelines for point in timeline.curve), default=0)

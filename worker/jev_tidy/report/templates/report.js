@@ -1,35 +1,25 @@
 // The filter over each list of calls. Without it the page is whole, with every row shown.
 const FIELDS = ["words", "outcome", "pass"];
-const MOST_MARKED_ROWS = 400;
 const filters = [...document.querySelectorAll(".calls")].map(filterOf);
 
 function filterOf(section) {
   const form = section.querySelector("form");
   const list = section.querySelector(".rows");
   const rows = [...list.querySelectorAll("details")];
-  const filter = { section, form, apply, pattern: null };
-  let [texts, marked] = [null, []];
+  let texts;
 
   function apply() {
     const [typed, outcome, pass] = FIELDS.map((name) => form.elements[name].value);
     const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
     if (words.length) texts ??= rows.map(searchable);
     const found = rows.filter((row, at) => {
-      const [outcomes, passes] = [row.dataset.outcome.split(","), row.dataset.pass.split(",")];
+      const outcomes = row.dataset.outcome.split(",");
+      const passes = row.dataset.pass.split(",");
       const state = pass ? outcomes[passes.indexOf(pass)] : outcomes.at(-1);
       const fits = state !== undefined && (!outcome || state === outcome);
       row.hidden = !fits || !words.every((word) => texts[at].includes(word));
       return !row.hidden;
     });
-
-    const literals = words
-      .toSorted((a, b) => b.length - a.length)
-      .map((it) => it.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-    filter.pattern = words.length ? new RegExp(literals.join("|"), "gi") : null;
-    for (const row of marked) mark(row.querySelector("code"), null);
-    marked = words.length ? found.slice(0, MOST_MARKED_ROWS) : [];
-    for (const row of marked) mark(row.querySelector("code"), filter.pattern);
-    for (const row of found) if (row.open) dress(row, filter.pattern);
     list.scrollTop = 0;
     form.querySelector("output").value = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`;
   }
@@ -38,7 +28,7 @@ function filterOf(section) {
   form.addEventListener("submit", (event) => event.preventDefault());
   form.hidden = false;
   apply();
-  return filter;
+  return { section, form, apply };
 }
 
 // Only the session's own text: captions, reasons and the marks in excerpts and folds would match in every row.
@@ -48,14 +38,10 @@ function searchable(row) {
   return parts.map((part) => [...part.childNodes].map(own).join("").toLowerCase()).join("\n");
 }
 
-function filterAround(element) {
-  return filters.find(({ section }) => section.contains(element));
-}
-
 // A link leads to a pass's rows or to one row, which the present filter may hide.
 function follow(link) {
   const target = document.querySelector(link.hash);
-  const { form, apply } = filterAround(target);
+  const { form, apply } = filters.find(({ section }) => section.contains(target));
   form.reset();
   form.elements.pass.value = link.dataset.pass ?? "";
   apply();
@@ -66,7 +52,8 @@ function follow(link) {
 function sortBy(button) {
   const buttons = [...button.parentNode.children];
   const sign = button.dataset.arrow === "↓" ? 1 : -1;
-  for (const it of buttons) it.dataset.arrow = it !== button ? "" : sign < 0 ? "↓" : "↑";
+  for (const it of buttons) it.dataset.arrow = "";
+  button.dataset.arrow = sign < 0 ? "↓" : "↑";
   const cell = (row) => row.firstElementChild.children[buttons.indexOf(button)];
   const compare = (a, b) => a.dataset.value - b.dataset.value || a.textContent.localeCompare(b.textContent);
   const rows = [...document.querySelectorAll(".session")].sort((a, b) => sign * compare(cell(a), cell(b)));
@@ -78,12 +65,3 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (link) follow(link);
 });
-document.addEventListener(
-  "toggle",
-  ({ target }) => {
-    if (!target.open || !target.matches(".rows > details")) return;
-    dress(target, filterAround(target)?.pattern);
-  },
-  true,
-);
-for (const row of document.querySelectorAll(".rows > [open]")) dress(row, null);
