@@ -1,19 +1,20 @@
 """The client that a worker asks Jev through: one bound on concurrency, one back-off and one bill."""
 
 import contextlib
+import math
 import random
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import anyio
-import msgspec
 from anyio.abc import TaskGroup
+from msgspec.structs import replace
 
 from jev_tidy.context.messages import strings_in
 from jev_tidy.jev import errors
 from jev_tidy.jev.exchange import Exchange
-from jev_tidy.jev.fitting import Batch, Item, make_item, map_strings, pack, smaller
+from jev_tidy.jev.fitting import Batch, SentSubject, make_item, map_strings, pack, smaller
 from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.route import Route
 from jev_tidy.policy.job import Scores
@@ -57,7 +58,7 @@ class JevClient:
         self._slots = anyio.Semaphore(concurrency)
         self._connecting = anyio.Lock()
         self._connection: Connection | None = None
-        self._pause: tuple[float, str] | None = None
+        self._pause = (-math.inf, "")
         """Until when a 429 holds back every request, and its message."""
         self._withheld: set[tuple[str, str]] = set()
         self._unbilled: Spend | None = None
@@ -78,7 +79,7 @@ class JevClient:
             await self._connected()
 
     async def ask(self, inquiry: Inquiry, trace: list[Exchange] | None = None, so_far: Scores | None = None) -> Scores:
-        """One probability a question, by subject id. A subject without all of its answers is absent.
+        """Returns one probability a question, by subject id. A subject without all of its answers is absent.
 
         Raises JevFailed on a fatal error, or if subjects were asked about and no answer was valid.
         The caller sets the deadline, with a cancel scope. `so_far` gets each score as it arrives.
@@ -86,11 +87,10 @@ class JevClient:
 
         async def send(batch: Batch) -> dict[str, float]:
             async with self._slots:
-                answers = await self._post(batch.body(self.route.model), trace)
-            return answers.probabilities
+                return await self._post(batch.body(self.route.model), trace)
 
         subjects = tuple(subject for subject in inquiry.subjects if (subject.id, subject.label) not in self._withheld)
-        batches = pack(msgspec.structs.replace(inquiry, subjects=subjects), self.route.limits, self.route.key)
+        batches = pack(replace(inquiry, subjects=subjects), self.route.limits, self.route.key)
         scoring = _Scoring(batches, send, self._concurrency, {} if so_far is None else so_far)
         scores = await scoring.run()
         # Others passed, so these are at fault. Asking again would cost round trips, and fail if only they were left.
@@ -98,11 +98,12 @@ class JevClient:
         return scores
 
     def take_spend(self) -> Spend | None:
-        """What Jev has billed since the last call, failed inquiries included."""
-        spend, self._unbilled = self._unbilled, None
+        """Returns what Jev has billed since the last call, failed inquiries included."""
+        spend = self._unbilled
+        self._unbilled = None
         return spend
 
-    async def _post(self, body: bytes, trace: list[Exchange] | None) -> "Answers":
+    async def _post(self, body: bytes, trace: list[Exchange] | None) -> dict[str, float]:
         connection = await self._connected()
         give_up_at = min(anyio.current_effective_deadline(), anyio.current_time() + _RETRY_BUDGET_S)
         retries = 0
@@ -113,18 +114,18 @@ class JevClient:
             except errors.Transient as error:
                 retry_at = anyio.current_time() + _wait_s(error, retries)
                 if isinstance(error, errors.RateLimited):
-                    self._pause = max(self._pause or (retry_at, ""), (retry_at, str(error)))
+                    self._pause = max(self._pause, (retry_at, str(error)))
                 if retries == _RETRIES or retry_at >= give_up_at:
                     raise
                 await anyio.sleep_until(retry_at)
                 retries += 1
             else:
                 self._bill(answers)
-                return answers
+                return answers.probabilities
 
     async def _wait_out_pause(self, give_up_at: float) -> None:
         await anyio.lowlevel.checkpoint_if_cancelled()
-        while self._pause and self._pause[0] > anyio.current_time():
+        while self._pause[0] > anyio.current_time():
             until, message = self._pause
             if until >= give_up_at:
                 raise errors.RateLimited(message)
@@ -148,7 +149,7 @@ class JevClient:
         self.input_tokens += answers.input_tokens
         self.cost_usd += answers.cost_usd
         before = self._unbilled or Spend(self.route.name, self.route.model, 0, 0, 0)
-        self._unbilled = msgspec.structs.replace(
+        self._unbilled = replace(
             before,
             input_tokens=before.input_tokens + answers.input_tokens,
             output_tokens=before.output_tokens + answers.output_tokens,
@@ -172,8 +173,8 @@ class _Scoring:
         self._fresh = batches
         self._send = send
         self._idle_senders = concurrency
-        self._replacements: list[tuple[Batch, int]] = []
-        """A stack of batches with their halvings: going deep first shows soonest whether anything passes."""
+        self._replacements: list[Batch] = []
+        """A stack: going deep first shows soonest whether anything passes."""
         self._search_requests_left = _MAX_SEARCH_REQUESTS
         self._scores = scores
         self._answered = False
@@ -197,11 +198,11 @@ class _Scoring:
 
     async def _sender(self, group: TaskGroup) -> None:
         while not group.cancel_scope.cancel_called:
-            batch, halvings = self._replacements.pop() if self._replacements else (next(self._fresh, None), 0)
+            batch = self._replacements.pop() if self._replacements else next(self._fresh, None)
             if batch is None:
                 break
             try:
-                if replacements := await self._score(batch, halvings):
+                if replacements := await self._score(batch):
                     self._replacements += reversed(replacements)
                     self._start_senders(group)
             except errors.JevFailed as error:
@@ -209,21 +210,21 @@ class _Scoring:
                 group.cancel_scope.cancel()
         self._idle_senders += 1
 
-    async def _score(self, batch: Batch, halvings: int) -> list[tuple[Batch, int]]:
+    async def _score(self, batch: Batch) -> list[Batch]:
         """Keeps the batch's scores, or returns what to send instead."""
         try:
             answers = await self._send(batch)
         except errors.TooLarge as error:
-            if halvings >= _MAX_HALVINGS and not self._answered:
+            if batch.halvings >= _MAX_HALVINGS and not self._answered:
                 raise
             self._setback = error
-            return [(part, halvings + 1) for part in smaller(batch)]
+            return [replace(part, halvings=batch.halvings + 1) for part in smaller(batch)]
         except errors.Firewalled as error:
             self._setback = error
             parts = self._narrowed(batch)
             if not parts and len(batch.items) == 1:
                 self.blocked.append(batch.items[0].subject)
-            return [(part, halvings) for part in parts]
+            return parts
         self._setback = errors.BadReply("none of Jev's answers was a probability")
         for item in batch.items:
             valid = tuple(answers[name] for name in item.questions if name in answers)
@@ -250,26 +251,28 @@ def _screened(batch: Batch) -> list[Batch]:
     lean = _without_lines(batch.lean_state, _COMMAND.search)
     state = lean if _suspicion(batch.state) == 2 else batch.state
     commands = {command for item in batch.items for command in _COMMAND.findall(item.subject.label)}
-    groups: dict[int, list[Item]] = {}
+    groups: dict[int, list[SentSubject]] = {}
     for item in batch.items:
         item = _without_quotes(item, commands)
         groups.setdefault(_suspicion([item.subject.label, item.subject.evidence]), []).append(item)
-    return [Batch(state, lean, tuple(groups[suspicion])) for suspicion in sorted(groups)]
+    return [Batch(state, lean, tuple(groups[suspicion]), batch.halvings) for suspicion in sorted(groups)]
 
 
-def _without_quotes(item: Item, commands: set[str]) -> Item:
+def _without_quotes(item: SentSubject, commands: set[str]) -> SentSubject:
     """A neighbour that only quotes another subject's command can be scored without that line."""
     subject = item.subject
     if not commands or subject.whole or _DOUBTFUL.search(subject.label):
         return item
     evidence = _without_lines(subject.evidence, lambda line: not commands.isdisjoint(_COMMAND.findall(line)))
-    return make_item(item.key, msgspec.structs.replace(subject, evidence=evidence))
+    return make_item(item.key, replace(subject, evidence=evidence))
 
 
 def _suspicion(value: Any) -> int:
     """Returns 2 for a command like the reported one, 1 for doubtful text, else 0."""
     texts = [text for _, text in strings_in(value)]
-    return 2 if any(map(_COMMAND.search, texts)) else int(any(map(_DOUBTFUL.search, texts)))
+    if any(map(_COMMAND.search, texts)):
+        return 2
+    return 1 if any(map(_DOUBTFUL.search, texts)) else 0
 
 
 def _without_lines(value: Any, offends: Callable[[str], object]) -> Any:

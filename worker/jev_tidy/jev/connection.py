@@ -9,11 +9,11 @@ import math
 import os
 import re
 import ssl
+import time
 import urllib.request
 import zlib
 from collections.abc import AsyncIterable, Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple, cast
 
 import anyio
@@ -47,11 +47,14 @@ class Connection:
     def __init__(self, route: Route, transport: httpx.AsyncBaseTransport | None) -> None:
         """Blocks while it loads certificates, which plain HTTP does without. Raises Misconfigured."""
         self._route = route
-        headers = {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
-        headers["User-Agent"] = f"jev-tidy/{__version__}"
+        headers = {
+            "content-type": "application/json",
+            "accept-encoding": "gzip",
+            "user-agent": f"jev-tidy/{__version__}",
+        }
         if route.key:
-            headers["Authorization"] = f"Bearer {route.key}"
-        headers = {name.lower(): value for name, value in (*headers.items(), *route.headers)}
+            headers["authorization"] = f"Bearer {route.key}"
+        headers |= {name.lower(): value for name, value in route.headers}
         try:
             # httpx would put a URL's credentials in the key's place.
             self._url = httpx.URL(route.public_url if route.key else route.url)
@@ -73,7 +76,8 @@ class Connection:
     async def post(self, body: bytes, retries: int, trace: list[Exchange] | None) -> Answers:
         """Raises JevFailed."""
         started = anyio.current_time()
-        status, received = None, bytearray()
+        status = None
+        received = bytearray()
         outcome: str | None = "cancelled"
         try:
             headers = {"X-TypeSafe-Retry-Count": str(retries)} if retries else {}
@@ -176,14 +180,14 @@ def read_answers(route: Route, body: bytes) -> Answers:
         raise errors.BadReply("Jev's reply holds no answers")
     nouls = {name: _field(answer, "noul") for name, answer in answers.items() if _field(answer, "type") == "noul"}
     usage = _field(reply, "usage")
-    input_tokens, output_tokens, cost = (_field(usage, name) for name in ("input_tokens", "output_tokens", "cost"))
-    input_tokens, output_tokens = (int(count) if _within(count, 1e9) else 0 for count in (input_tokens, output_tokens))
+    input_tokens = _count(usage, "input_tokens")
+    cost = _field(usage, "cost")
     is_fixed = route.is_price_listed or not route.price
     price = route.price if is_fixed else price_of(_field(reply, "model"), route.price)
     return Answers(
         {name: float(noul) for name, noul in nouls.items() if _within(noul, 1)},
         input_tokens,
-        output_tokens,
+        _count(usage, "output_tokens"),
         cost if _within(cost, 1e3) else input_tokens * price / 1e6,
     )
 
@@ -201,14 +205,16 @@ def read_error(route: Route, status: int, body: bytes) -> errors.JevFailed:
         if route.key is None:
             return errors.Denied(f"the server at {route.host} wants a key {http}; a local route sends none")
         return errors.Denied(f"Jev refused the key from {route.key_source} {http}; check or replace it")
-    if status == 402:
-        return errors.Denied(f"Jev's billing refused the request {http}; add credit to the {route.name} account")
-    if status == 451:
-        return errors.Denied(f"Jev is not available in this region {http}; use the rules or a local server")
-    if status == 429:
-        return errors.RateLimited(f"Jev's rate limit was reached {http}; if it recurs, lower the concurrency")
+    by_status = {
+        402: errors.Denied(f"Jev's billing refused the request {http}; add credit to the {route.name} account"),
+        429: errors.RateLimited(f"Jev's rate limit was reached {http}; if it recurs, lower the concurrency"),
+        451: errors.Denied(f"Jev is not available in this region {http}; use the rules or a local server"),
+        529: errors.Transient(f"Jev is overloaded {http}"),
+    }
+    if status in by_status:
+        return by_status[status]
     if status == 408 or status >= 500:
-        return errors.Transient(f"Jev {'is overloaded' if status == 529 else 'had a server error'} {http}")
+        return errors.Transient(f"Jev had a server error {http}")
     if status == 413 or b"max_tokens_exceeded" in said:
         return errors.TooLarge(f"Jev refused even a small request as too large {http}")
     if re.search(rb"unknown model|not a valid model|model.{0,200}(not found|does not exist)", said):
@@ -219,15 +225,15 @@ def read_error(route: Route, status: int, body: bytes) -> errors.JevFailed:
 
 
 def retry_after_s(headers: Mapping[str, str]) -> float | None:
-    """The wait that the server asks for."""
+    """Returns the wait that the server asks for."""
     for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "")) and math.isfinite(float(value)):
             return float(value) * unit_s
     try:
-        when = parsedate_to_datetime(value)
+        date = parsedate_tz(value)
+        return max(0, mktime_tz(date) - time.time()) if date else None
     except (ValueError, OverflowError):
         return None
-    return max(0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
 
 
 def _json(body: bytes) -> Any:
@@ -240,6 +246,11 @@ def _json(body: bytes) -> Any:
 
 def _field(value: Any, name: str) -> Any:
     return value.get(name) if isinstance(value, dict) else None
+
+
+def _count(usage: Any, name: str) -> int:
+    count = _field(usage, name)
+    return int(count) if _within(count, 1e9) else 0
 
 
 def _within(value: Any, highest: float) -> bool:

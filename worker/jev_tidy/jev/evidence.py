@@ -45,7 +45,9 @@ class _InquiryBuilder:
         self._level = job.options.evidence
 
     def inquiry(self) -> Inquiry:
-        job, view, preset = self._job, self._job.view, preset_of(self._job.options)
+        job = self._job
+        view = job.view
+        preset = preset_of(job.options)
         talk = [position for position in view.spoken if view.slots[position].role in ("user", "assistant")]
         messages = _without_dropped(job, talk)
         prompts = [*job.prompts, *(own_words(message) for message in messages if message.role == "user")]
@@ -70,7 +72,7 @@ class _InquiryBuilder:
         return Inquiry(state, lean_state, tuple(subjects), *ceilings)
 
     def _task(self, prompts: Sequence[str]) -> str:
-        """The user's first request, then as many of the latest as fit: a short "continue" takes up no room."""
+        """Returns the user's first request, then as many of the latest as fit."""
         first, *later = list(filter(None, prompts)) or [""]
         distinct = [prompt for prompt in dict.fromkeys(reversed(later)) if prompt != first][::-1]
         return "\n\n".join([self._shown(first, _PROMPT), *self._newest(distinct, _TASK)])
@@ -94,15 +96,16 @@ class _InquiryBuilder:
         return self._around[id(message)]
 
     def _call(self, pair: Pair) -> _Described:
-        call, output, images = self._redacted(pair.call), pair.text, image_count(pair.result.message)
-        status = f"{'error' if pair.failed else 'ok'}, {char_count(output)} chars"
+        call = self._redacted(pair.call)
+        images = image_count(pair.result.message)
+        status = f"{'error' if pair.failed else 'ok'}, {char_count(pair.text)} chars"
         evidence = {
             "tool": call.name,
             "input": call.arguments if self._level == "full" else _short_input(call.arguments),
             "result": f"{status}, {images} images" if images else status,
         }
         if self._level != "none":
-            evidence["output"] = self._shown(output, None if self._level == "full" else _EXCERPT)
+            evidence["output"] = self._shown(pair.text, None if self._level == "full" else _EXCERPT)
         return _label(call), evidence
 
     def _activity(self, message: Message) -> str:

@@ -3,12 +3,10 @@
 import re
 from typing import Any
 
-from jev_tidy.context.actions import call_paths, name_words
+from jev_tidy.context.actions import arguments_of, call_paths, holds_content
 from jev_tidy.context.estimate import as_json
 from jev_tidy_protocol.entries import Block
 
-_WRITING = {"write", "edit", "multiedit", "create", "patch", "replace", "insert", "append"}
-_CONTENT = {"content", "contents", "text", "edits", "old", "new", "patch", "diff"}
 _HEREDOC = re.compile(
     r"""(?s)((?<!<)<<(-)?[ \t]*+["'\\]?([^\s"'\\;|&<>)]++)([^\n]*?<<)?[^\n]*+)"""
     r"(?(4).*|.*?(?=\n(?(2)\t*+)\3\r?(?:\n|\Z)|\Z))"
@@ -30,13 +28,14 @@ def without_attachments(words: str) -> str:
 
 def without_content(call: Block) -> Any:
     """Returns the call's arguments, with only the size of each that holds a file's text."""
-    writes, paths = not _WRITING.isdisjoint(name_words(call.name)), set(call_paths(call))
+    # Jev is not shown which notebook was edited.
+    paths = set(call_paths(call)) - {str(arguments_of(call).get("notebook_path"))}
 
     def shown(name: str, value: Any) -> Any:
         text = value if isinstance(value, str) else as_json(value)
         if text in paths or not isinstance(value, str | list | dict):
             return value
-        if writes or not _CONTENT.isdisjoint(name_words(name)):
+        if holds_content(call.name, name):
             return f"[{len(text)} chars]"
         if isinstance(value, dict):
             return {key: shown(key, item) for key, item in value.items()}

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from jev_tidy.jev.inquiry import Inquiry, Subject
 from jev_tidy.jev.redaction import MARK, MAX_DEPTH, TOO_DEEP
@@ -28,29 +29,36 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 class Size(NamedTuple):
     """What something takes of each of a route's limits."""
 
-    state_tokens: int
-    request_tokens: int
-    questions: int
-    body_bytes: int
+    state_tokens: int = 0
+    request_tokens: int = 0
+    questions: int = 0
+    body_bytes: int = 0
+    longest_question_tokens: int = 0
+    """It counts against the limit on the state."""
 
     def plus(self, other: "Size", times: int = 1) -> "Size":
-        return Size(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
+        total = Size(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
+        return total._replace(longest_question_tokens=max(self.longest_question_tokens, other.longest_question_tokens))
 
     def within(self, room: "Size") -> bool:
-        return all(mine <= theirs for mine, theirs in zip(self, room, strict=True))
+        return (
+            self.state_tokens + self.longest_question_tokens <= room.state_tokens
+            and self.request_tokens <= room.request_tokens
+            and self.questions <= room.questions
+            and self.body_bytes <= room.body_bytes
+        )
 
     def halved(self) -> "Size":
         return Size(self.state_tokens // 2, self.request_tokens // 2, self.questions, self.body_bytes // 2)
 
 
-class Item(msgspec.Struct, frozen=True):
+class SentSubject(msgspec.Struct, frozen=True):
     """A subject as it is sent. `key` names its evidence in the state."""
 
     key: str
     subject: Subject
     questions: dict[str, Any]
     size: Size
-    longest_question_tokens: int
 
 
 class Batch(msgspec.Struct, frozen=True):
@@ -58,18 +66,20 @@ class Batch(msgspec.Struct, frozen=True):
 
     state: dict[str, Any]
     lean_state: dict[str, Any]
-    items: tuple[Item, ...]
+    items: tuple[SentSubject, ...] = ()
+    halvings: int = 0
+    """How often it was found too large on the way here."""
 
     def body(self, model: str) -> bytes:
         state = {**self.state, "candidates": {item.key: item.subject.evidence for item in self.items}}
         questions = {name: question for item in self.items for name, question in item.questions.items()}
         return msgspec.json.encode({"model": model, "state": state, "questions": questions})
 
-    def holding(self, items: Sequence[Item]) -> "Batch":
-        return Batch(self.state, self.lean_state, tuple(items))
+    def holding(self, items: Sequence[SentSubject]) -> "Batch":
+        return replace(self, items=tuple(items))
 
     def lean(self) -> "Batch":
-        return Batch(self.lean_state, self.lean_state, self.items)
+        return replace(self, state=self.lean_state)
 
     def split(self, ways: int) -> list["Batch"]:
         count = len(self.items)
@@ -78,7 +88,7 @@ class Batch(msgspec.Struct, frozen=True):
 
 
 def pack(inquiry: Inquiry, limits: Limits, key: str | None = None) -> Iterator[Batch]:
-    """As few requests as keep the subjects in order, made one at a time. `key` is taken out of every string."""
+    """Yields as few requests as keep the subjects in order. `key` is taken out of every string."""
     room = Size(
         min(limits.state_tokens, inquiry.max_state_tokens or limits.state_tokens) - _OVERHEAD_TOKENS,
         min(limits.request_tokens, inquiry.max_request_tokens or limits.request_tokens) - _OVERHEAD_TOKENS,
@@ -92,49 +102,51 @@ def pack(inquiry: Inquiry, limits: Limits, key: str | None = None) -> Iterator[B
     # The state is paid for in every request, so it gets half of one at most.
     lean = _shortened_state(map_strings(inquiry.lean_state, clean), room.halved()) or {}
     state = map_strings(inquiry.state, clean)
-    empty = Batch(state if _size(state).within(room.halved()) else lean, lean, ())
-    free, lean_free = room.plus(_size(empty.state), -1), room.plus(_size(lean), -1)
+    empty = Batch(state if _size(state).within(room.halved()) else lean, lean)
+    free = room.plus(_size(empty.state), -1)
+    lean_free = room.plus(_size(lean), -1)
 
-    items: list[Item] = []
-    used, longest = Size(0, 0, 0, 0), 0
+    items: list[SentSubject] = []
+    used = Size()
     for number, subject in enumerate(inquiry.subjects):
         if not subject.questions:
             continue
-        label, evidence = clean(subject.label), map_strings(subject.evidence, clean)
-        questions = tuple(type(asked)(*map(clean, msgspec.structs.astuple(asked))) for asked in subject.questions)
-        whole = make_item(f"c{number}", Subject(subject.id, label, evidence, questions, subject.whole))
+        evidence = map_strings(subject.evidence, clean)
+        questions = tuple(type(asked)(*map(clean, astuple(asked))) for asked in subject.questions)
+        whole = make_item(f"c{number}", Subject(subject.id, clean(subject.label), evidence, questions, subject.whole))
         item = _fitted(whole, free)
         if item is None:
             if item := _fitted(whole, lean_free):
                 yield empty.lean().holding([item])
             continue
-        if not _fits(used.plus(item.size), max(longest, item.longest_question_tokens), free):
+        if not used.plus(item.size).within(free):
             yield empty.holding(items)
-            items, used, longest = [], Size(0, 0, 0, 0), 0
+            items = []
+            used = Size()
         items.append(item)
-        used, longest = used.plus(item.size), max(longest, item.longest_question_tokens)
+        used = used.plus(item.size)
     if items:
         yield empty.holding(items)
 
 
 def smaller(batch: Batch) -> list[Batch]:
-    """What to send in place of a request that was too large after all: its larger part is halved, if it can be."""
+    """Returns what to send in place of a request that was too large: its larger part is halved, if it can be."""
     state_size = _size(batch.state)
     if state_size.request_tokens > sum(item.size.request_tokens for item in batch.items):
         if batch.state != batch.lean_state:
             return [batch.lean()]
         if state := _shortened_state(batch.state, state_size.halved()):
-            return [Batch(state, state, batch.items)]
+            return [replace(batch, state=state, lean_state=state)]
     if len(batch.items) > 1:
         return batch.split(2)
     (item,) = batch.items
     half = item.size.plus(_size(item.subject.evidence).halved(), -1)
-    if shorter := _fitted(item, half._replace(state_tokens=half.state_tokens + item.longest_question_tokens)):
+    if shorter := _fitted(item, half._replace(state_tokens=half.state_tokens + half.longest_question_tokens)):
         return [batch.holding([shorter])]
     return [batch.lean()] if batch.state != batch.lean_state else []
 
 
-def make_item(key: str, subject: Subject) -> Item:
+def make_item(key: str, subject: Subject) -> SentSubject:
     """Jev never sees a question's id, and is weak at following references, so the words name the evidence outright."""
     path = f"`candidates.{key}"
     questions = {
@@ -145,15 +157,11 @@ def make_item(key: str, subject: Subject) -> Item:
         }
         for number, question in enumerate(subject.questions)
     }
-    shown = _size({key: subject.evidence})
-    asked = [_size({name: question}) for name, question in questions.items()]
-    size = Size(
-        shown.state_tokens,
-        shown.request_tokens + sum(one.request_tokens for one in asked),
-        len(asked),
-        shown.body_bytes + sum(one.body_bytes for one in asked),
-    )
-    return Item(key, subject, questions, size, max(one.request_tokens for one in asked))
+    size = _size({key: subject.evidence})
+    for name, question in questions.items():
+        asked = _size({name: question})
+        size = size.plus(asked._replace(state_tokens=0, questions=1, longest_question_tokens=asked.state_tokens))
+    return SentSubject(key, subject, questions, size)
 
 
 def without_key(text: str, key: str | None) -> str:
@@ -161,7 +169,7 @@ def without_key(text: str, key: str | None) -> str:
 
 
 def map_strings(value: Any, change: Callable[[str], str], depth_left: int = MAX_DEPTH) -> Any:
-    """A copy of a JSON value with every string changed, names too."""
+    """Returns a copy of a JSON value with every string changed, names too."""
     if isinstance(value, str):
         return change(value)
     if not isinstance(value, dict | list | tuple):
@@ -179,19 +187,15 @@ def _size(value: Any) -> Size:
     return Size(tokens, tokens, 0, len(encoded))
 
 
-def _fits(size: Size, longest_question_tokens: int, room: Size) -> bool:
-    return size.within(room) and size.state_tokens + longest_question_tokens <= room.state_tokens
-
-
-def _fitted(item: Item, room: Size) -> Item | None:
-    if _fits(item.size, item.longest_question_tokens, room):
+def _fitted(item: SentSubject, room: Size) -> SentSubject | None:
+    if item.size.within(room):
         return item
     if item.subject.whole:
         return None
     for chars in _lengths(room):
         label, evidence = _shortened(item.subject.label, chars), _shortened(item.subject.evidence, chars)
-        item = make_item(item.key, msgspec.structs.replace(item.subject, label=label, evidence=evidence))
-        if _fits(item.size, item.longest_question_tokens, room):
+        item = make_item(item.key, replace(item.subject, label=label, evidence=evidence))
+        if item.size.within(room):
             return item
     return None
 
@@ -202,7 +206,7 @@ def _shortened_state(state: dict[str, Any], room: Size) -> dict[str, Any] | None
 
 
 def _lengths(room: Size) -> Iterator[int]:
-    """Falling caps on the length of a string, from the most that could fit."""
+    """Yields falling caps on the length of a string, from the most that could fit."""
     chars = min(4 * room.state_tokens, room.body_bytes)
     while chars >= _SHORTEST_CHARS:
         yield chars
@@ -222,12 +226,9 @@ def _shortened(value: Any, chars: int) -> Any:
     return value
 
 
-def _table(classes: dict[str, str], other: str) -> bytes:
-    known = {ord(member): name for name, members in classes.items() for member in members}
-    return "".join(known.get(byte, other if byte < 128 else "^") for byte in range(256)).encode()
-
-
-_CLASSES = _table({"a": string.ascii_lowercase, "A": string.ascii_uppercase, "0": string.digits, " ": " "}, ".")
+_ALPHANUMERIC = bytes.maketrans((string.ascii_letters + string.digits).encode(), b"a" * 26 + b"A" * 26 + b"0" * 10)
+_CLASSES = re.sub(rb"[^aA0 ]", b".", _ALPHANUMERIC[:128]).ljust(256, b"^")
+"""It turns each byte into the sign of its class."""
 
 # Reported characters a token: English 3.9, TypeScript 3.5, JSON 2.2, Chinese and Japanese 1.0. A token ends where
 # the class of character changes, which is what makes hex and base64 dense. "^" is one byte of a non-ASCII character.

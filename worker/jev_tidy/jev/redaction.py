@@ -19,6 +19,7 @@ TOO_DEEP = "[nested too deeply]"
 _GLANCE_CHARS = 200
 """A value is judged by its start."""
 _PATHS = ("path", "file_path", "cwd")
+"""Values under these names are masked less. To add the other paths of actions.py would let more out."""
 
 # Jev needs only the gist, so it gets nothing of a paragraph after a cue.
 _CUE = (
@@ -194,13 +195,17 @@ def _named_values(text: str) -> Iterator[Span]:
         if at < done or not glance:
             continue
         value = glance[glance.lastindex or 0]
-        # After NAME= or a flag, a shell takes even `my_secret` or `a.b` literally.
-        in_shell = named["flag"] or (name.isupper() and named["joint"] == "=")
-        is_code = glance["bare"] and not in_shell and (_CODE.match(value) or value == name)
-        if is_code or not is_secret(name, value):
+        if (glance["bare"] and _is_code(named, value)) or not is_secret(name, value):
             continue
         whole = _VALUE.match(text, at) or glance
         start, done = whole.span(whole.lastindex or 0)
         if whole["bare"] and named["joint"] == ": " and (rest := _REST_OF_PHRASE.match(text, done)):
             done = rest.end()
         yield start, done
+
+
+def _is_code(named: re.Match[str], unquoted: str) -> bool:
+    """After NAME= or a flag, a shell takes even `my_secret` or `a.b` literally."""
+    if named["flag"] or (named["name"].isupper() and named["joint"] == "="):
+        return False
+    return unquoted == named["name"] or bool(_CODE.match(unquoted))

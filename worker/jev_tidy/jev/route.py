@@ -110,41 +110,52 @@ def resolve_route(
     proxy: bool = False,
     model_variable: str | None = None,
 ) -> Route | None:
-    """None if Jev is not configured. Raises Misconfigured."""
+    """Returns None if Jev is not configured. Raises Misconfigured."""
     env = {name: value.strip() for name, value in env.items() if value.strip()}
-    base, base_source = (base_url or "").strip(), "the base URL setting"
-    if route == "typesafe" and not base:
-        base, base_source = env.get("TYPESAFE_BASE_URL", ""), "TYPESAFE_BASE_URL"
-
-    if "://" in route:
-        found = _LOCAL
-        base, base_source = route.strip().rstrip("/").removesuffix(_PATH).removesuffix("/v1"), "the route setting"
-    elif route not in _HOSTED:
-        raise Misconfigured(f"the route setting must be {', '.join(_HOSTED)} or the http(s) URL of a local server")
-    elif proxy and route == "typesafe" and not base:
-        found = _COMCHATX
-    elif keyed := _with_key(_HOSTED[route], env):
-        found = keyed
-    elif proxy and route == "typesafe":
-        found = _COMCHATX  # At another address, it still puts the real key in.
-    else:
+    base, base_source = _base(env, route, base_url or "")
+    if not (found := _service(env, route, bool(base), proxy)):
         return None
-
     # The gateways have their own names for the models.
     sdk_model = env.get("TYPESAFE_DEFAULT_MODEL") if route == "typesafe" or found is _LOCAL else None
-    model = env.get(model_variable or "") or (model or "").strip() or sdk_model or found.model
-    if not _is_token(model):
-        raise Misconfigured("the name of Jev's model must be printable ASCII without spaces")
+    model = _first_model(env.get(model_variable or ""), model, sdk_model, found.model)
     url = _checked_base(base or found.url, base_source) + _PATH
-    if found is not _LOCAL and found is not _COMCHATX:
+    if found.name in _HOSTED:
         # The user's setting comes first, and the SDK's two variables go together.
         is_settled = bool(base_url or (base and found.key_source == _HOSTED[route].key_source))
         url, headers = _as_in_pi(env, url, found.url, is_settled)
         found = replace(found, headers=headers)
         if listed := _listed_price(env, model):
             return replace(found, url=url, model=model, price=listed, is_price_listed=True)
-    price = 0 if model.endswith("-free") else found.price
-    return replace(found, url=url, model=model, price=price and price_of(model, price))
+    is_free = model.endswith("-free") or not found.price
+    return replace(found, url=url, model=model, price=0 if is_free else price_of(model, found.price))
+
+
+def _base(env: Mapping[str, str], route: str, base_url: str) -> tuple[str, str]:
+    """Returns the address that the user gave, which may be empty, and where they gave it."""
+    if "://" in route:
+        return route.strip().rstrip("/").removesuffix(_PATH).removesuffix(_VERSION), "the route setting"
+    if route == "typesafe" and not base_url.strip():
+        return env.get("TYPESAFE_BASE_URL", ""), "TYPESAFE_BASE_URL"
+    return base_url.strip(), "the base URL setting"
+
+
+def _service(env: Mapping[str, str], route: str, has_base: bool, proxy: bool) -> Route | None:
+    """Returns who is asked, with the key, or None for want of a key."""
+    if "://" in route:
+        return _LOCAL
+    if route not in _HOSTED:
+        raise Misconfigured(f"the route setting must be {', '.join(_HOSTED)} or the http(s) URL of a local server")
+    if proxy and route == "typesafe":
+        # At another address, the proxy still puts the real key in.
+        return (has_base and _with_key(_HOSTED[route], env)) or _COMCHATX
+    return _with_key(_HOSTED[route], env)
+
+
+def _first_model(*names: str | None) -> str:
+    model = next(name.strip() for name in names if name and name.strip())
+    if not _is_token(model):
+        raise Misconfigured("the name of Jev's model must be printable ASCII without spaces")
+    return model
 
 
 def _listed_price(env: Mapping[str, str], model: str) -> float:
@@ -156,9 +167,10 @@ def _listed_price(env: Mapping[str, str], model: str) -> float:
 
 
 def price_of(model: object, otherwise: float) -> float:
-    """By the version in a model's name. An alias has none."""
-    version = re.search(r"jev-(\d{1,4})\.(\d{1,4})", str(model))
-    return otherwise if not version else 0.021 if (int(version[1]), int(version[2])) >= (1, 16) else Route.price
+    """Returns the price of the version in a model's name. An alias names none."""
+    if not (version := re.search(r"jev-(\d{1,4})\.(\d{1,4})", str(model))):
+        return otherwise
+    return 0.021 if (int(version[1]), int(version[2])) >= (1, 16) else Route.price
 
 
 def _as_in_pi(
@@ -186,12 +198,10 @@ def provider_headers(env: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
 
 
 def _with_key(route: Route, env: Mapping[str, str]) -> Route | None:
-    if key := env.get(KEY_VARIABLE):
-        source = env.get(KEY_SOURCE_VARIABLE, KEY_VARIABLE)
-    elif key := env.get(route.key_source):
-        source = route.key_source
-    else:
+    key = env.get(KEY_VARIABLE) or env.get(route.key_source)
+    if not key:
         return None
+    source = env.get(KEY_SOURCE_VARIABLE, KEY_VARIABLE) if KEY_VARIABLE in env else route.key_source
     if not _is_token(key):
         raise Misconfigured(f"the key from {source} must be printable ASCII without spaces; copy it again")
     return replace(route, key=key, key_source=source)

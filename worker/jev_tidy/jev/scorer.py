@@ -47,7 +47,8 @@ class Scorer:
 
     def covers(self, job: Job, coming_tokens: int = 0) -> bool:
         """Whether a pass can go by the scores in hand and still reach its target, after `coming_tokens` more."""
-        missing, spare_tokens = self._missing(job).values(), preset_of(job.options).may_lack_tokens(job, coming_tokens)
+        missing = self._missing(job).values()
+        spare_tokens = preset_of(job.options).may_lack_tokens(job, coming_tokens)
         return not missing or sum(candidate.tokens for candidate in missing) <= spare_tokens
 
     async def score_ahead(self, job: Job) -> None:
@@ -94,15 +95,20 @@ class Scorer:
                 self.unanswered = job if _can_do_without(job) else None
                 raise PassFailed(self._why_overdue(list(sent), deadline_s))
         except PassFailed as error:
-            self._failures, self._cause = max(self._failures + 1, 2 if error.lasting else 1), str(error)
+            self._failures = max(self._failures + 1, 2 if error.lasting else 1)
+            self._cause = str(error)
             pause_s = min(_LONGEST_PAUSE_S, _FIRST_PAUSE_S * 2 ** (self._failures - 1))
             self._paused_until = anyio.current_time() + pause_s
             raise
-        self._failures, self._paused_until, self.unanswered = 0, -math.inf, None
+        self._failures = 0
+        self._paused_until = -math.inf
+        self.unanswered = None
 
     async def _ask(self, job: Job, sent: MutableSequence[Exchange]) -> None:
         """What was paid for outlasts a failure."""
-        missing, exchanges, scores = self._missing(job), list[Exchange](), Scores()
+        missing = self._missing(job)
+        exchanges: list[Exchange] = []
+        scores: Scores = {}
         rest = replace(job, candidates=list(missing.values()))
         inquiry = await computed(rest, partial(inquiry_for, key=self.client.route.key))
         try:
