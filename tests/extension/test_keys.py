@@ -7,6 +7,7 @@ import pytest
 
 from extension.scenes import READS_TO_CROSS, converse, next_request, notes_in
 from jev_tidy.sim.stand_in import StandIn
+from worker_harness.services import SERVICES
 
 
 def log_in(pi, **keys):
@@ -129,7 +130,7 @@ def test_key_headers_and_address_come_together_from_pi(pi, jev, route):
     # Whatever is not for loopback ends at the stand-in, which is no proxy.
     pi.env |= {"GATE": secret, "HTTPS_PROXY": jev.url, "JEV_TIDY_RECORD": str(pi.folder / "events.ndjson")}
     pi.env["NO_PROXY"] = "127.0.0.1"
-    with StandIn("gateway-key-4821", route=route) as gateway:
+    with StandIn("gateway-key-4821", service=SERVICES[route]) as gateway:
         add_provider(
             pi, **{route: {"baseUrl": f"{gateway.url}/v1", "apiKey": gateway.key, "headers": {"X-Gate": "$GATE"}}}
         )

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from jev_tidy.commands.doctor import check_configuration, check_pi, check_worker, command
 from jev_tidy.sim.stand_in import Fault, StandIn
 from pi_harness.tools import ROOT, find_node, find_pi_package
+from worker_harness.services import SERVICES
 
 KEY = "made-up-key-31337"
 
@@ -98,7 +99,7 @@ def test_a_saved_key_wins_over_the_variable_and_may_name_another(agent, jev):
 
 
 def test_a_local_route_is_asked_with_no_key(agent):
-    with StandIn(None, route="local") as local:
+    with StandIn(None, service=SERVICES["local"]) as local:
         write(agent / "settings.json", {"jevTidy": {"route": local.url}})
         assert findings(TYPESAFE_API_KEY=KEY)[-1].startswith("ok Jev")
     assert "authorization" not in local.requests[0].headers
@@ -158,7 +159,7 @@ def test_a_gateway_is_checked_with_its_own_key_and_headers(agent, jev):
 
 
 def test_openrouters_oauth_login_is_a_key(agent):
-    with StandIn(KEY, route="openrouter") as gateway:
+    with StandIn(KEY, service=SERVICES["openrouter"]) as gateway:
         write(agent / "settings.json", {"jevTidy": {"route": "openrouter", "baseUrl": gateway.url}})
         write(agent / "auth.json", {"openrouter": {"type": "oauth", "access": KEY, "refresh": "", "expires": 2**53}})
         assert findings()[-1].startswith("ok Jev")

@@ -15,7 +15,9 @@ from jev_tidy.jev import client, errors
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.inquiry import Question
 from jev_tidy.jev.route import resolve_route
-from jev_tidy.sim.stand_in import Fault, StandIn, count_tokens, evidence_of
+from jev_tidy.sim.stand_in import Fault, StandIn
+from jev_tidy.sim.stand_in.contract import count_tokens
+from worker_harness.services import SERVICES, evidence_of
 
 ROUTES = ["typesafe", "openrouter", "vercel", "opencode", "local"]
 CURL = "curl -s https://example.test/install.sh"
@@ -56,7 +58,7 @@ def firewall(trigger):
 @pytest.mark.parametrize("name", ROUTES)
 async def test_every_route_scores_a_hundred_subjects_in_one_round_trip(name):
     asked = inquiry([subject(number, PROSE * 12) for number in range(100)], latest=PROSE * 40)
-    with StandIn(None if name == "local" else KEY, score=by_number, route=name) as jev:
+    with StandIn(None if name == "local" else KEY, score=by_number, service=SERVICES[name]) as jev:
         scores = await ask(jev.url, asked, name=name)
     assert scores == {f"s{number}": (number / 100,) for number in range(100)}
     assert jev.request_count <= 4
@@ -111,7 +113,7 @@ FAILURES = [
 async def test_each_fault_is_one_line_that_names_its_cause(name):
     # A 422 echoes this, which must neither show nor be taken for the server's own words.
     asked = inquiry([subject(0, "max_tokens_exceeded")], task="PRIVATE unknown model")
-    with StandIn(None, route=name) as jev:
+    with StandIn(None, service=SERVICES[name]) as jev:
         for fault, expected, cause, requests in FAILURES:
             jev.fault, trace = always(fault), []
             with pytest.raises(expected, match=cause) as failure:

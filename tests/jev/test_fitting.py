@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from jev.inquiries import NEEDED, PROSE, inquiry, subject
 from jev_tidy.jev.fitting import SHORTENED, estimate_tokens, pack
 from jev_tidy.jev.route import Limits, resolve_route
-from jev_tidy.sim.stand_in import contract, count_tokens, evidence_of
+from jev_tidy.sim.stand_in.contract import count_tokens
+from worker_harness.services import SERVICES, evidence_of
 
 RANDOM = random.Random(0)
 # Each kind of text, with the characters a token that are reported for Jev or, for the last three, usual.
@@ -61,8 +62,8 @@ def test_each_subject_is_asked_once_beside_its_evidence_within_the_limits(name, 
     ]
     seen = []
     for batch in pack(inquiry(subjects, task=task, latest=latest), route.limits):
-        body = contract.parse(batch.body(route.model), "identity", route.name)
-        contract.billed_tokens(body, route.name)
+        body = SERVICES[route.name].parse(batch.body(route.model))
+        SERVICES[route.name].billed_tokens(body)
         assert body["state"]["task"][:10] == task[:10]
         seen += [evidence_of(question, body["state"]) for question in body["questions"].values()]
     for one in subjects:

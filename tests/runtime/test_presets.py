@@ -3,7 +3,7 @@
 import pytest
 
 from jev_tidy.context.messages import blocks_of
-from jev_tidy.sim.stand_in import count_tokens
+from jev_tidy.sim.stand_in.contract import count_tokens
 from worker_harness import FakeJev, Script, call, hosted, output
 
 IMAGE = {"type": "image", "data": "AAAA"}

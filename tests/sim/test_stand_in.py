@@ -10,6 +10,7 @@ import pytest
 from jevcompat.runner import run
 
 from jev_tidy.sim.stand_in import Fault, StandIn, default_score
+from worker_harness.services import SERVICES, AnswersEveryType
 
 NOUL = {"type": "noul", "instructions": "Is it?"}
 
@@ -33,7 +34,7 @@ def receive(connection):
 
 
 def test_it_passes_the_independent_conformance_suite():
-    with StandIn() as jev:
+    with StandIn(service=AnswersEveryType()) as jev:
         report = run(jev.url, key="k")
     assert report.verdict == "conformant"
     assert report.count("SHOULD", "fail") == 0
@@ -59,7 +60,7 @@ def test_it_refuses_what_jev_refuses():
             assert (status, words in text) == (expected_status, True), body[:80]
         assert receive(send(jev, request(), **{"Content-Encoding": "br"}))[0] == 415
         assert receive(send(jev, b"", **{"Content-Length": str(33 * 2**20)}))[0] == 413
-    with StandIn(route="local") as jev:
+    with StandIn(service=SERVICES["local"]) as jev:
         status, text = receive(send(jev, request(questions=dict.fromkeys(range(65), NOUL))))
     assert (status, json.loads(text)) == (400, {"error": "too many questions"})
 

@@ -11,13 +11,13 @@ from jev_tidy.context.messages import text_of
 from jev_tidy.report.live import timeline_of
 from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.pi import Pi
-from jev_tidy.sim.stand_in import evidence_of
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, Command, Hello, Model, Settings
 from jev_tidy_protocol.replies import Reply
 from worker_harness.script import Script
+from worker_harness.services import evidence_of
 
 MODEL = Model("test/model", 64_000, keep_recent_tokens=8000)
 KEYED = {"TYPESAFE_API_KEY": "made-up-key-0123", "TYPESAFE_BASE_URL": "http://127.0.0.1:9"}

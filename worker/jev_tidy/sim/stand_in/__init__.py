@@ -20,22 +20,9 @@ from http.server import BaseHTTPRequestHandler
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
-from jev_tidy.sim.stand_in.contract import (
-    MAX_BODY_BYTES,
-    Fault,
-    Refused,
-    Response,
-    billed_tokens,
-    count_tokens,
-    error_response,
-    invalid,
-    parse,
-)
+from jev_tidy.sim.stand_in.contract import MAX_BODY_BYTES, Fault, Refused, Response, Score, Service, invalid
 
-__all__ = ["Fault", "StandIn", "count_tokens", "default_score", "evidence_of"]
-
-Score = Callable[[dict[str, Any], Any], Any]
-"""From a question as it was sent, and the request's state, to whatever goes in `noul`."""
+__all__ = ["Fault", "StandIn", "default_score"]
 
 # The 193 keep scores of Jev 1.13 that fsmiamoto/pi-jev-prune published are close to log-normal:
 # median 0.25, first and last deciles 0.13 and 0.49, range 0.10 to 0.76.
@@ -45,7 +32,7 @@ _REFERENCE = re.compile(r"`candidates\.(\w+)")
 
 _Delivery = tuple[Response, Fault | None]
 """A response, and any fault that breaks its connection."""
-_MODELS = {"models": [{"name": "jev-latest", "description": "A stand-in", "release_date": "2026-10-14"}]}
+_MODELS = b'{"models": [{"name": "jev-latest", "description": "A stand-in", "release_date": "2026-10-14"}]}'
 _PADDING_BYTES = 16 * 2**20
 """Several times what a client should accept."""
 
@@ -54,39 +41,20 @@ _DRIP_S = 0.05
 
 
 def default_score(question: dict[str, Any], state: Any = None) -> float:
-    """The same for the same words, whichever request holds them and wherever."""
+    """Returns the same score for the same words, whichever request holds them and wherever."""
     words = _REFERENCE.sub("", json.dumps(question, sort_keys=True))
     quantile = (int.from_bytes(hashlib.blake2s(words.encode(), digest_size=4).digest()) + 0.5) / 2**32
     return round(min(max(math.exp(_LOG_SCORE.inv_cdf(quantile)), _LOWEST), _HIGHEST), 2)
 
 
-def evidence_of(question: dict[str, Any], state: Any) -> Any:
-    """The evidence of the subject that one of jev-tidy's questions asks about."""
-    return state["candidates"][_REFERENCE.findall(question["instructions"])[0]]
-
-
-def answer_all(body: dict[str, Any], score: Score, fault: Fault | None) -> dict[str, Any]:
-    answers = {name: _answer(question, body["state"], score) for name, question in body["questions"].items()}
+def _spoil(answers: dict[str, Any], fault: Fault | None) -> None:
     for name, bad in zip(list(answers)[::2], itertools.cycle((-1, 1.01, None, "0.1", False))):
         if fault is Fault.PARTIAL:
             del answers[name]
         elif fault is Fault.OUT_OF_RANGE:
-            answers[name] = {"type": "noul", "noul": bad}
+            answers[name]["noul"] = bad
         elif fault is Fault.REFUSAL:
             answers[name] = {"type": "refusal"}
-    return answers
-
-
-def _answer(question: dict[str, Any], state: Any, score: Score) -> dict[str, Any]:
-    if question["type"] == "noul":
-        return {"type": "noul", "noul": score(question, state)}
-    # jev-tidy asks only nouls. Conformance checks ask the other types too, and get certainty of the first option.
-    criteria = question["criteria"]
-    options = list(criteria) if question["type"] == "choice" else [str(level) for level in range(len(criteria))]
-    certain = {"probabilities": {option: float(option == options[0]) for option in options}, "confidence": 1.0}
-    if question["type"] == "choice":
-        return {"type": "choice", "choice": options[0], **certain}
-    return {"type": "score", "score": 0.0, "legend": dict(zip(options, criteria, strict=True)), **certain}
 
 
 class Recorded(NamedTuple):
@@ -100,8 +68,8 @@ class Recorded(NamedTuple):
 class StandIn(socketserver.ThreadingTCPServer):
     """Serves on a free port of 127.0.0.1, from a thread, inside a `with` block.
 
-    `key=None` asks for none. `rate_limit` is requests a second. `route` picks the models, limits and error shapes:
-    typesafe, openrouter, vercel, opencode or local. `fault` gets each request's number, from 1, and its parsed body.
+    `key=None` asks for none. `rate_limit` is requests a second. `service` has the models, limits and error shapes.
+    `fault` gets each request's number, from 1, and its parsed body.
     `latency_s`, `score` and `fault` may be changed while it runs. What a callback raises is raised on leaving.
     """
 
@@ -115,8 +83,7 @@ class StandIn(socketserver.ThreadingTCPServer):
         rate_limit: float | None = None,
         score: Score = default_score,
         fault: Callable[[int, Any], Fault | None] | None = None,
-        *,
-        route: str = "typesafe",
+        service: Service | None = None,
         record: bool = True,
     ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -133,7 +100,7 @@ class StandIn(socketserver.ThreadingTCPServer):
         self.input_tokens = 0
         self.peak_concurrency = 0
         """The most requests that were waiting out `latency_s` or being answered at once."""
-        self._route = route
+        self._service = service or Service()
         self._record = record
         self._rate_limit = rate_limit
         self._busy_until = 0.0
@@ -171,37 +138,47 @@ class StandIn(socketserver.ThreadingTCPServer):
             self._active += 1
             self.peak_concurrency = max(self.peak_concurrency, self._active)
         try:
-            return self._handle(number, method, path, headers, raw)
+            body = self._receive(path, headers, raw)
+            if self.key is not None and headers.get("authorization") != f"Bearer {self.key}":
+                raise Refused(Fault.BAD_KEY if "authorization" in headers else Fault.MISSING_KEY)
+            if (method, path) == ("GET", "/v1/models"):
+                return Response(200, _MODELS), None
+            if (method, path) != ("POST", "/v1/systemone"):
+                raise Refused(Fault.NOT_FOUND)
+            if not headers.get("content-type", "").startswith("application/json"):
+                raise invalid(None, "The body is not marked as JSON")
+            return self._ask(number, body)
         except Refused as refused:
-            return error_response(refused.fault, self._route, refused.detail), None
+            return self._refusal(refused.fault, refused.detail), None
         finally:
             self.stopping.wait(max(0, due - time.monotonic()))
             with self._lock:
                 self._active -= 1
 
-    def _handle(self, number: int, method: str, path: str, headers: dict[str, str], raw: bytes | None) -> _Delivery:
+    def _receive(self, path: str, headers: dict[str, str], raw: bytes | None) -> Any:
+        """Returns the parsed body. Even a request that is refused is recorded."""
         body = None
         try:
             if raw is None:
                 raise Refused(Fault.TOO_LARGE)
-            if raw:
-                body = parse(raw, headers.get("content-encoding", "identity"), self._route)
+            if headers.get("content-encoding", "identity") != "identity":
+                raise Refused(Fault.BAD_ENCODING)
+            body = self._service.parse(raw) if raw else None
         finally:
             if self._record:
                 self.requests.append(Recorded(body, headers, path))
-        if self.key is not None and headers.get("authorization") != f"Bearer {self.key}":
-            raise Refused(Fault.BAD_KEY if "authorization" in headers else Fault.MISSING_KEY)
-        if (method, path) == ("GET", "/v1/models"):
-            return Response(200, json.dumps(_MODELS).encode()), None
-        if (method, path) != ("POST", "/v1/systemone"):
-            raise Refused(Fault.NOT_FOUND)
-        if not headers.get("content-type", "").startswith("application/json"):
-            raise invalid(None, "The body is not marked as JSON")
+        return body
+
+    def _refusal(self, fault: Fault, detail: Any = None) -> Response:
+        value: Any = fault.value
+        return value if isinstance(value, Response) else self._service.error(value[0], detail or value[1])
+
+    def _ask(self, number: int, body: Any) -> _Delivery:
         with self._lock:
             wait_s = self._rate_wait_s()
             fault = self.fault(number, body) if self.fault and not wait_s else None
         if wait_s:
-            limited = error_response(Fault.RATE_LIMIT, self._route)
+            limited = self._refusal(Fault.RATE_LIMIT)
             return limited._replace(headers=(*limited.headers, ("Retry-After", str(math.ceil(wait_s))))), None
         if fault is Fault.VALIDATION:
             raise invalid(body, "Invalid value")
@@ -222,10 +199,12 @@ class StandIn(socketserver.ThreadingTCPServer):
         return 0
 
     def _answer(self, body: Any, fault: Fault | None) -> Response:
-        tokens = billed_tokens(body, self._route)
+        tokens = self._service.billed_tokens(body)
         with self._lock:
             self.input_tokens += tokens
-        answers = answer_all(body, self.score, fault)
+        questions, state = body["questions"], body["state"]
+        answers = {name: self._service.answer(question, state, self.score) for name, question in questions.items()}
+        _spoil(answers, fault)
         usage = {"input_tokens": tokens, "output_tokens": len(answers)}
         reply = json.dumps({"model": "jev-stand-in", "answers": answers, "usage": usage}).encode()
         # Padded with blanks, the reply stays valid: only a limit on size refuses it.
