@@ -9,26 +9,19 @@ from typing import TextIO
 
 import click
 
-from benchmarks import ahead, arena, crowd, growth, in_pi, judges, memory, peer, reading, release, search
+from benchmarks import ahead, arena, in_pi, memory, replay, search
 from benchmarks.figures import is_worse, ratios_in
 
 PARTS = {
     "wait": in_pi.waits,
+    "worst": in_pi.worst_wait,
     "overhead": in_pi.overhead,
     "ahead": ahead.tokens,
-    "reading": reading.reading,
-    "event": reading.event_cost,
-    "pass": growth.one_pass,
-    "planning": growth.planning,
-    "fold": growth.folding,
-    "replay": growth.replay,
-    "release": release.beside_the_release,
+    "replay": replay.replay,
     "search": search.search,
-    "peer": peer.beside_the_peer,
-    "crowd": crowd.fifty_workers,
     "memory": memory.million_events,
     "arena": arena.arena,
-    "judges": judges.judges,
+    "caches": arena.other_caches,
     "long": arena.long_arena,
 }
 

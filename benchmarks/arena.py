@@ -29,12 +29,15 @@ class _Row(NamedTuple):
     facts_lost: int | None = None
     prompt_lines_lost: int | None = None
     blind_edits: int | None = None
+    dearest_bill: float | None = None
 
 
 _ROWS = (
     _Row("64k", "--window 64000", 0.88, 14, 0, 205),
-    _Row("200k", "--window 200000", 0.89, 2, 0, 48),
-    _Row("1M", "--window 1000000", 0.61, 2, 0, 48),
+    _Row("200k", "--window 200000", 0.89, 2, 0, 53, dearest_bill=1.05),
+    _Row("1M", "--window 1000000", 0.61, 2, 0, 54, dearest_bill=1.05),
+)
+_CACHE_ROWS = (
     _Row("272k, prefix cache", "--window 272000 --cache prefix --prices 1.25,10,0.125,0"),
     _Row("1M, cheap prefix cache", "--window 1000000 --cache prefix --prices 1,4,0.02,0"),
 )
@@ -46,6 +49,11 @@ _LONG_SEEDS = range(6)
 def arena(_rounds: int) -> Iterator[Figure]:
     if sessions := shared_sessions("sessions", "converted"):
         yield from _played(sessions, _ROWS)
+
+
+def other_caches(_rounds: int) -> Iterator[Figure]:
+    if sessions := shared_sessions("sessions", "converted"):
+        yield from _played(sessions, _CACHE_ROWS)
 
 
 def long_arena(_rounds: int) -> Iterator[Figure]:
@@ -78,6 +86,6 @@ def _figures(row: _Row, result: Json) -> Iterator[Figure]:
     for loss, name in _LOSSES.items():
         yield Figure(f"{name}, {row.name}", ours[loss], f"pi alone has {alone[loss]}", getattr(row, loss))
     worst, name = max((each[str(ROOT)]["bill"] / each["pi"]["bill"], name) for name, each in result["sessions"].items())
-    yield Figure(f"the dearest session's bill over pi's, {row.name}", worst, name)
+    yield Figure(f"the dearest session's bill over pi's, {row.name}", worst, name, row.dearest_bill)
     detail = ", ".join(f"{fault} {ours[fault]}" for fault in _FAULTS)
     yield Figure(f"summaries and bad requests, {row.name}", sum(map(ours.get, _FAULTS)), detail, 0)

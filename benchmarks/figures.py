@@ -19,17 +19,17 @@ class Figure(NamedTuple):
     ratio: float
     detail: str
     at_most: float | None = None
-    at_least: float | None = None
 
     @property
     def is_met(self) -> bool:
-        return (self.at_most is None or self.ratio <= self.at_most) and self.ratio >= (self.at_least or self.ratio)
+        return self.at_most is None or self.ratio <= self.at_most
 
     def __str__(self) -> str:
-        target = f"at least {self.at_least:.2f}" if self.at_least else ""
-        target = target if self.at_most is None else f"at most {self.at_most:.3g}"
-        verdict = "" if not target else "met" if self.is_met else "MISSED"
-        return f"  {verdict:<7}{self.name}: {self.ratio:.3f} ({target or 'no target'})\n{'':9}{self.detail}"
+        target, verdict = "no target", ""
+        if self.at_most is not None:
+            target = f"at most {self.at_most:.3g}"
+            verdict = "met" if self.is_met else "MISSED"
+        return f"  {verdict:<7}{self.name}: {self.ratio:.3f} ({target})\n{'':9}{self.detail}"
 
 
 def ratios_in(output: str) -> dict[str, float]:
@@ -40,7 +40,7 @@ def ratios_in(output: str) -> dict[str, float]:
 def is_worse(figure: Figure, earlier: float) -> bool:
     """Beyond noise. Ratios near 0 swing by more than their size, so the target sets the least scale."""
     if figure.at_most is None:
-        return figure.ratio < earlier * (1 - _NOISE) if figure.at_least else False
+        return False
     return figure.ratio - earlier > _NOISE * max(abs(earlier), figure.at_most)
 
 

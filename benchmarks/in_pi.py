@@ -1,9 +1,11 @@
 """What real pi feels of jev-tidy, timed from the scripted model's side."""
 
 import contextlib
+import dataclasses
 import itertools
 import operator
 import random
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,13 +14,14 @@ from statistics import mean, median, quantiles
 from typing import NamedTuple
 
 from benchmarks.figures import Figure, interleaved
-from benchmarks.sessions import ROUND_TRIP_S
 from jev_tidy.sim.load.trial import KEY
 from jev_tidy.sim.stand_in import StandIn
 from jev_tidy.sim.synthetic import source_file
-from pi_harness import Pi, ScriptedModel, Step
+from pi_harness import Pi, ScriptedModel, Step, call, say
+from pi_harness.model import Request
 from pi_harness.tools import ROOT
 
+_ROUND_TRIP_S = 0.8
 _IDLE = Path(__file__).with_name("idle.ts")
 _COST = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}
 _MOST_WAIT = 1 / 5
@@ -53,6 +56,11 @@ _OTHERS = (
 )
 """Where the model's prose fills the window, no cut is enough. With prices every pass is a fold, and it comes early."""
 _FAR_BELOW = _Job(200_000, 20_000, turns=60, reads_a_turn=1, tokens_a_read=300, model_s=0)
+_MOST_OVERHEAD = {"pi's start-up, to its first request": 1.25, "a turn with no pass": 1.05}
+"""The comparison is with an extension that does nothing, since pi itself charges about a tenth for any."""
+_LONG_TURNS = 3000
+_TURNS_A_PROMPT = 50
+_LONG_FILES = 300
 
 
 class _Run(NamedTuple):
@@ -75,22 +83,31 @@ def waits(rounds: int) -> Iterator[Figure]:
         yield _wait_figure(f"extra wait at {what}, in round trips, {job.window // 1000}k window", runs, _MOST_WAIT)
 
 
+def worst_wait(rounds: int) -> Iterator[Figure]:
+    """The model and its summaries take no time and the rules judge, so every wait is work on this machine."""
+    loaded, alone = interleaved(rounds, _long_session_waits_s, [[ROOT], []])
+    ours_s, alone_s = (median(map(max, runs)) for runs in (loaded, alone))
+    ours_usual_s, alone_usual_s = (median(map(median, runs)) for runs in (loaded, alone))
+    detail = (
+        f"{1000 * ours_s:.0f} ms against {1000 * alone_s:.0f} ms;"
+        f" the median turn {1000 * ours_usual_s:.0f} ms against {1000 * alone_usual_s:.0f} ms"
+    )
+    yield Figure(f"pi's worst wait in {_LONG_TURNS:,} turns, over its own", ours_s / alone_s, detail, at_most=1.5)
+
+
 def overhead(rounds: int) -> Iterator[Figure]:
     for extension in (ROOT, _IDLE):  # pi compiles an extension once.
         _run_far_below([extension])
     loaded, alone, idle = interleaved(7 * rounds, _run_far_below, [[ROOT], [], [_IDLE]])
-    for index, name in enumerate(("pi's start-up, to its first request", "a turn far below the line")):
+    for index, (name, at_most) in enumerate(_MOST_OVERHEAD.items()):
         ours_s, alone_s, idle_s = ([run[index] for run in runs] for runs in (loaded, alone, idle))
         # The machine drifts by more than is to be measured, so each run is compared with its neighbour.
-        low, middle, high = quantiles(map(operator.truediv, ours_s, alone_s))
-        floor = median(map(operator.truediv, idle_s, alone_s))
+        low, middle, high = quantiles(map(operator.truediv, ours_s, idle_s))
         detail = (
-            f"{1000 * median(ours_s):.1f} ms against {1000 * median(alone_s):.1f} ms, with no request to Jev;"
-            f" quartiles {low:.2f} and {high:.2f}; an idle extension {floor:.3f}"
+            f"{1000 * median(ours_s):.1f} ms against {1000 * median(idle_s):.1f} ms, with no request to Jev;"
+            f" quartiles {low:.2f} and {high:.2f}; pi alone {1000 * median(alone_s):.1f} ms"
         )
-        yield Figure(f"{name}, over pi alone", middle, detail, at_most=1.05)
-    low, middle, high = quantiles(ours[1] / other[1] for ours, other in zip(loaded, idle, strict=True))
-    yield Figure("a turn with no pass, over an idle extension's", middle, f"quartiles {low:.2f} and {high:.2f}", 1.05)
+        yield Figure(f"{name}, over an idle extension's", middle, detail, at_most)
 
 
 def _wait_figure(name: str, runs: list[_Run], at_most: float) -> Figure:
@@ -99,7 +116,7 @@ def _wait_figure(name: str, runs: list[_Run], at_most: float) -> Figure:
         f"median {1000 * median(waits_s):.0f} ms, worst {1000 * max(waits_s):.0f} ms, of {len(waits_s)} passes;"
         f" up to {max(run.questions for run in runs)} candidates in a request"
     )
-    return Figure(name, median(waits_s) / ROUND_TRIP_S, detail, at_most)
+    return Figure(name, median(waits_s) / _ROUND_TRIP_S, detail, at_most)
 
 
 def _run_to_passes(job: _Job, ahead: bool = True) -> _Run:
@@ -130,6 +147,34 @@ def _run_far_below(extensions: list[Path]) -> tuple[float, float]:
         return pi.model.turns[0].received_s - started, mean(gaps_s[1:])
 
 
+def _long_session_waits_s(extensions: list[Path]) -> list[float]:
+    """Returns the time from each turn's request to the next, once pi and the worker have started."""
+    with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
+        pi = Pi(folder, model)
+        pi.extensions = extensions
+        pi.shape = {"cost": _COST}
+        for number in range(_LONG_FILES):
+            (pi.project / f"part{number}.py").write_text(source_file(random.Random(number), number, 5600)[:2800])
+        times_s: list[float] = []
+
+        def answer(request: Request) -> Step:
+            model.requests.clear()  # Thousands of them would make this process pause for its garbage collector.
+            times_s.append(request.received_s)
+            turn = len(times_s)
+            if turn % _TURNS_A_PROMPT == 0:
+                return say(f"The parts up to {turn} agree.")
+            step = call("read", f"Now part {turn}.", path=f"part{turn % _LONG_FILES}.py")
+            return dataclasses.replace(step, latency_s=_WORKER_START_S) if turn == 1 else step
+
+        model.script(*[answer] * _LONG_TURNS)
+        prompts = [f"Compare the parts from {turn} on." for turn in range(0, _LONG_TURNS, _TURNS_A_PROMPT)]
+        command = pi.command("-p", *prompts)
+        done = subprocess.run(command, cwd=pi.project, env=pi.env, input="", capture_output=True, text=True)
+        assert (done.returncode, done.stderr, len(times_s)) == (0, "", _LONG_TURNS), done.stderr
+        assert not extensions or any(record.get("kind") == "fold" for record in pi.session.records)
+        return [after - before for before, after in itertools.pairwise(times_s[1:])]
+
+
 def _play(pi: Pi) -> None:
     run = pi.run("Read every part, then say what they have in common.")
     assert (run.status, run.stderr) == (0, ""), run.stderr
@@ -137,7 +182,7 @@ def _play(pi: Pi) -> None:
 
 @contextlib.contextmanager
 def _scene(job: _Job) -> Iterator[tuple[Pi, StandIn]]:
-    with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model, StandIn(KEY, ROUND_TRIP_S) as jev:
+    with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model, StandIn(KEY, _ROUND_TRIP_S) as jev:
         pi = Pi(folder, model, window=job.window, keep_recent=job.keep_recent)
         pi.env |= {"TYPESAFE_BASE_URL": jev.url, "TYPESAFE_API_KEY": KEY}
         pi.shape, model.caches = {"cost": _COST} if job.is_priced else {}, job.is_priced

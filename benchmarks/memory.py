@@ -31,15 +31,10 @@ def million_events(_rounds: int) -> Iterator[Figure]:
         f" and {tally.summaries:,} summaries in one worker"
     )
     yield Figure("memory in the last tenth of a million events, over the second", late / early, detail, _FLAT)
-    yield memory_figure("over those events", tally.peak_memory_bytes, _SCENARIO.model.line)
-
-
-def memory_figure(when: str, peak_bytes: float, context_tokens: int) -> Figure:
-    context_mb = context_tokens * CHARS_PER_TOKEN / 1e6
-    detail = f"{peak_bytes / 1e6:.1f} MB, with a context of {context_mb:.1f} MB"
-    return Figure(
-        f"peak memory {when}, over 60 MB and three contexts", peak_bytes / 1e6 / (60 + 3 * context_mb), detail, 1
-    )
+    peak_mb = tally.peak_memory_bytes / 1e6
+    context_mb = _SCENARIO.model.line * CHARS_PER_TOKEN / 1e6
+    detail = f"{peak_mb:.1f} MB, with a context of {context_mb:.1f} MB"
+    yield Figure("peak memory, over 60 MB and three contexts", peak_mb / (60 + 3 * context_mb), detail, 1)
 
 
 async def _sampled() -> tuple[Tally, list[tuple[int, int]]]:
