@@ -83,7 +83,8 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         """
         if not (tokens := prompt_tokens(usage)):
             return self
-        read, output = usage.cache_read or 0, usage.output or 0
+        read = usage.cache_read or 0
+        output = usage.output or 0
         is_written = bool(usage.cache_write)
         prices = model.prices or FREE
         is_edited = freed_tokens != self.freed_tokens
@@ -133,7 +134,8 @@ class Bill(msgspec.Struct, frozen=True, gc=False):
         if model.compaction and tokens > max(model.line, kept + SUMMARY_TOKENS):
             bill = replace(bill, alone_summaries=self.alone_summaries + 1)
             bill = bill._after_alone_pays(request_usd(prices, tokens - kept, 0, SUMMARY_TOKENS, False))
-            tokens, read = kept + SUMMARY_TOKENS, 0
+            tokens = kept + SUMMARY_TOKENS
+            read = 0
         bill = bill._after_alone_pays(request_usd(prices, tokens, read, self.output_tokens, is_written))
         return replace(bill, alone_tokens=tokens)
 

@@ -13,7 +13,8 @@ def cut_point(slots: Sequence[Slot], keep_recent_tokens: int) -> int:
     openings = [at for at in range(start, len(slots)) if slots[at].role in _OPENING_ROLES]
     if not openings:
         return start
-    cut, kept_tokens = openings[0], 0
+    cut = openings[0]
+    kept_tokens = 0
     for position in reversed(range(start, len(slots))):
         kept_tokens += slots[position].tokens
         if slots[position].tokens and kept_tokens >= keep_recent_tokens:

@@ -100,7 +100,8 @@ class Ledger:
 
     def meter(self, slot: Slot, model: Model) -> None:
         """Counts what an entry cost. The present `model` serves only until the session names the one of the time."""
-        entry, message = slot.entry, slot.original
+        entry = slot.entry
+        message = slot.original
         model = self._billed_model or model
         now = time_of(entry.timestamp)
         if entry.type == "compaction":
@@ -171,7 +172,8 @@ class Ledger:
 
     def _note_pause(self, now: float | None, usage: Usage) -> None:
         """Only a request that goes on from the last one, with no pass between, tells how long the cache lasts."""
-        sizes, used_at = self.bill.sizes, self._cache_used_at
+        sizes = self.bill.sizes
+        used_at = self._cache_used_at
         if now and used_at and len(sizes) > 1 and self.bill.has_cached:
             is_miss = (usage.cache_read or 0) < sizes[-2] / 2
             self._lifetimes[self._answered_by] = self._lifetime.after((now - used_at) / 1000, is_miss)

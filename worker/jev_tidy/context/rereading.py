@@ -52,7 +52,8 @@ class Rereading:
 
     def note_summary(self) -> None:
         """After a summary pi alone has to read it all again too."""
-        self._in_sight, self._taken_out = set(), set()
+        self._in_sight = set()
+        self._taken_out = set()
 
     def _note_result(self, call: Block, text: str) -> bool:
         """Returns whether it was read again."""

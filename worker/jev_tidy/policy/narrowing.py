@@ -20,7 +20,8 @@ def _higher_limit(old: float | str | None, new: float | str | None) -> bool:
     """A share and a number of tokens cannot be compared without a window."""
     if old is None or new is None:
         return new is None
-    before, after = tokens_of_size(old), tokens_of_size(new)
+    before = tokens_of_size(old)
+    after = tokens_of_size(new)
     return (before <= 1) == (after <= 1) and after >= before
 
 

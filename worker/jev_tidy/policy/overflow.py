@@ -55,7 +55,8 @@ class Overflow(msgspec.Struct, frozen=True):
 
 def fitted(model: Model, limit_tokens: int | None, system_tokens: int) -> Model:
     """The model with the window that it really has, and a line that leaves room to work."""
-    window, line = model.context_window, model.line
+    window = model.context_window
+    line = model.line
     if limit_tokens and limit_tokens < window:
         window = limit_tokens
         line = min(line, window - min(model.reserve_tokens, int(window * _RESERVE_SHARE)))

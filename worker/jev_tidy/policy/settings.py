@@ -97,7 +97,8 @@ def _options(values: Values) -> Options:
 
 def _may_switch(own: Values, wanted: Values) -> bool:
     """Returns whether a project may switch between these presets: only to a quieter one that sends no outputs."""
-    before, after = _options(own), _options(wanted)
+    before = _options(own)
+    after = _options(wanted)
     asks_less = after.preset in PRESETS[before.preset].quieter
     # A preset's own pins guard the outputs that it sends. The user's must hold under any preset.
     before = replace(before, preset=after.preset, pin_paths=own.get("pinPaths", ()))
@@ -202,7 +203,8 @@ class _Layers:
         return self.checked(self._settings.user.get(section, {}), f"setting {section}.", preset, _GUARDS)
 
     def _projects(self, section: str, preset: Preset) -> Values:
-        layer, guards = self._settings.project.get(section, {}), PROJECT_MAY_SET.keys() & _GUARDS
+        layer = self._settings.project.get(section, {})
+        guards = PROJECT_MAY_SET.keys() & _GUARDS
         return self.checked(layer, f"the project's setting {section}.", preset, guards)
 
     def note(self, problem: str, withholds: bool) -> None:

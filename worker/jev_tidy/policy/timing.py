@@ -151,6 +151,11 @@ def early_prices(model: Model, options: Options) -> Prices | None:
     return model.paid if options.timing == "auto" else None
 
 
+def may_be_early(model: Model) -> bool:
+    """No pass is made for the bill where the user has turned pi's compaction off."""
+    return model.compaction and user_line(model) < math.inf
+
+
 def fold_aim(model: Model, options: Options, growth: float = 0) -> int:
     """The size of the context after a fold. `growth` is what a turn adds: there must be room for several."""
     ceiling = min(model.line, soft_limit(model, options))

@@ -20,7 +20,8 @@ def validated(
         raise InvalidPlan("the plan names a message that is no longer in the context") from None
     for edit in edits:
         position = view.positions[edit.target_id]
-        was, now = view.slots[position], after.slots[position]
+        was = view.slots[position]
+        now = after.slots[position]
         if isinstance(edit, Restore) or (may_strip and _is_stripped(was, now)):
             continue
         if fault := _fault(was, now, results_only):

@@ -1,18 +1,19 @@
 """Runs a worker on standard input and output."""
 
+import io
 import os
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import anyio
 from msgspec.structs import replace
 
-from jev_tidy.runtime.event_log import EventLog
-from jev_tidy.runtime.privacy import secrets_in
+from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
+from jev_tidy.runtime.privacy import private_opener, secrets_in
 from jev_tidy.runtime.wording import tagged
 from jev_tidy.runtime.worker import Finder, Host, Worker, WriteReport, open_worker
 from jev_tidy_protocol import PROTOCOL_VERSION
-from jev_tidy_protocol.events import Answers, Event, Hello, Shutdown
+from jev_tidy_protocol.events import Answers, Event, Hello, Settings, Shutdown
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, decode_event, encode
 from jev_tidy_protocol.replies import Notice, Ready, Reply
 
@@ -38,9 +39,46 @@ async def serve_pipe(write_report: WriteReport, search: Finder) -> bool:
     return True
 
 
+class _EventLog:
+    """The log that `JEV_TIDY_RECORD` asks for.
+
+    It appends, since a restarted worker goes on with the same file. After a failure it says so once and stops.
+    """
+
+    def __init__(self, path: str | None, secrets: list[str], warn: Callable[[str], None]) -> None:
+        self._path = path
+        self._secrets = [secret.encode() for secret in secrets]
+        self._warn = warn
+        self._file: io.FileIO | None = None
+
+    def write_hello(self, hello: Hello, chosen: Values) -> None:
+        """With the settings as they were resolved, so that a replay needs no variable or file. Addresses stay out."""
+        values = {key: value for key, value in chosen.items() if key not in ADDRESS_KEYS}
+        if self._has_content():  # The blank line ends whatever a killed worker left unfinished.
+            self.write(b"\n")
+        self.write(encode(replace(hello, settings=Settings({SECTION: values}))))
+
+    def write(self, data: bytes) -> None:
+        if not self._path:
+            return
+        for secret in self._secrets:
+            data = data.replace(secret, b"*" * len(secret))
+        try:
+            self._file = self._file or io.FileIO(self._path, "a", opener=private_opener)
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self._warn(f"the event log {self._path} ends here: {error.strerror}")
+            self._path = None
+
+    def _has_content(self) -> bool:
+        self.write(b"")
+        return bool(self._path and self._file and self._file.seekable() and self._file.tell())
+
+
 class _Pipe:
     def __init__(self) -> None:
-        self.log = EventLog(os.environ.get("JEV_TIDY_RECORD"), secrets_in(os.environ), self._warn)
+        self.log = _EventLog(os.environ.get("JEV_TIDY_RECORD"), secrets_in(os.environ), self._warn)
         self._warnings: list[Notice] = []
         self._parent_pid = os.getppid()
 
@@ -65,7 +103,8 @@ class _Pipe:
         if isinstance(reply, Reply) and reply.failure:
             _complain(reply.failure)
         if self._warnings:
-            reply, self._warnings = replace(reply, notices=(*reply.notices, *self._warnings)), []
+            reply = replace(reply, notices=(*reply.notices, *self._warnings))
+            self._warnings = []
         try:
             sys.stdout.buffer.write(encode(reply))
             sys.stdout.buffer.flush()
@@ -88,7 +127,8 @@ async def _first_hello(lines: Lines) -> Hello | None:
 
 
 async def _read_events() -> Lines:
-    splitter, chunk = LineSplitter(), b"-"
+    splitter = LineSplitter()
+    chunk = b"-"
     while chunk:
         # A thread, because Windows cannot poll a pipe.
         chunk = await anyio.to_thread.run_sync(os.read, sys.stdin.fileno(), _CHUNK_BYTES, abandon_on_cancel=True)

@@ -152,7 +152,7 @@ class Session:
         if overflow := order.overflow:  # The context as it will be sent again, under the limit that the refusal taught.
             view = view.edited([Omit(overflow.error_id)])
             now = replace(now, model=self.fitted_model(overflow.limit_tokens))
-        budget = self.preset.budget(order, now, view, bool(boundary and boundary.manual))
+        budget = self.preset.budget(order, now, view)
         history: Sequence[Slot] | None = ()
         if self.preset.folds:
             history = self.branch.history(drafts) if self.branch.keeps_past else None
@@ -212,7 +212,8 @@ class Session:
 
     def _reply_for(self, job: Job, result: Pass) -> Reply:
         plan = changes_of(result)
-        event, destination = job.event, job.destination
+        event = job.event
+        destination = job.destination
         if plan.edits and self.branch.leaf_id != event.position.leaf_id:
             view = self.view(job.drafts)
             plan = self.still_wanted(plan, view, view.changed_since(job.view))
@@ -380,13 +381,14 @@ class Session:
         return fitted(self.model, limit_tokens, self.branch.fixed_tokens) if self.preset.folds else self.model
 
     def moment(self, usage: float | None, boundary: Boundary | None = None) -> Moment:
-        branch, ledger = self.branch, self.ledger
+        branch = self.branch
+        ledger = self.ledger
         model = self.fitted_model()
-        tokens, load = self._size(usage, boundary.drafts if boundary else ())
+        tokens, load = self._size(usage, boundary)
         scale = load / tokens if load and tokens else 1
         drops_thinking = model.prices and model.prices.drops_thinking
         asked_at = boundary.at if boundary and boundary.kind == "request" else None
-        prices = self.preset.early_prices(model, self.options)
+        prices = timing.early_prices(model, self.options) if self.preset.folds and timing.may_be_early(model) else None
         return Moment(
             model=model,
             options=self.options,
@@ -408,12 +410,14 @@ class Session:
             held=self.held,
         )
 
-    def _size(self, usage: float | None, drafts: Sequence[Entry]) -> tuple[int, float | None]:
+    def _size(self, usage: float | None, boundary: Boundary | None) -> tuple[int, float | None]:
         """Returns the size of the context by pi's estimate, and on the provider's scale.
 
         pi's usage counts the last request, so it is scaled by what has been hidden or drafted since.
         """
-        tokens = self.view(drafts).tokens if drafts else self.branch.tokens - (self.held or NO_PLAN).freed_tokens
+        tokens = self.branch.tokens - (self.held or NO_PLAN).freed_tokens
+        if boundary and boundary.drafts:
+            tokens = self.view(boundary.drafts).tokens
         counted_tokens = self.branch.tokens - self.ledger.hold.counted_tokens
         load = usage * tokens / counted_tokens if usage and counted_tokens > 0 else usage
         if self.preset.folds and not self._is_counted(usage):

@@ -36,10 +36,12 @@ WHY = {
 def status_of(session: Session, records: Sequence[Custom] = ()) -> Status:
     """Returns the status as it will be once the host has appended `records`."""
     ledger = session.ledger.after(records)
-    options, is_on = session.options, session.is_on
+    options = session.options
+    is_on = session.is_on
     now = replace(session.moment(None), model=session.fitted_model(ledger.limits.get(session.model.id)))
     wake_tokens = session.preset.wake_tokens(now) if is_on else None
-    bill, prices = ledger.bill, session.model.paid
+    bill = ledger.bill
+    prices = session.model.paid
     return Status(
         preset=options.preset,
         footer=_footer(session, ledger),
@@ -67,7 +69,8 @@ def _footer(session: Session, ledger: Ledger) -> str:
 
 def opening_notices(session: Session) -> tuple[Notice, ...]:
     """Returns what to say at the start of a session, or of a preset."""
-    judge, options = session.judge, session.options
+    judge = session.judge
+    options = session.options
     text = ""
     notices = [Notice("warning", tagged(problem)) for problem in session.resolved.problems if problem != judge.withheld]
     if judge.withheld:
@@ -114,7 +117,8 @@ def with_comment(session: Session, reply: Reply, result: Pass) -> Reply:
 
 
 def status_text(session: Session, usage: float | None, scorers: Sequence[Scorer]) -> str:
-    now, route = session.moment(usage), session.judge.route
+    now = session.moment(usage)
+    route = session.judge.route
     is_limited = now.model.context_window < session.model.context_window
     pending = "a fold" if session.held and session.held.fold else "edits"
     return table(
@@ -138,7 +142,8 @@ def status_text(session: Session, usage: float | None, scorers: Sequence[Scorer]
 
 def reserve_advice(model: Model) -> str:
     """Returns what to set where pi's reserve takes too much of a small window, and otherwise nothing."""
-    window, reserve = model.context_window, model.reserve_tokens
+    window = model.context_window
+    reserve = model.reserve_tokens
     if not model.compaction or reserve <= _MOST_RESERVE_SHARE * window or window > _SMALL_WINDOW_TOKENS:
         return ""
     return (
@@ -149,7 +154,9 @@ def reserve_advice(model: Model) -> str:
 
 def size_text(session: Session, usage: float | None) -> str:
     now = session.moment(usage)
-    load, window, line = round(now.size), session.model.context_window, now.model.line
+    load = round(now.size)
+    window = session.model.context_window
+    line = now.model.line
     size = f"{load:,} tokens" + (f", {load / window:.1%} of the model's {window:,}" if window else "")
     if abs(load - (usage or 0)) > load * _SAME_SHARE:
         size += "\n(the host's gauge catches up when the model next answers)"
@@ -168,7 +175,8 @@ def saved_text(saved: Saving) -> str:
 
 
 def cost_text(used: Sequence[Scorer]) -> str:
-    cost_usd, tokens = sum(jev.client.cost_usd for jev in used), sum(jev.client.input_tokens for jev in used)
+    cost_usd = sum(jev.client.cost_usd for jev in used)
+    tokens = sum(jev.client.input_tokens for jev in used)
     requests = counted(sum(jev.requests for jev in used), "request")
     return f"${cost_usd:.6f} for {tokens:,} input tokens in {requests}"
 
@@ -213,7 +221,8 @@ def _bill(ledger: Ledger) -> str:
 
 def _last_pass(session: Session) -> str:
     """A worker that has just started has only the session's record of it."""
-    result, record = session.last_pass, session.ledger.last_record
+    result = session.last_pass
+    record = session.ledger.last_record
     if result and result.outcome != "applied":
         return result.headline
     if result and (session.is_pending or result.record == record):

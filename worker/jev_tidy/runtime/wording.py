@@ -11,7 +11,7 @@ WIDTH = 78
 
 def printable(text: str) -> str:
     """One line that is safe for a terminal, whatever `text` holds."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def tagged(text: str) -> str:
@@ -44,12 +44,13 @@ def table(rows: dict[str, str]) -> str:
 
 def row(start: str, label: str, end: str = "") -> str:
     """One line of a list. A long label loses its middle, since a path ends in the file's name."""
-    label, room = printable(label), max(WIDTH - len(start) - len(end), WIDTH // 4)
+    label = printable(label)
+    room = max(WIDTH - len(start) - len(end), WIDTH // 4)
     if _fitting(label, room) != label:
         label = f"{_fitting(label, room // 3)}…{_fitting(label[::-1], room - room // 3 - 1)[::-1]}"
     return start + label + end
 
 
 def _fitting(text: str, columns: int) -> str:
-    widths = accumulate(1 + (east_asian_width(char) in "WF") for char in text[:columns])
+    widths = accumulate(2 if east_asian_width(char) in "WF" else 1 for char in text[:columns])
     return text[: sum(width <= columns for width in widths)]

@@ -2,10 +2,7 @@
 
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets.base import Preset as Preset
-from jev_tidy.policy.presets.compact import Compact
-from jev_tidy.policy.presets.curator import Curator
-from jev_tidy.policy.presets.cx import Cx
-from jev_tidy.policy.presets.prune import Prune
+from jev_tidy.policy.presets.older import Compact, Curator, Cx, Prune
 from jev_tidy.policy.presets.tidy import FoldingTidy, Tidy
 
 PRESETS: dict[str, Preset] = {"tidy": Tidy(), "cx": Cx(), "compact": Compact(), "prune": Prune(), "curator": Curator()}

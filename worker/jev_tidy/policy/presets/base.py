@@ -37,7 +37,6 @@ from jev_tidy.policy.timing import Moment, Reason
 from jev_tidy.policy.validation import validated
 from jev_tidy_protocol.edits import Edit, Omit, Replace
 from jev_tidy_protocol.events import Boundary, Model
-from jev_tidy_protocol.prices import Prices
 from jev_tidy_protocol.records import Custom, Record
 
 _UNSCORED_SHARE = 0.25
@@ -104,7 +103,7 @@ class Preset:
         must_wait = boundary.kind == "summary" or (boundary.kind == "request" and self.destination == "commit")
         return Order(reason, "pending" if must_wait else self.destination)
 
-    def budget(self, order: Order, now: Moment, view: Projection, is_halving: bool) -> Budget:
+    def budget(self, order: Order, now: Moment, view: Projection) -> Budget:
         """Returns the sizes of a pass. This is where the provider's counts become pi's estimate."""
         needed_tokens = 0 if order.reason == "manual" else tokens_over(order.reason, now, view, now.load)
         return Budget(keep_recent_tokens=now.model.keep_recent_tokens, needed_tokens=needed_tokens)
@@ -136,10 +135,6 @@ class Preset:
     def is_halted(self, ledger: Ledger, model: Model) -> bool:
         """Returns whether the model gets no passes, since it has refused one. A fold can always start afresh."""
         return not self.folds and model.id in ledger.halted_models
-
-    def early_prices(self, model: Model, options: Options) -> Prices | None:
-        """Returns the prices by which a pass may come early, or None where none is made for money."""
-        return None
 
     def due(self, boundary: Boundary, now: Moment) -> Reason | None:
         return None
@@ -246,7 +241,8 @@ class AtLine(Preset):
 
     def unasked_ids(self, job: Job, candidates: Sequence[Candidate]) -> frozenset[str]:
         """A project's compaction settings may neither bring Jev in sooner nor show it more than the user's would."""
-        model, load = job.now.model, job.now.load
+        model = job.now.model
+        load = job.now.load
         if not model.user_compaction:
             return frozenset()
         is_too_soon = job.reason in ("line", "overflow") and load and load <= timing.user_line(model)

@@ -19,7 +19,6 @@ from jev_tidy.policy.selection import image_cuts, select
 from jev_tidy.policy.sizes import FOLD_SHARE
 from jev_tidy.policy.timing import FLOOR_TOKENS, Moment, Reason, soft_limit
 from jev_tidy_protocol.events import Boundary, Model
-from jev_tidy_protocol.prices import Prices
 
 _MOST_AIM_SHARE = 0.7
 """A fold below the line leaves at most this share of the context."""
@@ -111,8 +110,7 @@ class FoldingTidy(Tidy):
             return None
         return Order("overflow" if boundary.overflow else "line", "summary", "only")
 
-    def budget(self, order: Order, now: Moment, view: Projection, is_halving: bool) -> Budget:
-        """`/compact` halves a context of any size."""
+    def budget(self, order: Order, now: Moment, view: Projection) -> Budget:
         # The provider has not counted the latest results yet, and after a fold pi tests its line on the bare estimate.
         uncounted = sum(slot.tokens for slot in view.slots[view.latest("assistant") + 1 :])
         counted_scale = ((now.load or 0) - uncounted) / max(1, now.tokens - uncounted)
@@ -122,7 +120,7 @@ class FoldingTidy(Tidy):
         system_tokens = message_tokens(view.system)
         least_tokens = system_tokens + min(aim_tokens, int((line_tokens - system_tokens) * _LEAST_ROOM_SHARE))
         aim_tokens = min(max(aim_tokens, least_tokens), int(view.tokens * _MOST_AIM_SHARE))
-        if is_halving:
+        if order.reason == "manual" and order.destination == "summary":  # `/compact` halves a context of any size.
             line_tokens = min(line_tokens, view.tokens)
             aim_tokens = min(aim_tokens, int(line_tokens * FOLD_SHARE))
         has_too_many_images = order.overflow and order.overflow.most_images is not None
@@ -149,10 +147,6 @@ class FoldingTidy(Tidy):
         if not now.is_on:
             return super().after_refused_pass(now, view, hold)
         return None if now.was_fruitless else Order("overflow", "commit", "everything", Overflow(view.last.id))
-
-    def early_prices(self, model: Model, options: Options) -> Prices | None:
-        """No pass is made for the bill where the user has turned pi's compaction off."""
-        return timing.early_prices(model, options) if model.compaction and timing.user_line(model) < math.inf else None
 
     def candidates(self, job: Job) -> list[Candidate]:
         """A handoff asks Jev nothing, and an overflow shows it no more of the recent turns than any pass does."""

@@ -121,7 +121,8 @@ def run(typed: Typed, during_pass: bool) -> Reply | Job:
 
 
 def _run(typed: Typed, during_pass: bool) -> Reply | Job:
-    session, name = typed.session, typed.event.name
+    session = typed.session
+    name = typed.event.name
     command = COMMAND if name == COMMAND.name else session.preset.command
     if not command or command.name != name:
         raise PassFailed(f"/{name} belongs to another preset; this session uses {session.options.preset}")
@@ -158,7 +159,9 @@ def with_outcome(typed: Typed, reply: Reply, result: Pass) -> Reply:
 
 
 def _run_ours(typed: Typed, word: str, argument: str) -> Reply | Job:
-    session, usage = typed.session, typed.event.position.usage
+    session = typed.session
+    usage = typed.event.position.usage
+    now = session.moment(usage)
     actions: dict[str, Callable[[], Reply | Job]] = {
         "status": lambda: saying(status.status_text(session, usage, typed.scorers)),
         "context": lambda: saying(listing.context_text(session, typed.event)),
@@ -169,9 +172,9 @@ def _run_ours(typed: Typed, word: str, argument: str) -> Reply | Job:
         "handoff": lambda: _folding(typed).job("new_session", "everything"),
         "preview": lambda: typed.job("preview"),
         "report": lambda: saying(typed.report()),
-        "undo": lambda: steering.undo_one(session, argument, usage) if argument else steering.undo(session, usage),
-        "removed": lambda: saying(listing.removed(session, session.moment(usage).scale)),
-        "pin": lambda: steering.pin(session, argument, usage) if argument else saying(steering.pins_text(session)),
+        "undo": lambda: steering.undo_one(session, argument, now) if argument else steering.undo(session, now),
+        "removed": lambda: saying(listing.removed(session, now.scale)),
+        "pin": lambda: steering.pin(session, argument, now) if argument else saying(steering.pins_text(session)),
         "unpin": lambda: steering.unpin(session, argument),
         "drop": lambda: steering.drop(_folding(typed).session, argument),
         "timing": lambda: _timing(session, argument),
@@ -261,7 +264,8 @@ def _set_number(session: Session, word: str, key: str, text: str) -> Reply:
 
 
 def _stats(typed: Typed) -> Reply:
-    session, removed = typed.session, typed.session.ledger.saved.items
+    session = typed.session
+    removed = typed.session.ledger.saved.items
     last = next((result for result in reversed(session.passes) if result.decisions), None)
     kept = sum(decision.action == "keep" for decision in last.decisions) if last else 0
     judged = f"{counted(kept + removed, 'unit')}: {kept:,} kept, {removed:,} removed"
@@ -275,13 +279,14 @@ def _stats(typed: Typed) -> Reply:
 
 def _reset(typed: Typed) -> Reply:
     """Takes back every pass of the present preset, and forgets its scores."""
-    session, usage = typed.session, typed.event.position.usage
+    session = typed.session
     if session.held and not steering.pending_undo(session):
         raise PassFailed("edits are pending until the next turn; /jev-tidy undo gives them up")
     passes = [
         standing for standing in steering.not_yet_undone(session) if standing.record.preset == session.options.preset
     ]
-    reply = steering.take_back(session, passes, usage, "cleared every judgment", pins=False)
+    now = session.moment(typed.event.position.usage)
+    reply = steering.take_back(session, passes, now, "cleared every judgment", pins=False)
     session.clear_judgments()
     return reply
 

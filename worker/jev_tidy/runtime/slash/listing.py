@@ -37,7 +37,8 @@ _LEFT = {"out": "out", "named": "out", "counted": "out", "part": "part"}
 
 def context_text(session: Session, event: Command) -> str:
     usage = event.position.usage
-    view, moment = _as_sent(session), session.moment(usage)
+    view = _as_sent(session)
+    moment = session.moment(usage)
     scale = moment.size / (view.tokens or 1)
     outlook = table({"Context": status.size_text(session, usage), "Next pass": status.next_pass(session, moment)})
     if not view.spoken:
@@ -52,7 +53,8 @@ def context_text(session: Session, event: Command) -> str:
 
 
 def _as_sent(session: Session) -> Projection:
-    view, fold = session.view(), session.held and session.held.fold
+    view = session.view()
+    fold = session.held and session.held.fold
     if not fold or fold.first_kept_id not in view.positions:
         return view
     record = Slot.of(Entry("compaction", summary=fold.summary))
@@ -119,7 +121,8 @@ def _protected(job: Job, view: Projection) -> dict[str, str]:
 
 
 def _reasons(session: Session, view: Projection, scale: float, protected: dict[str, str]) -> Iterator[str]:
-    sizes, labels = Counter[str](), defaultdict(list)
+    sizes = Counter[str]()
+    labels = defaultdict(list)
     for pair in view.pairs:
         labels[protected.get(pair.result.id)].append(label_of(pair))
     for each, reason in protected.items():
@@ -150,7 +153,8 @@ def labels(view: Projection) -> dict[str, str]:
 
 
 def removed(session: Session, scale: float) -> str:
-    view, held = session.view(), session.held
+    view = session.view()
+    held = session.held
     records = [standing.record for standing in standing_passes(view, held is not None)]
     if held:
         records += filter(None, (stored(as_entry(each), Record) for each in held.records))

@@ -17,6 +17,7 @@ from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.notes import CALL_SUFFIX
 from jev_tidy.policy.settings import parsed
+from jev_tidy.policy.timing import Moment
 from jev_tidy.policy.undo import Standing, committed_passes, restoring, restoring_one
 from jev_tidy.runtime.passes import answer, told
 from jev_tidy.runtime.session import Session
@@ -37,7 +38,7 @@ def pins_text(session: Session) -> str:
     return "\n".join(["Pinned:" if pins else "Nothing is pinned.", *pins[:MOST_LISTED]])
 
 
-def pin(session: Session, what: str, usage: float | None) -> Reply:
+def pin(session: Session, what: str, now: Moment) -> Reply:
     view = session.branch.project()
     everything = Projection(session.branch.history())
     if (target := _as_id(what)) in everything.positions:
@@ -50,7 +51,7 @@ def pin(session: Session, what: str, usage: float | None) -> Reply:
         text = f"pinned {what}, which matches {counted(len(ids), 'call')} so far"
         field = "pinned_paths"
     plan = session.held and session.still_wanted(session.held, view, session.ledger.hold.overtaken_ids, target)
-    plan, outcome = _bringing_back(session, plan, view, ids, usage)
+    plan, outcome = _bringing_back(session, plan, view, ids, now)
     if gone := sum(view.positions.get(each, -1) < fold_end(plan, view) for each in ids):
         outcome += f"; {gone:,} already out of the context will be back, whole, in the next fold"
     mark = marking(text + outcome, **{field: (target,)})
@@ -99,7 +100,7 @@ def _ids_named(word: str, known: list[str]) -> list[str]:
 
 
 def _bringing_back(
-    session: Session, plan: Held | None, view: Projection, ids: list[str], usage: float | None
+    session: Session, plan: Held | None, view: Projection, ids: list[str], now: Moment
 ) -> tuple[Held | None, str]:
     """The plan with edits that restore those of `ids` that are cut, and what to tell the user of them."""
     held = plan or NO_PLAN
@@ -108,8 +109,7 @@ def _bringing_back(
         return plan, ""
     restores = tuple(Restore(slot.id, slot.foreign_edits[-1].id if slot.foreign_edits else slot.id) for slot in cut)
     added_tokens = view.edited(restores).tokens - view.tokens
-    moment = session.moment(usage)
-    if (moment.tokens + added_tokens) * moment.scale > moment.model.context_window > 0:
+    if (now.tokens + added_tokens) * now.scale > now.model.context_window > 0:
         return plan, f"; {len(cut):,} already cut would not fit the model's window, and can still be recalled"
     mark = marking(targets=tuple(slot.id for slot in cut))
     held = _with_restores(held, restores, mark, held.freed_tokens - added_tokens)
@@ -137,7 +137,7 @@ def _as_path(typed: str) -> str:
     return typed.removeprefix("@").strip("\"'")
 
 
-def undo(session: Session, usage: float | None) -> Reply:
+def undo(session: Session, now: Moment) -> Reply:
     if session.held and not pending_undo(session):
         ids = tuple(edit.target_id for edit in session.held.edits if session.held.until == "task")
         return answer(records=(marking("undid the pending edits", pinned_ids=ids), RELEASE))
@@ -151,11 +151,11 @@ def undo(session: Session, usage: float | None) -> Reply:
             " the model can recall all that it took, and /tree goes back to a message before it"
         )
     if passes:
-        return take_back(session, passes[-1:], usage, "undid a pass", pins=True)
+        return take_back(session, passes[-1:], now, "undid a pass", pins=True)
     raise PassFailed("there is no pass to undo in this context")
 
 
-def undo_one(session: Session, entry_id: str, usage: float | None) -> Reply:
+def undo_one(session: Session, entry_id: str, now: Moment) -> Reply:
     view = session.view()
     position = view.positions.get(entry_id, -1)
     if position < fold_end(session.held, view):
@@ -168,11 +168,11 @@ def undo_one(session: Session, entry_id: str, usage: float | None) -> Reply:
     if not view.slots[position].is_cut:
         raise PassFailed(f"{entry_id} is not cut; /jev-tidy removed lists what is")
     if session.held and not pending_undo(session):
-        return pin(session, entry_id, usage)
+        return pin(session, entry_id, now)
     restores = restoring_one(view, [standing.position for standing in not_yet_undone(session)], entry_id)
     if not restores:
         raise PassFailed(f"nothing was restored: no record that can be read names {entry_id}")
-    return _restore(session, restores, (), usage, f"undid {entry_id}", pins=True)
+    return _restore(session, restores, (), now, f"undid {entry_id}", pins=True)
 
 
 def pending_undo(session: Session) -> Held | None:
@@ -186,20 +186,20 @@ def not_yet_undone(session: Session) -> list[Standing]:
     return [standing for standing in committed_passes(session.view()) if standing.id not in undone]
 
 
-def take_back(session: Session, passes: list[Standing], usage: float | None, what: str, pins: bool) -> Reply:
+def take_back(session: Session, passes: list[Standing], now: Moment, what: str, pins: bool) -> Reply:
     view = session.view()
     restores = restoring(view, [standing.position for standing in passes])
     still_cut = tuple(restore for restore in restores if view.slot(restore.target_id).is_cut)
-    return _restore(session, still_cut, tuple(standing.id for standing in passes), usage, what, pins)
+    return _restore(session, still_cut, tuple(standing.id for standing in passes), now, what, pins)
 
 
 def _restore(
-    session: Session, restores: tuple[Restore, ...], undone: tuple[str, ...], usage: float | None, what: str, pins: bool
+    session: Session, restores: tuple[Restore, ...], undone: tuple[str, ...], now: Moment, what: str, pins: bool
 ) -> Reply:
-    view, moment = session.view(), session.moment(usage)
+    view = session.view()
     tokens = view.edited(restores).tokens
-    load = tokens * moment.scale
-    if load > moment.model.context_window > 0:
+    load = tokens * now.scale
+    if load > now.model.context_window > 0:
         raise PassFailed(
             f"nothing was restored: the context would be {load:,.0f} tokens, more than the model's window;"
             " the model can still recall what was cut"
@@ -212,5 +212,5 @@ def _restore(
     earlier = pending_undo(session) or NO_PLAN
     earlier = session.still_wanted(earlier, session.branch.project(), session.ledger.hold.overtaken_ids)
     held = _with_restores(earlier, restores, mark, session.branch.tokens - tokens)
-    warning = " That is past the compaction threshold, so room must be made again." if load > moment.model.line else ""
+    warning = " That is past the compaction threshold, so room must be made again." if load > now.model.line else ""
     return answer(records=(holding(held),), notices=told(f"{text[0].upper()}{text[1:]}.{warning}"))
