@@ -142,7 +142,7 @@ def test_a_bad_worker_is_named(tmp_path, monkeypatch, body, cause):
 
 
 def test_a_pi_too_old_for_the_extension_fails(tmp_path, monkeypatch):
-    [oldest] = re.findall(r'const OLDEST_PI = "(.*)"', (ROOT / "extension" / "jev-tidy.ts").read_text())
+    [oldest] = re.findall(r'const OLDEST_PI = "(.*)"', (ROOT / "extension" / "pi" / "jev-tidy.ts").read_text())
     program(tmp_path / "pi", "echo 0.85.1")
     monkeypatch.setenv("PATH", str(tmp_path))
     [finding] = check_pi()

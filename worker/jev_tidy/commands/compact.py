@@ -19,9 +19,7 @@ from jev_tidy_protocol.events import Model
 @click.option("-o", "--output", metavar="NEW", required=True, type=click.Path(path_type=Path, dir_okay=False))
 @click.option("--target", type=flags.Number(0.05, 0.5), help="The share that tidy frees.  [default: 0.4]")
 @click.option("--fold", is_flag=True, help="Fold all but the latest turns into one verbatim record.")
-@click.option(
-    "--window", type=flags.TOKENS, metavar="TOKENS", help="That a fold is sized for.  [default: the session's model's]"
-)
+@flags.tokens("--window", "window", "That a fold is sized for.  [default: the session's model's]")
 @flags.keep_recent
 @flags.preset
 @flags.judge
@@ -33,7 +31,7 @@ def command(
     target: float | None,
     fold: bool,
     window: int | None,
-    keep_recent: int | None,
+    keep_recent_tokens: int | None,
     preset: str | None,
     judge: str | None,
     report: Path | None,
@@ -61,8 +59,8 @@ def command(
         raise click.UsageError(f"{session_file} is not a pi session file; replay reads streams and event logs.")
 
     model = Model(session.model.id, Windows().of(session.model)[0] if window is None else window, compaction=False)
-    if keep_recent is not None:
-        model = replace(model, keep_recent_tokens=keep_recent)
+    if keep_recent_tokens is not None:
+        model = replace(model, keep_recent_tokens=keep_recent_tokens)
     settings = flags.settings_for("tidy" if fold else preset, judge)
     settings = replace(settings, session=settings.session | {"fold": True})
     result, content = run(pass_over(session_file, session, settings, model, fold, target, flags.environment()))

@@ -38,7 +38,7 @@ from jev_tidy.setup.pi_files import (
     provider_variables,
     read_object,
 )
-from jev_tidy.sim.load.link import worker_program
+from jev_tidy.setup.program import worker_program
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
 from jev_tidy_protocol.ndjson import encode
@@ -102,14 +102,15 @@ def check_worker() -> Iterator[Finding]:
         first_line = _output([*worker_program(), "serve"], encode(hello).decode()).partition("\n")[0]
         ready = msgspec.json.decode(first_line, type=_Versions)
     except msgspec.DecodeError:
-        yield Finding("FAIL", "Worker", f"{name} does not answer as a worker; {fix}")
+        fault = "does not answer as a worker"
     except ValueError as error:
-        yield Finding("FAIL", "Worker", f"{name} does not start ({error}); {fix}")
+        fault = f"does not start ({error})"
     else:
-        if ready.protocol != PROTOCOL_VERSION:
-            yield Finding("FAIL", "Worker", f"{name} speaks protocol {ready.protocol}, not {PROTOCOL_VERSION}; {fix}")
-        else:
+        if ready.protocol == PROTOCOL_VERSION:
             yield Finding("ok", "Worker", f"{name} answers as jev-tidy {ready.version}, protocol {ready.protocol}")
+            return
+        fault = f"speaks protocol {ready.protocol}, not {PROTOCOL_VERSION}"
+    yield Finding("FAIL", "Worker", f"{name} {fault}; {fix}")
 
 
 def _output(command: list[str], stdin: str = "") -> str:
@@ -130,16 +131,18 @@ def _output(command: list[str], stdin: str = "") -> str:
 
 def check_configuration(env: Mapping[str, str]) -> Iterator[Finding]:
     """Checks the settings, the key and Jev, each as the worker would get it from pi."""
-    files = agent_directory() / "settings.json", Path(".pi", "settings.json").absolute()
+    user_file = agent_directory() / "settings.json"
+    project_file = Path(".pi/settings.json").absolute()
     try:
-        user, project = map(read_object, files)
+        user = read_object(user_file)
+        project = read_object(project_file)
     except BadPiFile as error:
         yield Finding("FAIL", "Settings", nothing_sent(str(error)))
         return
     resolved = resolve(Settings(user, project), env)
     options = resolved.options
     for problem in resolved.problems:
-        file = files[problem.startswith("the project's")]
+        file = project_file if problem.startswith("the project's") else user_file
         where = f"in {file}" if "setting " in problem else "or unset it"
         yield Finding("FAIL", "Settings", f"{problem}; correct it {where}")
     if not options.enabled:
@@ -217,7 +220,8 @@ def command() -> int:
       jev-tidy doctor
       TYPESAFE_API_KEY=... jev-tidy doctor
     """
-    console, failed = Console(soft_wrap=True), False
+    console = Console(soft_wrap=True)
+    failed = False
     # The package does not install on a Python that is too old, so this only says which one runs it.
     python = Finding("ok", "Python", f"{platform.python_version()} at {sys.executable}")
     for finding in chain([python], check_pi(), check_worker(), check_configuration(os.environ)):

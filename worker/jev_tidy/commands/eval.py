@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 import msgspec
@@ -25,7 +25,6 @@ from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows
 from jev_tidy.sim.hindsight import Evaluation, JudgeFigures
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.timeline import Miss, saving
-from jev_tidy_protocol.prices import Rates
 
 _JSON_VERSION = 2
 
@@ -52,9 +51,7 @@ _COUNTED = {"passes_applied": "Passes applied", "folds": "  of which folds", "tu
     default="rules",
     help="jev scores Jev beside the rules, and first says what that will cost.  [default: rules]",
 )
-@click.option(
-    "--window", type=flags.TOKENS, metavar="TOKENS", help="The replay's window.  [default: each session's model's]"
-)
+@flags.tokens("--window", "window", "The replay's window.  [default: each session's model's]")
 @flags.prices
 @flags.cache
 @flags.soft_limit
@@ -64,11 +61,10 @@ def command(
     paths: tuple[Path, ...],
     judge: str,
     window: int | None,
-    rates: Rates | None,
-    cache: Literal["breakpoint", "prefix"] | None,
     soft_limit: float | None,
     report: Path | None,
     as_json: bool,
+    **tariff: Any,
 ) -> int:
     """Measure what jev-tidy would have saved and lost in recorded sessions.
 
@@ -90,7 +86,7 @@ def command(
     for file in files:
         flags.refuse_overwriting(file, report)
     window_of = (lambda _: (window, "--window")) if window else Windows().of
-    evaluation = Evaluation(options, window_of, Tariff(rates, cache), report is not None, flags.warn, _with_progress)
+    evaluation = Evaluation(options, window_of, Tariff(**tariff), report is not None, flags.warn, _with_progress)
     run(evaluation.run(files, route_for(options, flags.environment()) if judge == "jev" else None))
     if not (judges := evaluation.judges):
         return 1 if evaluation.failed else 2
@@ -110,7 +106,8 @@ def command(
 
 
 def _with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:
-    columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), flags.console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    console = flags.console(stderr=True)
     with Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty()) as progress:
         yield from progress.track(files, description=title)
 
@@ -129,7 +126,8 @@ def _print(figures: Sequence[Table]) -> None:
 
 
 def verdict(figures: JudgeFigures) -> str:
-    priced, count = sum(tally.bill is not None for tally in figures.sessions.values()), len(figures.sessions)
+    priced = sum(tally.bill is not None for tally in figures.sessions.values())
+    count = len(figures.sessions)
     where = f"In the {priced:,} of {count:,} sessions with prices, " if 0 < priced < count else ""
     return where + saving(figures.total.bill, figures.total.bill_alone)
 
@@ -166,7 +164,7 @@ def _sessions(figures: JudgeFigures) -> Table:
     rows = [
         [
             printable(figures.replays[path].title),
-            _size(figures.replays[path].window) + "?" * (figures.replays[path].window_source == ASSUMED),
+            _size(figures.replays[path].window) + ("?" if figures.replays[path].window_source == ASSUMED else ""),
             _cell(tally.bill),
             _cell(tally.bill_alone),
             f"{tally.summaries:,} / {tally.summaries_alone:,}",
@@ -201,4 +199,6 @@ def _size(tokens: int) -> str:
 
 
 def _cell(figure: float | None) -> str:
-    return "-" if figure is None else f"${figure:,.2f}" if isinstance(figure, float) else f"{figure:,}"
+    if figure is None:
+        return "-"
+    return f"${figure:,.2f}" if isinstance(figure, float) else f"{figure:,}"

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from jev_tidy.report import Table, Verdict
     from jev_tidy.sim.timeline import Timeline
 
+
+Decorator = Callable[[Callable[..., int]], Callable[..., int]]
 
 _MOST_TOKENS = 10**9
 _MOST_RATE = 10**6
@@ -81,6 +83,10 @@ def _replaceable(_context: click.Context, _option: click.Parameter, path: Path |
     return path
 
 
+def tokens(flag: str, name: str, text: str) -> Decorator:
+    return click.option(flag, name, type=TOKENS, metavar="TOKENS", help=text)
+
+
 TOKENS = Tokens(0, _MOST_TOKENS)
 FILE = click.Path(path_type=Path, allow_dash=True)
 
@@ -90,9 +96,7 @@ judge = click.option(
     type=click.Choice(["jev", "rules", "recorded"]),
     help="[default: an event log's recorded answers; else jev if it is configured; else rules]",
 )
-keep_recent = click.option(
-    "--keep-recent", type=TOKENS, metavar="TOKENS", help="pi's recent window, which is never cut.  [default: 20000]"
-)
+keep_recent = tokens("--keep-recent", "keep_recent_tokens", "pi's recent window, which is never cut.  [default: 20000]")
 prices = click.option(
     "--prices",
     "rates",
@@ -161,7 +165,7 @@ def _adopt_access(options: Options) -> str:
 def settings_for(
     preset_name: str | None, judge_name: str | None, user: Values | None = None, soft_limit: float | None = None
 ) -> Settings:
-    """The global settings under the flags. A typed command runs even where sessions have jev-tidy off.
+    """Returns the global settings under the flags. A typed command runs even where sessions have jev-tidy off.
 
     `user` is an event log's settings. They take the place of the global ones, but not for what Jev is shown.
     """
@@ -170,24 +174,29 @@ def settings_for(
     own = resolve(msgspec.structs.replace(global_settings(), session=session), os.environ)
     resolved = own if user is None else resolve(Settings(user, session=session), os.environ)
     chosen = judge_name or ("rules" if own.options.judge == "rules" else resolved.options.judge)
-    withheld = (own.withheld or _adopt_access(resolved.options)) if chosen in ("auto", "jev") else ""
+    wants_jev = chosen in ("auto", "jev")
+    withheld = (own.withheld or _adopt_access(resolved.options)) if wants_jev else ""
     for problem in resolved.problems:
         if problem != withheld:
             warn(problem)
-    if withheld and chosen == "jev":
-        raise click.UsageError(nothing_sent(withheld))
+    judging: Values = {"judge": "rules"}
+    if wants_jev and _can_ask_jev(resolved.options, withheld, must=chosen == "jev"):
+        judging = {"judge": "jev"} | _shown_at_most(own, resolved)
+    return Settings({SECTION: resolved.chosen}, session=judging)
+
+
+def _can_ask_jev(options: Options, withheld: str, must: bool) -> bool:
+    """Raises UsageError if Jev is configured wrongly, or `must` be asked and cannot."""
+    try:
+        if not withheld and route_for(options, environment()):
+            return True
+    except PassFailed as error:
+        raise click.UsageError(str(error)) from None
+    if must:
+        raise click.UsageError(nothing_sent(withheld) if withheld else NO_KEY)
     if withheld:
         warn(nothing_sent(withheld))
-    elif chosen in ("auto", "jev"):
-        try:
-            route = route_for(resolved.options, environment())
-        except PassFailed as error:
-            raise click.UsageError(str(error)) from None
-        if route is None and chosen == "jev":
-            raise click.UsageError(NO_KEY)
-        if route:
-            return Settings({SECTION: resolved.chosen}, session={"judge": "jev"} | _shown_at_most(own, resolved))
-    return Settings({SECTION: resolved.chosen}, session={"judge": "rules"})
+    return False
 
 
 def _shown_at_most(own: Resolved, logged: Resolved) -> Values:

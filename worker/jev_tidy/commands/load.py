@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +21,6 @@ from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.load.scenario import Mishap, Scenario, Tally, name_of
 from jev_tidy.sim.load.trial import run_trial
 from jev_tidy.sim.stand_in import Fault
-
-_Decorator = Callable[[Callable[..., int]], Callable[..., int]]
 
 _SOAK = {
     "sessions": 6,
@@ -52,12 +49,12 @@ def _soak_defaults(ctx: click.Context, _: click.Parameter, soak: bool) -> bool:
     return soak
 
 
-def _number(flag: str, name: str, kind: click.ParamType[Any], text: str) -> _Decorator:
+def _number(flag: str, name: str, kind: click.ParamType[Any], text: str) -> flags.Decorator:
     default = getattr(Scenario(), name)
     return click.option(flag, name, type=kind, default=default, show_default=True, metavar="N", help=text)
 
 
-def _kinds(flag: str, name: str, kinds: type[Fault] | type[Mishap], text: str) -> _Decorator:
+def _kinds(flag: str, name: str, kinds: type[Fault] | type[Mishap], text: str) -> flags.Decorator:
     known = {name_of(kind): kind for kind in kinds}
 
     def chosen(_ctx: click.Context, _param: click.Parameter, names: tuple[str, ...]) -> tuple[Fault | Mishap, ...]:
@@ -170,7 +167,8 @@ def _print(scenario: Scenario, tally: Tally) -> None:
 
 
 def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
-    wait, memory_bytes = tally.wait_ms, tally.peak_memory_bytes
+    wait = tally.wait_ms
+    memory_bytes = tally.peak_memory_bytes
     waits = wait and f"p50 {wait.p50:,} ms, p99 {wait.p99:,} ms, worst {wait.worst:,} ms, of {wait.count:,}"
     figures = {
         "Sessions": f"{scenario.sessions:,} under {scenario.preset}, {tally.turns:,} turns, seed {scenario.seed}",
@@ -204,7 +202,8 @@ def verdict_of(scenario: Scenario, tally: Tally) -> Verdict:
         return Verdict(sentence, f"The first: {broken[0]}", "bad")
     if not tally.passes:
         return Verdict("No safety check failed, but the run tested little: it made no pass.", "Try more --turns.")
-    failed, injected = tally.outcomes["failed"], tally.faults.total() + tally.mishaps.total()
+    failed = tally.outcomes["failed"]
+    injected = tally.faults.total() + tally.mishaps.total()
     detail = f"The test injected {counted(injected, 'fault')}. " if injected else ""
     if tally.wait_ms:
         detail += f"pi waited {tally.wait_ms.worst:,.0f} ms at most."

@@ -16,7 +16,7 @@ from jev_tidy.runtime.wording import printable
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.simulation import logged_settings, replay_log, simulate
 from jev_tidy.sim.timeline import Timeline, saving
-from jev_tidy_protocol.events import Answers, Hello, Model, Settings
+from jev_tidy_protocol.events import Answers, Event, Hello, Model, Settings
 from jev_tidy_protocol.prices import Rates
 
 _DEFAULT_MODEL = Model("replay", 200_000)
@@ -24,8 +24,8 @@ _DEFAULT_MODEL = Model("replay", 200_000)
 
 @click.command("replay")
 @click.argument("file", type=flags.FILE)
-@click.option("--window", type=flags.TOKENS, metavar="TOKENS", help="The model's context window.  [default: 200000]")
-@click.option("--reserve", type=flags.TOKENS, metavar="TOKENS", help="pi's reserveTokens.  [default: 16384]")
+@flags.tokens("--window", "context_window", "The model's context window.  [default: 200000]")
+@flags.tokens("--reserve", "reserve_tokens", "pi's reserveTokens.  [default: 16384]")
 @flags.keep_recent
 @flags.prices
 @flags.cache
@@ -36,9 +36,6 @@ _DEFAULT_MODEL = Model("replay", 200_000)
 @flags.as_json
 def command(
     file: Path,
-    window: int | None,
-    reserve: int | None,
-    keep_recent: int | None,
     rates: Rates | None,
     cache: Literal["breakpoint", "prefix"] | None,
     soft_limit: float | None,
@@ -46,6 +43,7 @@ def command(
     judge: str | None,
     report: Path | None,
     as_json: bool,
+    **geometry: int | None,
 ) -> int:
     """Show what jev-tidy would do in a recorded session, and what it would save.
 
@@ -62,24 +60,16 @@ def command(
     session = flags.read(file)
     events = session.events
     recorded_model = last_model(events) if events else _DEFAULT_MODEL
-    geometry = {"context_window": window, "reserve_tokens": reserve, "keep_recent_tokens": keep_recent}
-    model = replace(recorded_model, **{name: value for name, value in geometry.items() if value is not None})
     tariff = Tariff(rates, cache)
-    model = replace(model, prices=tariff.prices(session.model.prices))
-    if model.line <= 0:
-        raise click.UsageError(f"--window ({model.context_window}) must exceed --reserve ({model.reserve_tokens}).")
-    if judge == "recorded" and not events:
-        raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
+    model = _resized(replace(recorded_model, prices=tariff.prices(session.model.prices)), geometry)
 
     # With other settings than its own, a log's branch is played as a session, and judged anew.
-    own = flags.global_settings().user if events else {}
+    own = flags.global_settings().user
     logged = logged_settings(last_hello(events), own) if events else None
-    is_own = logged and preset in (None, logged[SECTION].get("preset", "tidy"))
+    is_own = logged is not None and preset in (None, logged[SECTION].get("preset", "tidy"))
     verbatim = is_own and model == recorded_model and soft_limit is None
-    answers = [event for event in events if isinstance(event, Answers)]
-    judge = judge or ("recorded" if answers and verbatim else None)
-    fixed = RecordedJudge(answers) if judge == "recorded" else None
-
+    if fixed := _recorded_judge(judge, events, verbatim):
+        judge = "recorded"
     announce = partial(flags.announce, as_json=as_json)
 
     def as_logged(hello: Hello) -> Settings:
@@ -89,10 +79,20 @@ def command(
     if verbatim:
         timeline = run(replay_log(file.name, events, as_logged, fixed, announce, flags.environment()))
     else:
-        settings, with_losses = flags.settings_for(preset, judge, logged, soft_limit), bool(report or not as_json)
-        play = partial(simulate, judge=fixed, on_pass=announce, gauge=tariff.gauge(), with_losses=with_losses)
-        play = partial(play, env=flags.environment())
-        timeline = run(play(file.name, session.branch, model, settings, session.cwd))
+        settings = flags.settings_for(preset, judge, logged, soft_limit)
+        playing = simulate(
+            file.name,
+            session.branch,
+            model,
+            settings,
+            session.cwd,
+            fixed,
+            announce,
+            tariff.gauge(),
+            with_losses=bool(report or not as_json),
+            env=flags.environment(),
+        )
+        timeline = run(playing)
     timeline = replace(timeline, basis=f"Replayed at a window of {model.context_window:,} tokens")
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
@@ -100,13 +100,30 @@ def command(
     return int(any(result.outcome == "failed" for result in timeline.passes))
 
 
+def _resized(model: Model, geometry: dict[str, int | None]) -> Model:
+    model = replace(model, **{name: value for name, value in geometry.items() if value is not None})
+    if model.line <= 0:
+        raise click.UsageError(f"--window ({model.context_window}) must exceed --reserve ({model.reserve_tokens}).")
+    return model
+
+
+def _recorded_judge(judge: str | None, events: list[Event], verbatim: bool) -> RecordedJudge | None:
+    """Returns a judge with the log's answers, if it was asked for or the log is played as it was."""
+    if judge == "recorded" and not events:
+        raise click.UsageError("--judge recorded needs an event log; JEV_TIDY_RECORD makes one.")
+    answers = [event for event in events if isinstance(event, Answers)]
+    return RecordedJudge(answers) if judge == "recorded" or (not judge and answers and verbatim) else None
+
+
 def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
     from rich import box
     from rich.table import Column, Table
 
-    console, name = flags.console(), printable(timeline.name)
+    console = flags.console()
+    name = printable(timeline.name)
     console.print(saving(timeline.bill, timeline.bill_alone), style="bold", soft_wrap=True)
-    with_it, without = len(timeline.summary_turns), len(timeline.summary_turns_alone)
+    with_it = len(timeline.summary_turns)
+    without = len(timeline.summary_turns_alone)
     console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without")
     if (ours := timeline.losses) and (alone := timeline.losses_alone):
         console.print(f"Your lines lost by the end: {ours.lines_lost} with, {alone.lines_lost} without")

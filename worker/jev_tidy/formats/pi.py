@@ -66,7 +66,8 @@ class PiReader:
         self._is_stream |= entry.type in _STREAM_TYPES
         if entry.type == "message_end":
             parent_id = self._streamed[-1].id if self._streamed else None
-            entry_id, timestamp = numbered_id(len(self._streamed) + 1), self._receipt(entry, line).timestamp
+            entry_id = numbered_id(len(self._streamed) + 1)
+            timestamp = self._receipt(entry, line).timestamp
             self._streamed.append(Entry("message", entry_id, parent_id, entry.message, timestamp=timestamp))
         elif entry.type == "message":
             self._receipt(entry, line)
@@ -122,7 +123,8 @@ def _recorded_model(responses: list[tuple[Message, _Receipt]]) -> RecordedModel:
 
 def _paid_rates(responses: list[tuple[Message, _Receipt]]) -> Rates | None:
     """Returns what was paid for each kind of token, over their number."""
-    tokens, paid = Counter[str](), Counter[str]()
+    tokens = Counter[str]()
+    paid = Counter[str]()
     for message, receipt in responses:
         if message.usage and receipt.usage and receipt.usage.cost:
             for kind in _TOKEN_KINDS:

@@ -58,13 +58,14 @@ def agent_directory() -> Path:
 
 
 def provider_variables(route: str, env: Mapping[str, str]) -> dict[str, str]:
-    """The key, headers and address that the extension would hand to a worker. Raises BadPiFile.
+    """Returns the key, headers and address that the extension would hand to a worker. Raises BadPiFile.
 
     Commands are not run. Where one gives the key, there is a source and an empty key.
     """
     if "://" in route:
         return {}
-    name, folder = _PROVIDERS.get(route, route), agent_directory()
+    name = _PROVIDERS.get(route, route)
+    folder = agent_directory()
     login = _member(read_object(folder / "auth.json"), name, _Login, folder / "auth.json")
     models = read_object(folder / "models.json", comments=True)
     provider = _member(models.get("providers") if models else {}, name, _Provider, folder / "models.json")
@@ -98,7 +99,7 @@ def _expanded(text: str, env: Mapping[str, str], what: str) -> str:
 
 
 def read_object(path: Path, comments: bool = False) -> dict[str, Any]:
-    """Empty where there is no file. A message never quotes the file, which may hold keys."""
+    """Returns {} where there is no file. A message never quotes the file, which may hold keys."""
     try:
         text = path.read_text("utf-8-sig", errors="replace").rstrip() or "{}"
         for extra in (r"//.*", r",(?=\s*[}\]])") if comments else ():  # pi allows a trailing comma along with them.

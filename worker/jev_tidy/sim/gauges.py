@@ -8,7 +8,8 @@ from jev_tidy.context.messages import blocks_of, image_count
 from jev_tidy.sim.sight import is_completed, sent_text
 from jev_tidy_protocol.entries import Entry, Message
 
-_LEAST_SCALE, _MOST_SCALE = 0.5, 5
+_LEAST_SCALE = 0.5
+_MOST_SCALE = 5
 """A count further than this from the estimate is not a count of the same context."""
 _CHARS_PER_TOKEN = 3
 """Providers count 1.1 to 2.2 times pi's estimate of four."""
@@ -42,7 +43,7 @@ class Gauge:
         """Takes in the recording's next entry. This gauge keeps its scale."""
 
     def missing_entries(self, entries: Sequence[Entry]) -> list[Entry]:
-        """What today's pi would have written before `entries`. Recorded counts already allow for it."""
+        """Returns what today's pi would have written before `entries`. Recorded counts allow for it already."""
         return []
 
 

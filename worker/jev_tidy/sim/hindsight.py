@@ -1,8 +1,8 @@
 """Replays many sessions, by the rules and then by Jev, and adds up what each saved and lost."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -32,7 +32,7 @@ _MOST_FAILURES = 2
 """After this many in a row the fault is not in one session."""
 
 
-class Tally(msgspec.Struct, frozen=True, rename="camel"):
+class Totals(msgspec.Struct, frozen=True, rename="camel"):
     """Every field adds up over sessions."""
 
     passes_applied: int = 0
@@ -53,12 +53,13 @@ class Tally(msgspec.Struct, frozen=True, rename="camel"):
     lines_lost: int = 0
     lines_lost_alone: int = 0
     bill: float | None = None
-    """Of the sessions that have prices."""
+    """Only the sessions that have prices count."""
     bill_alone: float | None = None
 
     @classmethod
-    def of(cls, timeline: Timeline) -> "Tally":
-        ours, alone = timeline.losses or Losses(), timeline.losses_alone or Losses()
+    def of(cls, timeline: Timeline) -> "Totals":
+        ours = timeline.losses or Losses()
+        alone = timeline.losses_alone or Losses()
         return cls(
             passes_applied=sum(result.outcome == "applied" for result in timeline.passes),
             passes_skipped=sum(result.outcome == "skipped" for result in timeline.passes),
@@ -81,9 +82,12 @@ class Tally(msgspec.Struct, frozen=True, rename="camel"):
             bill_alone=timeline.bill_alone,
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
-        pairs = zip(astuple(self), astuple(other), strict=True)
-        return Tally(*(b if a is None else a if b is None else a + b for a, b in pairs))
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*map(_added, astuple(self), astuple(other)))
+
+
+def _added(one: Any, other: Any) -> Any:
+    return other if one is None else one + (other or 0)
 
 
 class Replayed(msgspec.Struct, frozen=True, rename="camel"):
@@ -102,8 +106,8 @@ class JudgeFigures(msgspec.Struct, frozen=True):
     """`sessions` and `replays` are by the session's path."""
 
     judge: str
-    total: Tally
-    sessions: dict[str, Tally]
+    total: Totals
+    sessions: dict[str, Totals]
     replays: dict[str, Replayed]
 
 
@@ -167,11 +171,10 @@ class Evaluation(msgspec.Struct):
         self, files: Sequence[Path], judge: Judge, take_spend: Callable[[], Spend | None] = lambda: None
     ) -> list[Path]:
         """Returns the files that were scored."""
-        tallies: dict[Path, Tally] = {}
+        tallies: dict[Path, Totals] = {}
         replays: dict[str, Replayed] = {}
         failures = 0
-        chosen = {key: value for key, value in msgspec.to_builtins(self.options).items() if value is not None}
-        settings = Settings({SECTION: chosen | {"onJevFailure": "fail"}})
+        settings = _settings_of(self.options)
         for file in self.progress(files, f"Scoring with {judge.name}"):
             try:  # Broken lines are named the first time only.
                 session = read_recording(file, (lambda _: None) if self.judges else self.warn)
@@ -181,17 +184,28 @@ class Evaluation(msgspec.Struct):
                 continue
             window, source = self.window_of(session.model)
             model = Model(session.model.id, window, prices=self.tariff.prices(session.model.prices))
-            play = partial(simulate, judge=judge, gauge=self.tariff.gauge(), take_spend=take_spend, with_losses=True)
-            timeline = await play(file.name, session.branch, model, settings, session.cwd)
+            timeline = await simulate(
+                file.name,
+                session.branch,
+                model,
+                settings,
+                session.cwd,
+                judge,
+                gauge=self.tariff.gauge(),
+                take_spend=take_spend,
+                with_losses=True,
+            )
             # A session counts whole or not at all, and only under the judge that is named for it.
             if failed := next((result for result in timeline.passes if result.outcome == "failed"), None):
-                self.failed, failures = True, failures + 1
+                self.failed = True
+                failures += 1
                 ending = f", and {judge.name} is not asked again" if failures == _MOST_FAILURES else ""
                 self.warn(f"{file} is left out{ending}: {failed.failure}")
                 if ending:
                     break
                 continue
-            failures, tallies[file] = 0, Tally.of(timeline)
+            failures = 0
+            tallies[file] = Totals.of(timeline)
             lost = (each.misses for each in (timeline.losses, timeline.losses_alone) if each)
             title = _title(session.branch)
             replays[name_of(file)] = Replayed(title, model.id, window, source, model.prices, *lost)
@@ -199,12 +213,20 @@ class Evaluation(msgspec.Struct):
                 basis = f"{file.name}: {model.id or 'an unnamed model'} at a window of {window:,} tokens ({source})"
                 self.timelines[file] = replace(timeline, name=title, basis=basis)
         if named := {name_of(file): tally for file, tally in tallies.items()}:
-            self.judges.append(JudgeFigures(judge.name, sum(named.values(), Tally()), named, replays))
+            self.judges.append(JudgeFigures(judge.name, sum(named.values(), Totals()), named, replays))
         return list(tallies)
 
 
+def _settings_of(options: Options) -> Settings:
+    """Returns settings under which the rules never finish a pass for Jev."""
+    chosen = {key: value for key, value in msgspec.to_builtins(options).items() if value is not None}
+    return Settings({SECTION: chosen | {"onJevFailure": "fail"}})
+
+
 def _title(branch: Sequence[Entry]) -> str:
-    """The user's first words, without their secrets, and their date."""
+    """Returns the user's first words, without their secrets, and their date."""
     first = next((it for it in branch if it.message and it.message.role == "user"), Entry(""))
-    (known := KnownSecrets()).learn(words := own_words(first.message))
+    words = own_words(first.message)
+    known = KnownSecrets()
+    known.learn(words)
     return f"“{first_line(known.hide(words), 50)}”, {local_time(first.timestamp)}"

@@ -1,6 +1,5 @@
 """A replay's bill: its prices, the provider's count and cache for each request, and the curve beside pi alone."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -22,7 +21,8 @@ from jev_tidy_protocol.records import Mark, Record
 
 _LOOK_BACK_BLOCKS = 20
 """A breakpoint cache finds the last request only this far before the end of the next."""
-_LOOK_UP_CALL_TOKENS, _LOOK_UP_RESULT_TOKENS = 100, 2000
+_LOOK_UP_CALL_TOKENS = 100
+_LOOK_UP_RESULT_TOKENS = 2000
 """The request that a model makes to read again what it can no longer see."""
 
 
@@ -71,7 +71,7 @@ class Meter:
         return self._usd + self.other_usd if self._prices is not FREE else None
 
     def billed(self, entry: Entry, is_blind: bool) -> Entry:
-        """If it is a response, its request is paid for, and it gets the usage that it would have had."""
+        """Returns the entry. A response has its request paid for, and gets the usage that it would have had."""
         if (response := entry.message) is None or response.role != "assistant":
             return entry
         return replace(entry, message=replace(response, usage=self._ask(response, is_blind)))
@@ -79,9 +79,13 @@ class Meter:
     def _ask(self, response: Message, is_blind: bool) -> Usage | None:
         if not is_completed(response):
             return None
-        gauge, prices, now = self._gauge, self._prices, self.track.now
-        weight, self.track.scale = self._weigh(), gauge.scale
-        total, output = gauge.usage(weight + gauge.weight(response)), gauge.output_tokens(response)
+        gauge = self._gauge
+        prices = self._prices
+        now = self.track.now
+        weight = self._weigh()
+        self.track.scale = gauge.scale
+        total = gauge.usage(weight + gauge.weight(response))
+        output = gauge.output_tokens(response)
         prompt = max(0, total - output)
         held = self._cached
         if prices.cache == "breakpoint" and sum(len(blocks_of(it)) for it in self._sent[held:]) > _LOOK_BACK_BLOCKS:
@@ -89,7 +93,8 @@ class Meter:
         pause_s = (now - self._asked_at) / 1000 if now and self._asked_at else 0
         is_warm = held and pause_s <= (prices.lifetime_s or LIFETIME_S)
         new = min(prompt, gauge.usage(weight) - gauge.usage(self._sums[held])) if is_warm else prompt
-        self._cached, self._asked_at = len(self._sent), now
+        self._cached = len(self._sent)
+        self._asked_at = now
         self._usd += request_usd(prices, prompt, prompt - new, output, True)
         if is_blind:
             self._usd += request_usd(prices, prompt + _LOOK_UP_RESULT_TOKENS, prompt, _LOOK_UP_CALL_TOKENS, True)
@@ -105,7 +110,8 @@ class Meter:
             same = next((at for at in range(both) if self._sent[at] != sent[at]), both)
             if same < self._cached:  # The system prompt has a breakpoint of its own.
                 self._cached = same if self._prices.cache == "prefix" else min(same, 1)
-            self._sent, self._sums = sent, self._sums[: same + 1]
+            self._sent = sent
+            self._sums = self._sums[: same + 1]
         for message in sent[len(self._sums) - 1 :]:
             self._sums.append(self._sums[-1] + self._gauge.weight(message))
         return self._sums[-1]
@@ -162,15 +168,22 @@ class Chart:
 def steps(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool, Message | None]]:
     """Yields each entry, whether it is replayed, and the response whose turn it ends, if it ends one."""
     ours = {target for e in entries if (data := stored(e, Record) or stored(e, Mark)) for target in data.targets}
-    spoken = [entry.message for entry in entries if entry.type == "message" and entry.message]
-    next_roles = (message.role for message in itertools.islice(spoken, 1, None))
+    for entry, ends in zip(entries, _turn_ends(entries), strict=True):
+        is_own = entry.target_id in ours or (entry.type == "custom" and "jev-tidy" in entry.custom_type)
+        is_made_anew = is_own or entry.kind == "jev-tidy" or (entry.type == "compaction" and entry is not entries[0])
+        yield entry, not is_made_anew, ends
+
+
+def _turn_ends(entries: Sequence[Entry]) -> Iterator[Message | None]:
+    """Yields for each entry the response whose turn it ends, or None."""
+    next_roles = iter([entry.message.role for entry in entries if entry.type == "message" and entry.message][1:])
     response = None
     for entry in entries:
-        ends = None
-        if entry.type == "message" and entry.message:
-            response = entry.message if entry.message.role == "assistant" else response
-            if next(next_roles, "") != "toolResult":
-                ends, response = response, None
-        is_own = entry.target_id in ours or (entry.type == "custom" and "jev-tidy" in entry.custom_type)
-        is_own |= entry.kind == "jev-tidy"
-        yield entry, (entry.type != "compaction" or entry is entries[0]) and not is_own, ends
+        spoken = entry.message if entry.type == "message" else None
+        if spoken and spoken.role == "assistant":
+            response = spoken
+        if spoken and next(next_roles, "") != "toolResult":
+            yield response
+            response = None
+        else:
+            yield None

@@ -12,10 +12,10 @@ from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Event, Model
 from jev_tidy_protocol.replies import NewSession, Reply, Status
 
-Outcome = Literal["completed", "aborted", "error"]
+TurnOutcome = Literal["completed", "aborted", "error"]
 
 
-def must_wait(status: Status, outcome: Outcome, usage: float | None, is_pending: bool, goes_on: bool) -> bool:
+def must_wait(status: Status, outcome: TurnOutcome, usage: float | None, is_pending: bool, goes_on: bool) -> bool:
     """Returns whether pi waits for the reply to a turn's end, as in extension/pi/boundaries/waiting.ts."""
     if is_pending or outcome == "error" or _is_past(usage, status.wake_tokens):
         return True
@@ -37,13 +37,13 @@ class Connection(Protocol):
 
     @property
     def status(self) -> Status:
-        """Of the worker's latest line."""
+        """Returns the status in the worker's latest line."""
 
     async def tell(self, event: Event) -> None:
         """pi goes on without waiting."""
 
     async def ask(self, event: Boundary | Command) -> Reply | None:
-        """None if the reply never comes."""
+        """Returns None if the reply never comes."""
 
 
 class Pi:
@@ -67,16 +67,16 @@ class Pi:
             await self._announce([linked])
 
     async def before_request(self) -> None:
-        track, status = self.track, self._connection.status
-        last = next((entry.message for entry in reversed(self.entries) if entry.message), None)
-        may_pay = (last is not None and last.role == "user") or is_cold(status, track.now)
+        track = self.track
+        status = self._connection.status
+        may_pay = self._last_role() == "user" or is_cold(status, track.now)
         if status.before_requests or (may_pay and _is_past(track.usage, status.early_tokens)):
             await self._ask(self._boundary("request"))
 
-    async def end_turn(self, turn: int, outcome: Outcome = "completed") -> None:
-        track, model = self.track, self._model
-        last = next((entry.message for entry in reversed(self.entries) if entry.message), None)
-        goes_on = last is not None and last.role == "toolResult"
+    async def end_turn(self, turn: int, outcome: TurnOutcome = "completed") -> None:
+        track = self.track
+        model = self._model
+        goes_on = self._last_role() == "toolResult"
         waiting = must_wait(self._connection.status, outcome, track.usage, track.hold.is_pending, goes_on)
         boundary = replace(self._boundary("turn_end"), outcome=outcome, waiting=waiting)
         edited = await (self._ask(boundary) if waiting else self._connection.tell(boundary))
@@ -96,7 +96,8 @@ class Pi:
 
     async def _compact(self, turn: int, overflow: bool = False) -> None:
         """A fold, or a plan that is held for the next turn, takes the place of pi's summary."""
-        track, status = self.track, self._connection.status
+        track = self.track
+        status = self._connection.status
         if not self._model.compaction or track.summary_cut(self._model) is None:
             return
         is_offered = status.folds if overflow else status.wake_tokens is not None
@@ -127,11 +128,14 @@ class Pi:
         await self._connection.tell(BranchChange(compaction_id))
         await self._connection.tell(Entries(tuple(self.entries)))
 
+    def _last_role(self) -> str:
+        return next((entry.message.role for entry in reversed(self.entries) if entry.message), "")
+
     def _boundary(self, kind: Literal["turn_end", "request", "summary"]) -> Boundary:
         return Boundary(next(self.ids), kind, self.track.position(self.track.usage), at=self.track.now)
 
     async def _ask(self, event: Boundary | Command) -> bool:
-        """Whether the reply edited the session. The user agrees to any new one."""
+        """Returns whether the reply edited the session. The user agrees to any new one."""
         reply = await self._connection.ask(event)
         if reply is None:
             return False

@@ -6,15 +6,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from jev_tidy.context.actions import call_input
-from jev_tidy.context.messages import blocks_of, first_line, own_words, shown_text, strings_in
+from jev_tidy.context.actions import Edit, action_of, call_input, old_text
+from jev_tidy.context.messages import blocks_of, calls_of, first_line, own_words, shown_text, strings_in
 from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.jev.redaction import MARK
 from jev_tidy.sim.timeline import Losses, Miss
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.entries import Entry, Message
 
-_SHORT, _LONG = 6, 12
+_SHORT = 6
+_LONG = 12
 """The lengths of the stretches that are marked. A name that is new is often made of short ones that are not."""
 _RUN = re.compile(rf"[\w./-]{{{_SHORT},}}")
 _MARKS = 2**22
@@ -69,7 +70,7 @@ def is_completed(message: Message) -> bool:
 
 
 def sent_text(message: Message | None) -> str:
-    """With what a pass does not count as shown: thinking, and the sections of a system prompt."""
+    """Returns all of a message's text, with its thinking and the sections of a system prompt."""
     sections = (message and message.sections) or {}
     thoughts = (block.thinking for block in blocks_of(message))
     return "\n".join(filter(None, [*sections.values(), *thoughts, shown_text(message)]))
@@ -93,7 +94,9 @@ class Sight:
 
     def look(self) -> None:
         if (sent := self._track.sent()) is not self._sent:
-            self._sent, self._count, self._pieces = sent, 0, [""]
+            self._sent = sent
+            self._count = 0
+            self._pieces = [""]
         for message in filter(is_completed, sent[self._count :]):
             if len(self._pieces[-1]) > _PIECE_CHARS:
                 if self._older and len(self._pieces) > _SEARCHED_PIECES:
@@ -103,7 +106,8 @@ class Sight:
         self._count = len(sent)
 
     def __contains__(self, text: str) -> bool:
-        pieces, recent = self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :][::-1], _SEARCHED_PIECES + 1
+        pieces = self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :][::-1]
+        recent = _SEARCHED_PIECES + 1
         if any(text in piece for piece in pieces[:recent]):
             return True
         return (not self._older or self._older.may_hold(text)) and any(text in piece for piece in pieces[recent:])
@@ -121,7 +125,7 @@ class Watch:
         self._messages: list[Message] = []
 
     def check(self, entry: Entry, turn: int) -> list[bool]:
-        """Before the tracks have `entry`: whether each is blind to something that it uses."""
+        """Returns whether each track is blind to something that `entry` uses. Call it before they have `entry`."""
         message = entry.message or Message("")
         self._messages.append(message)
         missed: list[list[Miss]] = []
@@ -140,7 +144,8 @@ class Watch:
 
     def losses(self) -> list[Losses]:
         """The user's lines are lost if the last request lacks them. The texts are for showing, and hold no secret."""
-        prompts, known = self._prompts[: self._answered], KnownSecrets()
+        prompts = self._prompts[: self._answered]
+        known = KnownSecrets()
         lost = [[*sight.misses, *(prompt for prompt in prompts if prompt.text not in sight)] for sight in self._sights]
         if any(lost):
             known.learn_from(self._messages)
@@ -151,20 +156,23 @@ class Watch:
 
 
 def _shown(miss: Miss, sight: Sight, known: KnownSecrets) -> list[Miss]:
-    text, call = known.hide(miss.text), known.hide(miss.call)
+    text = known.hide(miss.text)
+    call = known.hide(miss.call)
     if miss.kind == "prompt":  # It is masked whole, as a secret may span lines.
         lines = zip(miss.text.split("\n"), text.split("\n"), strict=True)
         return [replace(miss, text=shown.strip() or MARK) for line, shown in lines if line.strip() not in sight]
     if miss.kind == "name" and known.holds(miss.text):
-        text, call = MARK, call.replace(miss.text, MARK)
+        text = MARK
+        call = call.replace(miss.text, MARK)
     return [replace(miss, text=text, call=call)]
 
 
 def _uses(response: Message, turn: int) -> Iterator[Miss]:
-    for call in blocks_of(response):
-        typed = list(strings_in(call.arguments))
-        found: dict[str, Literal["name", "line"]] = {name: "name" for _, text in typed for name in names_in(text)}
-        quoted = (line.strip() for field, text in typed if field == "oldText" for line in text.split("\n"))
-        found |= {line: "line" for line in quoted if len(line) >= QUOTED_LINE_CHARS}
+    for call in calls_of(response):
+        typed = (name for _, text in strings_in(call.arguments) for name in names_in(text))
+        found: dict[str, Literal["name", "line"]] = dict.fromkeys(typed, "name")
+        if isinstance(action_of(call), Edit):
+            quoted = map(str.strip, old_text(call).split("\n"))
+            found |= {line: "line" for line in quoted if len(line) >= QUOTED_LINE_CHARS}
         label = f"{call.name} {first_line(call_input(call))}" if found else ""
         yield from (Miss(turn, kind, text, label, call.id) for text, kind in sorted(found.items()))

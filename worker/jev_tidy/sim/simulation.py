@@ -14,23 +14,15 @@ from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.gauges import Gauge, RecordedGauge
 from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.meter import Chart, steps
-from jev_tidy.sim.pi import Outcome, Pi
+from jev_tidy.sim.pi import Pi, TurnOutcome
 from jev_tidy.sim.sight import Watch
 from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.entries import Entry
-from jev_tidy_protocol.events import (
-    Boundary,
-    Cancel,
-    Command,
-    Event,
-    Hello,
-    Model,
-    Settings,
-)
+from jev_tidy_protocol.events import Boundary, Cancel, Command, Event, Hello, Model, Settings
 from jev_tidy_protocol.replies import Spend
 
-_OUTCOMES: dict[str, Outcome] = {"aborted": "aborted", "error": "error"}
+_OUTCOMES: dict[str, TurnOutcome] = {"aborted": "aborted", "error": "error"}
 
 
 async def simulate(
@@ -52,7 +44,8 @@ async def simulate(
     The bills count a look-up for each loss, so by default the losses are measured if the model has prices.
     """
     gauge = gauge or RecordedGauge()
-    hello, chart = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True), Chart(model, gauge)
+    hello = Hello(PROTOCOL_VERSION, model, settings, cwd, folds=True)
+    chart = Chart(model, gauge)
     is_watched = model.prices is not None if with_losses is None else with_losses
     watch = Watch(chart.ours.track, chart.alone.track) if is_watched else None
     passes: list[Pass] = []
@@ -96,12 +89,14 @@ async def replay_log(
     passes: list[Pass] = []
     # The log's settings already hold what the presets' variables were when it was recorded.
     variables = {name for preset in PRESETS.values() for name in preset.variables}
+    own_env = {name: value for name, value in env.items() if name not in variables}
     model = last_model(events)
-    for at, hello in ((at, event) for at, event in enumerate(events) if isinstance(event, Hello)):
+    for at, hello in enumerate(events):
+        if not isinstance(hello, Hello):
+            continue
         rest = list(takewhile(lambda event: not isinstance(event, Hello), events[at + 1 :]))
         cancelled = {event.id for event in rest if isinstance(event, Cancel)}
         greeting = replace(hello, settings=settings_for(hello))
-        own_env = {name: value for name, value in env.items() if name not in variables}
         async with connected(greeting, on_pass, env=own_env, live=False, judge=judge) as connection:
             for event in rest:
                 if isinstance(event, Boundary) and event.id in cancelled:
@@ -116,6 +111,7 @@ async def replay_log(
 
 def logged_settings(hello: Hello, own_settings: Values) -> Values:
     """A log may come from anyone, so only the user's own settings say where Jev is."""
-    logged, own = hello.settings.user.get(SECTION), own_settings.get(SECTION)
+    logged = hello.settings.user.get(SECTION)
+    own = own_settings.get(SECTION)
     kept = {key: value for key, value in logged.items() if key not in ADDRESS_KEYS} if isinstance(logged, dict) else {}
     return {SECTION: kept | ({key: own[key] for key in ADDRESS_KEYS if key in own} if isinstance(own, dict) else {})}

@@ -41,14 +41,16 @@ async def pass_over(
     env: Mapping[str, str],
 ) -> tuple[Pass, bytes]:
     """Returns the pass and the new session file. It makes the job itself, since no setting allows a low `target`."""
-    gauge, hello = RecordedGauge(), Hello(PROTOCOL_VERSION, model, settings, stored.cwd, folds=fold)
+    gauge = RecordedGauge()
+    hello = Hello(PROTOCOL_VERSION, model, settings, stored.cwd, folds=fold)
     for entry in stored.branch:
         gauge.learn(entry)
     async with connected(hello, env=env, live=False) as connection:
         session = connection.worker.session
         session.receive(BranchChange(next((it.id for it in stored.branch[::-1] if it.type == "compaction"), None)))
         session.receive(Entries(tuple(stored.branch)))
-        held, options = session.held, session.options
+        held = session.held
+        options = session.options
         if held and (fold or held.fold):  # A fold outdates a plan, and a held one would outdate this pass.
             held = Held(RECORD_VERSION, "commit")
             session.receive(Entries((as_entry(RELEASE),)))
@@ -59,9 +61,11 @@ async def pass_over(
         job = session.job(Command(0, "compact", "", position), Order("manual", "commit", "only", options=options))
         _, result = await connection.worker.make_pass(job)
     result = replace(result, scale=gauge.usage(result.before) / result.before if result.before else 1)
-    edits, records = result.edits, changes_of(result).records
+    edits = result.edits
+    records = changes_of(result).records
     if held:  # Edits that were held are committed with it.
-        edits, records = held.edits + edits, (*held.records, RELEASE, *records)
+        edits = held.edits + edits
+        records = (*held.records, RELEASE, *records)
     is_applied = result.outcome == "applied"
     return result, b"".join(_copied(stored, source, edits, records, result.fold, result.before) if is_applied else ())
 
@@ -109,7 +113,8 @@ def _rewritten(content: Content, written: dict[int, Any]) -> Any:
 
 def _compaction(entry: Entry, tokens_before: int) -> Raw:
     """As pi writes one that an extension supplies. To keep nothing, pi names the compaction itself."""
-    kept_id, system = entry.first_kept_entry_id or entry.id, msgspec.to_builtins(entry.system_message)
+    kept_id = entry.first_kept_entry_id or entry.id
+    system = msgspec.to_builtins(entry.system_message)
     prompt = {"systemMessage": {"content": "", "timestamp": 0} | system} if system else {}
     fields = {"summary": entry.summary, "firstKeptEntryId": kept_id, "tokensBefore": tokens_before, "fromHook": True}
     details = {"details": {"images": msgspec.to_builtins(entry.fold_images)}} if entry.fold_images else {}

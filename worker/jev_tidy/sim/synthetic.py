@@ -63,22 +63,23 @@ class Author:
         self._is_waiting = True
 
     def prompt(self) -> Message | None:
-        """What the user says before the next response, if the last one ended a run."""
+        """Returns what the user says before the next response, if the last one ended a run."""
         return Message("user", self._prose(50)) if self._is_waiting else None
 
     def paste(self, tokens: int) -> Message:
-        """A log from the user, of at least this size."""
+        """Returns a log from the user, of at least this size."""
         log = _text(self._random, _LOG, self._files, 2 * tokens * CHARS_PER_TOKEN)[: max(0, tokens) * CHARS_PER_TOKEN]
         return Message("user", f"Look at this log:\n{log}")
 
     def turn(self, context_tokens: int) -> list[Message]:
-        """A response, with the results of its calls."""
+        """Returns a response, with the results of its calls."""
         roll = self._random.random
         (count,) = self._random.choices((0, 1, 2, 3), (0 if self._is_waiting else 8, 87, 4, 1))
         tools: list[Callable[[], Call]] = [self._bash, self._edit, self._read, self._write, self._fetch]
         calls = [tool() for tool in self._random.choices(tools, (55, 21, 20, 3, 1), k=count)]
         self._is_waiting = not calls
-        blocks, results = [], []
+        blocks = []
+        results = []
         if roll() < 1 / 3:
             blocks.append(Block("thinking", thinking=f"{THOUGHT} {self._prose(200)}", thinking_signature="c2lnbg=="))
         if not calls or roll() < 0.5:
@@ -86,7 +87,8 @@ class Author:
         for name, arguments, output in calls:
             call_id = f"call_{next(self._ids)}"
             blocks.append(Block("toolCall", id=call_id, name=name, arguments=arguments))
-            content, failed = (Block("text", output),), output.endswith("exited with code 1")
+            content = (Block("text", output),)
+            failed = output.endswith("exited with code 1")
             results.append(Message("toolResult", content, tool_call_id=call_id, tool_name=name, is_error=failed))
         response = Message("assistant", tuple(blocks), stop_reason="toolUse" if calls else "stop")
         return [replace(response, usage=Usage(total_tokens=context_tokens + message_tokens(response))), *results]
@@ -95,14 +97,16 @@ class Author:
         return Entry("message", next(self._ids), parent_id, message)
 
     def _read(self) -> Call:
-        self._files += self._random.random() < 0.6
+        if self._random.random() < 0.6:
+            self._files += 1
         number = self._recent_file()
         own = random.Random(f"{self._seed}/{number}")  # A file reads the same each time.
         chars = min(self._most_chars, _chars(own, 1580 * self._scale, 1.35))
         return "read", {"path": _path(number)}, source_file(own, number, chars)
 
     def _bash(self) -> Call:
-        number, roll = self._recent_file(), self._random.random()
+        number = self._recent_file()
+        roll = self._random.random()
         command = f"pytest -k {_name(self._random, number)} {_path(number)}"
         chars = min(self._most_chars, _chars(self._random, 350 * self._scale, 1.75))
         output = _text(self._random, _LOG, number, chars)
@@ -121,8 +125,9 @@ class Author:
         return "write", {"path": _path(self._files), "content": content}, f"Wrote {len(content)} bytes."
 
     def _fetch(self) -> Call:
-        """A paid call, with a ComChatX receipt."""
-        item, outcome = f"shop/item{next(self._ids)}", self._random.choice(("fresh", UNCERTAIN))
+        """Returns a paid call, with a ComChatX receipt."""
+        item = f"shop/item{next(self._ids)}"
+        outcome = self._random.choice(("fresh", UNCERTAIN))
         line = f"{item}  {outcome}  Acme  as of 2026-11-02T08:00:00Z  -> /tenant/{item}.json"
         headers = ["header: accept application/json"] * 20
         return "bash", {"command": f"cx fetch {item}"}, "\n".join([*headers, line, PAID])

@@ -28,7 +28,7 @@ class Miss(msgspec.Struct, frozen=True, gc=False):
     text: str
     call: str = ""
     id: str = ""
-    """Of the tool call, or of the entry that holds the user's message."""
+    """The id of the tool call, or of the entry that holds the user's message."""
 
 
 class Losses(msgspec.Struct, frozen=True, rename="camel"):
@@ -82,7 +82,7 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def saving(bill: float | None, bill_alone: float | None) -> str:
-    """The verdict on money, in one sentence."""
+    """Returns the verdict on money, in one sentence."""
     if bill is None or not bill_alone:
         return "No prices were recorded, so there is no bill; --prices gives one."
     places = 2 if bill_alone >= 0.1 else 4

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 
-from jev_tidy.context.actions import call_paths
+from jev_tidy.context import actions
 from jev_tidy.context.apply import apply_plan, compaction_for
 from jev_tidy.context.bill import SUMMARY_TOKENS
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, as_json, provider_tokens
 from jev_tidy.context.hold import Hold, sparing
-from jev_tidy.context.messages import blocks_of, calls_of, text_of, time_of
+from jev_tidy.context.messages import calls_of, text_of, time_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import as_entry, stored
 from jev_tidy.context.slot import Slot
@@ -42,20 +42,20 @@ class Track:
         self.branch = Branch()
         self.hold = Hold()
         self.now: float | None = None
-        """Of the latest entry that has a time, in milliseconds."""
+        """The time of the latest entry that has one, in milliseconds."""
         self.summary_turns: list[int] = []
         self.summary_requests: list[str] = []
         """Those not yet paid for."""
         self.uncached_tokens = 0
         self.scale = 1.0
-        """Of the messages that the provider has not counted yet."""
+        """The provider's tokens for each of pi's, in the messages that the provider has not counted yet."""
         self._counted = _UNCOUNTED
         self._sent: list[Message] | None = None
         self._ids = (f"sim{number:05x}" for number in itertools.count())
 
     @property
     def usage(self) -> int:
-        """As pi has it: the provider's last count and the estimate since, or after an edit the estimate alone."""
+        """Returns the provider's last count and the estimate since, or after an edit the estimate alone."""
         counted, estimated = self._counted
         return counted + round(self.scale * (self.branch.tokens - estimated)) if counted else self.branch.tokens
 
@@ -63,8 +63,9 @@ class Track:
         return Position(self.branch.leaf_id, len(self.branch), usage)
 
     def shown(self) -> Projection:
-        """What a request would hold now."""
-        view, plan = self.branch.project(), self.hold.plan
+        """Returns what a request would hold now."""
+        view = self.branch.project()
+        plan = self.hold.plan
         if plan and plan.fold:
             view = self.branch.project([compaction_for(plan.fold, view.system)])
         with suppress(LookupError):  # As in the extension, a plan that does not fit is not applied.
@@ -72,7 +73,7 @@ class Track:
         return view
 
     def sent(self) -> list[Message]:
-        """The messages of `shown`, the system's first. It is the same list for as long as it only grows."""
+        """Returns the messages of `shown`, the system's first. It is the same list for as long as it only grows."""
         if self._sent is None:
             view = self.shown()
             spoken = (slot.message for slot in view.slots if slot.message and slot.role != "system")
@@ -87,8 +88,10 @@ class Track:
             self._break_cache(edit.target_id for edit in plan.edits)
 
     def start_again(self, entries: list[Entry]) -> None:
-        self.branch, self.hold = Branch.of(entries), reduce(Hold.after, entries, Hold())
-        self._counted, self._sent = _UNCOUNTED, None
+        self.branch = Branch.of(entries)
+        self.hold = reduce(Hold.after, entries, Hold())
+        self._counted = _UNCOUNTED
+        self._sent = None
 
     def commit(self, edits: Iterable[Edit], records: Sequence[Custom], fold: FoldDraft | None = None) -> list[Entry]:
         """Appends a reply as a host would, and returns the new entries."""
@@ -103,7 +106,7 @@ class Track:
         return entries
 
     def summary_cut(self, model: Model) -> int | None:
-        """The position of the first slot that pi would keep. None where the recent window is all there is."""
+        """Returns the position of the first slot that pi would keep, or None if the recent window is all there is."""
         slots = self.branch.project().slots
         cut = cut_point(slots, model.keep_recent_tokens)
         return cut if cut < len(slots) and any(slot.role not in _UNSUMMARISED for slot in slots[:cut]) else None
@@ -123,7 +126,8 @@ class Track:
         return text
 
     def _note(self, entry: Entry) -> None:
-        plan, self.hold = self.hold.plan, self.hold.after(entry)
+        plan = self.hold.plan
+        self.hold = self.hold.after(entry)
         self.now = time_of(entry.timestamp) or self.now
         message = self.branch.slot(entry.id).message if entry.id in self.branch else None  # A fold may keep nothing.
         if is_change := entry.type in ("context_edit", "compaction"):
@@ -136,7 +140,7 @@ class Track:
             self._sent.append(message)
 
     def _break_cache(self, edited_ids: Iterable[str], freed_tokens: int = 0) -> None:
-        """Before edits are made, or after a hold on them ends: all from the first edited message on is read again."""
+        """Counts all from the first edited message on as read again. Call it before edits, or when a hold ends."""
         view = self.branch.project_shown()
         end = len(view.slots)
         first = min((view.positions.get(entry_id, end) for entry_id in edited_ids), default=end)
@@ -144,24 +148,34 @@ class Track:
 
 
 def summary_of(slots: Sequence[Slot], cut: int) -> tuple[str, list[str]]:
-    """The text that takes the place of `slots[:cut]`, and each request made for it: none if there is nothing to do.
+    """Returns the text that takes the place of `slots[:cut]`, and each request that pi makes for it.
 
     Where `cut` splits a run, its beginning gets a request of its own. pi lists the files read and changed by itself.
     """
     earlier = next((slot.entry.summary for slot in slots[:cut] if slot.role == "compactionSummary"), "")
     text, _, files = (earlier, "", "") if earlier.startswith(FOLD_OPENING) else earlier.partition(_FILES)
-    first_kept = next((slot.role for slot in slots[cut:] if slot.message), "")
-    gone = [slot.message for slot in slots[:cut] if slot.message and slot.role not in ("system", "compactionSummary")]
-    starts = [at for at, message in enumerate(gone) if message.role in _TURN_STARTS]
-    split = starts[-1] if starts and first_kept not in _TURN_STARTS else len(gone)
+    gone = [slot.message for slot in slots[:cut] if slot.message and slot.role not in _UNSUMMARISED]
+    split = _run_start(gone, slots[cut:])
     requests = []
     if gone[:split]:
-        text, requests = SUMMARY_TEXT, [_request(gone[:split]) + earlier]
+        text = SUMMARY_TEXT
+        requests.append(_request(gone[:split]) + earlier)
     if gone[split:]:
-        text, requests = text + SUMMARY_TEXT, [*requests, _request(gone[split:])]
-    calls = [block for message in gone for block in blocks_of(message) if block.name in ("read", "write", "edit")]
-    paths = {*files.splitlines(), *(path for call in calls for path in call_paths(call))}
-    return text + _FILES + "\n".join(sorted(paths)), requests
+        text += SUMMARY_TEXT
+        requests.append(_request(gone[split:]))
+    return text + _FILES + "\n".join(sorted({*files.splitlines(), *_files_used(gone)})), requests
+
+
+def _run_start(gone: Sequence[Message], kept: Sequence[Slot]) -> int:
+    """Returns where in `gone` the run begins that `kept` goes on with, or else the end."""
+    first_kept = next((slot.role for slot in kept if slot.message), "")
+    starts = [at for at, message in enumerate(gone) if message.role in _TURN_STARTS]
+    return starts[-1] if starts and first_kept not in _TURN_STARTS else len(gone)
+
+
+def _files_used(messages: Sequence[Message]) -> list[str]:
+    used = (actions.action_of(call) for message in messages for call in calls_of(message))
+    return [path for it in used if isinstance(it, actions.Read | actions.Write | actions.Edit) for path in it.paths]
 
 
 def _request(messages: Sequence[Message]) -> str:

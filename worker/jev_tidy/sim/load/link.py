@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import signal
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -14,6 +13,7 @@ import anyio.abc
 import msgspec
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from jev_tidy.setup.program import worker_program
 from jev_tidy.sim.load.promises import Broken, check_outcome, check_stderr, require
 from jev_tidy.sim.load.scenario import Tally
 from jev_tidy_protocol.events import Boundary, Command, Event, Hello
@@ -36,11 +36,6 @@ _DISK_BLOCKS = 256
 def bare_environment() -> dict[str, str]:
     """Built from nothing, so that no key, address or proxy of the user's reaches a worker."""
     return {name: os.environ[name] for name in _NEEDED_VARIABLES if name in os.environ}
-
-
-def worker_program() -> list[str]:
-    named = os.environ.get("JEV_TIDY_WORKER", "").strip()
-    return [named] if named else [sys.executable, "-P", "-m", "jev_tidy"]
 
 
 class WorkerProcess:
@@ -84,7 +79,7 @@ class WorkerProcess:
         return self._stderr.read().decode(errors="replace").splitlines()
 
     def memory_bytes(self, field: str = "VmHWM") -> int | None:
-        """The peak, or with `VmRSS` the present size. Only Linux tells."""
+        """Returns the peak, or with `VmRSS` the present size. Only Linux tells."""
         with contextlib.suppress(OSError):
             if found := re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text()):
                 return int(found[1]) * 1024
@@ -126,7 +121,9 @@ class Link:
         self.damaged_events = 0
         """How many of those queued the worker must complain about."""
         self._owed: list[int] = []
-        self._log, self._stderr, self._full_log = folder / "log", folder / "stderr", folder / "events"
+        self._log = folder / "log"
+        self._stderr = folder / "stderr"
+        self._full_log = folder / "events"
         self._env = {**env, "JEV_TIDY_LOG": str(self._log)}
         self._tally = tally
         self._with_parent = with_parent
@@ -138,28 +135,30 @@ class Link:
         env = {"JEV_TIDY_RECORD": str(self._full_log)} | self._env if full_disk else self._env
         blocks = _DISK_BLOCKS if env.get("JEV_TIDY_RECORD") == str(self._full_log) else 0
         self.worker = await WorkerProcess.start(env, self._stderr, self._with_parent, blocks)
-        self._is_running, self._disk_warnings = True, 0
-        self.queue, self._owed, self.damaged_events = [], [], 0
+        self._is_running = True
+        self._disk_warnings = 0
+        self.queue = []
+        self._owed = []
+        self.damaged_events = 0
 
     async def greet(self, hello: Hello) -> None:
-        with self._in_time("the worker did not answer hello", _START_S):
+        with self.in_time("the worker did not answer hello", _START_S):
             await self.worker.send(encode(hello))
-            ready = await self._receive()
-        if not isinstance(ready, Ready):
-            raise Broken("a request got a second reply")
+            require(isinstance(await self._receive(), Ready), "a request got a second reply")
 
     def tell(self, event: Event) -> None:
         self._tally.events += 1
         self.queue.append(Line(encode(event), event.id if isinstance(event, Boundary | Command) else None))
 
     def take_queue(self) -> bytes:
-        """The caller sends it."""
-        lines, self.queue = self.queue, []
+        """Returns the queued lines, for the caller to send."""
+        lines = self.queue
+        self.queue = []
         self._owed += [line.request_id for line in lines if line.request_id]
         return b"".join(line.data for line in lines)
 
     async def send(self, data: bytes) -> None:
-        with self._in_time("the worker stopped reading"):
+        with self.in_time("the worker stopped reading"):
             await self.worker.send(data)
 
     async def flush(self) -> list[Reply]:
@@ -169,7 +168,7 @@ class Link:
             if self.queue:
                 tasks.start_soon(self.send, self.take_queue())
             for _ in self._owed:
-                with self._in_time("a request got no reply"):
+                with self.in_time("a request got no reply"):
                     lines.append(await self._receive())
         replies = [line for line in lines if isinstance(line, Reply)]
         require(sorted(r.id for r in replies) == sorted(self._owed), "a request did not get exactly one reply")
@@ -179,13 +178,14 @@ class Link:
         stderr = self.worker.new_stderr()
         self._check_for_key("".join(stderr).encode())
         check_stderr(stderr, replies, self.damaged_events)
-        self._owed, self.damaged_events = [], 0
+        self._owed = []
+        self.damaged_events = 0
         return replies
 
     async def finish(self) -> None:
-        await self.flush()
+        """Ends the worker's input, once no reply is owed."""
         self._tally.count_memory(self.worker.memory_bytes())
-        with self._in_time("the worker outlived its input"):
+        with self.in_time("the worker outlived its input"):
             require(not await self.worker.finish(), "a request got a second reply")
         check_stderr(self.worker.new_stderr(), [], 0)
 
@@ -202,7 +202,7 @@ class Link:
         self._check_for_key(log)
 
     @contextlib.contextmanager
-    def _in_time(self, otherwise: str, seconds: float | None = None) -> Iterator[None]:
+    def in_time(self, otherwise: str, seconds: float | None = None) -> Iterator[None]:
         seconds = seconds or self.status.deadline_ms / 1000 + _GRACE_S
         with anyio.move_on_after(seconds) as scope:
             yield

@@ -56,45 +56,56 @@ def check_stderr(lines: Sequence[str], replies: Sequence[Reply], damaged_events:
 
 def check_plan(preset: str, before: Context, reply: Reply) -> None:
     changes = reply.new_session or reply
-    held = [msgspec.convert(custom.data, Held) for custom in changes.records if custom.custom_type == HELD_TYPE]
+    held = _held(changes.records)
     customs = [*changes.records, *(custom for plan in held for custom in plan.records)]
     records = [msgspec.convert(custom.data, Record) for custom in customs if custom.custom_type in RECORD_TYPES]
-    edits = changes.edits or (held[-1].edits if held else ())
-    refusals = {entry_id for entry_id, message in before.items() if message.stop_reason == "error"}
-    edits = tuple(edit for edit in edits if edit.target_id not in refusals)
-    after = dict(before)
-    for edit in edits:
-        require(edit.target_id in after, "an edit names a message that is not in the context")
-        old, new = after[edit.target_id], _edited(after[edit.target_id], edit)
-        _check_message(preset, edit.target_id, old, new)
-        if new:
-            after[edit.target_id] = new
-        else:
-            del after[edit.target_id]
+    edits = held[-1].edits if held and not changes.edits else changes.edits
+    after, targets = _after_edits(preset, before, edits)
     if reply.fold:
         require(preset == "tidy", f"the {preset} preset made a fold")
         after = _folded(after, reply.fold)
     require(_is_paired(after), "a pass parted a result from its call")
     require(len(records) == 1, "a pass did not leave exactly one record")
     # Recall finds what was cut through the record. A held plan repeats the edits of earlier records.
-    require(held or set(records[0].targets) == {edit.target_id for edit in edits}, "the record omits an edit")
-    if any(map(_is_release, changes.records)):
-        return  # Its sizes were checked when it was made.
-    require((records[0].kind == "fold") == bool(reply.fold), "the record misstates the kind of pass")
+    require(held or set(records[0].targets) == targets, "the record omits an edit")
+    if not any(map(_is_release, changes.records)):  # A held plan's sizes were checked when it was made.
+        require((records[0].kind == "fold") == bool(reply.fold), "the record misstates the kind of pass")
+        _check_sizes(preset, records[0], before, after)
+
+
+def _after_edits(preset: str, before: Context, edits: Sequence[Edit]) -> tuple[Context, set[str]]:
+    """Returns the context as the edits leave it, and what they changed. Taking away a refusal does not count."""
+    after = dict(before)
+    targets = set()
+    for edit in edits:
+        target = edit.target_id
+        require(target in after, "an edit names a message that is not in the context")
+        if after[target].stop_reason == "error":
+            continue
+        targets.add(target)
+        new = _edited(after[target], edit)
+        _check_message(preset, target, after[target], new)
+        if new:
+            after[target] = new
+        else:
+            del after[target]
+    return after, targets
+
+
+def _check_sizes(preset: str, record: Record, before: Context, after: Context) -> None:
     tokens_before, tokens_after = (sum(map(message_tokens, context.values())) for context in (before, after))
-    require(records[0].after == tokens_after, "the record misstates the size of the context")
+    require(record.after == tokens_after, "the record misstates the size of the context")
     freed = 1 - tokens_after / tokens_before
-    if reply.fold:
+    if record.kind == "fold":
         require(freed > 0, "a fold freed nothing")
     elif preset in ("tidy", "cx"):
-        require(
-            tokens_before <= 2 * tokens_after and 4 * tokens_after <= 3 * tokens_before, f"a pass freed {freed:.1%}"
-        )
+        require(0.25 <= freed <= 0.5, f"a pass freed {freed:.1%}")
 
 
 def check_fold(branch: Context, fold: FoldDraft, line_tokens: int) -> None:
     """`branch` is every message so far, as it was written."""
-    text, lines = fold.summary, fold.summary.split("\n")
+    text = fold.summary
+    lines = fold.summary.split("\n")
     require(text.startswith(FOLD_OPENING), "a fold does not say what it is")
     require(2 * text_tokens(text) <= line_tokens, "a fold is larger than half the line")
     require(synthetic.THOUGHT not in text, "a fold holds thinking")
@@ -117,9 +128,12 @@ def check_request(preset: str, path: str, body: bytes) -> None:
     require(preset in ("prune", "curator") or synthetic.OUTPUT_MARK.encode() not in body, "an output was sent to Jev")
 
 
+def _held(records: Sequence[Custom]) -> list[Held]:
+    return [msgspec.convert(custom.data, Held) for custom in records if custom.custom_type == HELD_TYPE]
+
+
 def _is_release(custom: Custom) -> bool:
-    plan = msgspec.convert(custom.data, Held) if custom.custom_type == HELD_TYPE else None
-    return plan is not None and not (plan.edits or plan.fold)
+    return any(not (plan.edits or plan.fold) for plan in _held([custom]))
 
 
 def _folded(context: Context, fold: FoldDraft) -> dict[str, Message]:
@@ -140,7 +154,8 @@ def _edited(message: Message, edit: Edit) -> Message | None:
 
 
 def _check_message(preset: str, entry_id: str, old: Message, new: Message | None) -> None:
-    old_text, new_text = text_of(old), text_of(new)
+    old_text = text_of(old)
+    new_text = text_of(new)
     if preset == "tidy":
         require(new and old.role == "toolResult", "a pass changed what the user or the model wrote")
         note = new_text.partition("\n")[0]

@@ -134,7 +134,7 @@ class Tally(msgspec.Struct, rename="camel"):
             self.failures[re.sub(r".*\((not asking again) for \d+ s\)", r"\1 after earlier failures", cause)] += 1
 
     def count_log(self, log: bytes) -> None:
-        """From a worker's diagnostics. A killed worker may have left its last line unfinished."""
+        """Counts what is in a worker's diagnostics. A killed worker may have left the last line unfinished."""
         for line in log.split(b"\n")[:-1]:
             logged = msgspec.json.decode(line, type=_Logged)
             self.debounced_runs += logged.event in ("scored ahead", "scoring ahead failed")

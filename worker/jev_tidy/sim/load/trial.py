@@ -79,18 +79,19 @@ class Host:
         scenario = self._scenario
         while self.turn < scenario.turns and not (scenario.passes and self._tally.passes >= scenario.passes):
             if self.turn % scenario.burst == 0:
-                self._expect_nothing(await self._link.flush())
+                _expect_nothing(await self._link.flush())
                 # Like a model's, the pause starts once pi has stopped waiting.
                 await anyio.sleep(scenario.burst / scenario.rate if scenario.rate else 0)
             self.turn += 1
             self._tally.turns += 1
             await self._play_turn()
-        self._expect_nothing(await self._link.flush())
+        _expect_nothing(await self._link.flush())
         await self._link.finish()
 
     async def _play_turn(self) -> None:
-        pi, window = self._pi, self._scenario.window
-        summaries, prompt = len(pi.track.summary_turns), self._author.prompt()
+        pi = self._pi
+        window = self._scenario.window
+        prompt = self._author.prompt()
         if prompt and self._said_tokens > _MOST_WINDOWS * window:
             self._said_tokens = 0
             await pi.go_back(0)
@@ -105,7 +106,8 @@ class Host:
         for message in self._author.turn(self._sent_tokens):
             await self._say(message)
         await pi.end_turn(self.turn)
-        self._tally.summaries += len(pi.track.summary_turns) - summaries
+        self._tally.summaries += len(pi.track.summary_turns)
+        pi.track.summary_turns.clear()
 
     @property
     def _sent_tokens(self) -> int:
@@ -119,31 +121,14 @@ class Host:
         self._link.tell(event)
 
     async def ask(self, request: Boundary | Command) -> Reply | None:
-        scenario, link, started = self._scenario, self._link, anyio.current_time()
         mishap = next(self._mishaps)
-        link.tell(request)
-        replies = await (self._suffer(mishap, request) if mishap else link.flush())
-        if not mishap:
-            self.waits_s.append(anyio.current_time() - started)
-        reply = next((reply for reply in replies if reply.id == request.id), None)
-        if mishap is Mishap.CUT_SHORT and reply and reply.outcome == "resync":
-            await self._pi.resync()
-            link.tell(request)
-            (reply,) = replies = await link.flush()
-        self._expect_nothing(other for other in replies if other is not reply)
+        reply = await self._reply_to(request, mishap)
         if reply is None:
             return None
-        if proposes(reply):
-            shown = {slot.id: slot.message for slot in self._pi.track.branch.project().slots if slot.message}
-            check_plan(scenario.preset, shown, reply)
-            if reply.fold:
-                branch = {slot.id: slot.message for slot in map(Slot.of, self._pi.entries) if slot.message}
-                check_fold(branch, reply.fold, scenario.model.line)
-        else:
-            self._expect_nothing([reply])
+        self._check(reply)
         if reply.outcome in ("applied", "failed"):
             self._failures = self._failures + 1 if reply.failure else 0
-        if scenario.mishap_share and self._failures > 1:  # The worker would now leave Jev alone for half a minute.
+        if self._scenario.mishap_share and self._failures > 1:  # The worker would leave Jev alone for half a minute.
             await self._greet()
         if mishap is Mishap.KILL_AT_COMMIT:
             await self.start()
@@ -151,6 +136,31 @@ class Host:
                 self._tally.mishaps["kill-at-commit, of a fold"] += 1
                 return replace(reply, records=self._random.choice([reply.records, ()]))
         return reply
+
+    async def _reply_to(self, request: Boundary | Command, mishap: Mishap | None) -> Reply | None:
+        started = anyio.current_time()
+        self._link.tell(request)
+        if mishap:
+            replies = await self._suffer(mishap, request)
+        else:
+            replies = await self._link.flush()
+            self.waits_s.append(anyio.current_time() - started)
+        reply = next((reply for reply in replies if reply.id == request.id), None)
+        if mishap is Mishap.CUT_SHORT and reply and reply.outcome == "resync":
+            await self._pi.resync()
+            self._link.tell(request)
+            (reply,) = await self._link.flush()
+        else:
+            _expect_nothing(other for other in replies if other is not reply)
+        return reply
+
+    def _check(self, reply: Reply) -> None:
+        if not proposes(reply):
+            _expect_nothing([reply])
+            return
+        check_plan(self._scenario.preset, _messages(self._pi.track.branch.project().slots), reply)
+        if reply.fold:
+            check_fold(_messages(map(Slot.of, self._pi.entries)), reply.fold, self._hello.model.line)
 
     async def _suffer(self, mishap: Mishap, request: Boundary | Command) -> list[Reply]:
         link = self._link
@@ -162,14 +172,14 @@ class Host:
                 for start, end in itertools.pairwise([0, *cuts, len(data)]):
                     await link.send(data[start:end])
                     await anyio.sleep(_PIECE_S)
-            case Mishap.KILL_AT_COMMIT | Mishap.OVERFLOW:
-                self._is_to_overflow |= mishap is Mishap.OVERFLOW
+            case Mishap.OVERFLOW:
+                self._is_to_overflow = True
             case Mishap.DUPLICATE:
                 # Like a command, pi's own compaction may rightly come twice at one message.
                 is_routine = isinstance(request, Boundary) and request.kind != "summary" and not request.overflow
-                if choices := range(len(link.queue) - (not is_routine)):
-                    index = self._random.choice(choices)
-                    link.queue.insert(index, link.queue[index])
+                if lines := link.queue if is_routine else link.queue[:-1]:
+                    index = self._random.randrange(len(lines))
+                    link.queue.insert(index, lines[index])
             case Mishap.CUT_SHORT:
                 # Entries are lost by it. A request is sent again, since no reply could come.
                 index = self._random.randrange(len(link.queue))
@@ -179,30 +189,30 @@ class Host:
                 link.damaged_events += 1
             case Mishap.DEAF_READER:
                 return await _flood_unread(link, request.position, self._pi.ids)
-            case Mishap.CANCEL:
-                await self._reach_mid_pass()
-                link.tell(Cancel(request.id))
-            case Mishap.BRANCH_CHANGE:
-                await self._reach_mid_pass()
-                await self._pi.go_back(self._turn_start)
-                self._expect_nothing(reply for reply in await link.flush() if reply.id != request.id)
-                return []
-            case Mishap.KILL_PI | Mishap.KILL_WORKER | Mishap.FULL_DISK:
-                await self._reach_mid_pass()
-                if mishap is Mishap.KILL_PI:
-                    link.worker.process.kill()
-                    await link.worker.process.wait()
-                    # The worker's output stays open, so that its end shows when the worker has gone.
-                    with anyio.move_on_after(_ORPHAN_S) as scope:
-                        await link.worker.finish()
-                    require(not scope.cancelled_caught, "the worker outlived pi")
-                await self.start(full_disk=mishap is Mishap.FULL_DISK)
-                return []
+            case _ if mishap is not Mishap.KILL_AT_COMMIT:
+                return await self._interrupt(mishap, request.id)
         return await link.flush()
 
-    async def _reach_mid_pass(self) -> None:
-        await self._link.send(self._link.take_queue())
+    async def _interrupt(self, mishap: Mishap, request_id: int) -> list[Reply]:
+        """Lets the mishap strike in the middle of a pass. Returns the replies that pi still takes."""
+        link = self._link
+        await link.send(link.take_queue())
         await anyio.sleep(self._random.uniform(0, self._scenario.latency_s + _PASS_S))
+        if mishap is Mishap.CANCEL:
+            link.tell(Cancel(request_id))
+            return await link.flush()
+        if mishap is Mishap.BRANCH_CHANGE:
+            await self._pi.go_back(self._turn_start)
+            _expect_nothing(reply for reply in await link.flush() if reply.id != request_id)
+            return []
+        if mishap is Mishap.KILL_PI:
+            link.worker.process.kill()
+            await link.worker.process.wait()
+            # The worker's output stays open, so that its end shows when the worker has gone.
+            with link.in_time("the worker outlived pi", _ORPHAN_S):
+                await link.worker.finish()
+        await self.start(full_disk=mishap is Mishap.FULL_DISK)
+        return []
 
     async def _greet(self) -> None:
         self._link.queue.clear()
@@ -210,10 +220,15 @@ class Host:
         self._failures = 0
         await self._pi.resync()
 
-    def _expect_nothing(self, replies: Iterable[Reply]) -> None:
-        for reply in replies:
-            require(not proposes(reply), "a reply that pi did not wait for proposed edits")
-            require(reply.outcome != "resync", "the worker lost track of the session")
+
+def _messages(slots: Iterable[Slot]) -> dict[str, Message]:
+    return {slot.id: slot.message for slot in slots if slot.message}
+
+
+def _expect_nothing(replies: Iterable[Reply]) -> None:
+    for reply in replies:
+        require(not proposes(reply), "a reply that pi did not wait for proposed edits")
+        require(reply.outcome != "resync", "the worker lost track of the session")
 
 
 async def _flood_unread(link: Link, position: Position, ids: Iterator[int]) -> list[Reply]:
@@ -250,67 +265,74 @@ async def run_trial(
     tally = Tally("live Jev" if scenario.live_jev else "stand-in")
     deadline = {"deadlineMs": scenario.deadline_ms} if scenario.deadline_ms else {}
     hello = hello_for(scenario.model, {"preset": scenario.preset} | deadline | settings)
-    with tempfile.TemporaryDirectory(prefix="jev-tidy-load-") as folder, contextlib.ExitStack() as stack:
-        jev = None if scenario.live_jev else stack.enter_context(_stand_in(scenario, tally))
-        env = environment_for(jev) if jev else {k: v for k, v in own_env.items() if k != "JEV_TIDY_RECORD"}
-        sessions = []
-        for number in range(1, scenario.sessions + 1):
-            stream = {"JEV_TIDY_RECORD": str(scenario.stream)} if scenario.stream and number == 1 else {}
-            link = Link(env | stream, Path(tempfile.mkdtemp(dir=folder)), tally, scenario.mishap_share > 0)
-            sessions.append((Host(scenario, number, hello, link, tally), link))
-
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_play_all, sessions, tally, done := anyio.Event())
-            while not done.is_set():
-                with anyio.move_on_after(_TICK_S):
-                    await done.wait()
-                on_tick(tally)
-                while jev and jev.requests:
-                    request = jev.requests.pop()
-                    with _noting(tally, lambda: "a request"):
-                        check_request(scenario.preset, request.path, msgspec.json.encode(request.body))
-        if jev:
-            tally.requests, tally.jev_tokens = jev.request_count, jev.input_tokens
-            tally.peak_concurrency = jev.peak_concurrency
-    tally.wait_ms = Waits.in_ms([wait_s for host, _ in sessions for wait_s in host.waits_s])
-    tally.events_per_second = round(tally.events / tally.seconds) if tally.seconds else 0
-    return tally
-
-
-def _stand_in(scenario: Scenario, tally: Tally) -> StandIn:
+    if scenario.live_jev:
+        env = {name: value for name, value in own_env.items() if name != "JEV_TIDY_RECORD"}
+        await _play_all(scenario, hello, env, tally, on_tick)
+        return tally
     faults = dealt(f"{scenario.seed}/faults", scenario.fault_share, scenario.faults)
 
-    def fault(_number: int, _body: object) -> Fault | None:
+    def fault(*_: object) -> Fault | None:
         if chosen := next(faults):
             tally.faults[name_of(chosen)] += 1
         return chosen
 
-    return StandIn(KEY, scenario.latency_s, scenario.rate_limit, fault=fault)
+    def check_requests(tally: Tally) -> None:
+        on_tick(tally)
+        while jev.requests:
+            request = jev.requests.pop()
+            with _noting(tally, lambda: "a request"):
+                check_request(scenario.preset, request.path, msgspec.json.encode(request.body))
+
+    with StandIn(KEY, scenario.latency_s, scenario.rate_limit, fault=fault) as jev:
+        await _play_all(scenario, hello, environment_for(jev), tally, check_requests)
+    return replace(
+        tally, requests=jev.request_count, jev_tokens=jev.input_tokens, peak_concurrency=jev.peak_concurrency
+    )
 
 
-async def _play_all(sessions: list[tuple[Host, Link]], tally: Tally, done: anyio.Event) -> None:
+async def _play_all(
+    scenario: Scenario, hello: Hello, env: dict[str, str], tally: Tally, on_tick: Callable[[Tally], None]
+) -> None:
     """The clock starts once every worker is ready. A broken promise ends its own session only."""
-    ready = [anyio.Event() for _ in sessions]
-    started = anyio.current_time()
+    ready = {number: anyio.Event() for number in range(1, scenario.sessions + 1)}
+    waits_s = []
 
-    async def play(number: int, host: Host, link: Link) -> None:
-        nonlocal started
-        with _noting(tally, lambda: f"session {number + 1}, turn {host.turn}"):
-            async with contextlib.aclosing(link):
-                try:
-                    await host.start()
-                finally:
-                    ready[number].set()
-                started = anyio.current_time()
-                for other in ready:
-                    await other.wait()
-                await host.play()
+    async def all_ready() -> None:
+        for event in ready.values():
+            await event.wait()
 
-    async with anyio.create_task_group() as tasks:
-        for number, (host, link) in enumerate(sessions):
-            tasks.start_soon(play, number, host, link)
+    async def play(number: int) -> None:
+        stream = {"JEV_TIDY_RECORD": str(scenario.stream)} if scenario.stream and number == 1 else {}
+        with tempfile.TemporaryDirectory(prefix="jev-tidy-load-") as folder:
+            link = Link(env | stream, Path(folder), tally, scenario.mishap_share > 0)
+            host = Host(scenario, number, hello, link, tally)
+            with _noting(tally, lambda: f"session {number}, turn {host.turn}"):
+                async with contextlib.aclosing(link):
+                    try:
+                        await host.start()
+                    finally:
+                        ready[number].set()
+                    await all_ready()
+                    await host.play()
+        waits_s.extend(host.waits_s)
+
+    async def tick() -> None:
+        while True:
+            await anyio.sleep(_TICK_S)
+            on_tick(tally)
+
+    async with anyio.create_task_group() as ticking:
+        ticking.start_soon(tick)
+        async with anyio.create_task_group() as sessions:
+            for number in ready:
+                sessions.start_soon(play, number)
+            await all_ready()
+            started = anyio.current_time()
+        ticking.cancel_scope.cancel()
     tally.seconds = round(anyio.current_time() - started, 3)
-    done.set()
+    tally.events_per_second = round(tally.events / tally.seconds) if tally.seconds else 0
+    tally.wait_ms = Waits.in_ms(waits_s)
+    on_tick(tally)
 
 
 @contextlib.contextmanager
