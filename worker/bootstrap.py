@@ -1,22 +1,35 @@
-"""Builds the private environment that the extension runs the worker from. Standard library only.
+"""Finds or builds the private environment that a host runs the worker from. Standard library only.
 
-The extension starts it with one argument, a Job as JSON. The system's lock on a file lets one run at a time and
-cannot go stale. Each attempt has a new folder, which counts only once `ready.json` is in it, so whatever an
-interrupted attempt left, its pip included, is in nobody's way.
+    python3 -I bootstrap.py find|install FOLDER HOST_PID [UV]
+
+Environments go in FOLDER/jev-tidy, and the command-line program in FOLDER/bin. `install` builds one if need be, and
+removes those that are obsolete. `find` is quick, and fails if this Python could not build one that is missing.
+Both print JSON: the worker's `program` if there is one, and whether `install` `hasWork`. A failed `install` leaves one
+line in FOLDER/jev-tidy/failure.txt, which the host shows and deletes.
+
+The system's lock on a file lets one `install` run at a time and cannot go stale. Each attempt has a new folder, which
+counts only once `ready.json` is in it, so whatever an interrupted attempt left, its pip included, is in nobody's way.
+Other sessions change these files at any moment, and the folder may be read-only, so any use of one may fail.
 """
 
-import contextlib
-import importlib.util
+import hashlib
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-BUSY = 75
+SOURCE = Path(__file__).parents[1]
+UNUSED_S = 30 * 24 * 3600
+"""Another copy of the package may own an environment, so that one goes only after a month without a session."""
 STEP_TIMEOUT_S = 900
 """Enough for a few megabytes on a very slow line. Nobody may be left to stop a step that hangs."""
 SCRIPTS, EXE = ("Scripts", ".exe") if sys.platform == "win32" else ("bin", "")
@@ -24,36 +37,131 @@ PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
 """Not a link such as `python3`, which an upgrade points at another version, nor somebody's virtual environment."""
 
 
-class Job(NamedTuple):
-    source: str
-    home: str
-    fingerprint: str
-    launcher: str
-    uv: str | None
-    obsolete: list[str]
+class Environments:
+    def __init__(self, folder: str, host_pid: str, uv: str = "") -> None:
+        self.home = Path(folder, "jev-tidy")
+        self.launcher = Path(folder, "bin", "jev-tidy" + EXE)
+        self.host_pid = host_pid
+        self.uv = uv
+        self.fingerprint = fingerprint()
+
+    def find(self) -> dict[str, object]:
+        """Returns the answer to print. It keeps the environment from removal for as long as the host runs."""
+        if folder := self.current():
+            with suppress(OSError):
+                for claim in folder.glob("session-*"):
+                    if not is_live(claim):
+                        claim.unlink()
+                (folder / f"session-{self.host_pid}-").touch()
+            return {"program": program_in(folder), "hasWork": any(self.obsolete()) or not self.launcher.exists()}
+        if sys.version_info < (3, 11) or not (self.uv or find_spec("ensurepip") or find_spec("pip")):
+            sys.exit("The worker needs Python 3.11 or newer with venv.")
+        return {}
+
+    def install(self) -> None:
+        failure = self.home / "failure.txt"
+        self.home.mkdir(parents=True, exist_ok=True)
+        with (self.home / "lock").open("w") as lock:
+            while not acquire(lock):
+                if not is_running(self.host_pid):
+                    return
+                time.sleep(1)
+            try:
+                # A copy works on every system, since the program names its interpreter by its full path.
+                program = program_in(self.current() or self.build())
+                self.launcher.parent.mkdir(exist_ok=True)
+                Path(shutil.copy(program, self.launcher.with_suffix(".new"))).replace(self.launcher)
+                failure.unlink(missing_ok=True)
+                for folder in self.obsolete():
+                    (folder / "ready.json").unlink()
+            except (OSError, subprocess.SubprocessError) as error:
+                cause = error if isinstance(error, OSError) else f"see {self.home / 'install.log'}"
+                if not self.current():
+                    failure.write_text(f"the worker could not be installed ({cause})", encoding="utf-8")
+            finally:
+                for folder in self.home.glob("env-*"):
+                    if not ready_of(folder):
+                        shutil.rmtree(folder, ignore_errors=True)
+
+    def current(self) -> Path | None:
+        return next(filter(self.is_current, self.home.glob("env-*")), None)
+
+    def is_current(self, folder: Path) -> bool:
+        """An upgrade of the system can take away the interpreter that an environment was made from."""
+        ready = ready_of(folder)
+        is_same = ready.get("fingerprint") == self.fingerprint
+        return is_same and Path(ready["python"]).exists() and Path(ready["program"]).exists()
+
+    def obsolete(self) -> Iterator[Path]:
+        """Yields those that an update replaced or that nobody starts any more, unless a host is running on them."""
+        for folder in self.home.glob("env-*"):
+            with suppress(OSError, KeyError):
+                source = Path(ready_of(folder)["source"])
+                is_unused = source == SOURCE or not source.exists() or time.time() - folder.stat().st_mtime > UNUSED_S
+                if is_unused and not self.is_current(folder) and not any(map(is_live, folder.glob("session-*"))):
+                    yield folder
+
+    def build(self) -> Path:
+        with (self.home / "install.log").open("w", encoding="utf-8") as log:
+            if self.uv:
+                os.environ.setdefault("UV_COMPILE_BYTECODE", "1")  # As pip does, so that the worker starts fast.
+                # uv does not read pip's settings, so it can fail where pip knows the way to a package index.
+                with suppress(subprocess.CalledProcessError):
+                    return self.attempt(self.uv, log)
+            return self.attempt("", log)
+
+    def attempt(self, uv: str, log: IO[str]) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="env-", dir=self.home))
+        python, program, source = program_in(folder, "python"), program_in(folder), str(SOURCE)
+        venv = [PYTHON, "-I", "-m", "venv", str(folder)]
+        install = ["install", "--no-user", "--no-input", "--disable-pip-version-check", source]
+        if uv:
+            # uv would otherwise reuse its build of this folder from before an update.
+            options = ["--python", python, "--reinstall-package", "jev-tidy"]
+            steps = [[*venv, "--without-pip"], [uv, "pip", "install", *options, source]]
+        elif find_spec("ensurepip"):
+            steps = [venv, [python, "-I", "-m", "pip", *install]]
+        else:
+            # Debian packages pip without the module that puts it into a new environment.
+            steps = [[*venv, "--without-pip"], [sys.executable, "-I", "-m", "pip", "--python", python, *install]]
+        for step in [*steps, [program, "--version"]]:
+            print("$", *step, file=log, flush=True)
+            no_window = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+            subprocess.run(step, stdout=log, stderr=log, check=True, timeout=STEP_TIMEOUT_S, creationflags=no_window)
+        ready = {"fingerprint": self.fingerprint, "source": source, "python": PYTHON, "program": program}
+        (folder / "ready.json").write_text(json.dumps(ready))
+        return folder
 
 
-def main(job: Job) -> int:
-    home = Path(job.home)
-    home.mkdir(parents=True, exist_ok=True)
-    with (home / "lock").open("w") as lock:
-        if not acquire(lock):
-            return BUSY
-        failure = home / "failure.txt"
-        try:
-            install_launcher(built_program(job) or build(job), Path(job.launcher))
-            failure.unlink(missing_ok=True)
-            for folder in job.obsolete:
-                Path(folder, "ready.json").unlink(missing_ok=True)
-        except (OSError, subprocess.SubprocessError) as error:
-            cause = error if isinstance(error, OSError) else f"see {home / 'install.log'}"
-            failure.write_text(f"the worker could not be installed ({cause})", encoding="utf-8")
-            return 1
-        finally:
-            for unready in home.glob("env-*"):
-                if not ready_of(unready):
-                    shutil.rmtree(unready, ignore_errors=True)
-    return 0
+def fingerprint() -> str:
+    """Returns a hash of the contents: an update can keep the version, and a package manager can keep the times."""
+    digest = hashlib.sha256(f"{sys.platform} {platform.machine()}".encode())
+    for file in sorted([SOURCE / "pyproject.toml", *SOURCE.glob("protocol/**/*"), *SOURCE.glob("worker/**/*")]):
+        name = f"/{file.relative_to(SOURCE).as_posix()}"
+        if file.is_file() and "/." not in name and "/__pycache__/" not in name:
+            digest.update(os.fsencode(f"\0{name}\0") + file.read_bytes())
+    return digest.hexdigest()
+
+
+def program_in(folder: Path, name: str = "jev-tidy") -> str:
+    return str(folder / SCRIPTS / (name + EXE))
+
+
+def is_live(claim: Path) -> bool:
+    return is_running(claim.name.split("-")[1])
+
+
+def is_running(pid: str) -> bool:
+    try:
+        if sys.platform == "win32":
+            import _winapi  # There, os.kill would send the process a Ctrl-C.
+
+            _winapi.CloseHandle(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, int(pid)))
+        else:
+            os.kill(int(pid), 0)
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def acquire(lock: IO[str]) -> bool:
@@ -78,51 +186,8 @@ def ready_of(folder: Path) -> dict[str, str]:
         return {}
 
 
-def built_program(job: Job) -> Path | None:
-    for ready in map(ready_of, Path(job.home).glob("env-*")):
-        if ready.get("fingerprint") == job.fingerprint and all(Path(ready[k]).exists() for k in ("python", "program")):
-            return Path(ready["program"])
-    return None
-
-
-def build(job: Job) -> Path:
-    with Path(job.home, "install.log").open("w", encoding="utf-8") as log:
-        if job.uv:
-            os.environ.setdefault("UV_COMPILE_BYTECODE", "1")  # As pip does, so that the worker starts fast.
-            # uv does not read pip's settings, so it can fail where pip knows the way to a package index.
-            with contextlib.suppress(subprocess.CalledProcessError):
-                return attempt(job, job.uv, log)
-        return attempt(job, None, log)
-
-
-def attempt(job: Job, uv: str | None, log: IO[str]) -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="env-", dir=job.home))
-    python, program = (str(folder / SCRIPTS / (name + EXE)) for name in ("python", "jev-tidy"))
-    venv = [PYTHON, "-I", "-m", "venv", str(folder)]
-    install = ["install", "--no-user", "--no-input", "--disable-pip-version-check", job.source]
-    if uv:
-        # uv would otherwise reuse its build of this folder from before an update.
-        options = ["--python", python, "--reinstall-package", "jev-tidy"]
-        steps = [[*venv, "--without-pip"], [uv, "pip", "install", *options, job.source]]
-    elif importlib.util.find_spec("ensurepip"):
-        steps = [venv, [python, "-I", "-m", "pip", *install]]
-    else:
-        # Debian packages pip without the module that puts it into a new environment.
-        steps = [[*venv, "--without-pip"], [sys.executable, "-I", "-m", "pip", "--python", python, *install]]
-    for step in [*steps, [program, "--version"]]:
-        print("$", *step, file=log, flush=True)
-        no_window = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-        subprocess.run(step, stdout=log, stderr=log, check=True, timeout=STEP_TIMEOUT_S, creationflags=no_window)
-    ready = {"fingerprint": job.fingerprint, "source": job.source, "python": PYTHON, "program": program}
-    (folder / "ready.json").write_text(json.dumps(ready))
-    return Path(program)
-
-
-def install_launcher(program: Path, launcher: Path) -> None:
-    """A copy works on every system, since the program names its interpreter by its full path."""
-    launcher.parent.mkdir(exist_ok=True)
-    Path(shutil.copy(program, launcher.with_suffix(".new"))).replace(launcher)
-
-
 if __name__ == "__main__":
-    sys.exit(main(Job(**json.loads(sys.argv[1]))))
+    environments = Environments(*sys.argv[2:])
+    if sys.argv[1] == "install":
+        environments.install()
+    print(json.dumps(environments.find()))

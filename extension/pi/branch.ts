@@ -1,5 +1,6 @@
 // Follows the active branch of pi's session, at the cost of its new entries only.
 
+import type { ToolResultMessage } from "@earendil-works/pi-ai";
 import type { CompactionEntry, CustomEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Held, Image, Mark } from "../protocol.ts";
 import { FOLD_OPENING, HELD_TYPE, MARK_TYPE, RECORD_TYPES, RECORD_VERSION, REMOVED_TYPE } from "../protocol.ts";
@@ -16,7 +17,7 @@ export function isFold(entry: SessionEntry): entry is CompactionEntry {
   return entry.type === "compaction" && entry.summary.startsWith(FOLD_OPENING);
 }
 
-export function foldImagesOf(entry: SessionEntry): Image[] | undefined {
+function foldImagesOf(entry: SessionEntry): Image[] | undefined {
   return isFold(entry) ? (entry.details as { images?: Image[] } | undefined)?.images : undefined;
 }
 
@@ -69,8 +70,7 @@ export class Branch {
       entry = entry.parentId ? this.session.getEntry(entry.parentId) : undefined;
     }
     const moved = !entry && this.leafId !== null;
-    if (moved) this.hold.plan = this.billedModel = this.foldImages = this.lastMessageId = undefined;
-    if (moved) this.withdrawnIds.clear();
+    if (moved) this.forget();
     for (const each of added.reverse()) this.note(each);
     this.leafId = this.session.getLeafId();
     this.contextEntries =
@@ -78,6 +78,14 @@ export class Branch {
         ? this.session.buildContextEntries().length
         : this.contextEntries + added.length;
     return moved ? undefined : added;
+  }
+
+  private forget(): void {
+    this.hold = { overtaken: [] };
+    this.billedModel = undefined;
+    this.foldImages = undefined;
+    this.lastMessageId = undefined;
+    this.withdrawnIds.clear();
   }
 
   private note(entry: SessionEntry): void {
@@ -91,4 +99,32 @@ export class Branch {
     for (const id of Array.from(withdrawnIds ?? [])) this.withdrawnIds.add(id);
     for (const id of Array.from(returnedIds ?? [])) this.withdrawnIds.delete(id);
   }
+}
+
+/** Without what the worker never reads: image data, tool details and other extensions' data. */
+export function slim(entry: SessionEntry): object {
+  const { message, replacement, data } = entry as { message?: object; replacement?: object; data?: unknown };
+  return {
+    ...bare(entry),
+    message: message && bare(message),
+    replacement: replacement && bare(replacement),
+    foldImages: foldImagesOf(entry),
+    data: isOurs(entry) ? data : undefined,
+  };
+}
+
+function bare(holder: object): object {
+  const { content, nestedCalls: nested } = holder as Partial<ToolResultMessage>;
+  return {
+    ...holder,
+    content: Array.isArray(content)
+      ? content.map((block) => (block?.type === "image" ? { type: "image" } : block))
+      : content,
+    details: undefined,
+    structuredContent: undefined,
+    nestedCalls: nested && {
+      calls: nested.calls?.map((call) => ({ name: call.name, arguments: call.arguments, status: call.status })),
+      complete: nested.complete,
+    },
+  };
 }

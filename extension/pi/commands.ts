@@ -8,13 +8,13 @@ import {
   type UsageRecord,
 } from "@earendil-works/pi-coding-agent";
 import type { SlashCommand } from "../protocol.ts";
+import { messageOf } from "../worker/errors.ts";
 import type { Boundaries } from "./boundaries/boundaries.ts";
 import { withSummary } from "./boundaries/folds.ts";
 import { startNewSession } from "./boundaries/new-session.ts";
 import { KEY_COMPLETIONS, KEY_WORDS } from "./curator.ts";
 import type { Link } from "./link.ts";
-import { answerUser, messageOf, show, warn } from "./notices.ts";
-import type { Request } from "./recall/answers.ts";
+import { answerUser, show, warn } from "./notices.ts";
 import { recall } from "./recall/recall.ts";
 import { view } from "./viewer.ts";
 
@@ -57,7 +57,7 @@ export class Commands {
     if (!boundaries) return;
     const { link } = boundaries;
     const notice = link.keys.run(name, args, link.status.preset);
-    const refreshed = link.supervisor.refreshKey();
+    const refreshed = link.refreshKey();
     if (notice) {
       show(ctx, [notice]);
       return void (await refreshed);
@@ -95,12 +95,12 @@ export class Commands {
 async function lookUp(word: string, typed: string, ctx: ExtensionContext, link: Link): Promise<void> {
   const [, scope = "branch", words = ""] = /^(?:--(session|project)(?:\s+|$))?(.*)/s.exec(typed) ?? [];
   if (!words) return warn(ctx, word === "show" ? "show needs an id" : "recall needs words to find");
-  const request = word === "show" ? { id: words.replace(/^id=/, "") } : ({ query: words, scope } as Request);
+  const request = word === "show" ? { id: words.replace(/^id=/, "") } : { query: words, scope };
   try {
-    const { pieces, warning } = await withSpinner(ctx, (signal) => recall(request, ctx, link, signal));
+    const pieces = await withSpinner(ctx, (signal) => recall(request, ctx, link, signal, true));
     const texts = pieces.map((piece) => (piece.type === "text" ? piece.text : "[an image]"));
     const hint = word === "show" ? "" : " · /jev-tidy show ID opens a hit";
-    await view(ctx, `${word} ${typed}${hint}`, [warning, ...texts].filter(Boolean).join("\n\n") || "(It is empty.)");
+    await view(ctx, `${word} ${typed}${hint}`, texts.filter(Boolean).join("\n\n") || "(It is empty.)");
   } catch (error) {
     warn(ctx, messageOf(error));
   }

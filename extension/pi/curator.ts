@@ -4,8 +4,9 @@ import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync 
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Notice } from "../protocol.ts";
-import { type Access, readObject } from "./keys.ts";
-import { messageOf } from "./notices.ts";
+import { messageOf } from "../worker/errors.ts";
+import type { Access } from "../worker/process.ts";
+import { readObject } from "./keys.ts";
 import type { Layer } from "./settings.ts";
 
 export const CURATOR_COMMAND = "jev-context-curator";

@@ -17,7 +17,7 @@ import { prepare } from "./start.ts";
 const OLDEST_PI = "0.99.1";
 
 export default function jevTidy(pi: ExtensionAPI): void {
-  if (rank(VERSION) < rank(OLDEST_PI)) {
+  if (VERSION.localeCompare(OLDEST_PI, "en", { numeric: true }) < 0) {
     pi.on("session_start", (event, ctx) => {
       if (event.reason === "startup")
         warn(ctx, `off, because it needs pi ${OLDEST_PI} or newer and this is ${VERSION}`);
@@ -71,25 +71,21 @@ export default function jevTidy(pi: ExtensionAPI): void {
     const wouldWarm = warming === "idle" || (warming === "streaming" && continuationProbability === 1);
     return wouldWarm ? { action: "warm" } : undefined;
   });
-  pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, pi));
+  pi.on("tool_call", (event, ctx) => guardFiles(event, ctx, boundaries?.link));
 
   // A message is not yet an entry at its own `message_end`. It is sent as the model's turn begins.
-  const sync = () => boundaries?.link.sync();
+  const sync = () => void boundaries?.link.sync();
   // The worker still hears of a turn that ended with no handler.
   pi.on("agent_settled", () => (unsubscribes.length > 0 ? sync() : boundaries?.link.refreshStatus("turn_end")));
   pi.on("session_compact", sync);
   pi.on("session_tree", () => boundaries?.link.refreshStatus());
   pi.on("model_select", () => void boundaries?.link.measure());
   // pi has no event for /login.
-  pi.on("agent_start", () => void boundaries?.link.supervisor.refreshKey());
+  pi.on("agent_start", () => void boundaries?.link.refreshKey());
 
   // pi waits for a pass before it leaves a session. It aborts a turn's signal, but settling and commands have none.
   const interrupt = (_event: unknown, ctx: ExtensionContext) => (ctx.signal ? undefined : boundaries?.link.interrupt());
   pi.on("session_before_switch", interrupt);
   pi.on("session_before_fork", interrupt);
   pi.on("session_before_tree", interrupt);
-}
-
-function rank(version: string): number {
-  return version.split(".", 3).reduce((sum, part) => sum * 1000 + Number.parseInt(part, 10), 0);
 }

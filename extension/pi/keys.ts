@@ -3,31 +3,16 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { Access } from "../worker/process.ts";
 
-export interface Access {
-  key?: string;
-  source?: string;
-  /** As in pi's models.json, where it ends in the API's version. */
-  baseUrl?: string;
-  headers?: Record<string, string>;
-  /** By model, the dollars for a million input tokens. */
-  prices?: Record<string, number>;
-  /** Why nothing may be sent. */
-  withheld?: string;
-}
-
-/** pi's provider for each route. Any other route is a URL, which gets no key. */
-const PROVIDERS = new Map([
-  ["typesafe", "typesafe"],
-  ["openrouter", "openrouter"],
-  ["vercel", "vercel-ai-gateway"],
-  ["opencode", "opencode"],
-]);
+/** pi has a provider for each of these. Any other route is a URL, which gets no key. */
+const ROUTES = ["typesafe", "openrouter", "vercel", "opencode"];
+const SOURCES: Record<string, string> = { stored: "pi's /login", runtime: "--api-key" };
 
 /** pi's own messages are never passed on: they can quote a key, or the command that gives it. */
 export async function findAccess({ modelRegistry }: ExtensionContext, route: unknown = "typesafe"): Promise<Access> {
-  const provider = PROVIDERS.get(String(route));
-  if (!provider) return {};
+  if (!ROUTES.includes(String(route))) return {};
+  const provider = route === "vercel" ? "vercel-ai-gateway" : String(route);
   // pi goes on without a broken file, and so with the public address or another key.
   if (!readObject(join(getAgentDir(), "auth.json"))) return broken("auth.json");
   const error = modelRegistry.getError() ?? "";
@@ -43,20 +28,10 @@ export async function findAccess({ modelRegistry }: ExtensionContext, route: unk
   const headers = Object.entries(found?.auth.headers ?? {}).filter((each): each is [string, string] => !!each[1]);
   return {
     key: found?.auth.apiKey,
-    source: source === "stored" ? "pi's /login" : source === "runtime" ? "--api-key" : (label ?? "pi's models.json"),
+    source: SOURCES[String(source)] ?? label ?? "pi's models.json",
     baseUrl: found?.auth.baseUrl ?? jev?.baseUrl,
     headers: Object.fromEntries(headers),
     prices: Object.fromEntries(listed.map(({ id, cost }) => [id, cost?.input])),
-  };
-}
-
-export function variablesFor({ key, source, baseUrl, headers, prices, withheld }: Access): NodeJS.ProcessEnv {
-  return {
-    ...(key && { JEV_TIDY_KEY: key, JEV_TIDY_KEY_SOURCE: source }),
-    JEV_TIDY_PROVIDER_URL: baseUrl,
-    JEV_TIDY_HEADERS: JSON.stringify(headers),
-    JEV_TIDY_PRICES: JSON.stringify(prices),
-    JEV_TIDY_WITHHELD: withheld,
   };
 }
 

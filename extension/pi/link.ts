@@ -1,114 +1,53 @@
-// The conversation with a session's worker: keeps its copy of the session current, and matches replies to requests.
+// pi's side of the conversation with a session's worker: keeps the worker's copy current, and shows what it says.
 
-import { setTimeout as sleep } from "node:timers/promises";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type {
-  Boundary,
-  Command,
-  Custom,
-  Event,
-  Model,
-  Notice,
-  Ready,
-  Reply,
-  Search,
-  Settings,
-  SlashCommand,
-  Spend,
-  Status,
-} from "../protocol.ts";
+import { resolve } from "node:path";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { Boundary, Custom, Model, Notice, Reply, Settings, SlashCommand, Spend, WorkerLine } from "../protocol.ts";
 import { MARK_TYPE, PROTOCOL_VERSION, RECORD_VERSION } from "../protocol.ts";
-import { entryLines, eventLine } from "../worker/process.ts";
-import { Supervisor } from "../worker/supervisor.ts";
-import { Branch } from "./branch.ts";
+import { Client, type Gauge } from "../worker/client.ts";
+import { entryLines } from "../worker/process.ts";
+import { Branch, slim } from "./branch.ts";
 import { CuratorKey } from "./curator.ts";
 import { findAccess } from "./keys.ts";
 import { oneLine, show, warn } from "./notices.ts";
 import { isVirtual, type Layer, modelReader, readSettings } from "./settings.ts";
 import { assumedStatus, readFlags } from "./start.ts";
 
-type Unsent<T> = Omit<T, "id" | "position">;
-export type Request = Unsent<Boundary> | Unsent<Command> | Unsent<Search>;
-export type Answer = Reply | { type: "failure"; cause: string; hasDied?: boolean } | { type: "cancelled" };
-
-/** A wait longer than this is explained in the footer. */
-const SLOW_MS = 300;
-const LONGEST_INSTALL_S = 300;
-const OUT_OF_STEP = "the worker's copy of the session differs from pi's";
-const WAITING_FOR_INSTALL = "jev-tidy: the context is full, so pi waits for the worker's set-up. Escape stops the run.";
-
-export interface Gauge {
-  usage: number | null;
-  /** pi summarises once usage is past this. Infinite with compaction off. */
-  line: number;
-  /** No pass is near, so the worker need not hear of this at once. */
-  farBelow?: boolean;
-}
-
-export class Link {
+export class Link extends Client {
   readonly branch: Branch;
   readonly keys: CuratorKey;
-  readonly supervisor: Supervisor;
-  readonly offersFolds: boolean;
-  /** The latest that any worker of this session sent. */
-  status: Status;
-  ready = false;
-  /** Whether `status` comes from the running worker and takes the present model into account. */
-  statusIsCurrent = false;
   model?: Required<Model>;
 
   private readonly settings: Settings;
   private readonly readModel: ReturnType<typeof modelReader>;
-  private readonly waiters = new Map<number, (answer: Answer) => void>();
   private readonly announced = new Set<string>();
   /** Shown along with the worker's opening notices, which pi would otherwise draw over them. */
   private readonly untilReady: Notice[] = [];
-  private interruption = new AbortController();
   private commands: SlashCommand[] = [];
   private footer = "";
-  private lastId = 0;
-  /** Replies up to these ids were asked for before the latest `model` or `branch` event. */
-  private modelSentAfterId = 0;
-  private branchSentAfterId = 0;
 
   constructor(
     readonly pi: ExtensionAPI,
     readonly ctx: ExtensionContext,
-    user: Layer,
+    private readonly user: Layer,
     private readonly onCommands: (commands: SlashCommand[]) => void,
   ) {
+    super({ host: "pi", cwd: ctx.cwd, folder: resolve(getAgentDir()) }, assumedStatus(user));
     this.branch = new Branch(ctx.sessionManager);
     this.branch.advance();
     this.settings = readSettings(ctx, user, readFlags(pi));
     this.readModel = modelReader(pi, ctx);
-    this.status = assumedStatus(user);
-    this.offersFolds = user.jevTidy?.fold !== false;
     this.keys = new CuratorKey(user);
-    this.supervisor = new Supervisor({
-      cwd: ctx.cwd,
-      show: (notice) => (notice.level === "info" ? this.untilReady.push(notice) : show(ctx, [notice])),
-      findAccess: async () => this.keys.over(await findAccess(ctx, user.jevTidy?.route), this.status.preset),
-      onStart: () => this.greet(),
-      onLine: (line) => {
-        if (line.type === "ready") this.onReady(line);
-        else if (line.type === "reply") this.onReply(line);
-      },
-      onDeath: (cause) => {
-        this.showFooter("jev-tidy: worker stopped");
-        this.forgetWorker({ type: "failure", cause, hasDied: true });
-      },
-      onInstalling: (text) => this.showFooter(text),
-      onGiveUp: (reason) => {
-        this.showFooter("");
-        warn(ctx, reason);
-        this.interrupt();
-      },
-    });
+    this.start();
   }
 
-  /** Whether the worker still owes the reply to an earlier request. */
-  get isBehind(): boolean {
-    return this.waiters.size > 0;
+  get offersFolds(): boolean {
+    return this.user.jevTidy?.fold !== false;
+  }
+
+  /** Whether any usage would make the worker want a boundary. */
+  get mayWake(): boolean {
+    return this.status.wakeTokens !== null;
   }
 
   /** Until a worker is up to say whether it folds, it may. */
@@ -121,22 +60,21 @@ export class Link {
     return (this.model ?? this.readModel(0)).prices ? (this.status.earlyTokens ?? null) : null;
   }
 
-  /** Sends the entries that the worker has not seen. */
-  sync(): void {
+  sync() {
     const added = this.branch.advance();
-    const { worker } = this.supervisor;
-    if (!worker) this.supervisor.revive();
+    if (!this.worker) this.revive();
     else if (!added) this.resync();
-    else if (added.length > 0) worker.sendSoon(entryLines(added));
+    else if (added.length > 0) this.worker.sendSoon(entryLines(added, slim));
+    const { leafId, contextEntries } = this.branch;
+    return { leafId, contextEntries };
   }
 
   resync(): void {
     this.branch.advance();
     const entries = this.ctx.sessionManager.getBranch();
     const compactionId = entries.findLast(({ type }) => type === "compaction")?.id;
-    this.branchSentAfterId = this.lastId;
     this.tell({ type: "branch", compactionId });
-    this.supervisor.worker?.send(entryLines(entries));
+    this.worker?.send(entryLines(entries, slim));
   }
 
   /** Reads pi's usage and line, and tells the worker if the model or its settings changed. */
@@ -145,8 +83,6 @@ export class Link {
     const model = this.readModel(usage?.contextWindow ?? 0);
     if (JSON.stringify(model) !== JSON.stringify(this.model)) {
       this.model = model;
-      this.statusIsCurrent = false;
-      this.modelSentAfterId = this.lastId;
       this.tell({ type: "model", model });
     }
     const line = model.compaction ? model.contextWindow - model.reserveTokens : Number.POSITIVE_INFINITY;
@@ -161,66 +97,10 @@ export class Link {
     return farBelow ? { usage: roughTokens, line, farBelow } : undefined;
   }
 
-  tell(event: Event): void {
-    this.supervisor.worker?.send([eventLine(event)]);
-  }
-
-  /** Sends a request without waiting for its reply, and returns its id. */
-  post(request: Request, { usage, farBelow }: Gauge): number {
-    this.sync();
-    const { leafId, contextEntries } = this.branch;
-    const id = ++this.lastId;
-    const at = request.type === "boundary" ? Date.now() : undefined;
-    const event = { ...request, id, at, position: { leafId, contextEntries, usage } };
-    if (farBelow && "waiting" in request) this.supervisor.worker?.sendSoon([eventLine(event)]);
-    else this.tell(event);
-    return id;
-  }
-
   /** A status comes only with a reply, and the footer should not wait for the next turn to describe another branch. */
   refreshStatus(kind: Boundary["kind"] = "request"): void {
     this.sync();
     if (this.branch.lastMessageId) this.post({ type: "boundary", kind, waiting: false }, this.measure());
-  }
-
-  /** Waits for the reply, until the deadline, `signal` or `interrupt()`. */
-  async ask(request: Request, gauge: Gauge, signal?: AbortSignal): Promise<Answer> {
-    const { supervisor } = this;
-    const stop = AbortSignal.any([this.interruption.signal, ...(signal ? [signal] : [])]);
-    const isLastChance = request.type === "boundary" && request.kind === "summary";
-    if (isLastChance) await this.awaitInstall(stop);
-    const { deadlineMs } = this.status;
-    const overdue = `did not answer within ${deadlineMs / 1000} s`;
-    const { promise: gaveUp, resolve: giveUp } = Promise.withResolvers<Answer>();
-    const cancel = () => giveUp({ type: "cancelled" });
-    const timer = setTimeout(() => {
-      giveUp({ type: "failure", cause: `the worker ${overdue}` });
-      supervisor.worker?.fail(overdue);
-    }, deadlineMs);
-    const doing = request.type === "search" ? "searching" : "making room in the context";
-    const slow = setTimeout(() => this.ready && this.showFooter(`jev-tidy · ${doing}…`), SLOW_MS);
-    stop.addEventListener("abort", cancel);
-    if (stop.aborted) cancel();
-    try {
-      const early = await Promise.race([gaveUp, supervisor.settled.then(() => undefined)]);
-      if (early) return early;
-      // What is absent has been announced already, but a user who types a command is owed an answer.
-      if (supervisor.absent && request.type === "boundary") return { type: "cancelled" };
-      supervisor.revive(request.type !== "boundary" || isLastChance);
-      const wasUp = supervisor.worker !== undefined;
-      let answer = await this.exchange(request, gauge, gaveUp);
-      if (answer.type === "failure" && answer.hasDied && wasUp) {
-        timer.refresh();
-        supervisor.revive(true);
-        answer = await this.exchange(request, gauge, gaveUp);
-      }
-      if (isResync(answer)) answer = await this.exchange(request, gauge, gaveUp);
-      return isResync(answer) ? { type: "failure", cause: OUT_OF_STEP } : answer;
-    } finally {
-      clearTimeout(timer);
-      clearTimeout(slow);
-      stop.removeEventListener("abort", cancel);
-    }
   }
 
   /** Stores records outside a boundary. */
@@ -231,98 +111,43 @@ export class Link {
 
   /** After a pass, what a request saves depends on the model's prices and line, so the session keeps them. */
   storeModel(): void {
-    const [{ model }, { billedModel }] = [this, this.branch];
+    const { model } = this;
+    const { billedModel } = this.branch;
     if (billedModel === undefined || !model || !(billedModel || model.prices)) return;
     const data = { version: RECORD_VERSION, text: "", model };
     if (billedModel !== JSON.stringify(model)) this.append([{ customType: MARK_TYPE, data }]);
   }
 
-  /** Cancels every request that is being waited for. */
-  interrupt(): void {
-    this.interruption.abort();
-    this.interruption = new AbortController();
+  protected async findAccess() {
+    return this.keys.over(await findAccess(this.ctx, this.user.jevTidy?.route), this.status.preset);
   }
 
-  /** pi's `ctx` throws once the session is gone, so nothing may be shown or appended after this. */
-  async close(): Promise<void> {
-    this.interrupt();
-    await this.supervisor.close();
-  }
-
-  /** A minute's wait costs less than a summary. The timer that shows it also keeps `pi -p` alive. */
-  private async awaitInstall(stop: AbortSignal): Promise<void> {
-    for (let waitedS = 0; this.supervisor.isInstalling && !stop.aborted && waitedS < LONGEST_INSTALL_S; waitedS++) {
-      if (waitedS === 0) show(this.ctx, [{ level: "info", text: WAITING_FOR_INSTALL }]);
-      this.showFooter(`jev-tidy: installing… waited ${waitedS} s`);
-      await sleep(1000, undefined, { signal: stop }).catch(() => {});
-    }
-  }
-
-  private async exchange(request: Request, gauge: Gauge, gaveUp: Promise<Answer>): Promise<Answer> {
-    const id = this.post(request, gauge);
-    if (!this.supervisor.worker) return { type: "failure", cause: this.supervisor.trouble };
-    // A waiter stays after a cancel, to swallow the late reply.
-    const answer = await Promise.race([gaveUp, new Promise<Answer>((done) => this.waiters.set(id, done))]);
-    if (answer.type === "cancelled") {
-      this.tell({ type: "cancel", id });
-      // A late reply's footer counts what was never committed.
-      this.refreshStatus();
-    }
-    return answer;
-  }
-
-  /** Gives `answer` to all who wait for a worker that is no longer there. */
-  private forgetWorker(answer: Answer): void {
-    this.ready = this.statusIsCurrent = false;
-    for (const waiter of this.waiters.values()) waiter(answer);
-    this.waiters.clear();
-  }
-
-  private greet(): void {
-    this.forgetWorker({ type: "cancelled" });
+  protected greet(): void {
     this.model = this.readModel(this.ctx.getContextUsage()?.contextWindow ?? 0);
-    this.modelSentAfterId = -1;
     const { model, settings } = this;
     this.tell({ type: "hello", protocol: PROTOCOL_VERSION, model, settings, cwd: this.ctx.cwd, folds: true });
     this.resync();
     this.refreshStatus();
   }
 
-  private onReady(ready: Ready): void {
-    if (ready.protocol !== PROTOCOL_VERSION) {
-      const versions = `the worker (${ready.version}) speaks protocol ${ready.protocol} and the extension ${PROTOCOL_VERSION}`;
-      this.supervisor.giveUp(`off, because ${versions}: install the same version of both`);
-      return;
+  protected receive(line: WorkerLine, isAwaited: boolean): void {
+    const unseen = (line.notices ?? []).filter(({ text }) => !this.announced.has(text));
+    for (const { text } of unseen) this.announced.add(text);
+    if (line.type === "ready") {
+      this.commands = line.commands ?? [];
+      show(this.ctx, [...this.untilReady.splice(0), ...unseen]);
+    } else {
+      if (line.overrides) this.settings.session = line.overrides;
+      if (line.spend) this.count(line.spend);
+      if (!isAwaited) showReply(this.ctx, line);
+      if (!isAwaited && line.records) this.append(line.records);
     }
-    this.ready = true;
-    this.commands = ready.commands ?? [];
-    this.adopt(ready.status, 0);
-    const unseen = (ready.notices ?? []).filter((notice) => !this.announced.has(notice.text));
-    for (const notice of unseen) this.announced.add(notice.text);
-    show(this.ctx, [...this.untilReady.splice(0), ...unseen]);
+    this.onCommands(this.commands.filter(({ preset }) => !preset || preset === this.status.preset));
   }
 
-  private onReply(reply: Reply): void {
-    if (reply.overrides) this.settings.session = reply.overrides;
-    this.adopt(reply.status, reply.id);
-    for (const notice of reply.notices ?? []) this.announced.add(notice.text);
-    if (reply.spend) this.count(reply.spend);
-    if (reply.outcome === "resync" && reply.id > this.branchSentAfterId) this.resync();
-    const waiter = this.waiters.get(reply.id);
-    this.waiters.delete(reply.id);
-    waiter?.(reply);
-    if (waiter) return;
-    showReply(this.ctx, reply);
-    if (reply.records) this.append(reply.records);
-  }
-
-  private adopt(status: Status, replyId: number): void {
-    const presetChanged = status.preset !== this.status.preset;
-    this.status = status;
-    this.statusIsCurrent = replyId > this.modelSentAfterId;
-    this.showFooter(status.footer);
-    this.onCommands(this.commands.filter(({ preset }) => !preset || preset === status.preset));
-    if (presetChanged) void this.supervisor.refreshKey();
+  protected show(notice: Notice, untilReady = false): void {
+    if (untilReady && notice.level === "info") this.untilReady.push(notice);
+    else show(this.ctx, [notice]);
   }
 
   showFooter(text: string): void {
@@ -339,10 +164,6 @@ export class Link {
     // pi has had this since 1.8.
     this.pi.appendUsage?.({ kind: "jev-tidy", provider, model, usage });
   }
-}
-
-function isResync(answer: Answer): boolean {
-  return answer.type === "reply" && answer.outcome === "resync";
 }
 
 export function showReply(ctx: ExtensionContext, reply: Reply): void {

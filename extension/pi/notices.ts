@@ -15,19 +15,6 @@ export function oneLine(text: string): string {
   return plain(text).replace(/\s+/g, " ").trim();
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** Returns what `action` does, or undefined if it throws. */
-export function attempt<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch {
-    return undefined;
-  }
-}
-
 /** One line that starts `jev-tidy:`. A raw write to stderr would corrupt the terminal UI. */
 export function warn(ctx: ExtensionContext, text: string): void {
   const line = oneLine(text.startsWith(PREFIX) ? text : `${PREFIX} ${text}`);

@@ -67,7 +67,8 @@ function describeRecord({ cut, dropped, folded, before, after, scale = 1 }: Reco
 
 function explain(record: Record): string[] {
   const { trigger, kind, cut, judge, flatScores, jevFailure, costUsd, summaryUsd } = record;
-  const ranking = jevFailure ? ", as Jev failed" : flatScores ? ", which scored all alike" : "";
+  const flat = flatScores ? ", which scored all alike" : "";
+  const ranking = jevFailure ? ", as Jev failed" : flat;
   // pi measures as it stores the fold, when a pending one is already in force, and after the cuts that come with it.
   const figure = trigger === "manual" || trigger === "cold" || cut > 0 ? ", with a figure of its own" : "";
   const author = summaryUsd == null ? "No model wrote it." : "A model wrote only the summary on top.";

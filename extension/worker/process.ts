@@ -1,30 +1,39 @@
-// One `jev-tidy serve` process, its pipes and the lines sent on them. Nothing here blocks pi or keeps it from exiting.
+// One `jev-tidy serve` process, its pipes and the lines sent on them. Nothing here blocks the host or keeps it from exiting.
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { parse, resolve } from "node:path";
-import type { ToolResultMessage } from "@earendil-works/pi-ai";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { foldImagesOf, isOurs } from "../pi/branch.ts";
-import { type Access, variablesFor } from "../pi/keys.ts";
-import { messageOf } from "../pi/notices.ts";
 import type { Event, WorkerLine } from "../protocol.ts";
+import { messageOf } from "./errors.ts";
 
 /** About a thousand turns: a worker that far behind has stopped reading. */
 const MAX_BACKLOG = 4096;
 /** The worker's own limit for a line. */
 const MAX_LINE_CHARS = 64 * 2 ** 20;
-/** Small enough that encoding one line never holds up pi's UI. */
+/** Small enough that encoding one line never holds up the host's UI. */
 const CHUNK_CHARS = 256 * 1024;
 const STDERR_TAIL_CHARS = 2000;
 const CAUSE_CHARS = 200;
 const EXIT_WAIT_MS = 1000;
-/** A write wakes the worker, which costs pi more than the rest of a turn's work here. */
+/** A write wakes the worker, which costs the host more than the rest of a turn's work here. */
 const SOON_MS = 200;
 /** In a group of its own, the worker misses the terminal's signals and can be killed with whatever it started. */
 const OWN_GROUP = process.platform !== "win32";
 
-export interface Listener {
+/** How the worker reaches Jev. It goes by environment only. */
+export interface Access {
+  key?: string;
+  source?: string;
+  /** It ends in the API's version. */
+  baseUrl?: string;
+  headers?: Record<string, string>;
+  /** By model, the dollars for a million input tokens. */
+  prices?: Record<string, number>;
+  /** Why nothing may be sent. */
+  withheld?: string;
+}
+
+interface Listener {
   onLine(line: WorkerLine): void;
   /** Called at most once, and not after `stop`. `cause` completes "the worker ...". */
   onDeath(cause: string): void;
@@ -74,7 +83,7 @@ export class Worker {
     this.flush();
   }
 
-  /** Goes with the next `send`, or else once pi is waiting for its model. */
+  /** Goes with the next `send`, or else once the host is waiting for its model. */
   sendSoon(lines: Iterable<string>): void {
     this.backlog.push(lines[Symbol.iterator]());
     if (this.backlog.length > MAX_BACKLOG) this.fail("stopped reading");
@@ -140,7 +149,7 @@ export class Worker {
     try {
       for (const line of lines) if (line.trim()) this.listener?.onLine(JSON.parse(line));
     } catch (error) {
-      // Thrown from a stream's callback, it would end pi.
+      // Thrown from a stream's callback, it would end the host.
       this.fail(`sent a line that is not a reply (${error instanceof SyntaxError ? "not JSON" : messageOf(error)})`);
     }
   }
@@ -157,10 +166,17 @@ export class Worker {
 }
 
 /** With the root as its folder and these variables, Python has no way to import from the user's project. */
-function environment(access: Access): NodeJS.ProcessEnv {
+function environment({ key, source, baseUrl, headers, prices, withheld }: Access): NodeJS.ProcessEnv {
   const env: NodeJS.ProcessEnv = { ...process.env, PYTHONSAFEPATH: "1", PYTHONPATH: undefined, PYTHONHOME: undefined };
   for (const name of ["JEV_TIDY_RECORD", "JEV_TIDY_LOG"]) env[name] &&= resolve(env[name]);
-  return { ...env, ...variablesFor(access) };
+  return {
+    ...env,
+    ...(key && { JEV_TIDY_KEY: key, JEV_TIDY_KEY_SOURCE: source }),
+    JEV_TIDY_PROVIDER_URL: baseUrl,
+    JEV_TIDY_HEADERS: JSON.stringify(headers),
+    JEV_TIDY_PRICES: JSON.stringify(prices),
+    JEV_TIDY_WITHHELD: withheld,
+  };
 }
 
 /** JSON.stringify escapes exactly the lone surrogates. U+FFFD has the same length, so estimates still agree. */
@@ -174,8 +190,8 @@ export function eventLine(event: Event): string {
   return `${json(event)}\n`;
 }
 
-/** Lazy, so that entries waiting for a full pipe cost no memory beyond pi's own. */
-export function* entryLines(entries: SessionEntry[]): Generator<string> {
+/** Lazy, so that entries waiting for a full pipe cost no memory beyond the host's own. */
+export function* entryLines<T>(entries: T[], slim: (entry: T) => object): Generator<string> {
   let chunk = "";
   for (const [index, entry] of entries.entries()) {
     chunk += (chunk && ",") + json(slim(entry));
@@ -184,32 +200,4 @@ export function* entryLines(entries: SessionEntry[]): Generator<string> {
       chunk = "";
     }
   }
-}
-
-/** Without what the worker never reads: image data, tool details and other extensions' data. */
-export function slim(entry: SessionEntry): object {
-  const { message, replacement, data } = entry as { message?: object; replacement?: object; data?: unknown };
-  return {
-    ...bare(entry),
-    message: message && bare(message),
-    replacement: replacement && bare(replacement),
-    foldImages: foldImagesOf(entry),
-    data: isOurs(entry) ? data : undefined,
-  };
-}
-
-function bare(holder: object): object {
-  const { content, nestedCalls: nested } = holder as Partial<ToolResultMessage>;
-  return {
-    ...holder,
-    content: Array.isArray(content)
-      ? content.map((block) => (block?.type === "image" ? { type: "image" } : block))
-      : content,
-    details: undefined,
-    structuredContent: undefined,
-    nestedCalls: nested && {
-      calls: nested.calls?.map((call) => ({ name: call.name, arguments: call.arguments, status: call.status })),
-      complete: nested.complete,
-    },
-  };
 }

@@ -8,9 +8,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from jev_tidy.commands.doctor import OLDEST_PI
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import Hold
 from jev_tidy.context.messages import text_of
+from jev_tidy.policy.fold.quoting import quoted
+from jev_tidy.policy.options import Options
 from jev_tidy.sim.pi import is_cold, must_wait
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.replies import Status
@@ -18,7 +21,13 @@ from worker_harness import Script
 
 TABLE = json.loads(Path(__file__).with_name("cases.json").read_text(encoding="utf-8"))
 CASES = [(rule, case) for rule, cases in TABLE.items() for case in cases]
-ANSWERS = {"owner": ("source", "isCut"), "wait": ("waits",), "cold": ("isCold",), "hold": ("until", "overtaken")}
+ANSWERS = {
+    "owner": ("source", "isCut"),
+    "wait": ("waits",),
+    "cold": ("isCold",),
+    "hold": ("until", "overtaken"),
+    "quote": ("escaped",),
+}
 STATUS = {"preset": "tidy", "footer": "", "deadlineMs": 1, "wakeTokens": None, "beforeRequests": False}
 TURN = {"outcome": "completed", "usage": 100, "isPending": False, "goesOn": False}
 
@@ -29,6 +38,8 @@ def given(rule, case):
     """Returns the case as both languages take it, with its steps as pi's entries."""
     if rule == "wait":
         return {"status": STATUS | case["status"], "turn": TURN | case["turn"]}
+    if rule == "quote":
+        return {"text": case["text"]}
     if rule == "cold":
         return {"status": STATUS | {"coldAt": case["coldAt"]}, "now": case["now"]}
     script = Script()
@@ -63,6 +74,8 @@ def pythons_answer(rule, inputs):
         return {"waits": must_wait(status, *inputs["turn"].values())}
     if rule == "cold":
         return {"isCold": is_cold(status, inputs["now"])}
+    if rule == "quote":
+        return {"escaped": quoted(inputs["text"], "")}
     if rule == "hold":
         hold = reduce(Hold.after, entries, Hold())
         return {"until": hold.plan and hold.plan.until, "overtaken": sorted(hold.overtaken_ids)}
@@ -85,3 +98,9 @@ def test_python_gives_the_tables_answer(rule, case):
 @each_case
 def test_the_extension_gives_the_tables_answer(extensions_answers, rule, case):
     assert extensions_answers[CASES.index((rule, case))] == {name: case[name] for name in ANSWERS[rule]}
+
+
+def test_the_constants_that_pi_needs_before_a_worker_is_up_are_the_workers():
+    source = "".join(path.read_text("utf-8") for path in Path(__file__).parents[2].glob("extension/pi/*.ts"))
+    assert f'const OLDEST_PI = "{".".join(map(str, OLDEST_PI))}";' in source
+    assert f"const DEFAULT_DEADLINE_MS = {Options().deadline_ms:_};" in source

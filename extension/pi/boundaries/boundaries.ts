@@ -16,9 +16,10 @@ import type {
 import { calculateContextTokens, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import type { Boundary, FoldDraft, Notice, Reply } from "../../protocol.ts";
-import { slim } from "../../worker/process.ts";
-import { type Gauge, type Link, showReply } from "../link.ts";
-import { show, warn } from "../notices.ts";
+import type { Gauge } from "../../worker/client.ts";
+import { type Session, slim } from "../branch.ts";
+import { type Link, showReply } from "../link.ts";
+import { show } from "../notices.ts";
 import { applyHeld, type Message, resolveEdits } from "./edits.ts";
 import { applyHeldFold, compactionOf, fits, hasOldTurns, holding, withFoldImages, withSummary } from "./folds.ts";
 import { isCold, isPast, mustWait } from "./waiting.ts";
@@ -38,6 +39,7 @@ const STOPPED = "jev-tidy: you stopped the run, so pi's auto-compaction is cance
 
 export class Boundaries {
   private readonly ctx: ExtensionContext;
+  private readonly session: Session;
   /** The last message at which the worker let us down. A new worker has no watermark and would try there again. */
   private failedAt: string | undefined | null = null;
   /** The line that explains the latest boundary, and whether pi has cleared it from the screen since. */
@@ -58,13 +60,14 @@ export class Boundaries {
 
   constructor(readonly link: Link) {
     this.ctx = link.ctx;
+    this.session = link.ctx.sessionManager;
   }
 
   async afterTurn(event: TurnEnd): Promise<TurnEndEventResult | undefined> {
     const { link, waiting } = this;
     this.waiting = undefined;
     this.hasRetried &&= event.outcome !== "completed";
-    if (link.supervisor.absent || event.entries.some((draft) => draft.type === "compaction")) return undefined;
+    if (link.absent || event.entries.some((draft) => draft.type === "compaction")) return undefined;
     if (waiting) return this.draft(waiting, event);
     link.sync();
     const gauge = link.glance(roughUsage(event)) ?? link.measure();
@@ -87,20 +90,24 @@ export class Boundaries {
 
     const reply = await this.ask(offer, gauge);
     if (!reply) return undefined;
-    const isOverLine = offer.outcome === "completed" && isPast(gauge.usage, gauge.line);
-    const isPiDue = offer.kind === "turn_end" && (offer.overflow ? !this.hasRetried : isOverLine);
-    // pi's compaction commits no cuts, though it omits an overflow's error. A fold that keeps nothing cannot be held.
-    const hasCuts = reply.edits?.some(({ type }) => type !== "omit");
-    const canWait = reply.fold?.firstKeptId && !link.branch.hold.plan && !hasCuts;
-    if (!(isPiDue && canWait && this.canCompact())) return this.draft(reply, event);
+    if (!this.canWaitForPi(reply, offer, gauge)) return this.draft(reply, event);
     this.waiting = { ...reply, retry: offer.overflow };
     return undefined;
   }
 
+  /** Whether pi is about to start a compaction that can commit the whole reply. */
+  private canWaitForPi(reply: Reply, offer: Offer, gauge: Gauge): boolean {
+    const isOverLine = offer.outcome === "completed" && isPast(gauge.usage, gauge.line);
+    const isPiDue = offer.kind === "turn_end" && (offer.overflow ? !this.hasRetried : isOverLine);
+    // pi's compaction commits no cuts, though it omits an overflow's error. A fold that keeps nothing cannot be held.
+    const hasCuts = reply.edits?.some(({ type }) => type !== "omit");
+    return Boolean(isPiDue && reply.fold?.firstKeptId && !this.link.branch.hold.plan && !hasCuts && this.canCompact());
+  }
+
   private async draft(reply: Reply, event: TurnEnd): Promise<TurnEndEventResult | undefined> {
     const { contextEntries } = event.context;
-    const edits = resolveEdits(reply.edits ?? [], contextEntries, this.ctx.sessionManager);
-    if (!edits || !fits(reply.fold, this.ctx.sessionManager, contextEntries)) return this.misfit();
+    const edits = resolveEdits(reply.edits ?? [], contextEntries, this.session);
+    if (!edits || !fits(reply.fold, this.session, contextEntries)) return this.misfit();
     const { fold, records = [] } = await withSummary(reply, this.link, this.ctx.signal);
     const customs = records.map((record) => ({ type: "custom" as const, ...record }));
     const folds = fold ? [{ type: "compaction" as const, ...compactionOf(fold) }] : [];
@@ -109,7 +116,7 @@ export class Boundaries {
 
   /** Whether pi's compaction would ask for a fold, and take it. */
   canCompact(): boolean {
-    return !this.isOverruled && hasOldTurns(this.ctx.sessionManager, this.link.model?.keepRecentTokens ?? 0);
+    return !this.isOverruled && hasOldTurns(this.session, this.link.model?.keepRecentTokens ?? 0);
   }
 
   /** Commits a command's fold by pi's compaction, or else holds it. That compaction would abort a run. */
@@ -128,21 +135,27 @@ export class Boundaries {
     const { link } = this;
     this.holdWaiting();
     link.sync();
-    link.append(withdrawalMarks(event.messages, link.branch.withdrawnIds, this.ctx.sessionManager));
+    link.append(withdrawalMarks(event.messages, link.branch.withdrawnIds, this.session));
     const mayBeCold = !link.statusIsCurrent || isCold(link.status, Date.now());
     const isPrompted = event.messages.findLast(({ role }) => role === "user" || role === "assistant")?.role === "user";
-    const mayPay = (mayBeCold || isPrompted) && !link.supervisor.absent && link.earlyTokens !== null;
+    const mayPay = (mayBeCold || isPrompted) && !link.absent && link.earlyTokens !== null;
     const isWanted = link.status.beforeRequests || (mayPay && isPast(link.measure().usage, link.earlyTokens));
     if (isWanted && !this.failedHere() && !this.ctx.signal?.aborted) {
       link.append((await this.offerBetweenTurns({ kind: "request" }, this.ctx.signal))?.records);
     }
     link.storeModel();
+    const messages = this.shortened(event.messages);
+    return messages && { messages };
+  }
+
+  /** The request under the held plan and with a fold's images, or undefined if it needs neither. */
+  private shortened(request: Message[]): Message[] | undefined {
+    const { link } = this;
     const { plan: held, overtaken } = link.branch.hold;
     const holds = held && (held.until !== "task" || link.status.beforeRequests);
-    let messages = holds ? applyHeld(held.edits ?? [], overtaken, event.messages, this.ctx.sessionManager) : undefined;
-    if (messages && held?.fold) messages = applyHeldFold(held.fold, messages, this.ctx.sessionManager);
-    messages = withFoldImages(messages ?? event.messages, link.branch, this.ctx.sessionManager) ?? messages;
-    return messages && { messages };
+    let messages = holds ? applyHeld(held.edits ?? [], overtaken, request, this.session) : undefined;
+    if (messages && held?.fold) messages = applyHeldFold(held.fold, messages, this.session);
+    return withFoldImages(messages ?? request, link.branch, this.session) ?? messages;
   }
 
   async beforeCompaction(event: SessionBeforeCompactEvent): Promise<Compaction> {
@@ -158,28 +171,38 @@ export class Boundaries {
     }
     // A resume, a smaller model or a `!command` can pass the line between turns, where pi offers no boundary.
     // The worker also gives up a pending plan there that is no longer enough.
-    const isPending = () => link.branch.hold.plan?.until === "commit" && link.supervisor.alive && !this.failedHere();
-    const untried = !this.failedHere() && !link.branch.hold.plan && link.status.wakeTokens !== null;
+    const untried = !this.failedHere() && !link.branch.hold.plan && link.mayWake;
     const overflow = event.reason === "overflow";
     const isOurs = event.reason === "threshold" || (overflow && link.mayFold);
-    if (isOurs && (untried || isPending()) && !this.ctx.signal?.aborted) {
+    if (isOurs && (untried || this.willCommit()) && !this.ctx.signal?.aborted) {
       const reply = await this.offerBetweenTurns({ kind: "summary", overflow }, event.signal);
       if (reply?.fold) return this.supply(reply, reply.fold, event);
       link.append(reply?.records);
     }
+    return this.cancelIfNeedless(event) ?? this.stepAside(event);
+  }
+
+  private willCommit(): boolean {
+    return this.link.branch.hold.plan?.until === "commit" && this.link.alive && !this.failedHere();
+  }
+
+  private cancelIfNeedless({ reason }: SessionBeforeCompactEvent): Compaction {
+    if (reason !== "threshold") return undefined;
     // pi's usage does not yet reflect a held plan, so its threshold is a false alarm until the plan is committed.
-    const committing = isPending();
+    if (this.willCommit()) return this.cancel(NOT_NEEDED);
     // When Escape ends a pass, pi starts the summary all the same, and the user who asked to stop must sit through it.
-    const escaped = this.ctx.signal?.aborted && link.ready && link.status.wakeTokens !== null;
-    if (event.reason === "threshold" && (committing || escaped)) return this.cancel(committing ? NOT_NEEDED : STOPPED);
+    if (this.ctx.signal?.aborted && this.link.ready && this.link.mayWake) return this.cancel(STOPPED);
+  }
+
+  /** Leaves the summary to pi, and says why. */
+  private stepAside(event: SessionBeforeCompactEvent): undefined {
+    const { link } = this;
     const needsALine = event.reason !== "manual" || (link.mayFold && !link.ready);
     if (needsALine && !this.shown && !event.signal.aborted) {
-      const text = link.ready ? link.status.aside : `jev-tidy: pi summarises, because ${link.supervisor.trouble}.`;
-      this.shown = text ? { level: "info", text } : undefined;
-      show(this.ctx, this.shown ? [this.shown] : []);
+      const text = link.ready ? link.status.aside : `jev-tidy: pi summarises, because ${link.trouble}.`;
+      if (text) this.explain({ level: "info", text });
     }
     link.tell({ type: "compaction" });
-    return undefined;
   }
 
   private cancel(why: string): Compaction {
@@ -196,7 +219,8 @@ export class Boundaries {
   afterCompaction({ compactionEntry, reason }: SessionCompactEvent): void {
     if (this.supplied?.fold?.summary === compactionEntry.summary) this.link.append(this.supplied.records);
     else if (this.supplied) this.isOverruled = true;
-    this.supplied = this.waiting = undefined;
+    this.supplied = undefined;
+    this.waiting = undefined;
     if (reason === "manual") this.link.refreshStatus("turn_end");
     // The terminal UI redraws its transcript after a summary, without the line that explains the summary.
     if (this.shown && this.ctx.mode === "tui") this.shown.cleared = true;
@@ -214,8 +238,7 @@ export class Boundaries {
   }
 
   private async supply(reply: Reply, fold: FoldDraft, event: SessionBeforeCompactEvent): Promise<Compaction> {
-    const session = this.ctx.sessionManager;
-    if (!fits(fold, session, session.buildSessionProjection().entries)) return this.misfit();
+    if (!fits(fold, this.session, this.session.buildSessionProjection().entries)) return this.misfit();
     // If the user cancels the summary, the fold goes on without one.
     this.waiting &&= { ...reply, fold: { ...fold, summaryChars: 0 } };
     this.supplied = await withSummary(reply, this.link, event.signal, event.customInstructions);
@@ -234,7 +257,7 @@ export class Boundaries {
     const usage = calculateContextTokens(message.usage);
     if (!usage || message.content.some((block) => block.type === "toolCall")) return false;
     const gauge = this.link.glance(usage) ?? { ...this.link.measure(), usage };
-    return this.link.supervisor.absent || !this.mustWait({ outcome: "completed" }, gauge);
+    return this.link.absent || !this.mustWait({ outcome: "completed" }, gauge);
   }
 
   /** Adds to what the status asks for the cases where there is no worker yet, or its status is out of date. */
@@ -243,7 +266,7 @@ export class Boundaries {
     if (this.failedHere()) return false;
     // A refusal, or a known limit, can be reached before the worker is up.
     const isUrgent = overflow || (link.branch.hasLimit && !link.statusIsCurrent);
-    if (isUrgent && link.offersFolds && link.status.wakeTokens !== null) return true;
+    if (isUrgent && link.offersFolds && link.mayWake) return true;
     if (!link.statusIsCurrent && this.passIsDue(gauge)) return true;
     // Any other error is no reason to wait for a worker to start.
     if (outcome === "error" && !link.ready) outcome = "aborted";
@@ -253,7 +276,7 @@ export class Boundaries {
 
   /** The best guess with no word from the worker. */
   private passIsDue(gauge: Gauge): boolean {
-    return (this.link.ready || this.link.status.wakeTokens !== null) && isPast(gauge.usage, gauge.line);
+    return (this.link.ready || this.link.mayWake) && isPast(gauge.usage, gauge.line);
   }
 
   private async ask(offer: Offer, gauge: Gauge, signal = this.ctx.signal): Promise<Reply | undefined> {
@@ -266,7 +289,8 @@ export class Boundaries {
         : undefined;
     const { isBehind } = this.link;
     const escaped = offer.outcome === "aborted" || (offer.kind === "settle" && isBehind);
-    const stop = escaped ? AbortSignal.timeout(isBehind ? BEHIND_MS : AFTER_ESCAPE_MS) : signal;
+    const graceMs = isBehind ? BEHIND_MS : AFTER_ESCAPE_MS;
+    const stop = escaped ? AbortSignal.timeout(graceMs) : signal;
     const answer = await this.link.ask(offer, gauge, stop);
     stopWatching?.();
     if (answer.type === "failure") return this.fail(answer.cause, worthALine);
@@ -286,8 +310,12 @@ export class Boundaries {
     if (!worthALine) return;
     const { usage, line } = this.link.measure();
     const next = (usage ?? 0) > line ? ", so pi summarises" : "";
-    this.shown = { level: "warning", text: `${cause}; nothing was cut${next}` };
-    warn(this.ctx, this.shown.text);
+    this.explain({ level: "warning", text: `${cause}; nothing was cut${next}` });
+  }
+
+  private explain(notice: Notice): void {
+    this.shown = notice;
+    show(this.ctx, [notice]);
   }
 
   private failedHere(): boolean {

@@ -15,9 +15,10 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Custom, FoldDraft, Held, Record, Reply } from "../../protocol.ts";
 import { HELD_TYPE, MODEL_QUOTE, RECORD_TYPES, RECORD_VERSION } from "../../protocol.ts";
+import { messageOf } from "../../worker/errors.ts";
 import { type Branch, isFold, type Session } from "../branch.ts";
 import type { Link } from "../link.ts";
-import { messageOf, warn } from "../notices.ts";
+import { warn } from "../notices.ts";
 import { findOriginals } from "../recall/originals.ts";
 import { agentSessionOf } from "./agent-session.ts";
 import { Dropped } from "./dropped.ts";
@@ -27,8 +28,9 @@ const HEADING = "## Summary (a model's words, not the user's; where the record b
 const SHORTENED = "\n[… the rest of the summary did not fit]";
 // biome-ignore lint/suspicious/noControlCharactersInRegex: policy/fold/quoting.py takes these for a line's end too.
 export const LINE_END = /\r\n|[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]/;
-/** Of the window, for a request for a branch's summary. Providers count more than pi, and the answer needs room. */
-const [ROOMY_SHARE, FULLEST_SHARE] = [0.5, 0.7];
+/** Shares of the window that a request for a branch's summary takes. Providers count more than pi, and the answer needs room. */
+const ROOMY_SHARE = 0.5;
+const FULLEST_SHARE = 0.7;
 
 /** pi accepts any id as the first kept, and keeps nothing if it finds none. */
 export function fits(fold: FoldDraft | null | undefined, session: Session, context: ProjectedSessionEntry[]): boolean {
@@ -131,9 +133,18 @@ export async function withSummary<T extends Pick<Reply, "fold" | "records">>(
   }
 }
 
-/** pi puts a fold inside <summary> tags, which the quote must not close. */
+/** pi puts a fold inside <summary> tags, which a quote must not close. One that the quote opens, it may. */
+export function escapeClosing(text: string): string {
+  let depth = 0;
+  return text.replace(/<(\/\s*)?summary/gi, (tag, isClosing) => {
+    if (isClosing && depth === 0) return `<\\${tag.slice(1)}`;
+    depth += isClosing ? -1 : 1;
+    return tag;
+  });
+}
+
 function quoted(text: string, mostChars: number): string {
-  const lines = text.replace(/<(?=\/\s*summary)/gi, "<\\").split(LINE_END);
+  const lines = escapeClosing(text).split(LINE_END);
   const block = `\n\n${HEADING}\n${lines.map((line) => MODEL_QUOTE + line).join("\n")}`;
   if (block.length <= mostChars) return block;
   return block.slice(0, Math.max(0, mostChars - SHORTENED.length)).toWellFormed() + SHORTENED;
