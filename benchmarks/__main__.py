@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from benchmarks import ahead, arena, in_pi, memory, replay, search
+from benchmarks import ahead, arena, in_pi, judges, memory, replay, search
 from benchmarks.figures import is_worse, ratios_in
 
 PARTS = {
@@ -22,6 +22,7 @@ PARTS = {
     "memory": memory.million_events,
     "arena": arena.arena,
     "caches": arena.other_caches,
+    "judges": judges.judges,
     "long": arena.long_arena,
 }
 

@@ -34,8 +34,8 @@ class _Row(NamedTuple):
 
 _ROWS = (
     _Row("64k", "--window 64000", 0.88, 14, 0, 205),
-    _Row("200k", "--window 200000", 0.89, 2, 0, 53, dearest_bill=1.05),
-    _Row("1M", "--window 1000000", 0.61, 2, 0, 54, dearest_bill=1.05),
+    _Row("200k", "--window 200000", 0.89, 2, 0, 48, dearest_bill=1.05),
+    _Row("1M", "--window 1000000", 0.61, 2, 0, 48, dearest_bill=1.05),
 )
 _CACHE_ROWS = (
     _Row("272k, prefix cache", "--window 272000 --cache prefix --prices 1.25,10,0.125,0"),
