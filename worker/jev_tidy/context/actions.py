@@ -103,9 +103,7 @@ def action_of(call: Block) -> Action:
     brings = "instructions" if subject.startswith("skill://") else _brings(call.name)
     kind = _TOOLS.get(call.name) or _guess(call.name, command)
     if kind is Read:
-        offset, limit = arguments.get("offset") or 1, arguments.get("limit")
-        first_line = min(max(offset, 1), 10**9) if isinstance(offset, int) else None
-        return Read(subject, paths, brings, True, paths, first_line, limit if isinstance(limit, int | float) else None)
+        return Read(subject, paths, brings, True, paths, *_lines_asked_for(arguments))
     if kind is Write and len(paths) == 1 and any(map(_WHOLE_TEXT.match, arguments)):
         return Write(subject, paths, brings)
     if kind is Edit:
@@ -116,6 +114,12 @@ def action_of(call: Block) -> Action:
     if command is not None:
         return Shell(subject, paths, brings, shell.only_looks(command), shell.words_printed(command), command)
     return Action(subject, paths, brings)
+
+
+def _lines_asked_for(arguments: dict[str, Any]) -> tuple[int | None, float | None]:
+    offset, limit = arguments.get("offset") or 1, arguments.get("limit")
+    first_line = min(max(offset, 1), 10**9) if isinstance(offset, int) else None
+    return first_line, limit if isinstance(limit, int | float) else None
 
 
 def _guess(name: str, command: str | None) -> type[Action]:

@@ -5,13 +5,12 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
 from statistics import median
-from sys import intern
 
 import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import DENSEST_SCALE, message_tokens, provider_tokens
-from jev_tidy.context.messages import is_fold, text_of
+from jev_tidy.context.messages import blocks_of, is_fold, is_signed, text_of
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.records import claimed_ids
 from jev_tidy.context.slot import Slot
@@ -34,9 +33,11 @@ class Branch:
         self.keeps_past = keeps_past
         self.system_tokens = 0
         self.given_tokens = 0
-        """Of all the user's messages."""
+        """What all the user's messages take."""
         self._awaited_compaction = compaction_id
-        self._past: dict[str, Slot | bytes] = {}
+        self._past: list[Entry | bytes] = []
+        """Every entry that has left the context."""
+        self._past_messages: dict[str, Slot] = {}
         self._slots: list[Slot] = []
         self._positions: dict[str, int] = {}
         self._shown: set[int] = set()
@@ -74,7 +75,7 @@ class Branch:
 
     def latest_messages(self) -> list[Slot]:
         """Returns the last few, oldest first, whether or not they are still in the context."""
-        newest_first = _messages(chain(reversed(self._slots), reversed(self._past.values())))
+        newest_first = chain(_messages(reversed(self._slots)), reversed(self._past_messages.values()))
         return list(islice(newest_first, _RECENT_MESSAGES))[::-1]
 
     def turn_tokens(self) -> float:
@@ -84,15 +85,16 @@ class Branch:
         return median([sum(slot.tokens for slot in latest[start:end]) for start, end in pairwise(starts)] or [0])
 
     def given_tokens_of(self, entry_ids: Iterable[str]) -> int:
-        slots = (self.slot(each) if each in self else self._past.get(each) for each in entry_ids)
-        return sum(slot.tokens for slot in slots if isinstance(slot, Slot) and slot.role == "user")
+        slots = (self.slot(each) if each in self else self._past_messages.get(each) for each in entry_ids)
+        return sum(slot.tokens for slot in slots if slot and slot.role == "user")
 
     def slot(self, entry_id: str) -> Slot:
         return self._slots[self._positions[entry_id]]
 
     def append(self, entry: Entry) -> None:
         is_detached = self.leaf_id is not None and entry.parent_id not in (None, self.leaf_id)
-        self.leaf_id, self.has_gap = entry.id, entry.type != "compaction" and (self.has_gap or is_detached)
+        self.leaf_id = entry.id
+        self.has_gap = entry.type != "compaction" and (self.has_gap or is_detached)
         slot = Slot.of(_lightened(entry) if self.keeps_past else entry)
         if entry.type == "compaction":
             if self._awaited_compaction in (None, entry.id):
@@ -108,7 +110,7 @@ class Branch:
 
     def history(self, drafts: Iterable[Entry] = ()) -> list[Slot]:
         """Returns every message, oldest first and less the folds, with the edits among `drafts` applied."""
-        slots = {slot.id: slot for slot in _messages(chain(self._past.values(), self._slots))}
+        slots = self._past_messages | {slot.id: slot for slot in _messages(self._slots)}
         for draft in drafts:
             if draft.type == "context_edit" and draft.target_id in slots:
                 slots[draft.target_id] = slots[draft.target_id].after(draft)
@@ -116,16 +118,18 @@ class Branch:
 
     def entries(self) -> list[Entry]:
         """Returns all that is kept of the branch, with its passes."""
-        kept = chain(self._past.values(), self._slots)
-        return [
-            it.entry if isinstance(it, Slot) else msgspec.json.decode(zlib.decompress(it), type=Entry) for it in kept
+        past = [
+            msgspec.json.decode(zlib.decompress(it), type=Entry) if isinstance(it, bytes) else it for it in self._past
         ]
+        return past + [slot.entry for slot in self._slots]
 
     def project(self, drafts: Iterable[Entry] = ()) -> Projection:
         """The projection as it will be once `drafts` are committed."""
         branch = copy.copy(self)
-        branch._slots, branch._positions = self._slots.copy(), self._positions.copy()
-        branch._shown, branch._past, branch.keeps_past = self._shown.copy(), {}, False
+        branch._slots = self._slots.copy()
+        branch._positions = self._positions.copy()
+        branch._shown = self._shown.copy()
+        branch._forget_past()
         for draft in drafts:
             branch.append(draft)
         if branch._summary_position is not None:
@@ -157,18 +161,26 @@ class Branch:
             self._total_tokens += slot.tokens
             self.given_tokens += slot.tokens if slot.role == "user" else 0
             if counted := provider_tokens(slot.message):
-                known, first = self._counted_fixed_tokens, counted - int(DENSEST_SCALE * self._spoken_tokens)
+                known = self._counted_fixed_tokens
+                first = counted - int(DENSEST_SCALE * self._spoken_tokens)
                 self._counted_fixed_tokens = first if known is None else min(known, counted)
         if self._total_tokens > MOST_TOKENS:
-            self._past, self.keeps_past = {}, False
+            self._forget_past()
+
+    def _forget_past(self) -> None:
+        self.keeps_past = False
+        self._past, self._past_messages = [], {}
 
     def _change(self, entry_id: str, changed: Callable[[Slot], Slot]) -> None:
-        if isinstance(gone := self._past.get(entry_id), Slot):
-            self._past[entry_id] = changed(gone)
+        if gone := self._past_messages.get(entry_id):
+            self._past_messages[entry_id] = changed(gone)
         elif (position := self._positions.get(entry_id)) is not None:
             before = self._slots[position]
             after = self._slots[position] = changed(before)
-            (self._shown.add if after.message else self._shown.discard)(position)
+            if after.message:
+                self._shown.add(position)
+            else:
+                self._shown.discard(position)
             if before.role != "system":
                 self._spoken_tokens += after.tokens - before.tokens
 
@@ -177,31 +189,35 @@ class Branch:
         kept = [slot for slot in self._slots[start:] if not (slot.original and slot.original.role == "system")]
         if self.keeps_past:
             staying = {slot.id for slot in kept}
-            self._past |= {slot.id: _packed(slot) for slot in self._slots if slot.id not in staying}
-        self._slots, self._positions, self._spoken_tokens, self._awaited_compaction = [], {}, 0, None
-        self._shown, self._record_position = set(), None
+            leaving = [slot for slot in self._slots if slot.id not in staying]
+            self._past += [_packed(slot.entry) for slot in leaving]
+            self._past_messages |= {slot.id: slot for slot in _messages(leaving)}
+        self._slots, self._positions, self._shown = [], {}, set()
+        self._spoken_tokens = 0
+        self._awaited_compaction = self._record_position = None
         self._set_system(compaction.system_message and _merged(None, compaction.system_message))
         for slot in kept:
             self._add(_inert(slot) if slot.entry.type == "compaction" else slot)
         self._summary_position = len(self._slots)
 
     def _set_system(self, system: Message | None) -> None:
-        self._system, self.system_tokens = system, message_tokens(system)
+        self._system = system
+        self.system_tokens = message_tokens(system)
 
 
-def _messages(kept: Iterable[Slot | bytes]) -> Iterator[Slot]:
+def _messages(kept: Iterable[Slot]) -> Iterator[Slot]:
     for slot in kept:
-        if isinstance(slot, Slot) and not is_fold(slot.entry):
+        if not is_fold(slot.entry):
             if slot.entry.type == "compaction":
                 yield Slot.of(slot.entry)
             elif slot.original and slot.original.role != "system":
                 yield slot
 
 
-def _packed(slot: Slot) -> Slot | bytes:
+def _packed(entry: Entry) -> Entry | bytes:
     """A long session's folds and records outgrow its messages, and only the report reads them again."""
-    is_bulky = is_fold(slot.entry) or slot.entry.custom_type in (HELD_TYPE, *RECORD_TYPES)
-    return zlib.compress(msgspec.json.encode(slot.entry), 1) if is_bulky else slot
+    is_bulky = is_fold(entry) or entry.custom_type in (HELD_TYPE, *RECORD_TYPES)
+    return zlib.compress(msgspec.json.encode(entry), 1) if is_bulky else entry
 
 
 def _inert(compaction: Slot) -> Slot:
@@ -223,29 +239,14 @@ def _merged(current: Message | None, update: Message) -> Message:
 
 
 def _lightened(entry: Entry) -> Entry:
-    """The same entry in less memory, for one that is kept as long as the session lasts."""
-    if (message := entry.message) is None:
+    """Returns the entry with short signatures, for one that is kept as long as the session lasts."""
+    if not (entry.message and is_signed(entry.message)):
         return entry
-    content = tuple(map(_lightened_block, message.content)) if isinstance(message.content, tuple) else message.content
-    message = replace(
-        message,
-        content=content,
-        role=intern(message.role),
-        provider=intern(message.provider),
-        model=intern(message.model),
-        stop_reason=intern(message.stop_reason),
-        tool_name=intern(message.tool_name),
+    return replace(
+        entry, message=replace(entry.message, content=tuple(map(_lightened_block, blocks_of(entry.message))))
     )
-    return replace(entry, type=intern(entry.type), message=message)
 
 
 def _lightened_block(block: Block) -> Block:
-    block = replace(block, type=intern(block.type), name=intern(block.name))
-    if not (block.text_signature or block.thinking_signature or block.thought_signature):
-        return block
-    signatures = {
-        name: signature[:_SIGNATURE_CHARS]
-        for name in ("text_signature", "thinking_signature", "thought_signature")
-        if (signature := getattr(block, name))
-    }
-    return replace(block, **signatures)
+    names = ("text_signature", "thinking_signature", "thought_signature")
+    return replace(block, **{name: it[:_SIGNATURE_CHARS] for name in names if (it := getattr(block, name))})

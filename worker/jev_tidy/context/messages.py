@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from jev_tidy_protocol.entries import Block, Entry, Message
@@ -63,17 +63,18 @@ def time_of(stamp: str | float | None) -> float | None:
 
 
 def local_time(stamp: str | float | None) -> str:
-    with suppress(ValueError, OverflowError, OSError):
-        if time_ms := time_of(stamp):
-            return f"{datetime.fromtimestamp(time_ms / 1000):%Y-%m-%d %H:%M}"
-    return "no date"
+    return _formatted(stamp, "%Y-%m-%d %H:%M") or "no date"
 
 
 def utc_date(stamp: str | float | None) -> str:
+    return _formatted(stamp, "%Y-%m-%d", UTC)
+
+
+def _formatted(stamp: str | float | None, form: str, zone: tzinfo | None = None) -> str:
     """Returns an empty string where there is no date."""
     with suppress(ValueError, OverflowError, OSError):
         if time_ms := time_of(stamp):
-            return datetime.fromtimestamp(time_ms / 1000, UTC).date().isoformat()
+            return datetime.fromtimestamp(time_ms / 1000, zone).strftime(form)
     return ""
 
 

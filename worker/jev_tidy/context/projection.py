@@ -1,15 +1,15 @@
 """A snapshot of what the model sees, which no later event changes."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import msgspec
 
 from jev_tidy.context.actions import Action, action_of
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import blocks_of, image_count, is_fold, text_of
-from jev_tidy.context.slot import Slot
+from jev_tidy.context.messages import blocks_of, is_fold
+from jev_tidy.context.slot import Slot, once
 from jev_tidy_protocol.edits import Edit
 from jev_tidy_protocol.entries import Block, Entry, Message
 
@@ -22,14 +22,16 @@ class Pair(msgspec.Struct, frozen=True, gc=False):
     block_index: int
     result: Slot
     result_position: int
+    memo: dict[object, Any] = {}
 
     @property
+    @once
     def action(self) -> Action:
         return action_of(self.call)
 
     @property
     def text(self) -> str:
-        return text_of(self.result.message)
+        return self.result.text
 
     @property
     def failed(self) -> bool:
@@ -60,15 +62,17 @@ class Projection:
     def pairs(self) -> list[Pair]:
         """In the order of the results. Some providers repeat ids, so a result answers the latest assistant message."""
         pairs = []
-        waiting: defaultdict[str, deque[tuple[Block, int, int]]] = defaultdict(deque)
+        waiting: dict[str, list[tuple[Block, int, int]]] = {}
         for position, slot in enumerate(self.slots):
             if slot.role == "assistant":
-                waiting.clear()
+                waiting = {}
                 for index, block in enumerate(blocks_of(slot.message)):
                     if block.type == "toolCall":
-                        waiting[block.id].append((block, position, index))
+                        waiting.setdefault(block.id, []).append((block, position, index))
             elif slot.message and slot.role == "toolResult" and (calls := waiting.get(slot.message.tool_call_id)):
-                pairs.append(Pair(*calls.popleft(), slot, position))
+                call, call_position, index = calls.pop(0)
+                memo = slot.memos.setdefault(id(call), {Block: call})  # While the call is held, no other has its id.
+                pairs.append(Pair(call, call_position, index, slot, position, memo))
         return pairs
 
     @property
@@ -79,7 +83,7 @@ class Projection:
     @property
     def images(self) -> int:
         """How many the request holds, with those that the host shows after a fold."""
-        return sum(image_count(slot.message) + len(slot.entry.fold_images) for slot in self.slots if slot.message)
+        return sum(slot.images + len(slot.entry.fold_images) for slot in self.slots if slot.message)
 
     @property
     def last(self) -> Slot:

@@ -1,12 +1,15 @@
 """One entry of pi's projection, with what the model is shown of it."""
 
 import re
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import message_tokens
-from jev_tidy.context.messages import blocks_of
+from jev_tidy.context.messages import blocks_of, calls_of, image_count, text_of, utc_date
 from jev_tidy_protocol.edits import Edit, Omit, Replace, Restore
 from jev_tidy_protocol.entries import Block, Entry, Message, Replacement
 from jev_tidy_protocol.marks import NOTE_PATTERN
@@ -15,7 +18,26 @@ _EDITABLE_ROLES = ("user", "assistant", "toolResult", "custom")
 _NOTE = re.compile(NOTE_PATTERN)
 
 
-class Slot(msgspec.Struct, frozen=True, gc=False):
+Work = TypeVar("Work", bound=Callable[..., Any])
+
+
+def once(work: Work) -> Work:
+    """Keeps each answer of `work` in the `memo` of its first argument. An answer must never be changed."""
+
+    @wraps(work)
+    def remembered(holder: Any, *arguments: Any) -> Any:
+        key = (work, *arguments) if arguments else work
+        try:
+            return holder.memo[key]
+        except KeyError:
+            return holder.memo.setdefault(key, work(holder, *arguments))
+
+    return cast(Work, remembered)
+
+
+class Slot(msgspec.Struct, frozen=True, dict=True):
+    """An edit makes a new slot, so whatever is worked out from one stays true for as long as the branch holds it."""
+
     entry: Entry
     original: Message | None
     """The entry's message before any edit. None for entries that the model never sees."""
@@ -32,18 +54,47 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
         message = _message_of(entry)
         return cls(entry, message, message, message_tokens(message))
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self.entry.id
 
-    @property
+    @cached_property
     def role(self) -> str:
         """Empty where the model sees nothing."""
         return self.message.role if self.message else ""
 
+    @cached_property
+    def text(self) -> str:
+        return text_of(self.message)
+
+    @cached_property
+    def calls(self) -> list[Block]:
+        return calls_of(self.message)
+
+    @cached_property
+    def images(self) -> int:
+        return image_count(self.message)
+
+    @cached_property
+    def date(self) -> str:
+        return utc_date(self.entry.timestamp)
+
+    @cached_property
+    def memos(self) -> dict[int, dict[object, Any]]:
+        """What is known of a result together with its call, by the identity of the call, which an edit may replace."""
+        return {}
+
+    @cached_property
+    def uncut(self) -> "Slot":
+        """A slot that shows the source. A result that another removed is empty, for its call was made all the same."""
+        message = self.source
+        if message is None and self.original and self.original.role == "toolResult":
+            message = replace(self.original, content=())
+        return Slot(self.entry, self.original, message, message_tokens(message))
+
     @property
     def foreign_edits(self) -> list[Entry]:
-        """Returns the edits that pi or another extension made, by the rule of extension/pi/recall/originals.ts.
+        """Returns the edits that pi or another extension made.
 
         A record can be lost, so an edit that adds a note is ours too, as is one that brings back a cut of ours.
         """
@@ -62,13 +113,13 @@ class Slot(msgspec.Struct, frozen=True, gc=False):
             shown = message
         return foreign
 
-    @property
+    @cached_property
     def source(self) -> Message | None:
         """The message without jev-tidy's edits, but with those of others. None if someone else removed it."""
         foreign = self.edits and self.foreign_edits
         return self._under(foreign[-1]) if foreign else self.original
 
-    @property
+    @cached_property
     def is_cut(self) -> bool:
         """Whether an edit by jev-tidy has shortened or removed it, and has not been undone."""
         message = self.message

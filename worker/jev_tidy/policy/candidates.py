@@ -12,8 +12,9 @@ from jev_tidy.context.cut_point import cut_point
 from jev_tidy.context.estimate import block_chars, tokens_of
 from jev_tidy.context.messages import first_line, text_of
 from jev_tidy.context.projection import Pair, Projection
+from jev_tidy.context.slot import once
 from jev_tidy.policy.job import Candidate, Job
-from jev_tidy.policy.receipts import read_receipt
+from jev_tidy.policy.receipts import Receipt, read_receipt
 from jev_tidy.policy.sizes import RECENT_SHARE
 from jev_tidy.policy.timing import fold_aim
 from jev_tidy.policy.whole import Kind, Whole, kept_whole
@@ -42,6 +43,7 @@ def _ordinary_calls(job: Job) -> list[Candidate]:
     return [call for call in calls_before(job, recent_window(job)) if call.id not in whole.kinds]
 
 
+@once
 def _is_long_change(pair: Pair) -> bool:
     return isinstance(pair.action, Edit | Write) and tokens_of(block_chars(pair.call)) > SHORT_TOKENS
 
@@ -49,8 +51,13 @@ def _is_long_change(pair: Pair) -> bool:
 def whole_results(view: Projection, job: Job) -> Whole:
     """With the pins and the receipts."""
     whole = kept_whole(view.pairs, pin_test(job))
-    receipts = [pair.result.id for pair in view.pairs if read_receipt(text_of(pair.result.source))]
+    receipts = [pair.result.id for pair in view.pairs if _receipt(pair)]
     return Whole(dict.fromkeys(receipts, Kind.RECEIPT) | whole.kinds, whole.outdated)
+
+
+@once
+def _receipt(pair: Pair) -> Receipt | None:
+    return read_receipt(text_of(pair.result.source))
 
 
 def pin_test(job: Job) -> Callable[[Pair], bool]:
@@ -73,7 +80,8 @@ def newest_messages(job: Job) -> int:
 
 
 def calls_before(job: Job, end: int) -> list[Candidate]:
-    view, is_pinned = job.view, pin_test(job)
+    view = job.view
+    is_pinned = pin_test(job)
     last_pass = max((at for at, slot in enumerate(view.slots) if slot.entry.custom_type in RECORD_TYPES), default=-1)
     found = []
     for pair in view.pairs:
@@ -96,6 +104,7 @@ def candidate_of(pair: Pair, paid_files: tuple[str, ...] = ()) -> Candidate:
     )
 
 
+@once
 def label_of(pair: Pair) -> str:
     return f"{pair.call.name} {first_line(pair.action.subject)}"
 

@@ -4,6 +4,7 @@ import re
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import count, pairwise
 
 from jev_tidy.context.estimate import char_count
@@ -35,6 +36,8 @@ _LAST_LINES = 4
 """Totals and an exit status take about this many."""
 _LOOSE_LINES = 2
 """A frame has this many lines on each side that are not indented, such as a heading or a place."""
+_REMEMBERED_CHARS = 30_000
+"""The ranking of a longer text takes too much memory to keep."""
 _REPEATS = 3
 """An error that recurs with other numbers is shown this often, since those may be other places."""
 
@@ -45,12 +48,12 @@ def excerpt(
     """Returns what tells most within `most_chars`, marks and quoting included, and how much of the text that holds."""
     if char_count(text) <= most_chars and char_count(quote(text)) <= most_chars:
         return quote(text), char_count(text)
-    log = _Log(text.removesuffix("\n"), quote)
+    log = _Log(text, is_wanted, quote) if len(text) > _REMEMBERED_CHARS else _remembered_log(text, is_wanted, quote)
     longest_chars = max(_LONG_LINE_CHARS, most_chars // min(len(log.rows) or 1, 3))
     edges = [-1, len(log.lines)]
     kept: dict[int, tuple[str, int]] = {}
     left_chars = most_chars + 1 - char_count(log.gap(*edges)[0])
-    for row in dict.fromkeys(log.ranked_rows(is_wanted, samples=max(1, most_chars // _SAMPLE_CHARS))):
+    for row in dict.fromkeys(log.urgent + log.others(samples=max(1, most_chars // _SAMPLE_CHARS))):
         at = bisect(edges, row)
         before, after = edges[at - 1 : at + 1]
         marks = log.gap(before, row)[0] + log.gap(row, after)[0]
@@ -88,16 +91,18 @@ def _ends(text: str, most_chars: int, quote: Callable[[str], str], note: str = "
 class _Log:
     """Ranks a text's lines. Two are of one kind if both report a pass, or if they differ only in numbers and names."""
 
-    def __init__(self, text: str, quote: Callable[[str], str]) -> None:
+    def __init__(self, text: str, is_wanted: Callable[[str], object], quote: Callable[[str], str]) -> None:
+        text = text.removesuffix("\n")
         self.lines, self.quote = text.split("\n"), quote
         self.bare = [line.rstrip() for line in _COLOUR.sub("", text).split("\n")]
         self.kinds = ["✓" if _PASSED.search(line) else " ".join(_PLAIN.findall(line)) for line in self.bare]
         self.rows = [row for row, line in enumerate(self.bare) if line]
         self.counts = Counter(self.kinds[row] for row in self.rows)
         self.rare = [row for row in self.rows if not self._is_common(row)]
+        self.urgent = self._urgent(is_wanted)
 
-    def ranked_rows(self, is_wanted: Callable[[str], object], samples: int) -> list[int]:
-        """Returns the errors, the addresses and the last lines in turn, then the other rare lines from both ends."""
+    def _urgent(self, is_wanted: Callable[[str], object]) -> list[int]:
+        """Returns the errors with their frames, the addresses and the last lines, taking from each in turn."""
         errors = [row for row in self.rows if is_wanted(self.bare[row])]
         repeats = _places(errors, lambda row: re.sub(r"\d+", "", self.bare[row]))
         places = _places(errors, self.kinds.__getitem__)
@@ -108,10 +113,13 @@ class _Log:
                 ranked += enumerate(self._frame(error, step, stops), start=turn + 2)
         ranked += enumerate([row for row in reversed(self.rare) if _ADDRESS.search(self.bare[row])][:_MANY_LINES])
         ranked += enumerate(row for row in self.rows[: -_LAST_LINES - 1 : -1] if not self._is_common(row))
+        return [row for _, row in sorted(ranked, key=lambda pair: pair[0])]
+
+    def others(self, samples: int) -> list[int]:
+        """Returns the rare lines and a few samples of the common ones, from both ends inwards."""
         places = _places(self.rows, self.kinds.__getitem__)
-        others = sorted({*self.rare, *(row for row in self.rows if places[row] < samples), *self.rows[-1:]})
-        inwards = [row for pair in zip(others, reversed(others), strict=True) for row in pair]
-        return [row for _, row in sorted(ranked, key=lambda pair: pair[0])] + inwards
+        rows = sorted({*self.rare, *(row for row in self.rows if places[row] < samples), *self.rows[-1:]})
+        return [row for pair in zip(rows, reversed(rows), strict=True) for row in pair]
 
     def gap(self, before: int, after: int) -> tuple[str, int]:
         """Returns what stands between two kept rows: a mark, or the lines themselves where they are no longer."""
@@ -139,6 +147,10 @@ class _Log:
             if loose_lines > _LOOSE_LINES or (self._is_common(row) and (is_loose or is_run_above)):
                 return
             yield row
+
+
+_remembered_log = lru_cache(128)(_Log)
+"""One fold after another excerpts the same outputs, each time at another length."""
 
 
 def _places(rows: list[int], key: Callable[[int], str]) -> dict[int, int]:

@@ -2,7 +2,7 @@
 
 from jev_tidy.context.actions import RECALL_TOOL
 from jev_tidy.context.estimate import char_count
-from jev_tidy.context.messages import first_line, image_count, text_of
+from jev_tidy.context.messages import first_line
 from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy_protocol.marks import CUT_OPENING
 
@@ -22,10 +22,11 @@ def cut_to(call: Candidate, excerpt: str, kept_chars: int, recall: bool, reason:
 
 
 def what_went(call: Candidate, kept_chars: int) -> str:
-    result = call.slots[0].message
-    images = image_count(result)
-    chars = f"{char_count(text_of(result)) - kept_chars} chars"
-    return f"{chars} and {images} image{'s' * (images > 1)}" if images else chars
+    result = call.slots[0]
+    images = result.images
+    chars = f"{char_count(result.text) - kept_chars} chars"
+    noun = "image" if images == 1 else "images"
+    return f"{chars} and {images} {noun}" if images else chars
 
 
 def on_disk(call: Candidate) -> str:

@@ -11,8 +11,7 @@ import msgspec
 from jev_tidy.context.actions import aims
 from jev_tidy.context.messages import own_words
 from jev_tidy.context.projection import Pair, Projection
-from jev_tidy.policy.calls import files_shown
-from jev_tidy.policy.files import Files
+from jev_tidy.policy.files import Files, files_shown
 from jev_tidy.policy.job import Candidate, Job, Scores
 from jev_tidy.policy.sizes import LINE_CHARS, PREFERENCE
 from jev_tidy.policy.whole import kept_whole
@@ -20,7 +19,7 @@ from jev_tidy.policy.whole import kept_whole
 FLAT_SPREAD = 0.1
 """Scores this close together say nothing: identical requests to Jev drift by up to 0.06."""
 _JEV_LOW_SHARE = 0.5
-"""Of the median. In published scores, outputs below this were used a quarter as often as the others."""
+"""In published scores, outputs under this share of the median were used a quarter as often as the others."""
 _JEV_LOW = 0.15
 """Beside a sure score, this is low whatever the median: 1 of 28 published outputs under it was used later."""
 _JEV_SURE = 0.7
@@ -52,7 +51,9 @@ def rank(job: Job, scores: Scores) -> list[Ranked]:
     weights = jev_weights(scores)
 
     def place(call: Candidate) -> tuple[Tier, str]:
-        pair, files, weight = call.pairs[0], all_files.of(call.pairs[0]), weights.get(call.id, 1)
+        pair = call.pairs[0]
+        files = all_files.of(pair)
+        weight = weights.get(call.id, 1)
         if pair.failed and all(passed_at.get(aim, 0) > pair.result_position for aim in _aims(pair)):
             return Tier.SPENT, "failure since fixed"
         if call.id in outdated or (files_shown(pair) and all_files.is_outdated(pair)):
@@ -80,10 +81,12 @@ def jev_weights(scores: Scores) -> dict[str, float]:
     values = {result_id: score[0] for result_id, score in scores.items() if score}
     if not values or round(max(values.values()) - min(values.values()), 6) <= FLAT_SPREAD:
         return {}
-    low, sure = _JEV_LOW_SHARE * median(values.values()), max(_JEV_SURE, min(values.values()) + FLAT_SPREAD)
+    low = _JEV_LOW_SHARE * median(values.values())
+    sure = max(_JEV_SURE, min(values.values()) + FLAT_SPREAD)
     if max(values.values()) >= sure:
         low = max(low, _JEV_LOW)
-    return {it: PREFERENCE if score >= sure else 1 / PREFERENCE if score < low else 1 for it, score in values.items()}
+    doubted = {it: 1 / PREFERENCE if score < low else 1 for it, score in values.items()}
+    return doubted | {it: PREFERENCE for it, score in values.items() if score >= sure}
 
 
 def are_flat(scores: Scores) -> bool:

@@ -18,12 +18,12 @@ class Receipt(msgspec.Struct, frozen=True):
     """Empty unless it is certain that every answer landed."""
 
 
-class _Outcome(msgspec.Struct):
+class _Landing(msgspec.Struct):
     kind: str
 
 
 class _Path(msgspec.Struct):
-    outcome: _Outcome
+    outcome: _Landing
     file: str
 
 

@@ -4,11 +4,10 @@ import math
 import re
 
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, char_count
-from jev_tidy.context.messages import image_count
 from jev_tidy.context.projection import Pair, Projection
-from jev_tidy.policy.calls import file_lines, shows_text
 from jev_tidy.policy.candidates import SHORT_TOKENS, candidate_of, pin_test
 from jev_tidy.policy.excerpt import excerpt
+from jev_tidy.policy.files import file_lines, shows_text
 from jev_tidy.policy.job import Candidate, Decision, Job, Scores
 from jev_tidy.policy.notes import cut_to
 from jev_tidy.policy.ranking import Ranked, Tier, rank
@@ -26,7 +25,8 @@ def select(job: Job, scores: Scores) -> list[Decision]:
     least_tokens = max(math.ceil(job.options.min_reduction_ratio * job.view.tokens), job.needed_tokens)
     aim_tokens = min(max(least_tokens, job.target_tokens), job.most_tokens)
     for share, enough_tokens in ((EXCERPT_SHARE, aim_tokens), (EXCERPT_SHARE / 2, least_tokens), (0, 0)):
-        made, freed_tokens = {}, 0
+        made = {}
+        freed_tokens = 0
         for ranked in ranking:
             if freed_tokens >= (aim_tokens if share else least_tokens):
                 break
@@ -42,15 +42,15 @@ def select(job: Job, scores: Scores) -> list[Decision]:
 
 def image_cuts(job: Job, most_images: int) -> list[Decision]:
     """Oldest first, and pins last. A result keeps its text. Empty if results do not hold enough of the images."""
-    view, can_recall = job.view, job.recall
+    view = job.view
     excess = view.images - most_images
     decisions = []
-    for pair in sorted((pair for pair in view.pairs if image_count(pair.result.message)), key=pin_test(job)):
+    for pair in sorted((pair for pair in view.pairs if pair.result.images), key=pin_test(job)):
         if excess <= 0:
             break
         reason = "the provider refuses this many images"
-        decisions.append(cut_to(candidate_of(pair), pair.text.rstrip(), char_count(pair.text), can_recall, reason))
-        excess -= image_count(pair.result.message)
+        decisions.append(cut_to(candidate_of(pair), pair.text.rstrip(), char_count(pair.text), job.recall, reason))
+        excess -= pair.result.images
     return decisions if excess <= 0 else []
 
 
@@ -71,8 +71,9 @@ def cuts_to_fit(window: Projection, most_tokens: int, can_recall: bool) -> list[
 def _cut(ranked: Ranked, share: float, wanted_tokens: int, most_tokens: int, recall: bool) -> Decision:
     call = ranked.candidate
     chars = char_count(call.pairs[0].text)
-    # A caption beside an image stays whole.
-    room_chars = chars if chars <= LINE_CHARS else int(chars * share / (PREFERENCE if ranked.tier == Tier.SPENT else 1))
+    room_chars = int(chars * share / (PREFERENCE if ranked.tier == Tier.SPENT else 1))
+    if chars <= LINE_CHARS:  # A caption beside an image stays whole.
+        room_chars = chars
     # A result that would free more than is wanted keeps the difference, less what its note takes.
     spare_chars = (call.tokens - wanted_tokens) * CHARS_PER_TOKEN - LINE_CHARS
     room_chars = max(room_chars, min(spare_chars, chars - 1))
@@ -85,7 +86,8 @@ def _cut(ranked: Ranked, share: float, wanted_tokens: int, most_tokens: int, rec
 
 def _filled(decision: Decision, room_chars: int, recall: bool) -> Decision:
     """An excerpt of like lines is short whatever its room, so the output's first lines fill the rest."""
-    text, excerpt_chars = decision.candidate.pairs[0].text, char_count(decision.text)
+    text = decision.candidate.pairs[0].text
+    excerpt_chars = char_count(decision.text)
     head_length = max(0, room_chars - excerpt_chars) * len(text) // max(1, char_count(text))
     head = text[: text.rfind("\n", 0, head_length) + 1]
     rest, kept_chars = excerpt(text[len(head) :], excerpt_chars)
@@ -99,7 +101,8 @@ def _excerpted(call: Candidate, most_chars: int, recall: bool, reason: str) -> D
 
 def _cut_to_fit(pair: Pair, most_chars: int, recall: bool) -> Decision:
     """The model has not seen it yet, so a look keeps its head."""
-    call, reason = candidate_of(pair), "too large for the window"
+    call = candidate_of(pair)
+    reason = "too large for the window"
     if not shows_text(pair):
         return _excerpted(call, most_chars, recall, reason)
     head = pair.text[: max(0, most_chars - LINE_CHARS)].rpartition("\n")[0]
@@ -109,11 +112,11 @@ def _cut_to_fit(pair: Pair, most_chars: int, recall: bool) -> Decision:
 
 def _how_to_go_on(pair: Pair, head: str) -> str:
     """Returns pi's own words for a read, and a mark for any other look."""
-    shown, numbers = head.count("\n") + 1, file_lines(pair)
+    numbers = file_lines(pair)
     if numbers is None:
         return gap_mark(f"{char_count(pair.text) - char_count(head)} chars")
     total = numbers.stop - 1
     if stated := _FILE_LENGTH.match(pair.text.rpartition("\n")[2]):
         total = int(stated[1]) if stated[1] else total + int(stated[2])
-    following = numbers.start + shown
+    following = numbers.start + head.count("\n") + 1
     return f"[Showing lines {numbers.start}-{following - 1} of {total}. Use offset={following} to continue.]"

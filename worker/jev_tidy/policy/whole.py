@@ -11,6 +11,7 @@ from jev_tidy.context.actions import Read, Shell
 from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import text_of
 from jev_tidy.context.projection import Pair
+from jev_tidy.context.slot import once
 
 _INSTRUCTION_FILE = re.compile(
     r"(?:^|[/:])(?:(?:agents?|claude|gemini|qwen|codex|skill|system|append_system|conventions)(?:\.\w+)?\.md"
@@ -69,9 +70,11 @@ def kept_whole(pairs: Sequence[Pair], is_pinned: Callable[[Pair], bool] = lambda
         elif not result.is_error and (found := _kind_of(pair)):
             kind, subject = found
             # A line such as "unchanged" or "task 3 is done" is no copy of what it speaks of.
-            text, later = text_of(result).strip(), newer.get(found)
+            text = text_of(result).strip()
+            later = newer.get(found)
             if subject is None or later is None or ("\n" not in later and len(later) * 4 < len(text)):
-                kinds[pair.result.id], newer[found] = kind, text
+                kinds[pair.result.id] = kind
+                newer[found] = text
             else:
                 outdated.add(pair.result.id)
     return Whole(kinds, outdated)
@@ -81,6 +84,7 @@ def is_plan(path: str) -> bool:
     return _PLAN_FILE.search(path.replace("\\", "/")[-200:]) is not None
 
 
+@once
 def _kind_of(pair: Pair) -> tuple[Kind, Hashable] | None:
     """Returns its kind with what two copies have in common, or None where each result stands by itself."""
     call, action = pair.call, pair.action

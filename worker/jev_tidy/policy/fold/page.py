@@ -1,4 +1,4 @@
-"""The text of a fold, from what has been given room, with what became of each item."""
+"""The text of a fold, from what has been given room, with what became of each piece."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,28 +7,28 @@ from typing import NamedTuple
 
 from jev_tidy.context.actions import RECALL_TOOL
 from jev_tidy.context.estimate import IMAGE_CHARS, char_count
-from jev_tidy.context.messages import utc_date
-from jev_tidy.policy.fold.items import MODEL, USER, Call, Item, Note, Prompt, Words
+from jev_tidy.context.slot import once
+from jev_tidy.policy.fold.pieces import MODEL, USER, Call, Note, Piece, Prompt, Words
 from jev_tidy.policy.fold.quoting import ESCAPED_CLOSING, INPUT_QUOTE
 from jev_tidy.policy.fold.story import Story
 from jev_tidy_protocol.entries import Image
 from jev_tidy_protocol.marks import FOLD_OPENING, MODEL_QUOTE, QUOTE, gap_mark
 from jev_tidy_protocol.records import Fate, Kept
 
-_NOUNS: dict[type[Item], str] = {Prompt: "user message", Words: "message", Call: "call", Note: "note"}
+_NOUNS: dict[type[Piece], str] = {Prompt: "user message", Words: "message", Call: "call", Note: "note"}
 
 
 class _Passage(NamedTuple):
     heading: str
     text: str
-    items: Sequence[Item] = ()
+    pieces: Sequence[Piece] = ()
 
 
 class Page:
     def __init__(self, story: Story, can_recall: bool) -> None:
         self.story = story
-        self.texts: dict[Item, str] = {}
-        self.whole: set[Item] = set()
+        self.texts: dict[Piece, str] = {}
+        self.whole: set[Piece] = set()
         self.named: set[Call] = set()
         self.images: list[Image] = []
         self.standing = ""
@@ -53,18 +53,19 @@ class Page:
     def has_all_given(self) -> bool:
         return self.whole.issuperset(self.story.given) and len(self.images) == sum(self.story.images.values())
 
-    def cost(self, item: Item, length: int) -> int:
+    def cost(self, piece: Piece, length: int) -> int:
         """Returns about what writing it at that length would add."""
-        return 0 if item in self.whole else max(0, length - len(self.texts.get(item, "")))
+        return 0 if piece in self.whole else max(0, length - len(self.texts.get(piece, "")))
 
-    def write(self, item: Item, most_chars: int) -> int:
-        """Returns what it adds. An item never gets shorter."""
-        if not self.cost(item, most_chars):
+    def write(self, piece: Piece, most_chars: int) -> int:
+        """Returns what it adds. A piece never gets shorter."""
+        if not self.cost(piece, most_chars):
             return 0
-        before, self.texts[item] = self.texts.get(item, ""), item.written(most_chars)
-        if most_chars >= item.size:
-            self.whole.add(item)
-        return char_count(self.texts[item]) - char_count(before) + 1
+        before = self.texts.get(piece, "")
+        self.texts[piece] = piece.written(most_chars)
+        if most_chars >= piece.size:
+            self.whole.add(piece)
+        return char_count(self.texts[piece]) - char_count(before) + 1
 
     def measure(self) -> None:
         """Brings `chars` up to date, which counts the images too."""
@@ -72,18 +73,21 @@ class Page:
 
     def finished(self) -> tuple[str, tuple[Kept, ...]]:
         """Returns the text, and what it holds of each entry that is more than a mark."""
-        passages, start = list(self._passages()), 0
+        passages = list(self._passages())
+        start = 0
         kept: dict[str, Kept] = {}
-        for _, text, items in passages:
+        for _, text, pieces in passages:
             stop = start + len(text)
-            for item in items:
-                fate: Fate = "whole" if item in self.whole else "part" if item in self.texts else "named"
+            for piece in pieces:
+                fate: Fate = "part" if piece in self.texts else "named"
+                if piece in self.whole:
+                    fate = "whole"
                 # A skill has the id of its message.
-                if first := kept.get(item.id):
-                    kept[item.id] = Kept(item.id, fate if fate == first.fate else "part", first.start, stop)
+                if first := kept.get(piece.id):
+                    kept[piece.id] = Kept(piece.id, fate if fate == first.fate else "part", first.start, stop)
                 else:
-                    kept[item.id] = Kept(item.id, fate, start, stop)
-                for repeat in item.repeats:
+                    kept[piece.id] = Kept(piece.id, fate, start, stop)
+                for repeat in piece.repeats:
                     kept.setdefault(repeat.id, Kept(repeat.id, "counted", start, stop))
             start = stop + 1
         return "\n".join(passage.text for passage in passages), tuple(kept.values())
@@ -93,7 +97,7 @@ class Page:
         yield _Passage("", self._opening)
         heading = date = ""
         for passage in self._story():
-            its_date = (passage.items and utc_date(passage.items[0].stamp)) or date
+            its_date = (passage.pieces and passage.pieces[0].date) or date
             if its_date != date:
                 heading, date = "", its_date
                 yield _Passage("", f"\n## {date}")
@@ -110,35 +114,36 @@ class Page:
         """A request that is left out keeps a heading, so that its work does not stand under the one before."""
         start = unseen = 0
         named: list[Call] = []
-        for item in [*sorted({*self.texts, *self.named}, key=lambda item: item.index), None]:
-            index = item.index if item else len(self.story.items)
-            if prompts := [it.index for it in self.story.items[unseen:index] if isinstance(it, Prompt)]:
-                first, last = prompts[0], prompts[-1]
-                yield from self._stretch(MODEL, start, first, named)
-                yield from self._stretch(USER, first, last + 1, [])
-                start, named = last + 1, []
+        for piece in [*sorted({*self.texts, *self.named}, key=lambda piece: piece.index), None]:
+            index = piece.index if piece else len(self.story.pieces)
+            if unseen < index and (prompts := self.story.indexes_of(Prompt, unseen, index)):
+                if start < prompts[0]:
+                    yield self._stretch(MODEL, start, prompts[0], named)
+                start, named = prompts[-1] + 1, []
+                yield self._stretch(USER, prompts[0], start, [])
             unseen = index + 1
-            if isinstance(item, Call) and item not in self.texts:
-                named.append(item)
+            if isinstance(piece, Call) and piece not in self.texts:
+                named.append(piece)
                 continue
-            yield from self._stretch(MODEL, start, index, named)
+            if start < index:
+                yield self._stretch(MODEL, start, index, named)
             start, named = unseen, []
-            if item:
-                yield _Passage(item.heading, self.texts[item], [item])
+            if piece:
+                yield _Passage(piece.heading, self.texts[piece], [piece])
 
-    def _stretch(self, heading: str, start: int, stop: int, named: Sequence[Call]) -> Iterator[_Passage]:
-        """Yields one line for items that follow each other and have no text of their own."""
-        items = self.story.items[start:stop]
-        if not items:
-            return
-        ids = f"id={items[0].id}" if items[0].id == items[-1].id else f"id={items[0].id}..{items[-1].id}"
-        counts = Counter(map(type, items))
-        counts[Call] -= len(named)
-        rest = ", ".join(f"{n} {noun}{'s' if n > 1 else ''}" for kind, noun in _NOUNS.items() if (n := counts[kind]))
-        if named:
-            yield _Passage(heading, f"- {_names(named)}{rest and f'; and {rest}'} {ids}", named)
-        else:
-            yield _Passage(heading, gap_mark(f"{rest} {ids}"))
+    def _stretch(self, heading: str, start: int, stop: int, named: Sequence[Call]) -> _Passage:
+        """Returns one line for pieces that follow each other and have no text of their own."""
+        return _Passage(heading, _line(self.story, start, stop, *named), named)
+
+
+@once
+def _line(story: Story, start: int, stop: int, *named: Call) -> str:
+    first_id, last_id = story.pieces[start].id, story.pieces[stop - 1].id
+    ids = f"id={first_id}" if first_id == last_id else f"id={first_id}..{last_id}"
+    counts = {kind: len(story.indexes_of(kind, start, stop)) for kind in _NOUNS}
+    counts[Call] -= len(named)
+    rest = ", ".join(f"{n} {noun}{'s' if n > 1 else ''}" for kind, noun in _NOUNS.items() if (n := counts[kind]))
+    return f"- {_names(named)}{rest and f'; and {rest}'} {ids}" if named else gap_mark(f"{rest} {ids}")
 
 
 def _names(calls: Sequence[Call]) -> str:

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from jev_tidy.context.bill import SUMMARY_TOKENS
 from jev_tidy.context.branch import MOST_TOKENS
 from jev_tidy.context.estimate import CHARS_PER_TOKEN, IMAGE_CHARS, char_count, message_tokens, text_tokens, tokens_of
-from jev_tidy.context.messages import image_count
 from jev_tidy.context.projection import Projection
 from jev_tidy.context.slot import Slot
-from jev_tidy.policy.fold.items import Item
 from jev_tidy.policy.fold.page import Page
+from jev_tidy.policy.fold.pieces import Piece
 from jev_tidy.policy.fold.room import with_outputs, with_story
 from jev_tidy.policy.fold.story import Story, originals, request_start
 from jev_tidy.policy.job import Decision, Failed, Job, Outcome, Plan, Scores, Skipped
@@ -61,13 +60,17 @@ def plan_fold(job: Job, scores: Scores) -> Outcome:
     strips = () if job.keeps_thinking else without_thinking(draft.recent.slots)
     recent = draft.recent.edited(strips)
     first_kept_id = recent.slots[0].id if recent.slots else None
-    after, folded = message_tokens(view.system) + text_tokens(text) + recent.tokens, len(job.view.spoken)
+    after = message_tokens(view.system) + text_tokens(text) + recent.tokens
+    folded = len(job.view.spoken)
     if job.folding != "everything":
-        after, folded = after + job.view.tokens - view.tokens, len(view.spoken) - len(recent.spoken)
+        after += job.view.tokens - view.tokens
+        folded = len(view.spoken) - len(recent.spoken)
         if skipped := _why_not(job, page, after, first_kept_id):
             return skipped
         if first_kept_id is None and _can_keep_last_reply(job, after):
-            first_kept_id, after, folded = job.view.last.id, after + job.view.last.tokens, folded - 1
+            first_kept_id = job.view.last.id
+            after += job.view.last.tokens
+            folded -= 1
     fold = FoldDraft(text, first_kept_id, tuple(page.images), _summary_chars(job, text, after))
     return Plan(after, draft.cuts, (*_edits(draft.cuts), *strips), fold, kept, folded)
 
@@ -76,10 +79,13 @@ class _Drafter:
     """Divides the room between a fold and the recent turns."""
 
     def __init__(self, job: Job, view: Projection) -> None:
-        self._job, self._view, self._history = job, view, originals(job)
+        self._job = job
+        self._view = view
+        self._history = originals(job)
         # The story leaves part of the fold's share to a summary.
         spared_tokens = min(2 * SUMMARY_TOKENS, job.line_tokens // 10) if job.options.summary else 0
-        line_tokens, system_tokens = job.line_tokens - int(spared_tokens / FOLD_SHARE), message_tokens(view.system)
+        line_tokens = job.line_tokens - int(spared_tokens / FOLD_SHARE)
+        system_tokens = message_tokens(view.system)
         self._room_tokens = job.aim_tokens - system_tokens
         self._most_tokens = max(_LEAST_TOKENS, int(line_tokens * FOLD_SHARE))
         self._fullest_tokens = int(line_tokens * FULLEST_SHARE) - system_tokens
@@ -115,7 +121,8 @@ class _Drafter:
         given_tokens = _tokens_to_hold_given(story, self._most_tokens)
         least_tokens = max(_LEAST_TOKENS, int(self._room_tokens * RECENT_SHARE), given_tokens)
         least_tokens = min(self._most_tokens, least_tokens)
-        fullest_tokens, cuts = self._fullest_tokens - least_tokens, []
+        fullest_tokens = self._fullest_tokens - least_tokens
+        cuts = []
         if recent.tokens > fullest_tokens:
             fitted_tokens = max(self._room_tokens - least_tokens, fullest_tokens // 2)
             cuts = cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), job.recall)
@@ -129,7 +136,7 @@ class _Drafter:
         else:
             tokens = max(least_tokens, self._room_tokens - recent.tokens)
         most_chars = min(self._most_tokens, tokens) * CHARS_PER_TOKEN
-        most_images = max(0, _most_images(job) - sum(image_count(slot.message) for slot in recent.slots))
+        most_images = max(0, _most_images(job) - sum(slot.images for slot in recent.slots))
         page = with_story(Page(story, job.recall), story_chars or most_chars, most_images, is_handoff)
         return _Draft(page, most_chars, recent, tuple(cuts))
 
@@ -140,15 +147,15 @@ def _tokens_to_hold_given(story: Story, most_tokens: int) -> int:
     Every later request pays for a fold, so it does not grow for what must give way all the same.
     """
     changes = set(story.changes_after(story.pinned)) - story.pinned
-    sizes = {item: item.size + story.images.get(item, 0) * IMAGE_CHARS for item in story.given}
+    sizes = {piece: piece.size + story.images.get(piece, 0) * IMAGE_CHARS for piece in story.given}
     sizes |= {change: change.size_with_input for change in changes}
     if (tokens := _tokens_to_hold(sizes)) <= most_tokens:
         return tokens
-    old = [item for item in story.given if item.index < story.request_index and item not in story.pinned]
-    return _tokens_to_hold(sizes | {item: item.least for item in old})
+    old = [piece for piece in story.given if piece.index < story.request_index and piece not in story.pinned]
+    return _tokens_to_hold(sizes | {piece: piece.least for piece in old})
 
 
-def _tokens_to_hold(sizes: Mapping[Item, int]) -> int:
+def _tokens_to_hold(sizes: Mapping[Piece, int]) -> int:
     """Between many short messages, the marks take more than the other parts' share."""
     chars = sum(sizes.values())
     return tokens_of(max(int(chars / GIVEN_SHARE), chars + len(sizes) * _STRETCH_CHARS)) + 1

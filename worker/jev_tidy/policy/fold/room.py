@@ -7,8 +7,8 @@ from functools import partial
 from jev_tidy.context.actions import is_recall
 from jev_tidy.policy.excerpt import MARK_CHARS
 from jev_tidy.policy.fold.given import add_given
-from jev_tidy.policy.fold.items import Call, Item
 from jev_tidy.policy.fold.page import Page
+from jev_tidy.policy.fold.pieces import Call, Piece
 from jev_tidy.policy.fold.standing import standing
 from jev_tidy.policy.sizes import (
     BINDING_SHARE,
@@ -48,7 +48,7 @@ def with_outputs(page: Page, most_chars: int, weights: Mapping[str, float]) -> P
 
 
 def _fitted(page: Page, most_chars: int, room_chars: int, add: Callable[[Page, int], None]) -> Page:
-    """Returns the page after `add`. What the marks between items take is known only then, so it may try again."""
+    """Returns the page after `add`. What the marks between pieces take is known only then, so it may try again."""
     left_chars = most_chars - page.chars
     room_chars = min(room_chars, left_chars)
     while room_chars > 0:
@@ -61,10 +61,11 @@ def _fitted(page: Page, most_chars: int, room_chars: int, add: Callable[[Page, i
     return page
 
 
-def _add_whole(page: Page, item: Item, room_chars: int) -> int:
+def _add_whole(page: Page, piece: Piece, room_chars: int) -> int:
     """Writes it whole, with each later call that may have changed its file, or not at all. Returns the room used."""
-    lengths, cost = {}, 0
-    for each, length in page.story.whole_lengths(item):
+    lengths = {}
+    cost = 0
+    for each, length in page.story.whole_lengths(piece):
         lengths[each] = length
         cost += page.cost(each, length)
         if cost > room_chars:
@@ -106,9 +107,9 @@ def _add_done(page: Page, room_chars: int) -> None:
 def _add_outputs(page: Page, room_chars: int, weights: Mapping[str, float]) -> None:
     """Part 6. What is pinned or binds, and has not yet found room, comes before any output."""
     story = page.story
-    pinned = [item for item in story.given if item in story.pinned]
-    for item in reversed([*story.instructions, *pinned]):
-        room_chars -= _add_whole(page, item, room_chars)
+    pinned = [piece for piece in story.given if piece in story.pinned]
+    for piece in reversed([*story.instructions, *pinned]):
+        room_chars -= _add_whole(page, piece, room_chars)
     newest_first = story.outputs[::-1]
     undoubted = [call for call in newest_first if weights.get(call.id, call.weight) >= 1]
     running = [call for call in undoubted if call.index >= story.request_index]
@@ -119,32 +120,36 @@ def _add_outputs(page: Page, room_chars: int, weights: Mapping[str, float]) -> N
     _add_each(page, [*undoubted, *newest_first], room_chars)
 
 
-def _add_each(page: Page, items: Sequence[Item], room_chars: int) -> int:
+def _add_each(page: Page, pieces: Sequence[Piece], room_chars: int) -> int:
     """Writes whole each that fits, unless the same long text stands already. Returns the room used."""
-    seen, used_chars = {item.text for item in page.whole if len(item.text) > SHORT_CHARS}, 0
-    for item in items:
-        cost = page.cost(item, item.size) + MARK_CHARS  # It may part a stretch in two.
-        if used_chars + cost <= room_chars and item not in page.whole and item.text not in seen:
-            page.write(item, item.size)
+    seen = {piece.text for piece in page.whole if len(piece.text) > SHORT_CHARS}
+    used_chars = 0
+    for piece in pieces:
+        if piece not in page.texts and used_chars + len(piece.text) + MARK_CHARS > room_chars:
+            continue  # This is quicker to see than its size, and a full page says it of nearly all.
+        cost = page.cost(piece, piece.size) + MARK_CHARS  # It may part a stretch in two.
+        if used_chars + cost <= room_chars and piece not in page.whole and piece.text not in seen:
+            page.write(piece, piece.size)
             used_chars += cost
-            if len(item.text) > SHORT_CHARS:
-                seen.add(item.text)
+            if len(piece.text) > SHORT_CHARS:
+                seen.add(piece.text)
     return used_chars
 
 
-def _share(page: Page, items: Sequence[Item], room_chars: int, most_chars: float = float("inf")) -> int:
-    """Writes each item at a length that goes with its weight and falls with its age. Returns the room used.
+def _share(page: Page, pieces: Sequence[Piece], room_chars: int, most_chars: float = float("inf")) -> int:
+    """Writes each piece at a length that goes with its weight and falls with its age. Returns the room used.
 
-    Age is counted in what came since: an item has half the claim once later ones could fill the room by themselves.
+    Age is counted in what came since: a piece has half the claim once later ones could fill the room by themselves.
     """
-    claims, later_chars, least_chars = [], 0, 0
-    for item in reversed(items):
+    claims = []
+    later_chars = least_chars = 0
+    for piece in reversed(pieces):
         if least_chars >= room_chars * PREFERENCE**2:  # No weight could win room for anything older.
             break
-        size = int(min(item.size, most_chars))
-        claims.append((item, size, item.least, item.weight * room_chars / (room_chars + later_chars)))
+        size = int(min(piece.size, most_chars))
+        claims.append((piece, size, piece.least, piece.weight * room_chars / (room_chars + later_chars)))
         later_chars += size
-        least_chars += min(size, item.least)
+        least_chars += min(size, piece.least)
 
     def lengths(level: int) -> list[int]:
         return [min(size, int(level * claim)) if level * claim >= least else 0 for _, size, least, claim in claims]

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from jev_tidy.context.estimate import char_count
 from jev_tidy.context.shell import PUBLISHING, TRIMMING
+from jev_tidy.context.slot import once
 from jev_tidy.policy.excerpt import ERROR, MARK_CHARS
-from jev_tidy.policy.fold.items import FAILED, Call, Item
+from jev_tidy.policy.fold.pieces import FAILED, Call, Piece
 from jev_tidy.policy.fold.quoting import label
 from jev_tidy.policy.fold.story import NO_RESULT, Story
 from jev_tidy.policy.sizes import LINE_CHARS, SHORT_CHARS
@@ -28,22 +30,11 @@ class _List(NamedTuple):
     entries: Iterator[str]
 
 
-def standing(story: Story, most_chars: int, whole: Container[Item]) -> str:
+def standing(story: Story, most_chars: int, whole: Container[Piece]) -> str:
     """Returns the list, or nothing. A failure that came once is not repeated if it is `whole` above."""
-    runs = (run for call in story.done for run in (call, *call.repeats) if isinstance(run, Call))
-    calls = sorted(runs, key=lambda call: -call.index)
-    files = sorted(story.changed_files(), key=lambda file: -file[1][-1].index)
-    commits = [(call, found.start(1)) for call in calls if (found := PUBLISHING.search(call.input))]
-    commands = _groups([call for call in calls if call.is_command], lambda call: TRIMMING.sub("", call.input))
-    repeated = [replace(last, repeats=earlier) for last, *earlier in commands if earlier]
-    failures = _groups(filter(_is_short_failure, calls), lambda call: re.sub(r"\d+", "", call.text) or call.input)
-    failures = [group for group in failures if len(group) > 1 or group[0] not in whole]
-    lists = [
-        _List(_FILES, len(files), (_file_line(*file) for file in files)),
-        _List(_COMMITS, len(commits), (_commit_lines(*commit) for commit in commits)),
-        _List(_COMMANDS, len(repeated), (call.title(label(call.input, 2 * LINE_CHARS)) for call in repeated)),
-        _List(_FAILURES, len(failures), map(_failure_lines, failures)),
-    ]
+    runs = [run for call in story.done for run in (call, *call.repeats) if isinstance(run, Call)]
+    runs.sort(key=lambda call: -call.index)
+    lists = [_files(story), _commits(runs), _commands(runs), _failures(runs, whole)]
     lines = []
     for each, entries in zip(lists, _shared_out(lists, most_chars - len(HEADING) - 2), strict=True):
         if entries:
@@ -51,6 +42,37 @@ def standing(story: Story, most_chars: int, whole: Container[Item]) -> str:
         if 0 < len(entries) < each.length:
             lines.append(gap_mark(f"{each.length - len(entries)} more"))
     return "\n".join(["", HEADING, *lines]) if lines else ""
+
+
+def _files(story: Story) -> _List:
+    files = sorted(story.changed_files(), key=lambda file: -file[1][-1].index)
+    return _List(_FILES, len(files), starmap(_file_line, files))
+
+
+def _commits(runs: list[Call]) -> _List:
+    commits = [(call, found.start(1)) for call in runs if (found := _publishing(call))]
+    return _List(_COMMITS, len(commits), starmap(_commit_lines, commits))
+
+
+def _commands(runs: list[Call]) -> _List:
+    groups = _groups([call for call in runs if call.is_command], _untrimmed)
+    repeated = [replace(last, repeats=earlier) for last, *earlier in groups if earlier]
+    return _List(_COMMANDS, len(repeated), (call.title(label(call.input, 2 * LINE_CHARS)) for call in repeated))
+
+
+def _failures(runs: list[Call], whole: Container[Piece]) -> _List:
+    groups = _groups(filter(_is_short_failure, runs), _without_numbers)
+    groups = [group for group in groups if len(group) > 1 or group[0] not in whole]
+    return _List(_FAILURES, len(groups), map(_failure_lines, groups))
+
+
+@once
+def _publishing(call: Call) -> re.Match[str] | None:
+    return PUBLISHING.search(call.input)
+
+
+_untrimmed = once(lambda call: TRIMMING.sub("", call.input))
+_without_numbers = once(lambda call: re.sub(r"\d+", "", call.text) or call.input)
 
 
 def _shared_out(lists: list[_List], left_chars: int) -> list[list[str]]:
@@ -76,6 +98,7 @@ def _groups(calls: Iterable[Call], likeness: Callable[[Call], Hashable]) -> list
     return sorted(groups.values(), key=lambda group: -len(group))
 
 
+@once
 def _is_short_failure(call: Call) -> bool:
     """A search that finds nothing exits with a failure too, so a look must name an error."""
     has_failed = call.outcome.startswith((FAILED, NO_RESULT)) and not call.is_look

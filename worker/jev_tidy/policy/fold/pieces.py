@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from typing import Any
 
 import msgspec
 
@@ -20,16 +21,16 @@ _ASKS_OR_FAILS = re.compile(r"^[^\W\d_][^:=(){}\[\]<>|\t]*[.?!:。？！]\s*$|" 
 _LIKE_A_HEADING = re.compile(r"^## (?:User|Assistant|Extension|Skill|Summary|Where the work|\d{4}-)", re.MULTILINE)
 
 
-class Item(msgspec.Struct, kw_only=True, eq=False):
+class Piece(msgspec.Struct, kw_only=True, eq=False):
     id: str
     text: str
     index: int = 0
     """Its place in the story."""
-    stamp: str | float | None = None
+    date: str = ""
     weight: float = 1
     """Its claim on room, beside others of its part and age."""
-    repeats: list["Item"] = []
-    """The earlier items that are just the same, and for which it stands."""
+    repeats: list["Piece"] = []
+    """The earlier pieces that are just the same, and for which it stands."""
     heading: str = ""
     """The one that it stands under, or empty if it brings its own."""
     is_instruction: bool = False
@@ -71,7 +72,7 @@ class Item(msgspec.Struct, kw_only=True, eq=False):
         return f"×{len(self.repeats) + 1}" if self.repeats else ""
 
 
-class Words(Item, kw_only=True, eq=False):
+class Words(Piece, kw_only=True, eq=False):
     """Something that the model said."""
 
     heading: str = MODEL
@@ -85,7 +86,7 @@ class Words(Item, kw_only=True, eq=False):
         return shortened(self.text, most_chars * len(self.text) // self.size, quoted_words, f" id={self.id}")
 
 
-class Prompt(Item, kw_only=True, eq=False):
+class Prompt(Piece, kw_only=True, eq=False):
     """A message of the user's. One that was typed is whole or out, and only a paste is excerpted."""
 
     images: int = 0
@@ -125,7 +126,7 @@ class Prompt(Item, kw_only=True, eq=False):
         return f"{USER} ({'; '.join(notes)}; id={self.id})" if notes else USER
 
 
-class Note(Item, kw_only=True, eq=False):
+class Note(Piece, kw_only=True, eq=False):
     """An extension's message, a summary of pi's, or a skill that the user invoked."""
 
     source: str
@@ -139,7 +140,7 @@ class Note(Item, kw_only=True, eq=False):
         return " ".join(filter(None, ["##", self.source, self.times, f"(id={self.id})\n{text}"]))
 
 
-class Call(Item, kw_only=True, eq=False):
+class Call(Piece, kw_only=True, eq=False):
     """A call, with its output as `text`."""
 
     name: str
@@ -152,6 +153,8 @@ class Call(Item, kw_only=True, eq=False):
     is_command: bool = False
     is_report: bool = False
     """What it found matters more than how it was asked."""
+    memo: dict[object, Any] = {}
+    """What is the same in every fold. Each has its own copy of the call, and all of those share this."""
     is_look: bool = False
     """Its output shows what was there, so a part of it could be taken for the whole."""
 
