@@ -159,14 +159,15 @@ def new_text(call: Block) -> str:
     """Returns all that the call could put in a file. What it searches for or replaces is left out."""
     if _TOOLS.get(call.name) in (Read, Look) or is_recall(call.name):
         return ""
-    return "\n".join(_written_by(name, text) for name, text in strings_in(call.arguments))
+    given = list(strings_in(call.arguments))
+    command = " ".join(text for name, text in given if _COMMAND.match(name))  # It may come as a list of its words.
+    texts = (_written_by(name, text) for name, text in given if not _COMMAND.match(name))
+    return "\n".join([shell.could_write(command), *texts])
 
 
 def _written_by(argument: str, text: str) -> str:
     if _MAYBE_OLD_TEXT.match(argument) or (_QUERY.match(argument) and "\n" not in text):
         return ""
-    if _COMMAND.match(argument):
-        return shell.could_write(text)
     is_patch = _PATCH.search(text) and not _WHOLE_TEXT.match(argument)
     return re.sub(r"(?m)^[- ].*", "", text) if is_patch else text
 

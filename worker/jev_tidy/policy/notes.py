@@ -6,9 +6,6 @@ from jev_tidy.context.messages import first_line
 from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy_protocol.marks import CUT_OPENING
 
-CALL_SUFFIX = ".call"
-"""After a result's id, it names the call instead."""
-
 
 def cut_note(call: Candidate, kept_chars: int, recall: bool) -> str:
     """`kept_chars` of the result's text stay, counted with `char_count`."""

@@ -72,7 +72,7 @@ class Piece(msgspec.Struct, kw_only=True, eq=False):
         return f"×{len(self.repeats) + 1}" if self.repeats else ""
 
 
-class Words(Piece, kw_only=True, eq=False):
+class Words(Piece, kw_only=True):
     """Something that the model said."""
 
     heading: str = MODEL
@@ -86,7 +86,7 @@ class Words(Piece, kw_only=True, eq=False):
         return shortened(self.text, most_chars * len(self.text) // self.size, quoted_words, f" id={self.id}")
 
 
-class Prompt(Piece, kw_only=True, eq=False):
+class Prompt(Piece, kw_only=True):
     """A message of the user's. One that was typed is whole or out, and only a paste is excerpted."""
 
     images: int = 0
@@ -126,7 +126,7 @@ class Prompt(Piece, kw_only=True, eq=False):
         return f"{USER} ({'; '.join(notes)}; id={self.id})" if notes else USER
 
 
-class Note(Piece, kw_only=True, eq=False):
+class Note(Piece, kw_only=True):
     """An extension's message, a summary of pi's, or a skill that the user invoked."""
 
     source: str
@@ -140,7 +140,7 @@ class Note(Piece, kw_only=True, eq=False):
         return " ".join(filter(None, ["##", self.source, self.times, f"(id={self.id})\n{text}"]))
 
 
-class Call(Piece, kw_only=True, eq=False):
+class Call(Piece, kw_only=True):
     """A call, with its output as `text`."""
 
     name: str
