@@ -1,6 +1,7 @@
 // The wire format's types. Generated from protocol/schema.json by scripts/generate_protocol.py.
 
-export type Event = Hello | ModelChange | BranchChange | Boundary | Command | Search | Compaction | Cancel | Shutdown;
+export type Event =
+  Hello | ModelChange | BranchChange | Boundary | Command | Search | Recall | Guard | Compaction | Cancel | Shutdown;
 export type WorkerLine = Ready | Reply;
 
 /**
@@ -135,6 +136,30 @@ export interface Search {
   unmasked?: boolean;
 }
 /**
+ * The model called `tidy_recall`. Exactly one reply has this `id`, and its `found.parts` are the tool's result.
+ */
+export interface Recall {
+  type: "recall";
+  id: number;
+  arguments: {};
+  position: Position;
+  file?: string;
+  folders?: string[];
+  forUser?: boolean;
+  inSteps?: boolean;
+  resumes?: boolean;
+}
+/**
+ * The model is about to make a call that may write a mark. Exactly one reply has this `id`.
+ */
+export interface Guard {
+  type: "guard";
+  id: number;
+  tool: string;
+  arguments: unknown;
+  position: Position;
+}
+/**
  * pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other.
  */
 export interface Compaction {
@@ -198,7 +223,7 @@ export interface SlashCommand {
   preset?: string | null;
 }
 /**
- * The one answer to a boundary, a command or a search. The host appends `edits`, then `fold`, then `records`.
+ * The one answer to an event that has an `id`. The host appends `edits`, then `fold`, then `records`.
  *
  * Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
  * A `summary` boundary can get a `fold`, which the host supplies in place of pi's summary.
@@ -217,6 +242,7 @@ export interface Reply {
   overrides?: {} | null;
   spend?: Spend | null;
   found?: Found | null;
+  objection?: string | null;
   fold?: FoldDraft | null;
 }
 /**
@@ -286,12 +312,14 @@ export interface Spend {
   costUsd: number;
 }
 /**
- * The answer to a search, best first. With `progress` there is none yet, and the host asks again.
+ * The answer to a search, best first, or to a recall. With `progress` there is none yet: ask again.
  */
 export interface Found {
   hits?: Hit[];
   notes?: string[];
   progress?: string;
+  parts?: (string | Image)[];
+  isError?: boolean;
 }
 /**
  * A passage. `origin` and `file` are empty on the present branch.
@@ -395,5 +423,13 @@ export const MARK_TYPE = "jev-tidy-mark";
 export const FOLD_OPENING = "[jev-tidy fold";
 export const QUOTE = "|";
 export const MODEL_QUOTE = ">";
-export const GAP_PATTERN = "\\[\u2026(?: [^\\]\\n]{1,400})?\\]";
 export const NOTE_PATTERN = "(?:\\[jev-tidy cut |\\[cx-jev-tidy cut |\\[cx-jev-tidy dropped |\\[jev-tidy fold)[^\\n]{0,400}";
+export const VERBATIM_MARK = "\\[(?:(?:cx-)?jev-tidy |\u2026 [^\\]\\\\\\d]{0,400}\\d)[^\\]\\\\]{0,400}\\]?";
+export const SIGN_OF_MARK = "\u2026|jev-tidy |(?:Showing (?:lines|last) \\d|Line \\d+ is \\d|\\d+ more lines in file|Output truncated\\. |\\d[\\w. ]{1,16} limit reached)|\\\\{1,8}(?:u2026|x[eE]2\\\\{1,8}x80\\\\{1,8}x[aA]6|342\\\\{1,8}200\\\\{1,8}246)|\\.\\.\\.(?=\\]| \\w)";
+export const STOPPED = "jev-tidy stopped this call";
+export const CALL_SUFFIX = ".call";
+export const RECALL_TOOL = "tidy_recall";
+export const RECALL_DEFINITION = {"name": "tidy_recall", "description": "Get back anything cut, folded or summarised out of this conversation. No arguments: list it.", "parameters": {"type": "object", "properties": {"id": {"description": "From a note or fold. ID.call gives the call's arguments, A..B a list", "type": "string"}, "query": {"description": "Words to find, in any order. Best hits first", "type": "string"}, "scope": {"description": "project adds earlier sessions", "enum": ["branch", "project", "session"], "type": "string"}, "regex": {"type": "boolean"}, "path": {"description": "Only calls on this file or folder", "type": "string"}, "lines": {"description": "Such as 12-40", "type": "string"}, "page": {"type": "integer"}}}, "annotations": {"readOnlyHint": true}};
+export const OLD_READ = "the file as it was then; it may have changed since";
+export const PAGE_CHARS = 24000;
+export const IMAGE_CHARS = 4800;

@@ -9,10 +9,24 @@ from typing import Any, get_args
 import click
 import msgspec
 
+from jev_tidy.context.actions import RECALL_TOOL
+from jev_tidy.context.estimate import IMAGE_CHARS
+from jev_tidy.policy import guard
 from jev_tidy.policy.timing import FLOOR_TOKENS
+from jev_tidy.recall import tool
 from jev_tidy_protocol import PROTOCOL_VERSION, events, marks, records, replies
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def _recall_parameters() -> dict[str, Any]:
+    """Returns the JSON Schema of the tool's arguments, in as few words as a provider takes."""
+    fields = msgspec.json.schema(tool.Arguments)["$defs"]["Arguments"]["properties"]
+    for field in fields.values():
+        del field["default"]
+        field.setdefault("type", "string")
+    return {"type": "object", "properties": fields}
+
 
 UNIONS = {
     "Event": events.Event,
@@ -30,8 +44,21 @@ CONSTANTS = {
     "FOLD_OPENING": marks.FOLD_OPENING,
     "QUOTE": marks.QUOTE,
     "MODEL_QUOTE": marks.MODEL_QUOTE,
-    "GAP_PATTERN": marks.GAP_PATTERN,
     "NOTE_PATTERN": marks.NOTE_PATTERN,
+    "VERBATIM_MARK": guard.VERBATIM_MARK,
+    "SIGN_OF_MARK": guard.SIGN_OF_MARK,
+    "STOPPED": guard.STOPPED,
+    "CALL_SUFFIX": marks.CALL_SUFFIX,
+    "RECALL_TOOL": RECALL_TOOL,
+    "RECALL_DEFINITION": {
+        "name": RECALL_TOOL,
+        "description": tool.DESCRIPTION,
+        "parameters": _recall_parameters(),
+        "annotations": {"readOnlyHint": True},
+    },
+    "OLD_READ": tool.OLD_READ,
+    "PAGE_CHARS": tool.PAGE_CHARS,
+    "IMAGE_CHARS": IMAGE_CHARS,
 }
 WORKERS_OWN_FIELDS = {
     "Record": ("version", "stubTokens", "preset"),

@@ -2,10 +2,8 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
-import type { Model, Prices, Rates, Settings } from "../protocol.ts";
+import { type Model, type Prices, type Rates, RECALL_TOOL, type Settings } from "../protocol.ts";
 import { attempt } from "../worker/errors.ts";
-
-export const RECALL_TOOL = "tidy_recall";
 
 /** Our members of one settings file, unchecked. */
 export interface Layer {

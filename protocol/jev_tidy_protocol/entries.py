@@ -89,6 +89,7 @@ class Message(Wire, frozen=True):
     output: str = ""
     exit_code: int | None = None
     cancelled: bool | None = None
+    full_output_path: str | None = None
     exclude_from_context: bool | None = None
     # branchSummary, compactionSummary
     summary: str = ""

@@ -6,6 +6,8 @@ from jev_tidy_protocol.base import Wire
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.prices import Prices
 
+Scope = Literal["branch", "session", "project"]
+
 
 class UserCompaction(Wire, frozen=True):
     """pi's compaction settings for a model as the user's global file alone gives them."""
@@ -142,7 +144,7 @@ class Search(Wire, frozen=True, tag="search"):
     id: int
     query: str
     position: Position
-    scope: Literal["branch", "session", "project"] = "branch"
+    scope: Scope = "branch"
     file: str = ""
     """The session's own file, which holds its other branches."""
     folders: tuple[str, ...] = ()
@@ -155,6 +157,33 @@ class Search(Wire, frozen=True, tag="search"):
     """`query` is a hit's id. The hits are then all of that text, and of a result's call."""
     unmasked: bool = False
     """Only the user will read the answer, so other sessions' secrets stay in it."""
+
+
+class Recall(Wire, frozen=True, tag="recall"):
+    """The model called `tidy_recall`. Exactly one reply has this `id`, and its `found.parts` are the tool's result."""
+
+    id: int
+    arguments: dict[str, Any]
+    """As the model gave them."""
+    position: Position
+    file: str = ""
+    """The session's own file, which holds its other branches."""
+    folders: tuple[str, ...] = ()
+    """Where the project's other sessions may be."""
+    for_user: bool = False
+    """Only the user will read the answer, so it has no pages, and other sessions' secrets stay in it."""
+    in_steps: bool = False
+    """A slow answer may give only its progress, and the host then asks again with `resumes`."""
+    resumes: bool = False
+
+
+class Guard(Wire, frozen=True, tag="guard"):
+    """The model is about to make a call that may write a mark. Exactly one reply has this `id`."""
+
+    id: int
+    tool: str
+    arguments: Any
+    position: Position
 
 
 class Compaction(Wire, frozen=True, tag="compaction"):
@@ -188,6 +217,8 @@ Event = (
     | Boundary
     | Command
     | Search
+    | Recall
+    | Guard
     | Compaction
     | Cancel
     | Shutdown

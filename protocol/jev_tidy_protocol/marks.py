@@ -1,4 +1,4 @@
-"""The marks that stand for missing text. The extension's guard is generated from these, so the two cannot drift.
+"""The marks that stand for missing text. The extension's copies are generated from these.
 
 Sessions store them, so none of them ever changes.
 """
@@ -13,6 +13,8 @@ QUOTE = "|"
 """In a fold, it starts each line from a tool or an extension."""
 MODEL_QUOTE = ">"
 """In a fold, it starts each line of a model's own words."""
+CALL_SUFFIX = ".call"
+"""After a result's id, it names the call instead."""
 
 _GAP_OPENING = "[…"
 

@@ -1,9 +1,11 @@
 """What the worker sends to its host, one JSON object a line."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from jev_tidy_protocol.base import Wire
 from jev_tidy_protocol.edits import Edit, FoldDraft
+from jev_tidy_protocol.entries import Image
 from jev_tidy_protocol.records import Custom
 
 Warming = Literal["off", "streaming", "idle"]
@@ -74,11 +76,14 @@ class Hit(Wire, frozen=True):
 
 
 class Found(Wire, frozen=True):
-    """The answer to a search, best first. With `progress` there is none yet, and the host asks again."""
+    """The answer to a search, best first, or to a recall. With `progress` there is none yet: ask again."""
 
     hits: tuple[Hit, ...] = ()
     notes: tuple[str, ...] = ()
     progress: str = ""
+    parts: Sequence[str | Image] = ()
+    """A recall's finished texts, and the images for the host to attach between them."""
+    is_error: bool = False
 
 
 class SlashCommand(Wire, frozen=True):
@@ -105,7 +110,7 @@ Outcome = Literal["idle", "applied", "skipped", "failed", "cancelled", "resync"]
 
 
 class Reply(Wire, frozen=True, tag="reply"):
-    """The one answer to a boundary, a command or a search. The host appends `edits`, then `fold`, then `records`.
+    """The one answer to an event that has an `id`. The host appends `edits`, then `fold`, then `records`.
 
     Only `turn_end` and `settle` boundaries get `edits`; elsewhere they come inside a Held record.
     A `summary` boundary can get a `fold`, which the host supplies in place of pi's summary.
@@ -125,4 +130,6 @@ class Reply(Wire, frozen=True, tag="reply"):
     overrides: dict[str, Any] | None = None
     spend: Spend | None = None
     found: Found | None = None
+    objection: str | None = None
+    """The guard stops the call, and this is its result."""
     fold: FoldDraft | None = None

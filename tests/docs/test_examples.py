@@ -15,7 +15,6 @@ from jev_tidy.policy.settings import resolve
 from jev_tidy.runtime.slash import COMMAND
 from jev_tidy.sim.stand_in import StandIn
 from jev_tidy_protocol.events import Settings
-from pi_harness.session import read_lines
 from pi_harness.tools import ROOT, WORKER
 
 PAGES = {
@@ -86,18 +85,26 @@ def test_every_setting_is_documented_with_its_default():
     assert not [key for key in table if not key.islower()]
 
 
-def test_the_protocols_example_gets_the_replies_that_it_describes():
-    (events,) = blocks("ndjson")
-    done = subprocess.run([WORKER, "serve"], input=events, capture_output=True, encoding="utf-8", timeout=60)
-    ready, boundary, search = read_lines(done.stdout)
-    assert (ready["type"], boundary["id"], boundary["outcome"], search["id"], done.stderr) == (
-        "ready",
-        1,
-        "idle",
-        2,
-        "",
-    )
-    assert [hit["id"] for hit in search["found"]["hits"]] == ["a1"]
+def holds(whole, part):
+    """The manual leaves fields out, and ends a long text with `…`."""
+    if isinstance(part, dict):
+        return all(holds(whole.get(name), value) for name, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole.startswith(part[:-1]) if str(part).endswith("…") else whole == part
+
+
+def test_the_protocols_worked_exchange_gets_the_replies_that_it_shows():
+    lines = "".join(blocks("ndjson")).replace("LOG", "one of many lines of output\\n" * 1000).splitlines()
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([WORKER, "serve"], encoding="utf-8", **pipes) as worker:
+        for arrow, _, line in (line.partition(" ") for line in lines):
+            if arrow == "→":
+                print(line, file=worker.stdin, flush=True)
+            else:
+                reply = json.loads(worker.stdout.readline())
+                assert holds(reply, json.loads(line)), reply
+        assert worker.communicate(timeout=60) == ("", "")
 
 
 def test_every_command_of_the_program_is_documented():

@@ -7,7 +7,6 @@ import { recallTool } from "../../extension/pi/recall/recall.ts";
 interface History {
   outputs: unknown[][];
   steps: { action: "cut" | "lose" | "drop" | "hold" | "undo" | "redact" | "summarise"; target: number }[];
-  queries: { target: number; query: string }[];
 }
 
 /** With no worker. */
@@ -17,12 +16,9 @@ export default function probe(pi: ExtensionAPI): void {
   pi.registerCommand("probe", {
     handler: async (args, ctx) => ctx.ui.notify(JSON.stringify(await play(JSON.parse(args)))),
   });
-  pi.registerCommand("long", {
-    handler: async (args, ctx) => ctx.ui.notify(JSON.stringify(await askLongBranch(JSON.parse(args)))),
-  });
 }
 
-async function play({ outputs, steps, queries }: History) {
+async function play({ outputs, steps }: History) {
   const session = SessionManager.inMemory();
   session.appendMessage({ role: "user", content: "Go.", timestamp: 0 });
   const ids = outputs.map((content) =>
@@ -73,22 +69,7 @@ async function play({ outputs, steps, queries }: History) {
   return {
     heldAndCommitted,
     byId: await Promise.all(ids.map((id) => pages({ id }))),
-    byQuery: await Promise.all(queries.map(({ target, query }) => pages({ id: ids[target], query }))),
   };
-}
-
-/** The answers on a branch of 100,000 entries, all summarised. */
-async function askLongBranch(requests: object[]) {
-  const sessionManager = SessionManager.inMemory();
-  for (let at = 0; at < 50_000; at++) {
-    const call = { type: "toolCall", id: `call_${at}`, name: "read", arguments: { path: `part${at}.py` } };
-    const content = [{ type: "text", text: `first line\nvalue ${at};\nlast line` }];
-    sessionManager.appendMessage({ role: "assistant", content: [call] } as never);
-    sessionManager.appendMessage({ role: "toolResult", toolCallId: call.id, toolName: "read", content } as never);
-  }
-  sessionManager.appendCompaction("A summary.", "none", 0);
-  const ask = (request: object) => tool.execute("", request, undefined, undefined, { sessionManager } as never);
-  return Promise.all(requests.map(ask));
 }
 
 /** Every page, up to the first refusal. */

@@ -44,12 +44,9 @@ def test_an_overwritten_value_is_recalled_after_a_resume_after_a_summary_and_wit
         assert_recalled(rpc)
         assert "call_1" not in model.turns[-1].results
 
-        *refused, missed = ask(
-            rpc, pi, recall(id="0badc0de"), recall(query=" "), recall(id=value_id, page=3), recall(query="absent")
-        )
+        *refused, missed = ask(rpc, pi, recall(id="0badc0de"), recall(id=value_id, page=3), recall(query="absent"))
     assert [(result["isError"], text(result)) for result in refused] == [
-        (True, 'Nothing has the id "0badc0de". Use one from a note, a fold or a search.'),
-        (True, "Give an id from a jev-tidy note, or a query that is not empty."),
+        (True, "That cannot be opened with no worker. Give an id of this session, or exact text."),
         (True, "There is no page 3: the answer has 2, counted from 1."),
     ]
     assert text(missed).startswith("No match")
@@ -85,3 +82,11 @@ def test_another_extensions_masking_of_a_digest_holds_though_it_keeps_the_note(p
         whole, found = ask(rpc, pi, recall(id=entry_id), recall(query="handle_0_0"))
     assert text(whole) == masked
     assert "handle_0_0(" not in text(found) and "handle_0_0(" in source_text(0)
+
+
+def test_a_lone_surrogate_comes_back_though_the_worker_never_sees_it(pi, model):
+    model.script(call("bash", "Half a pair: \ud83d.", command="true"))
+    with pi.rpc() as rpc:
+        rpc.prompt("Speak.")
+        [result] = ask(rpc, pi, recall(id=pi.session.messages("assistant")[0]["id"]))
+    assert text(result) == "Half a pair: \ud83d."

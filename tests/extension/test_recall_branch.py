@@ -8,13 +8,11 @@ import pytest
 
 from extension.asking import FOLDER, ask, recall, text
 from extension.scenes import fold_in, fold_now
-from jev_tidy_protocol.marks import FOLD_OPENING
-from pi_harness import Step, call, reads, say, source_text
+from extension.workers import REAL
+from pi_harness import Step, call, reads, say
 from pi_harness.files import PIXEL
 
 WRITTEN = 'Größe = "a\\b"\r\n\tsecond line 😀\n'
-WIDE = f"needle one {'x' * 900} NEEDLE two {'y' * 900} Needle three"
-OLD_READ = "the file as it was then; it may have changed since"
 
 
 def texts(result):
@@ -31,88 +29,26 @@ def compact(rpc, pi):
     rpc.send("compact")
 
 
-@pytest.mark.parametrize("by", ["fold", "summary"])
-def test_results_calls_and_words_come_back_with_no_worker(pi, model, workers, by):
-    workers.become("exit 1")
-    pi.extensions.append(FOLDER)
+@pytest.mark.parametrize("worker", [REAL, "exit 1"], ids=["worker", "none"])
+def test_results_calls_words_and_images_come_back(pi, model, workers, worker):
+    workers.become(worker)
     pi.window = 200_000
-    if by == "fold":
-        (pi.project / "fold.txt").write_text(f"{FOLD_OPENING}]\n| needle")
-    (pi.project / "src").mkdir()
-    files = {"src/a.py": source_text(1), "data.py": WIDE, "gone.txt": "soon gone", "slow.txt": "a" * 60 + "!"}
-    for name, content in files.items():
-        (pi.project / name).write_text(content)
-    model.script(
-        call("write", "I chose the Blue design.", path="new.txt", content=WRITTEN),
-        call("read", path="src/a.py", offset=100, limit=50),
-        call("read", path="data.py"),
-        call("read", path="new.txt"),
-        call("edit", path="new.txt", edits=[{"oldText": "second line", "newText": 'a "new"\nneedle'}]),
-        call("read", path="gone.txt"),
-        call("bash", command="cat slow.txt; rm gone.txt"),
-    )
+    model.script(call("write", "I chose the Blue design.", path="new.txt", content=WRITTEN))
     image = {"type": "image", "data": base64.b64encode(PIXEL).decode(), "mimeType": "image/png"}
-
     with pi.rpc() as rpc:
         start = len(rpc.events)
         rpc.send("prompt", message="Never use Tabs.", images=[image])
         rpc.settle(start)
         compact(rpc, pi)
-        results = pi.session.messages("toolResult")
-        write, part, wide, stale, edit, gone, shell = (entry["id"] for entry in results[:7])
-        user, assistant = pi.session.messages("user")[0], pi.session.messages("assistant")[0]["id"]
-
-        def one(**arguments):
-            return ask(rpc, pi, recall(**arguments))[0]
-
-        write_call = f"write call\npath: new.txt\ncontent: {WRITTEN}"
-        assert texts(one(id=write)) == [text(results[0]["message"]), write_call]
-        assert "call_1" not in model.turns[-1].results
-        assert 'a "new"\nneedle' in texts(one(id=edit))[1]
-        assert one(id=shell)["content"] == results[6]["message"]["content"]
-        assert texts(one(id=f"{shell}.call")) == ["bash call\ncommand: cat slow.txt; rm gone.txt"]
-        assert texts(one(id=assistant)) == ["I chose the Blue design.", write_call]
-        assert one(id=user["id"])["content"] == user["message"]["content"]
-        assert image in user["message"]["content"]
-
-        assert ids_in(one(query="use tabs")) == [user["id"]]
-        assert ids_in(one(query="BLUE")) == [assistant]
-        assert ids_in(one(query="GRÖ")) == [stale, f"{write}.call"]
-        found = one(query="needle")
-        assert ids_in(found) == [f"{edit}.call", wide]
-        assert all(each in text(found) for each in ("needle one", "NEEDLE two", "Needle three"))
-        assert "x" * 500 not in text(found)
-        assert ids_in(one(query="needle", path=str(pi.project / "data.py"))) == [wide]
-        assert ids_in(one(query=r"^needle \w+ x", regex=True)) == ids_in(one(regex="needle t(wo|hree)")) == [wide]
-        assert "took over 2 s" in text(one(query="(a+)+$", regex=True, path="slow.txt"))
-        assert "Invalid regular expression" in text(one(query="(", regex=True))
-        assert "still in sight" in text(one(query="handle_53_0("))
-
-        lines = source_text(1).split("\n")
-        assert texts(one(id=part, lines="110-112")) == ["\n".join(lines[109:112]), f"[{OLD_READ}]"]
-        assert texts(one(path="a.py", lines=[110, 111])) == ["\n".join(lines[109:111]), f"[{OLD_READ}]"]
-        assert f"\n111: {lines[110]}\n" in text(one(id=part, query="+ 110 "))
-        assert all(one(id=part, lines=bad)["isError"] for bad in ("5-9", "112-110", "some"))
-
-        assert ids_in(one())[-9:] == [shell, gone, edit, stale, wide, part, write, assistant, user["id"]]
-        assert ids_in(one(path="src")) == [part]
-
-
-def test_a_recalled_read_is_marked_as_the_text_of_that_time_whatever_became_of_the_file(pi, model):
-    names = ("same", "changed", "gone")
-    for name in names:
-        (pi.project / name).write_text(f"needle in {name}")
-    change = call("bash", command="echo new > changed; rm gone; echo done")
-    model.script(*(call("read", path=name) for name in names), change)
-    with pi.rpc() as rpc:
-        rpc.prompt("Look.")
-        ids = [entry["id"] for entry in pi.session.messages("toolResult")]
-        searches = [recall(query="needle"), recall(query="same needle")]
-        *files, shell, exact, ranked = ask(rpc, pi, *(recall(id=each) for each in ids), *searches)
-    assert [texts(each) for each in files] == [[f"needle in {name}", f"[{OLD_READ}]"] for name in names]
-    assert texts(shell) == ["done\n"]
-    assert text(exact).count(OLD_READ) == 3
-    assert OLD_READ in text(ranked).partition("\n")[0]
+        user, said, result = (pi.session.messages(role)[0] for role in ("user", "assistant", "toolResult"))
+        ids = [user["id"], said["id"], f"{result['id']}.call", result["id"]]
+        odd = recall(id=f" {said['id']}", regex="false", lines=None, page="1")
+        *answers, found, again = ask(rpc, pi, *(recall(id=each) for each in ids), recall(query="GRÖ"), odd)
+    write_call = f"write call\npath: new.txt\ncontent: {WRITTEN}"
+    assert answers[0]["content"] == user["message"]["content"] and image in answers[0]["content"]
+    assert texts(answers[1]) == texts(again) == ["I chose the Blue design.", write_call]
+    assert texts(answers[2]) == [write_call] and text(answers[3]) == text(result["message"])
+    assert "Größe" in text(found)
 
 
 def test_thinking_is_never_returned(pi, model):

@@ -37,12 +37,8 @@ def rpc(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def play(rpc):
-    def run(outputs, steps, queries=()):
-        history = {
-            "outputs": outputs,
-            "steps": [{"action": action, "target": target} for action, target in steps],
-            "queries": [{"target": target, "query": query} for target, query in queries],
-        }
+    def run(outputs, steps):
+        history = {"outputs": outputs, "steps": [{"action": action, "target": target} for action, target in steps]}
         rpc.events.clear()
         return json.loads(rpc.command(f"/probe {json.dumps(history)}"))
 
@@ -59,7 +55,7 @@ def flatten(blocks):
 
 def without_hints(pages):
     if len(pages) == 1:
-        return [[block for block in pages[0] if block.get("text") != "(The original is empty.)"]]
+        return pages
     assert all(page[-1]["text"].startswith(f"[page {at} of {len(pages)}") for at, page in enumerate(pages, 1))
     return [page[:-1] for page in pages]
 
@@ -105,34 +101,3 @@ def test_whatever_was_cut_is_recalled_byte_for_byte(play, outputs, steps):
 
 def lone_surrogates(texts):
     return sum(len(re.findall("[\ud800-\udfff]", units(text).decode("utf-16-le", "surrogatepass"))) for text in texts)
-
-
-@settings(max_examples=40)
-@given(st.lists(st.text("abB.*( ", max_size=6), min_size=1, max_size=30), st.text("ab.*(", min_size=1, max_size=2))
-def test_with_no_worker_a_query_finds_exactly_the_lines_that_hold_it(play, lines, query):
-    output = [{"type": "text", "text": "\n".join(lines)}]
-
-    [[[answer, *_]]] = play([output], [("cut", 0)], [(0, query)])["byQuery"]
-
-    quoted = re.findall(r"^(\d+)([:-]) (.*)$", answer["text"], re.MULTILINE)
-    matches = [number for number, line in enumerate(lines, 1) if query in line.lower()]
-    nearby = [number for number in range(1, len(lines) + 1) if any(abs(number - match) <= 2 for match in matches)]
-    assert quoted == [(str(number), ":" if number in matches else "-", lines[number - 1]) for number in nearby]
-
-
-def test_the_list_and_searches_of_a_long_branch_come_in_bounded_pages(rpc):
-    requests = [{}, {"query": "VALUE"}, {"query": "value 7;"}, {"path": "part8.py"}]
-    rpc.events.clear()
-
-    listed, common, rare, one_file = (
-        [block["text"] for block in answer["content"]]
-        for answer in json.loads(rpc.command(f"/long {json.dumps(requests)}"))
-    )
-
-    assert listed[0].startswith("50000 out of sight")
-    for page, hint, *_ in (listed, common):
-        assert len(page) <= PAGE_UNITS
-        assert page.index("part49999.py") < page.index("part49998.py")
-        assert "page=2" in hint
-    assert int(re.search(r"of (\d+)", common[1])[1]) <= 41
-    assert re.findall(r"part\d+", rare[0] + one_file[0]) == ["part7", "part8"]

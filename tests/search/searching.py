@@ -4,7 +4,7 @@ import json
 import os
 
 from jev_tidy.context.branch import Branch
-from jev_tidy.recall.library import Library
+from jev_tidy.recall.library import Library, files_for
 from jev_tidy_protocol.events import Position, Search
 from worker_harness import Script
 
@@ -43,7 +43,7 @@ def replies(script, query, scope="branch", *, file="", folder=None, library=None
     while True:
         folders = (str(folder),) if folder else ()
         request = Search(1, query, Position(None, 0), scope, str(file), folders, within, resumes)
-        yield (found := library.answer(request, branch, CWD))
+        yield (found := library.step(library.search(request, files_for(request, CWD), branch, CWD), resumes))
         if not (resumes := bool(found.progress)):
             return
 

@@ -1,87 +1,69 @@
-// The `tidy_recall` tool. It reads pi's session, and needs the worker only to rank a search or to read another.
+// The `tidy_recall` tool. The worker words each answer, and this attaches the images that it names.
 
-import { defineTool, type ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { Text } from "@earendil-works/pi-tui";
-import { Type } from "typebox";
+import { defineTool, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { type Found, PAGE_CHARS, RECALL_DEFINITION, RECALL_TOOL } from "../../protocol.ts";
 import type { Link } from "../link.ts";
-import { oneLine } from "../notices.ts";
-import { type Answer, RECALL_TOOL, Recall, type Request } from "./answers.ts";
+import { asText, findExact, open, type Piece, pageOf } from "./alone.ts";
 import { textOf } from "./originals.ts";
-import { type Piece, paginate } from "./pages.ts";
-import { rank } from "./ranked.ts";
 
-/** About 2,000 tokens. */
-const HITS_A_PAGE = 10;
-const SCOPES = ["branch", "session", "project"] as const;
+type Arguments = { [name: string]: unknown };
 
-/** Other sessions' secrets are masked only `forModel`. */
-export function recall(request: Request, ctx: ExtensionContext, link?: Link, signal?: AbortSignal, forModel = false) {
-  return new Recall(ctx.sessionManager, async (query) =>
-    link ? rank(link, { ...query, unmasked: !forModel }, signal) : "there is no worker",
-  ).answer(request);
-}
+/** The worker goes on with one search at a time, and a model may ask for several at once. */
+let latest: Promise<unknown> = Promise.resolve();
 
-// Every request pays for these words.
 export const recallTool = (link: () => Link | undefined) =>
   defineTool({
-    name: RECALL_TOOL,
+    ...RECALL_DEFINITION,
     label: RECALL_TOOL,
-    description: "Get back anything cut, folded or summarised out of this conversation. No arguments: list it.",
     promptSnippet: "Get back or search earlier messages, calls and results",
-    parameters: Type.Object({
-      id: Type.Optional(
-        Type.String({ description: "From a note or fold. ID.call gives the call's arguments, A..B a list" }),
-      ),
-      query: Type.Optional(Type.String({ description: "Words to find, in any order. Best hits first" })),
-      scope: Type.Optional(Type.Enum(SCOPES, { type: "string", description: "project adds earlier sessions" })),
-      regex: Type.Optional(Type.Boolean()),
-      path: Type.Optional(Type.String({ description: "Only calls on this file or folder" })),
-      lines: Type.Optional(Type.String({ description: "Such as 12-40" })),
-      page: Type.Optional(Type.Integer()),
-    }),
-    // Models also give the pattern as `regex`, and the range as numbers.
-    prepareArguments(given) {
-      const { regex, lines, ...rest } = (given ?? {}) as { [name: string]: unknown };
-      const isPattern = typeof regex === "string" && !/^(?:true|false|)$/.test(regex);
-      return {
-        ...rest,
-        ...(isPattern ? { query: regex, regex: true } : regex == null ? {} : { regex: String(regex) === "true" }),
-        ...(lines == null ? {} : { lines: String(lines) }),
-      };
-    },
-    annotations: { readOnlyHint: true },
-    async execute(_callId, { id, page, ...request }, signal, _onUpdate, ctx) {
-      const answer = await recall({ ...request, id: id?.trim() }, ctx, link(), signal, true);
-      return { content: pageOf(answer, page ?? 1), details: undefined };
-    },
-    renderCall({ id, query, scope, path, lines, page }, theme) {
-      const words = [
-        id,
-        query && JSON.stringify(query),
-        scope,
-        path,
-        lines && `lines ${lines}`,
-        page && `page ${page}`,
-      ];
-      const subject = oneLine(words.filter(Boolean).join(" "));
-      return new Text(`${theme.fg("toolTitle", theme.bold(RECALL_TOOL))} ${theme.fg("accent", subject)}`, 0, 0);
+    // pi would refuse odd arguments that the worker can make sense of, so they pass its check in a wrapper.
+    prepareArguments: (given): Arguments => ({ given }),
+    async execute(_callId, input: Arguments, signal, _onUpdate, ctx) {
+      return { content: await recall((input.given ?? input) as Arguments, ctx, link(), signal), details: undefined };
     },
   });
 
-function pagesOfHits(hits: Piece[]): Piece[][] {
-  const pages = Map.groupBy(hits, (_, at) => Math.floor(at / HITS_A_PAGE)).values();
-  return [...pages].map((some) => [{ type: "text", text: some.map(textOf).join("\n\n") }]);
+/** Throws what the model or the user should be told. */
+export async function recall(
+  given: Arguments,
+  ctx: ExtensionContext,
+  link?: Link,
+  signal?: AbortSignal,
+  forUser = false,
+): Promise<Piece[]> {
+  const session = ctx.sessionManager;
+  const asked = latest.then(() => link && ask(link, given, forUser, signal));
+  latest = asked.catch(() => {});
+  const found = await asked;
+  const query = String(given.query ?? "").trim();
+  const page = Number(given.page ?? 1);
+  const pageChars = forUser ? Number.POSITIVE_INFINITY : PAGE_CHARS;
+  const own = given.id && !query ? open(session, String(given.id).trim()) : undefined;
+  if (!found) {
+    const content = query ? findExact(session, query) : own;
+    if (!content) throw new Error("That cannot be opened with no worker. Give an id of this session, or exact text.");
+    return pageOf(content, page, pageChars);
+  }
+  // The worker's copy has no lone surrogates, and of a very long session only what is in the context.
+  const isInexact = found.isError || own?.blocks.some((block) => !textOf(block).isWellFormed());
+  if (own && isInexact && !given.lines) return pageOf(own, page, pageChars);
+  const { parts = [], isError } = found;
+  if (isError) throw new Error(parts.join());
+  return parts.flatMap((part) =>
+    typeof part === "string"
+      ? asText(part)
+      : (open(session, part.id)?.blocks.filter((it) => it.type === "image")[part.index] ?? []),
+  );
 }
 
-function pageOf(answer: Answer, page: number): Piece[] {
-  const pages = answer.isRanked ? pagesOfHits(answer.pieces) : paginate(answer.pieces);
-  const pieces = pages[page - 1];
-  if (!pieces) throw new Error(`There is no page ${page}: the answer has ${pages.length}, counted from 1.`);
-  const more = page < pages.length ? `; call again with page=${page + 1} for more` : "";
-  const remarks = [
-    pieces.length === 0 && "(The original is empty.)",
-    pages.length > 1 && `[page ${page} of ${pages.length}${more}]`,
-    answer.warning,
-  ];
-  return [...pieces, ...remarks.flatMap((text): Piece[] => (text ? [{ type: "text", text }] : []))];
+/** Resolves to nothing if the worker cannot answer. */
+async function ask(link: Link, given: Arguments, forUser: boolean, signal?: AbortSignal): Promise<Found | undefined> {
+  const session = link.ctx.sessionManager;
+  const places = { file: session.getSessionFile(), folders: [session.getSessionDir(), `${getAgentDir()}/sessions`] };
+  for (let resumes = false; ; resumes = true) {
+    const request = { type: "recall", arguments: given, ...places, forUser, inSteps: true, resumes } as const;
+    const { found } = (await link.ask(request, { usage: null, line: 0 }, signal)) as { found?: Found };
+    if (!found?.progress) return found;
+    link.showFooter(`jev-tidy · ${found.progress}`);
+  }
 }

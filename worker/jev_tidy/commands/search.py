@@ -1,6 +1,5 @@
 """`jev-tidy search`: finds passages in stored sessions."""
 
-import re
 import sys
 from pathlib import Path
 
@@ -36,9 +35,8 @@ def command(words: str, paths: tuple[Path, ...], limit: int, show: bool, as_json
     """
     if missing := next((path for path in paths if not path.exists()), None):
         raise click.UsageError(f"there is no file or folder {missing}; put several WORDS in quotes.")
-    cwd, root = str(Path.cwd()), flags.sessions_folder()
-    folders = [root, root / ("--" + re.sub(r"[/\\:]", "-", cwd.removeprefix("/")) + "--")]  # As pi names it.
-    files = session_files(paths, flags.warn) if paths else list(sessions_of(cwd, folders))
+    cwd = str(Path.cwd())
+    files = session_files(paths, flags.warn) if paths else list(sessions_of(cwd, [flags.sessions_folder()]))
     if not files:
         raise click.UsageError("there are no sessions to search; name a session file or a folder.")
     request = Search(0, words, Position(None, 0), opens=show, unmasked=True)

@@ -5,9 +5,8 @@ import os
 import sys
 import tempfile
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -17,9 +16,7 @@ from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.session import Session
-
-if TYPE_CHECKING:
-    from jev_tidy.recall.library import Library
+from jev_tidy.runtime.worker import Finder
 
 _SWITCH_S = 0.0005
 """While a plan is made in a thread, each step towards a reply waits this long for its turn, by default 5 ms."""
@@ -38,14 +35,15 @@ def command() -> int:
     """
     sys.setswitchinterval(_SWITCH_S)
     gc.freeze()  # Modules live for good, and a collection at a boundary need not walk them.
-    return 0 if run(serve_pipe(_write_report, lambda *request: _library().answer(*request))) else 2
+    return 0 if run(serve_pipe(_write_report, lambda *request: _finder()(*request))) else 2
 
 
 @cache
-def _library() -> "Library":
+def _finder() -> Finder:
+    from jev_tidy.recall.answers import answer
     from jev_tidy.recall.library import Library
 
-    return Library()
+    return partial(answer, Library())
 
 
 def _write_report(session: Session, usage: float | None, sent_ahead: Sequence[Exchange], only: Pass | None) -> Path:

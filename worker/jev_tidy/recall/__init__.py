@@ -1,1 +1,1 @@
-"""Ranked search over sessions, for `tidy_recall` and `jev-tidy search`."""
+"""Every answer of `tidy_recall` and of `jev-tidy search`: originals, lists, searches and pages."""

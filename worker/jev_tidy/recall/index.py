@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.recall.texts import Text
+from jev_tidy.context.texts import Text
 from jev_tidy_protocol.entries import Message
 
 _PASSAGE = re.compile(r".{1,800}\Z|.{400,800}\n|.{400,800}[.?!。]\s|.{400,800}\W|.{800}", re.DOTALL)
@@ -48,7 +48,7 @@ class Index:
                 del self._passages[row]
         missing = [(key, text) for key, text in wanted.items() if key not in self._rows]
         for done, (key, text) in enumerate(missing, 1):
-            weight = _SPOKEN_WEIGHT if text.message and text.message.role in ("user", "assistant") else 1
+            weight = _SPOKEN_WEIGHT if text.role in ("user", "assistant") else 1
             passages = {next(self._numbers): Passage(text, part, weight) for part in _PASSAGE.findall(text.body)}
             rows = ((row, _spaced(it.text), _parts(" ".join(_HUMPED.findall(it.text)))) for row, it in passages.items())
             self._database.executemany("INSERT INTO passages(rowid, words, parts) VALUES (?, ?, ?)", rows)
@@ -83,14 +83,14 @@ class Index:
         return [row for _, row in sorted(scored, reverse=True)]
 
 
-def masked_passage(passage: Passage, query: str, masked_body: str) -> Passage | None:
+def masked_passage(passage: Passage, query: str) -> str | None:
     """Returns the passage if masking left it as it was, or else the masked text's best for `query`, if any matches."""
+    masked_body = passage.of.hide(passage.of.body)
     if passage.text in masked_body:
-        return passage
+        return passage.text
     index = Index()
     list(index.update([replace(passage.of, message=Message("custom", masked_body))]))
-    best = next(index.find(query), None)
-    return best and Passage(passage.of, best.text)
+    return next((best.text for best in index.find(query)), None)
 
 
 def _terms(query: str) -> set[str]:

@@ -2,28 +2,29 @@
 
 import contextlib
 import os
+import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Set
+from collections.abc import Generator, Iterable, Iterator, Sequence, Set
 from itertools import accumulate, islice
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from jev_tidy.context.actions import call_input
 from jev_tidy.context.branch import MOST_TOKENS, Branch
 from jev_tidy.context.ledger import Ledger
-from jev_tidy.context.messages import first_line, image_count, local_time, own_words
+from jev_tidy.context.messages import first_line, local_time, own_words
 from jev_tidy.context.slot import Slot
+from jev_tidy.context.texts import Key, Origin, Text, texts_of
 from jev_tidy.formats.files import name_of, read_recording
 from jev_tidy.formats.pi import from_line
 from jev_tidy.formats.recording import Unreadable
 from jev_tidy.jev.known_secrets import KnownSecrets
-from jev_tidy.policy.notes import CALL_SUFFIX
 from jev_tidy.recall.index import Index, Passage, masked_passage
-from jev_tidy.recall.texts import Key, Origin, Text, texts_of
 from jev_tidy_protocol.events import Search
+from jev_tidy_protocol.marks import CALL_SUFFIX
 from jev_tidy_protocol.records import MARK_TYPE
 from jev_tidy_protocol.replies import Found, Hit
 
@@ -36,8 +37,9 @@ _KEY_CHARS = 8
 _STEP_S = 0.25
 """The worker does nothing else meanwhile."""
 
-
-_Hide = Callable[[str], str]
+T = TypeVar("T")
+Steps = Generator[Found, None, T]
+"""Slow work, which yields its progress and returns its result."""
 
 
 class _Source(msgspec.Struct):
@@ -50,6 +52,8 @@ class _Source(msgspec.Struct):
 
 
 class Library:
+    """`find` is all that knows how texts are kept and indexed."""
+
     def __init__(self) -> None:
         self._files: dict[object, _Source] = {}
         """By path, size and time of change."""
@@ -57,18 +61,22 @@ class Library:
         """One for the branch alone, so that its ranking and speed do not depend on what else was searched."""
         self._running: Iterator[Found] | None = None
 
-    def answer(self, request: Search, branch: Branch, cwd: str) -> Found:
-        """Returns the hits, or how far it has come if they take longer than one step."""
-        if not (request.resumes and self._running):
-            own = [Path(request.file)] if request.file else []
-            folders = map(Path, request.folders if request.scope == "project" else ())
-            files = [*own, *sessions_of(cwd, folders)] if request.scope != "branch" else []
-            self._running = self.search(request, files, branch, cwd)
+    def step(self, work: Iterator[Found], resumes: bool) -> Found:
+        """Returns the end of `work`, or its progress after one step. With `resumes` the last work goes on instead."""
+        if not (resumes and self._running):
+            self._running = work
         until = time.monotonic() + _STEP_S
         return next((found for found in self._running if not found.progress or time.monotonic() > until), Found())
 
-    def search(self, request: Search, files: Sequence[Path], branch: Branch | None, cwd: str) -> Iterator[Found]:
-        """Yields its progress, and last the hits. If `cwd` is given, other sessions must be from there."""
+    def search(self, request: Search, files: Iterable[Path], branch: Branch | None, cwd: str) -> Iterator[Found]:
+        """Yields its progress, and last the hits."""
+        passages, notes = yield from self.find(request, list(files), branch, cwd)
+        yield Found(tuple(map(_hit_of, passages)), tuple(notes))
+
+    def find(
+        self, request: Search, files: Sequence[Path], branch: Branch | None, cwd: str
+    ) -> Steps[tuple[list[Passage], list[str]]]:
+        """Returns the best passages, and notes on what was not searched. Other sessions must be from `cwd`, if any."""
         query = request.query[:_QUERY_CHARS]
         notes = [f"Only the first {_QUERY_CHARS:,} characters of the query count."] if query != request.query else []
         sources = [_Source(Origin(), branch.history(), _past_limit(branch, "This session"))] if branch else []
@@ -81,21 +89,19 @@ class Library:
                 yield Found(progress=f"indexing, {share:.0%}")
             within = None if request.within is None else set(request.within)
             passages = list(islice(index.find(query, within), _MOST_HITS))
-        hits = []
         others = {source.origin.file: source for source in sources if source.origin.prefix}
+        shown = {}
         for passage in passages:
-            source = others.get(passage.of.origin.file)
-            if request.unmasked or source is None:
-                hits.append(_hit_of(passage))
-                continue
-            hide = (yield from _secrets_of(source)).hide
-            if request.opens:
-                hits.append(_hit_of(replace(passage, text=hide(passage.text)), hide))
-            elif masked := masked_passage(passage, query, hide(passage.of.body)):
-                hits.append(_hit_of(masked, hide))
-        yield Found(tuple(dict.fromkeys(hits)), (*notes, *(note for source in sources for note in source.notes)))
+            if not request.unmasked and (source := others.get(passage.of.origin.file)):
+                text = replace(passage.of, hide=(yield from _secrets_of(source)).hide)
+                words = text.told if request.opens else masked_passage(replace(passage, of=text), query)
+                if words is not None:
+                    shown[text.id, words] = Passage(text, words)
+            else:
+                shown[passage.of.id, passage.text] = passage
+        return list(shown.values()), [*notes, *(note for source in sources for note in source.notes)]
 
-    def _read(self, files: Sequence[Path], own: Path, cwd: str) -> Generator[Found, None, list[_Source]]:
+    def _read(self, files: Sequence[Path], own: Path, cwd: str) -> Steps[list[_Source]]:
         """Yields its progress. Returns the session's own file, and then the others, newest first."""
         sources = []
         stamps = sorted(dict.fromkeys(map(_stamp, files)), key=lambda stamp: (stamp[0] != own, -stamp[2]))
@@ -114,9 +120,21 @@ class Library:
         return sources
 
 
+def files_for(request: Search, cwd: str) -> Iterator[Path]:
+    if request.file and request.scope != "branch":
+        yield Path(request.file)
+    if request.scope == "project":
+        yield from sessions_of(cwd, map(Path, filter(None, request.folders)))
+
+
 def sessions_of(cwd: str, folders: Iterable[Path]) -> Iterator[Path]:
-    """A folder can hold other projects' sessions too. A file that does not say is yielded, to be named as damaged."""
-    for file in (file for folder in folders for file in folder.glob("*.jsonl") if file.is_file()):
+    """Yields the sessions of `cwd` in these folders, and in the subfolder that pi names after it.
+
+    A file that does not say whose it is is yielded too, to be named as damaged.
+    """
+    subfolder = "--" + re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", cwd)) + "--"
+    files = (file for folder in folders for each in (folder, folder / subfolder) for file in each.glob("*.jsonl"))
+    for file in filter(Path.is_file, files):
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError, RecursionError), file.open("rb") as lines:
             header = from_line(next(filter(bytes.strip, lines), b"").removeprefix(b"\xef\xbb\xbf"))
             if not _is_same_folder(header["cwd"], cwd):
@@ -149,36 +167,40 @@ def _read_source(file: Path, is_own: bool, cwd: str) -> _Source:
 
 def _distinct_texts(sources: Sequence[_Source]) -> list[Text]:
     """Oldest first. A fork copies its parent's entries: each stands once, and is masked or dropped if any copy is."""
-    masked = {_key(it) for each in sources for it in each.slots if it.edits and it.foreign_edits}
-    dropped = {_key(it) for each in sources for it in each.slots if it.id in each.dropped_ids}
-    seen: set[Key] = set()
-    texts = []
+    masked: set[Key] = set()
+    dropped: set[Key] = set()
     for source in sources:
-        slots, origin = {_key(slot): slot for slot in source.slots}, source.origin
-        if origin.file:
-            slots = {key: slot for key, slot in slots.items() if key not in masked or slot.foreign_edits}
-        if origin.prefix:
-            prompts = (slot for key, slot in slots.items() if _is_prompt(slot) and key not in dropped)
-            origin = replace(origin, opening=next(texts_of(prompts, origin), None))
-        own = texts_of([slot for key, slot in slots.items() if key not in seen], origin)
-        texts.append([text for text in own if not (origin.prefix and text.key in dropped)])
-        seen.update(slots)
-    return [text for some in reversed(texts) for text in some]
+        masked.update(_key(slot) for slot in source.slots if slot.edits and slot.foreign_edits)
+        dropped.update(_key(slot) for slot in source.slots if slot.id in source.dropped_ids)
+    seen: set[Key] = set()
+    texts: list[Text] = []
+    for source in sources:
+        slots = source.slots
+        if source.origin.file:
+            slots = [slot for slot in slots if _key(slot) not in masked or slot.foreign_edits]
+        texts[:0] = _shared_texts(slots, source.origin, seen, dropped)
+        seen.update(map(_key, slots))
+    return texts
+
+
+def _shared_texts(slots: Sequence[Slot], origin: Origin, seen: Set[Key], dropped: Set[Key]) -> list[Text]:
+    """Returns a session's texts that are not yet `seen`. What the user dropped never leaves its session."""
+    if origin.prefix:
+        prompts = (slot for slot in slots if slot.source and slot.source.role == "user" and _key(slot) not in dropped)
+        origin = replace(origin, opening=next(texts_of(prompts, origin), None))
+    texts = texts_of((slot for slot in slots if _key(slot) not in seen), origin)
+    return [text for text in texts if not (text.is_recall or (origin.prefix and text.key in dropped))]
 
 
 def _opened(wanted: str, sources: Sequence[_Source]) -> list[Passage]:
     """Returns the whole text with this id, and after a result its call. Any fork's name for it will do."""
     entry_id = wanted.removesuffix(CALL_SUFFIX)
     keys = {_key(it) for each in sources for it in each.slots if entry_id in (it.id, each.origin.prefix + it.id)}
-    passages = []
-    for text in reversed(_distinct_texts(sources)):
-        if text.key in keys and (entry_id == wanted or text.message is None):
-            images = "\n[An image is left out.]" * image_count(text.message)
-            passages.append(Passage(text, text.body + images))
-    return passages
+    texts = [text for text in reversed(_distinct_texts(sources)) if text.key in keys]
+    return [Passage(text, text.told) for text in texts if entry_id == wanted or text.message is None]
 
 
-def _secrets_of(source: _Source) -> Generator[Found, None, KnownSecrets]:
+def _secrets_of(source: _Source) -> Steps[KnownSecrets]:
     """Yields its progress. What cannot be found, such as a `!!` command, still shows what is secret."""
     progress = Found(progress="masking secrets")
     yield progress
@@ -191,19 +213,19 @@ def _secrets_of(source: _Source) -> Generator[Found, None, KnownSecrets]:
     return source.secrets
 
 
-def _hit_of(passage: Passage, hide: _Hide = str) -> Hit:
-    """The subject and the session's title are masked first and shortened afterwards."""
-    text, origin = passage.of, passage.of.origin
-    subject = first_line(hide(call_input(text.call)), 80) if text.call else ""
-    name = origin.name
-    if opening := origin.opening:
-        name = f"the session “{first_line(hide(own_words(opening.message)), 50)}”, {local_time(opening.timestamp)}"
-    file = name_of(origin.file) if origin.file else ""
-    return Hit(text.id, text.kind, local_time(text.timestamp), subject, name, file, passage.text)
+def origin_of(text: Text) -> str:
+    """Returns where it is from, or nothing for the present branch. A title is masked first and shortened afterwards."""
+    if opening := text.origin.opening:
+        title = first_line(text.hide(own_words(opening.message)), 50)
+        return f"the session “{title}”, {local_time(opening.timestamp)}"
+    return text.origin.name
 
 
-def _is_prompt(slot: Slot) -> bool:
-    return slot.source is not None and slot.source.role == "user"
+def _hit_of(passage: Passage) -> Hit:
+    text = passage.of
+    subject = text.subject if text.call else ""
+    file = name_of(text.origin.file) if text.origin.file else ""
+    return Hit(text.id, text.kind, local_time(text.timestamp), subject, origin_of(text), file, passage.text)
 
 
 def _key(slot: Slot) -> Key:

@@ -13,7 +13,6 @@ import msgspec
 from msgspec.structs import replace
 
 import jev_tidy
-from jev_tidy.context.branch import Branch
 from jev_tidy.context.messages import own_words
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.exchange import Exchange
@@ -22,6 +21,7 @@ from jev_tidy.jev.route import Route
 from jev_tidy.jev.scorer import Scorer
 from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.failure import PassFailed
+from jev_tidy.policy.guard import objection
 from jev_tidy.policy.job import Failed, Job, Outcome, Verdicts
 from jev_tidy.policy.presets import PRESETS, preset_of
 from jev_tidy.runtime import slash, status
@@ -31,7 +31,8 @@ from jev_tidy.runtime.passes import Pass, answer, warned
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import tagged
 from jev_tidy_protocol import PROTOCOL_VERSION, events
-from jev_tidy_protocol.events import Answers, Boundary, Command, Search
+from jev_tidy_protocol.entries import Block
+from jev_tidy_protocol.events import Answers, Boundary, Command, Guard, Recall, Search
 from jev_tidy_protocol.replies import Found, Ready, Reply
 
 if TYPE_CHECKING:
@@ -39,8 +40,8 @@ if TYPE_CHECKING:
 
 WriteReport = Callable[[Session, float | None, Sequence[Exchange], Pass | None], Path]
 """It is given pi's usage, the requests sent ahead, and the one pass to report if not all."""
-Finder = Callable[[Search, Branch, str], Found]
-"""It is given the project's folder."""
+Finder = Callable[[Search | Recall, Session], Found]
+_Request = Boundary | Command | Search | Recall | Guard
 _HOME = os.path.expanduser("~")  # noqa: PTH111  Path.home() can raise.
 _WARM_SHARE = 0.4
 """Of the load of the next pass. From here on one is likely enough to load the libraries and the certificates for it."""
@@ -97,7 +98,7 @@ class Worker:
         """Returns at once, a pass going on in the background, unless a second boundary must wait its turn."""
         running, generation = self._running and self._running.event, self.session.generation
         match event:
-            case Boundary() | Command() | Search():
+            case Boundary() | Command() | Search() | Recall() | Guard():
                 if isinstance(event, Boundary) and event.waiting and isinstance(running, Boundary):
                     await self.idle()
                 await self._respond(event)
@@ -119,16 +120,14 @@ class Worker:
         if self._running:
             await self._running.done.wait()
 
-    async def _respond(self, event: Boundary | Command | Search) -> None:
+    async def _respond(self, event: _Request) -> None:
         try:
             if isinstance(event, Command):
                 step = slash.run(self._command(event), during_pass=self._running is not None)
             elif isinstance(event, Boundary):
                 step = self.session.receive(event) or answer()
-            elif self.session.agrees_with(event.position):
-                step = answer(found=self._host.search(event, self.session.branch, self.session.cwd))
             else:
-                step = answer(outcome="resync")
+                step = self._look_up(event)
         except Exception as error:
             step = _failed(error)
         # A boundary's pass takes the place of a command's, and a change of settings ends any.
@@ -139,6 +138,15 @@ class Worker:
         else:
             self._running = _Running(step.event, anyio.CancelScope(), anyio.Event())
             self._tasks.start_soon(self._run, step, self._running)
+
+    def _look_up(self, event: Search | Recall | Guard) -> Reply:
+        session = self.session
+        if not session.agrees_with(event.position):
+            return answer(outcome="resync")
+        if isinstance(event, Guard):
+            call = Block("toolCall", name=event.tool, arguments=event.arguments)
+            return answer(objection=objection(call, session.branch, session.model.recall))
+        return answer(found=self._host.search(event, session))
 
     async def _run(self, job: Job, running: _Running) -> None:
         """Sends exactly one reply, whether the pass ends, fails or is cancelled."""
@@ -242,7 +250,7 @@ class Worker:
             self._running.scope.cancel()
             await self.idle()
 
-    def _send(self, event: Boundary | Command | Search, reply: Reply) -> None:
+    def _send(self, event: _Request, reply: Reply) -> None:
         for kind, text in status.standing_warnings(self.session).items():
             if text and kind not in self._warned:
                 self._warned.add(kind)

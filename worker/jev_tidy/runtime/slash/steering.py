@@ -15,7 +15,6 @@ from jev_tidy.context.records import as_entry, marking, undone_ids, why_unreadab
 from jev_tidy.context.slot import Slot
 from jev_tidy.policy.candidates import path_test
 from jev_tidy.policy.failure import PassFailed
-from jev_tidy.policy.notes import CALL_SUFFIX
 from jev_tidy.policy.settings import parsed
 from jev_tidy.policy.timing import Moment
 from jev_tidy.policy.undo import Standing, committed_passes, restoring, restoring_one
@@ -24,6 +23,7 @@ from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.slash.listing import labels
 from jev_tidy.runtime.wording import MOST_LISTED, counted, row
 from jev_tidy_protocol.edits import Restore
+from jev_tidy_protocol.marks import CALL_SUFFIX
 from jev_tidy_protocol.records import Custom, Held
 from jev_tidy_protocol.replies import Reply
 
