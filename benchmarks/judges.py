@@ -11,9 +11,10 @@ from benchmarks.arena import shared_sessions
 from benchmarks.figures import Figure
 from jev_tidy.context.messages import blocks_of, shown_text, strings_in
 from jev_tidy.context.projection import Pair
+from jev_tidy.formats.recording import Recording
 from jev_tidy.jev.judge import Judge, RulesJudge, ScoreRequest, Verdicts
 from jev_tidy.sim.meter import Tariff
-from jev_tidy.sim.recording import Session, read_recording
+from jev_tidy.sim.recording import read_recording
 from jev_tidy.sim.sight import QUOTED_LINE_CHARS, names_in
 from jev_tidy.sim.simulation import simulate
 from jev_tidy_protocol.entries import Entry
@@ -29,7 +30,7 @@ class _Foreseeing:
 
     name = "jev"
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Recording) -> None:
         self._entries = [entry for entry in session.branch if entry.message]
         self._places = {entry.id: place for place, entry in enumerate(self._entries)}
 
@@ -46,7 +47,7 @@ class _Foreseeing:
 class _Guessing:
     name = "jev"
 
-    def __init__(self, _session: Session) -> None:
+    def __init__(self, _session: Recording) -> None:
         self._random = random.Random(0)
 
     async def score(self, request: ScoreRequest) -> Verdicts:
@@ -65,7 +66,7 @@ def judges(_rounds: int) -> Iterator[Figure]:
         )
 
 
-def _replayed(files: list[Path], judge_for: Callable[[Session], Judge]) -> tuple[int, float]:
+def _replayed(files: list[Path], judge_for: Callable[[Recording], Judge]) -> tuple[int, float]:
     """Returns the turns that miss something, and the bill."""
     turns, bill = 0, 0.0
     for file in files:

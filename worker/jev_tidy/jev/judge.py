@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import Protocol, TypeVar
 
 import anyio
@@ -73,6 +74,7 @@ class AbsentJudge:
 
 
 async def computed(job: Job, work: Callable[[Job], T]) -> T:
-    if sum(slot.tokens for slot in job.history or job.view.slots) <= _INLINE_TOKENS:
+    sums = accumulate(slot.tokens for slot in job.history or job.view.slots)
+    if all(tokens <= _INLINE_TOKENS for tokens in sums):
         return work(job)
     return await anyio.to_thread.run_sync(work, job, abandon_on_cancel=True)

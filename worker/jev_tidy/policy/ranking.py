@@ -50,24 +50,33 @@ def rank(job: Job, scores: Scores) -> list[Ranked]:
     request_position, request = _standing_request(view)
     weights = jev_weights(scores)
 
+    def why_spent(pair: Pair) -> str:
+        if pair.failed and all(passed_at.get(aim, 0) > pair.result_position for aim in _aims(pair)):
+            return "failure since fixed"
+        is_replaced = pair.result.id in outdated or (files_shown(pair) and all_files.is_outdated(pair))
+        return "a later copy stands" if is_replaced else ""
+
+    def why_asked_for(pair: Pair) -> str:
+        if pair.call_position < request_position and any(_names(request, path) for path in files_shown(pair)):
+            return "the latest request names this file"
+        was_refused = any(file.was_refused for file in all_files.of(pair))
+        return "the model asked for it again and got no text" if was_refused else ""
+
     def place(call: Candidate) -> tuple[Tier, str]:
         pair = call.pairs[0]
-        files = all_files.of(pair)
         weight = weights.get(call.id, 1)
-        if pair.failed and all(passed_at.get(aim, 0) > pair.result_position for aim in _aims(pair)):
-            return Tier.SPENT, "failure since fixed"
-        if call.id in outdated or (files_shown(pair) and all_files.is_outdated(pair)):
-            return Tier.SPENT, "a later copy stands"
-        if call.position < request_position and any(_names(request, path) for path in files_shown(pair)):
-            return Tier.ASKED_FOR, "the latest request names this file"
-        if any(file.was_refused for file in files):
-            return Tier.ASKED_FOR, "the model asked for it again and got no text"
+        if reason := why_spent(pair):
+            return Tier.SPENT, reason
+        if reason := why_asked_for(pair):
+            return Tier.ASKED_FOR, reason
         if weight > 1:
             return Tier.WANTED_BY_JEV, "Jev wants it kept"
         if weight < 1:
             return Tier.DOUBTED_BY_JEV, "Jev scores it low"
-        if pair.failed or any(file.changes for file in files):
-            return Tier.IN_USE, "failure not yet fixed" if pair.failed else "file being changed"
+        if pair.failed:
+            return Tier.IN_USE, "failure not yet fixed"
+        if any(file.changes for file in all_files.of(pair)):
+            return Tier.IN_USE, "file being changed"
         return Tier.ORDINARY, "old read" if files_shown(pair) else "old output"
 
     return sorted((Ranked(call, *place(call)) for call in job.candidates), key=lambda ranked: ranked.tier)
