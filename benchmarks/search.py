@@ -1,7 +1,10 @@
 """Search in real pi. A search's time is what pi records for the call."""
 
 import contextlib
+import os
 import re
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,8 +28,21 @@ _QUERIES = {
 _REPEATS = 5
 _SESSIONS = (10, 100)
 _TURNS_A_SESSION = 100
+_LARGE_BYTES = 250_000_000
+_MOST_MB = 150
 _INSTANT_MS = 100
 """A person notices no shorter wait."""
+_SEARCH = """
+import pathlib, sys, time
+from jev_tidy.recall.library import Library
+from jev_tidy_protocol.events import Position, Search
+started = time.monotonic()
+files = pathlib.Path(sys.argv[1]).glob("*.jsonl")
+for found in Library().search(Search(1, sys.argv[2], Position(None, 0)), files, None):
+    pass
+assert not found.notes and (found.hits or sys.argv[2] in ("first", "zebra crossing"))
+print(time.monotonic() - started, pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
 
 
 def search(rounds: int) -> Iterator[Figure]:
@@ -38,6 +54,34 @@ def search(rounds: int) -> Iterator[Figure]:
     (few_ms,), (many_ms,) = medians(rounds, lambda count: [_project_ms(count)], _SESSIONS)
     detail = f"{many_ms:,.0f} ms against {few_ms:,.0f} ms, at {_TURNS_A_SESSION} turns a session"
     yield Figure(f"a first search of {_SESSIONS[1]} sessions over {_SESSIONS[0]}", many_ms / few_ms, detail, 12)
+    yield from large_project()
+
+
+def large_project() -> Iterator[Figure]:
+    """Each search is a new process, which has only the index on disk, and masks its hits as for a model."""
+    with tempfile.TemporaryDirectory() as folder:
+        lines = b"".join(map(encode, entries_of(10 * _TURNS_A_SESSION)))
+        for number in range(_LARGE_BYTES // len(lines) + 1):
+            own = re.sub(rb'("(?:id|parentId)":")', rb"\g<1>%d-" % number, lines).replace(b"part_", b"part%d_" % number)
+            Path(folder, f"{number:08}.jsonl").write_bytes(encode({"type": "session", "version": 3}) + own)
+        first_s, first_mb = _new_search(folder, "first")
+        size_mb = sum(file.stat().st_size for file in Path(folder).glob("jev-tidy/*")) / 1e6
+        later = [_new_search(folder, query) for query in _QUERIES.values()]
+    times = ", ".join(f"{took_s:.1f}" for took_s, _ in later)
+    detail = f"{times} s against {first_s:.0f} s; the index takes {size_mb:.0f} MB"
+    yield Figure(
+        "a new session's slowest search of 250 MB over the first indexing", max(later)[0] / first_s, detail, 0.05
+    )
+    most_mb = max(mb for _, mb in later)
+    detail = f"{most_mb:.0f} MB; the first indexing took {first_mb:.0f} MB"
+    yield Figure(f"the memory of that search, over {_MOST_MB} MB", most_mb / _MOST_MB, detail, 1)
+
+
+def _new_search(folder: str, query: str) -> tuple[float, float]:
+    """Returns the seconds that it took, and the most megabytes that the process held."""
+    env = os.environ | {"XDG_CACHE_HOME": folder}
+    took_s, peak_kb = subprocess.check_output([sys.executable, "-c", _SEARCH, folder, query], env=env).split()
+    return float(took_s), int(peak_kb) / 1000
 
 
 def _searches_ms() -> list[float]:

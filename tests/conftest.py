@@ -26,6 +26,7 @@ def _clean_environment(tmp_path_factory):
         for name in filter(PERSONAL.search, list(os.environ)):
             patch.delenv(name)
         patch.setenv("PI_CODING_AGENT_DIR", str(tmp_path_factory.mktemp("empty-pi-agent")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         for name, value in loopback.cover_children(tmp_path_factory.mktemp("loopback")).items():
             patch.setenv(name, value)
         yield

@@ -73,6 +73,10 @@ class Hit(Wire, frozen=True):
     origin: str
     file: str
     text: str
+    following: str = ""
+    """After someone's words, the start of the next message."""
+    was_rerun: bool = False
+    """It is the result of a command that was run again later."""
 
 
 class Found(Wire, frozen=True):

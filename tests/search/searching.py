@@ -4,7 +4,7 @@ import json
 import os
 
 from jev_tidy.context.branch import Branch
-from jev_tidy.recall.library import Library, files_for
+from jev_tidy.recall.library import Library
 from jev_tidy_protocol.events import Position, Search
 from worker_harness import Script
 
@@ -37,13 +37,15 @@ def branch_of(entries):
     return branch
 
 
-def replies(script, query, scope="branch", *, file="", folder=None, library=None, within=None):
+def replies(script, query, scope="branch", *, file="", folder=None, library=None, within=None, since=0):
     """Yields each reply, asking again after one that gives only progress."""
     library, branch, resumes = library or Library(), branch_of(script.entries), False
+    files = [file] if file and scope != "branch" else []
+    files += folder.glob("*.jsonl") if folder and scope == "project" else []
     while True:
         folders = (str(folder),) if folder else ()
         request = Search(1, query, Position(None, 0), scope, str(file), folders, within, resumes)
-        yield (found := library.step(library.search(request, files_for(request, CWD), branch, CWD), resumes))
+        yield (found := library.step(library.search(request, files, branch, since), resumes))
         if not (resumes := bool(found.progress)):
             return
 

@@ -27,7 +27,7 @@ def is_answered(fact, hits):
     return any(evidence in start for evidence in fact["evidence"])
 
 
-def test_a_question_as_the_query_finds_its_evidence_three_times_in_five(shared_data):
+def test_a_question_as_the_query_finds_its_evidence_65_times_in_100(shared_data):
     answered = []
     for facts in sorted(shared_data.glob("facts/*.json")):
         paths = (shared_data / folder / f"{facts.stem}.jsonl" for folder in ("sessions", "converted"))
@@ -38,6 +38,7 @@ def test_a_question_as_the_query_finds_its_evidence_three_times_in_five(shared_d
         for fact in sorted(json.loads(facts.read_bytes()), key=lambda fact: fact["turn"]):
             for entry in entries[length : (length := turns[fact["turn"] - 1])]:
                 branch.append(entry)
-            *_, found = library.search(Search(1, fact["question"], Position(None, 0)), [], branch, "")
+            *_, found = library.search(Search(1, fact["question"], Position(None, 0)), [], branch)
             answered.append(is_answered(fact, found.hits))
-    assert sum(answered) / len(answered) >= 0.6
+    print(f"{sum(answered)} of {len(answered)}")
+    assert sum(answered) / len(answered) >= 0.65

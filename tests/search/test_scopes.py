@@ -66,22 +66,6 @@ def test_what_is_masked_in_one_copy_of_a_forked_session_is_found_in_neither(mask
     assert sorted(hit.text for hit in found.hits) == ["zebra ***", "zebra shared"] and "hunter2" not in repr(found)
 
 
-@pytest.mark.parametrize("cwd", ["/other", "/project/sub", "/project2"])
-@pytest.mark.parametrize("before", [b"", b"\xef\xbb\xbf", b"\n", b"{broken\n"])
-def test_another_folders_session_is_never_found(cwd, before, tmp_path):
-    save(saying("zebra ours"), tmp_path / "ours.jsonl")
-    theirs = save(saying("zebra theirs", day=2), tmp_path / "theirs.jsonl", cwd)
-    theirs.write_bytes(before + theirs.read_bytes())
-    assert texts(NOTHING, "zebra", "project", folder=tmp_path) == ["zebra ours"]
-
-
-def test_a_session_whose_header_is_damaged_could_be_any_folders_so_it_is_named_and_not_searched(tmp_path):
-    theirs = save(saying("zebra theirs"), tmp_path / "theirs.jsonl", "/other")
-    theirs.write_bytes(theirs.read_bytes()[5:])
-    found = search(NOTHING, "zebra", "project", folder=tmp_path)
-    assert not found.hits and "theirs.jsonl" in found.notes[0]
-
-
 @pytest.mark.parametrize("content", [b"", b"\xff\x00 not a session", b"[1]\n", b'{"type":"sess', b"[" * 100_000])
 def test_a_damaged_file_is_named_and_passed_over(content, tmp_path):
     save(saying("zebra"), tmp_path / "sound.jsonl")
@@ -100,7 +84,7 @@ def test_a_broken_line_is_named_and_the_rest_of_its_session_is_searched(tmp_path
     ]
 
 
-def test_a_deleted_session_is_forgotten_a_changed_one_is_read_again_and_nothing_is_written(tmp_path):
+def test_a_deleted_session_is_forgotten_a_changed_one_is_read_again_and_nothing_is_written_beside_them(tmp_path):
     same = {"folder": tmp_path, "library": Library()}
     deleted, changed = save(saying("zebra deleted"), tmp_path / "a.jsonl"), tmp_path / "b.jsonl"
     save(saying("zebra old", day=2), changed)
@@ -124,5 +108,5 @@ def test_a_long_search_gives_its_progress_and_one_that_is_left_spoils_no_other(t
     save(saying("zebra", "giraffe", "okapi"), tmp_path / "earlier.jsonl")
     same = {"folder": tmp_path, "library": Library()}
     left = replies(NOTHING, "zebra", "project", **same)
-    assert [next(left).progress, next(left).progress] == ["reading session 1 of 1", "indexing, 25%"]
+    assert [next(left).progress, next(left).progress] == 2 * ["indexing session 1 of 1"]
     assert texts(NOTHING, "okapi", "project", **same) == ["okapi"]

@@ -1,8 +1,5 @@
 """What the model is given of another session."""
 
-import ntpath
-import os
-
 import pytest
 
 from search.searching import save, saying, search, texts
@@ -46,9 +43,3 @@ def test_what_was_dropped_is_found_in_no_fork_with_its_call_and_names_no_session
     found = search(NOTHING, "zebra", "project", folder=tmp_path)
     assert [hit.text for hit in found.hits] == ["zebra pinned"] and "private" not in repr(found)
     assert len(texts(script, "private", "project", file=own, folder=tmp_path)) == 3
-
-
-def test_on_windows_folders_are_compared_without_case(tmp_path, monkeypatch):
-    save(saying("zebra"), tmp_path / "earlier.jsonl", "/PROJECT")
-    monkeypatch.setattr(os.path, "normcase", ntpath.normcase)
-    assert texts(NOTHING, "zebra", "project", folder=tmp_path) == ["zebra"]

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
@@ -26,6 +27,7 @@ from jev_tidy.jev.route import KEY_SOURCE_VARIABLE, KEY_VARIABLE, WITHHELD_VARIA
 from jev_tidy.policy.options import Options
 from jev_tidy.policy.presets import preset_of
 from jev_tidy.policy.settings import resolve
+from jev_tidy.recall.index import Index, index_file
 from jev_tidy.runtime.judge_choice import nothing_sent, route_for
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.status import reserve_advice
@@ -111,6 +113,15 @@ def check_worker() -> Iterator[Finding]:
             return
         fault = f"speaks protocol {ready.protocol}, not {PROTOCOL_VERSION}"
     yield Finding("FAIL", "Worker", f"{name} {fault}; {fix}")
+
+
+def check_index() -> Iterator[Finding]:
+    try:
+        Index()
+    except sqlite3.Error:
+        yield Finding("FAIL", "Search", "this Python's SQLite lacks FTS5; install jev-tidy with another Python")
+    else:
+        yield Finding("ok", "Search", f"the index is kept at {index_file()}, and can be deleted at any time")
 
 
 def _output(command: list[str], stdin: str = "") -> str:
@@ -212,8 +223,8 @@ async def _check_jev(route: Route, deadline_s: float) -> Finding:
 def command() -> int:
     """Check the set-up, and say how to fix what is wrong.
 
-    It looks at Python, pi, the worker, the settings and the key. Where Jev is configured it sends one tiny request,
-    which holds nothing of yours. The exit status is 1 if a check fails.
+    It looks at Python, pi, the worker, search, the settings and the key. Where Jev is configured it sends one tiny
+    request, which holds nothing of yours. The exit status is 1 if a check fails.
 
     \b
     Examples:
@@ -224,7 +235,7 @@ def command() -> int:
     failed = False
     # The package does not install on a Python that is too old, so this only says which one runs it.
     python = Finding("ok", "Python", f"{platform.python_version()} at {sys.executable}")
-    for finding in chain([python], check_pi(), check_worker(), check_configuration(os.environ)):
+    for finding in chain([python], check_pi(), check_worker(), check_index(), check_configuration(os.environ)):
         failed |= finding.verdict == "FAIL"
         text = printable(finding.text)
         console.print(Text.assemble((f"{finding.verdict:5}", _STYLES[finding.verdict]), f"{finding.topic:10}{text}"))

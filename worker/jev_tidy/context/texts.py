@@ -1,12 +1,15 @@
 """Divides a session into the texts that can be found and recalled: messages, calls and results."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from jev_tidy.context.actions import Read, action_of, call_input, is_recall
+from jev_tidy.context.actions import Read, Shell, action_of, call_input, is_recall
 from jev_tidy.context.estimate import as_json
 from jev_tidy.context.messages import blocks_of, calls_of, first_line, image_count, text_of
 from jev_tidy.context.slot import Slot
@@ -26,8 +29,6 @@ class Origin(msgspec.Struct, frozen=True):
     file: Path | None = None
     prefix: str = ""
     """It goes before the ids of another session."""
-    opening: "Text | None" = None
-    """The user's first message, which names another session."""
 
 
 class Text(msgspec.Struct, frozen=True, gc=False):
@@ -39,6 +40,9 @@ class Text(msgspec.Struct, frozen=True, gc=False):
     call: Block | None
     hide: Callable[[str], str] = str
     """It masks another session's secrets in `subject`, `told` and `parts`."""
+    next_id: str = ""
+    """Where `linked` has set it, the id of the words that follow someone's words, without a prefix."""
+    was_rerun: bool = False
 
     @property
     def entry_id(self) -> str:
@@ -51,6 +55,18 @@ class Text(msgspec.Struct, frozen=True, gc=False):
     @property
     def role(self) -> str:
         return self.message.role if self.message else ""
+
+    @property
+    def is_spoken(self) -> bool:
+        return self.role in ("user", "assistant")
+
+    @property
+    def time_s(self) -> float:
+        """Since the epoch, or 0 where it has no date."""
+        stamp = self.timestamp or 0
+        with suppress(ValueError, OverflowError, OSError):
+            return datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else stamp / 1000
+        return 0
 
     @property
     def is_recall(self) -> bool:
@@ -130,6 +146,24 @@ def texts_of(slots: Iterable[Slot], origin: Origin) -> Iterator[Text]:
         if call := calls.get(message.tool_call_id) if message.role == "toolResult" else None:
             yield Text(origin.prefix + entry.id + CALL_SUFFIX, origin, entry.timestamp, None, call)
         yield Text(origin.prefix + entry.id, origin, entry.timestamp, message, call)
+
+
+def linked(texts: Sequence[Text]) -> list[Text]:
+    """Returns the texts that a search may find, each with what came of it later."""
+    found = []
+    next_id = ""
+    commands = set()
+    for text in reversed(texts):
+        if text.is_spoken and text.body.strip():
+            found.append(replace(text, next_id=next_id))
+            next_id = text.id
+        elif text.message and (command := call_input(text.call) if text.call else text.message.command):
+            was_rerun = command in commands and (not text.call or isinstance(action_of(text.call), Shell))
+            found.append(replace(text, was_rerun=was_rerun))
+            commands.add(command)
+        else:
+            found.append(text)
+    return [text for text in reversed(found) if not text.is_recall]
 
 
 def _argument_lines(value: object, *names: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -81,6 +82,22 @@ def session_files(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Pa
         for file in files:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
+
+
+class Stamp(NamedTuple):
+    """It differs whenever the recording does."""
+
+    changed_ns: int = 0
+    size_bytes: int = 0
+    touched_ns: int = 0
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """Returns None if the recording is gone."""
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        return Stamp(status.st_mtime_ns, status.st_size, status.st_ctime_ns)
+    return None
 
 
 def name_of(path: Path) -> str:

@@ -43,6 +43,11 @@ class _StoredFold(msgspec.Struct):
     details: dict[str, tuple[Image, ...]]
 
 
+class _Info(msgspec.Struct):
+    name: str = ""
+
+
+_INFO = msgspec.json.Decoder(_Info)
 _FOLD = msgspec.json.Decoder(_StoredFold)
 _LINE = msgspec.json.Decoder(_Line)
 
@@ -60,6 +65,7 @@ class PiReader:
         self._streamed: list[Entry] = []
         self._responses: list[tuple[Message, _Receipt]] = []
         self._is_stream = False
+        self._name = ""
 
     def take(self, line: bytes) -> None:
         entry = decode_entry(line)
@@ -71,6 +77,9 @@ class PiReader:
             self._streamed.append(Entry("message", entry_id, parent_id, entry.message, timestamp=timestamp))
         elif entry.type == "message":
             self._receipt(entry, line)
+        elif entry.type == "session_info":
+            with suppress(BadLine):
+                self._name = decode(_INFO, line).name
         if entry.type != "session" and not self._is_stream:
             if self._version < 2 or (entry.message and entry.message.role == "hookMessage"):
                 with suppress(ValueError):  # A number may be too long for the json module.
@@ -100,7 +109,8 @@ class PiReader:
             return None
         if self._version > NEWEST_SESSION_VERSION:
             raise Unreadable(f"{name} is a pi session of format v{self._version}; update jev-tidy to read it.")
-        return Recording(active_branch(self._entries), cwd, model, self._version, self._entries, self._lines)
+        branch = active_branch(self._entries)
+        return Recording(branch, cwd, model, self._version, self._entries, self._lines, name=self._name)
 
 
 def _with_images(entry: Entry, line: bytes) -> Entry:

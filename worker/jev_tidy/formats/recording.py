@@ -43,6 +43,8 @@ class Recording(msgspec.Struct, frozen=True):
     """A session file's readable lines in the current format, if they were asked for."""
     events: list[Event] = []
     """Only an event log has any. The first is a `hello`."""
+    name: str = ""
+    """What the user has called the session."""
 
 
 class Header(msgspec.Struct):

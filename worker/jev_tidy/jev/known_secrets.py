@@ -31,7 +31,10 @@ class KnownSecrets:
 
     def learn(self, text: str, typed: bool = True) -> None:
         """Looks count only in what was `typed`: outputs are full of hashes and ids."""
-        for start, end in secrets_in(text, typed):
+        self.learn_at(text, secrets_in(text, typed))
+
+    def learn_at(self, text: str, spans: Iterable[tuple[int, int]]) -> None:
+        for start, end in spans:
             value = text[start:end]
             for word in (value, *_NUMBERED_PART.findall(value)):
                 if len(word) >= _LEAST_CHARS and not _ORDINARY.fullmatch(word):
