@@ -118,6 +118,8 @@ export interface Command {
   args: string;
   position: Position;
   canCompact?: boolean;
+  file?: string;
+  folders?: string[];
 }
 /**
  * Find passages by their words. Exactly one reply has this `id`.
@@ -134,6 +136,7 @@ export interface Search {
   resumes?: boolean;
   opens?: boolean;
   unmasked?: boolean;
+  since?: number;
 }
 /**
  * The model called `tidy_recall`. Exactly one reply has this `id`, and its `found.parts` are the tool's result.
@@ -146,6 +149,7 @@ export interface Recall {
   file?: string;
   folders?: string[];
   forUser?: boolean;
+  typed?: string;
   inSteps?: boolean;
   resumes?: boolean;
 }
@@ -332,6 +336,8 @@ export interface Hit {
   origin: string;
   file: string;
   text: string;
+  following?: string;
+  wasRerun?: boolean;
 }
 /**
  * One applied pass. It follows its edits and its fold. Token counts are pi's estimate.
@@ -429,7 +435,7 @@ export const SIGN_OF_MARK = "\u2026|jev-tidy |(?:Showing (?:lines|last) \\d|Line
 export const STOPPED = "jev-tidy stopped this call";
 export const CALL_SUFFIX = ".call";
 export const RECALL_TOOL = "tidy_recall";
-export const RECALL_DEFINITION = {"name": "tidy_recall", "description": "Get back anything cut, folded or summarised out of this conversation. No arguments: list it.", "parameters": {"type": "object", "properties": {"id": {"description": "From a note or fold. ID.call gives the call's arguments, A..B a list", "type": "string"}, "query": {"description": "Words to find, in any order. Best hits first", "type": "string"}, "scope": {"description": "project adds earlier sessions", "enum": ["branch", "project", "session"], "type": "string"}, "regex": {"type": "boolean"}, "path": {"description": "Only calls on this file or folder", "type": "string"}, "lines": {"description": "Such as 12-40", "type": "string"}, "page": {"type": "integer"}}}, "annotations": {"readOnlyHint": true}};
+export const RECALL_DEFINITION = {"name": "tidy_recall", "description": "Get back anything cut, folded or summarised out of this conversation. No arguments: list it.", "parameters": {"type": "object", "properties": {"id": {"description": "From a note or fold. ID.call gives the call's arguments, A..B a list, ID.. its neighbours", "type": "string"}, "query": {"description": "Words to find, in any order. Best hits first", "type": "string"}, "scope": {"description": "project adds earlier sessions; with no query, lists them", "enum": ["branch", "project", "session"], "type": "string"}, "regex": {"type": "boolean"}, "path": {"description": "Only calls on this file or folder", "type": "string"}, "lines": {"description": "Such as 12-40", "type": "string"}, "page": {"type": "integer"}}}, "annotations": {"readOnlyHint": true}};
 export const OLD_READ = "the file as it was then; it may have changed since";
 export const PAGE_CHARS = 24000;
 export const IMAGE_CHARS = 4800;

@@ -62,8 +62,7 @@ export class Commands {
       show(ctx, [notice]);
       return void (await refreshed);
     }
-    const [, word, typed = ""] = /^(recall|show)(?:\s+|$)(.*)/s.exec(args) ?? [];
-    if (word && name === "jev-tidy") return lookUp(word, typed, ctx, link);
+    if (name === "jev-tidy" && /^(recall|show|sessions)(\s|$)/.test(args)) return lookUp(args, ctx, link);
     if (/^handoff\b/.test(args)) await ctx.waitForIdle();
     const canCompact = ctx.isIdle() && boundaries.canCompact();
     // A key typed under the wrong command must not reach an event log.
@@ -91,16 +90,16 @@ export class Commands {
   }
 }
 
-/** `recall` and `show` give the user what the model would get. */
-async function lookUp(word: string, typed: string, ctx: ExtensionContext, link: Link): Promise<void> {
-  const [, scope = "branch", words = ""] = /^(?:--(session|project)(?:\s+|$))?(.*)/s.exec(typed) ?? [];
-  if (!words) return warn(ctx, word === "show" ? "show needs an id" : "recall needs words to find");
-  const request = word === "show" ? { id: words.replace(/^id=/, "") } : { query: words, scope };
+/** Gives the user what the model would get. The worker reads the words, so `request` counts only if it is dead. */
+async function lookUp(typed: string, ctx: ExtensionContext, link: Link): Promise<void> {
+  const isShow = typed.startsWith("show");
+  const words = typed.replace(/^\w+\s*(id=|--(session|project)\s)?/, "");
+  const request = isShow ? { id: words } : { query: words };
   try {
-    const pieces = await withSpinner(ctx, (signal) => recall(request, ctx, link, signal, true));
+    const pieces = await withSpinner(ctx, (signal) => recall(request, ctx, link, signal, typed));
     const texts = pieces.map((piece) => (piece.type === "text" ? piece.text : "[an image]"));
-    const hint = word === "show" ? "" : " · /jev-tidy show ID opens a hit";
-    await view(ctx, `${word} ${typed}${hint}`, texts.filter(Boolean).join("\n\n") || "(It is empty.)");
+    const hint = isShow ? "" : " · /jev-tidy show ID opens one";
+    await view(ctx, typed + hint, texts.filter(Boolean).join("\n\n") || "(It is empty.)");
   } catch (error) {
     warn(ctx, messageOf(error));
   }

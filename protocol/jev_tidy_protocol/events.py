@@ -136,6 +136,9 @@ class Command(Wire, frozen=True, tag="command"):
     position: Position
     can_compact: bool = False
     """The host can commit a fold at once, so one may come in the reply and not in a held plan."""
+    file: str = ""
+    """As in `recall`, for the subcommands that look something up."""
+    folders: tuple[str, ...] = ()
 
 
 class Search(Wire, frozen=True, tag="search"):
@@ -157,6 +160,8 @@ class Search(Wire, frozen=True, tag="search"):
     """`query` is a hit's id. The hits are then all of that text, and of a result's call."""
     unmasked: bool = False
     """Only the user will read the answer, so other sessions' secrets stay in it."""
+    since: float = 0
+    """Nothing older is found. It is in milliseconds since the epoch."""
 
 
 class Recall(Wire, frozen=True, tag="recall"):
@@ -172,6 +177,8 @@ class Recall(Wire, frozen=True, tag="recall"):
     """Where the project's other sessions may be."""
     for_user: bool = False
     """Only the user will read the answer, so it has no pages, and other sessions' secrets stay in it."""
+    typed: str = ""
+    """In place of `arguments`: what the user typed after `/jev-tidy`, such as `recall --since 7d parser`."""
     in_steps: bool = False
     """A slow answer may give only its progress, and the host then asks again with `resumes`."""
     resumes: bool = False

@@ -2,6 +2,10 @@
 
 import json
 import re
+import shutil
+import subprocess
+
+import pytest
 
 from extension.asking import FOLDER, ask, recall, text
 from extension.scenes import NEIGHBOUR, fold_now, next_request
@@ -85,6 +89,18 @@ def test_an_earlier_sessions_masks_thinking_and_excluded_commands_can_be_neither
     assert "hunter2" not in json.dumps(answers)
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_a_moved_checkouts_first_search_finds_its_earlier_sessions(pi):
+    subprocess.run(["git", "init", "-q", pi.project], check=True)
+    with pi.rpc() as rpc:
+        rpc.command("/jev-tidy status")
+        tell(rpc, pi, say("Zebra before the move."))
+    pi.project = pi.project.rename(pi.folder / "moved")
+    with pi.rpc() as rpc:
+        found = rpc.command("/jev-tidy recall --project zebra")
+    assert "|Zebra before the move." in found and "Passed over" not in found
+
+
 def test_the_users_own_search_costs_no_context(pi):
     with pi.rpc() as rpc:
         cause_id = tell(rpc, pi, say(CAUSE))
@@ -92,6 +108,9 @@ def test_the_users_own_search_costs_no_context(pi):
         assert hits(rpc.command(f"/jev-tidy recall --project {QUERY}"))[0][0] == cause_id
         assert rpc.command(f"/jev-tidy show id={cause_id}") == CAUSE
         assert "Nothing has the id" in rpc.command("/jev-tidy show none")
+        assert "Why does it fail?" in rpc.command(f"/jev-tidy show {cause_id}..")
+        assert "Why does it fail?" in rpc.command("/jev-tidy sessions --since 7d")
+        assert "no flag --all" in rpc.command("/jev-tidy recall --all cause")
         assert "needs words" in rpc.command("/jev-tidy recall")
         assert pi.session.path.read_text() == stored
         assert json.dumps(next_request(rpc, pi).messages).count(CAUSE) == 1

@@ -68,6 +68,7 @@ def test_results_calls_and_words_come_back(summary, monkeypatch):
     assert all(one(id=part, lines=bad).is_error for bad in ("5-9", "112-110", "some"))
 
     assert ids_in(one()) == [shell, edit, stale, wide, part, write, assistant, user]
+    assert one(id=" ", query=" ", scope="", regex="", path=" ", lines=" ", page=0) == one()
     assert ids_in(one(path="src")) == [part]
 
     monkeypatch.setattr(matches, "REGEX_S", 0.05)
@@ -77,10 +78,9 @@ def test_results_calls_and_words_come_back(summary, monkeypatch):
 def test_a_request_that_has_no_answer_is_told_why():
     script = Script()
     first, second = script.reads(2, tokens=8000)
-    requests = [{"id": "0badc0de"}, {"query": " "}, {"id": first, "page": 3}, {"id": "call_0"}, {"lines": "3"}]
+    requests = [{"id": "0badc0de"}, {"id": first, "page": 3}, {"id": "call_0"}, {"lines": "3"}]
     assert [(found.is_error, *found.parts) for found in recalled(script, *requests)] == [
         (True, 'Nothing has the id "0badc0de". Use one from a note, a fold or a search.'),
-        (True, "Give an id from a jev-tidy note, or a query that is not empty."),
         (True, "There is no page 3: the answer has 2, counted from 1."),
         (True, f"Several calls have that id. Oldest first, they are: {first}, {second}."),
         (True, "`lines` needs an id or a path."),

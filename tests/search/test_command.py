@@ -25,7 +25,7 @@ def test_json_is_one_line_a_hit_up_to_the_limit_with_warnings_apart(jev_tidy, se
     session.with_name("damaged.jsonl").write_text("not a session")
     ran = jev_tidy("search", "zebra", session.parent, "--json", *flags)
     assert (ran.status, len(ran.lines)) == (0, count) and "damaged.jsonl" in ran.err
-    assert set(ran.lines[0]) == {"id", "kind", "time", "subject", "origin", "file", "text"}
+    assert set(ran.lines[0]) >= {"id", "kind", "time", "subject", "origin", "file", "text"}
 
 
 def test_show_prints_the_whole_of_a_hit_by_its_long_or_short_id(jev_tidy, tmp_path):
@@ -36,6 +36,13 @@ def test_show_prints_the_whole_of_a_hit_by_its_long_or_short_id(jev_tidy, tmp_pa
     assert hit["text"] != whole
     assert whole in jev_tidy("search", "--show", hit["id"], path).out
     assert [it["text"] for it in jev_tidy("search", "--show", script.leaf, path, "--json").lines] == [whole]
+
+
+def test_list_names_each_session_and_show_opens_it_or_a_hits_neighbours(jev_tidy, session):
+    assert jev_tidy("search", "--list", session).out.startswith("id=0123abcd/.. (2026-01-01")
+    assert [it["file"] for it in jev_tidy("search", "--list", session, "--json").lines] == [str(session)]
+    runs = ("0123abcd/..", "0123abcd/e0000001..", "0123abcd/e0000001..e0000003")
+    assert [len(jev_tidy("search", "--show", run, session, "--json").lines) for run in runs] == [12, 7, 3]
 
 
 def test_show_opens_nothing_that_search_would_not_find(jev_tidy, tmp_path):
@@ -59,7 +66,10 @@ def test_show_names_a_damaged_file_that_may_have_held_the_id(jev_tidy, tmp_path)
     ("words", "status", "cause"),
     [
         (["giraffe"], 1, "nothing was found"),
-        (["--force"], 1, "nothing was found"),
+        (["--", "--force"], 1, "nothing was found"),
+        (["zebra", "--sinse"], 2, "--sinse"),
+        (["zebra", "--since", "soon"], 2, "soon"),
+        (["zebra", "--since", "2026-02-01"], 1, "nothing was found"),
         ([" "], 1, "nothing was found"),
         (["--show", "ffffffff"], 1, "nothing was found"),
         (["--show", ""], 1, "nothing was found"),

@@ -29,15 +29,15 @@ export async function recall(
   ctx: ExtensionContext,
   link?: Link,
   signal?: AbortSignal,
-  forUser = false,
+  typed = "",
 ): Promise<Piece[]> {
   const session = ctx.sessionManager;
-  const asked = latest.then(() => link && ask(link, given, forUser, signal));
+  const asked = latest.then(() => link && ask(link, given, typed, signal));
   latest = asked.catch(() => {});
   const found = await asked;
   const query = String(given.query ?? "").trim();
-  const page = Number(given.page ?? 1);
-  const pageChars = forUser ? Number.POSITIVE_INFINITY : PAGE_CHARS;
+  const page = Number(given.page) || 1;
+  const pageChars = typed ? Number.POSITIVE_INFINITY : PAGE_CHARS;
   const own = given.id && !query ? open(session, String(given.id).trim()) : undefined;
   if (!found) {
     const content = query ? findExact(session, query) : own;
@@ -46,7 +46,7 @@ export async function recall(
   }
   // The worker's copy has no lone surrogates, and of a very long session only what is in the context.
   const isInexact = found.isError || own?.blocks.some((block) => !textOf(block).isWellFormed());
-  if (own && isInexact && !given.lines) return pageOf(own, page, pageChars);
+  if (own && isInexact && !String(given.lines ?? "").trim()) return pageOf(own, page, pageChars);
   const { parts = [], isError } = found;
   if (isError) throw new Error(parts.join());
   return parts.flatMap((part) =>
@@ -57,11 +57,11 @@ export async function recall(
 }
 
 /** Resolves to nothing if the worker cannot answer. */
-async function ask(link: Link, given: Arguments, forUser: boolean, signal?: AbortSignal): Promise<Found | undefined> {
+async function ask(link: Link, given: Arguments, typed: string, signal?: AbortSignal): Promise<Found | undefined> {
   const session = link.ctx.sessionManager;
   const places = { file: session.getSessionFile(), folders: [session.getSessionDir(), `${getAgentDir()}/sessions`] };
   for (let resumes = false; ; resumes = true) {
-    const request = { type: "recall", arguments: given, ...places, forUser, inSteps: true, resumes } as const;
+    const request = { type: "recall", arguments: given, ...places, typed, inSteps: true, resumes } as const;
     const { found } = (await link.ask(request, { usage: null, line: 0 }, signal)) as { found?: Found };
     if (!found?.progress) return found;
     link.showFooter(`jev-tidy · ${found.progress}`);

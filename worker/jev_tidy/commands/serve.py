@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from jev_tidy.jev.exchange import Exchange
+from jev_tidy.recall.project import note_repository
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in
@@ -35,7 +36,7 @@ def command() -> int:
     """
     sys.setswitchinterval(_SWITCH_S)
     gc.freeze()  # Modules live for good, and a collection at a boundary need not walk them.
-    return 0 if run(serve_pipe(_write_report, lambda *request: _finder()(*request))) else 2
+    return 0 if run(serve_pipe(_write_report, lambda *request: _finder()(*request), note_repository)) else 2
 
 
 @cache

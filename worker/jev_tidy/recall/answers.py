@@ -2,8 +2,10 @@
 
 import os
 import re
+import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,13 +16,17 @@ from jev_tidy.context.actions import Edit, Shell, Write, action_of
 from jev_tidy.context.estimate import as_json, char_count
 from jev_tidy.context.messages import image_count, local_time
 from jev_tidy.context.texts import Origin, Text, texts_of
+from jev_tidy.formats.files import stamp_of
 from jev_tidy.policy.files import file_key
 from jev_tidy.policy.fold.quoting import quoted
-from jev_tidy.recall.index import Passage
-from jev_tidy.recall.library import Library, Steps, files_for, origin_of
+from jev_tidy.recall.browsing import RERUN, run_of, sequel, session_row
+from jev_tidy.recall.index import Index, Passage, index_file
+from jev_tidy.recall.library import Library, Steps
 from jev_tidy.recall.matches import Matcher
 from jev_tidy.recall.pages import Page, paginate
+from jev_tidy.recall.project import files_for
 from jev_tidy.recall.tool import OLD_READ, PAGE_CHARS, Refusal, cleaned
+from jev_tidy.recall.typed import parsed
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import counted, printable
 from jev_tidy_protocol.entries import Block, Message
@@ -35,15 +41,24 @@ _SHORT_CALL_CHARS = 200
 _HITS_A_PAGE = 10
 """About 2,000 tokens."""
 _MOST_NOTES = 10
+_QUOTED_CHARS = 1000
+"""Of each message among a hit's neighbours."""
+_UNASKED_BYTES = 2_000_000
+"""A miss may index this much, which takes a fraction of a second."""
 
 
 def answer(library: Library, event: Search | Recall, session: Session) -> Found:
     """Returns the answer, or how far it has come if it takes longer than one step."""
     if isinstance(event, Search):
-        steps = library.search(event, files_for(event, session.cwd), session.branch, session.cwd)
-        return library.step(steps, event.resumes)
+        return library.step(_hits(library, event, session), event.resumes)
     steps = _steps(library, event, session)
     return library.step(steps, event.resumes) if event.in_steps else list(steps)[-1]
+
+
+def _hits(library: Library, event: Search, session: Session) -> Iterator[Found]:
+    notes: list[str] = []
+    for found in library.search(event, files_for(event, session.cwd, notes), session.branch, event.since / 1000):
+        yield found if found.progress else replace(found, notes=(*notes, *found.notes))
 
 
 def _steps(library: Library, event: Recall, session: Session) -> Iterator[Found]:
@@ -60,8 +75,11 @@ class _Inquiry:
 
     def __init__(self, library: Library, event: Recall, session: Session) -> None:
         self._library, self._event, self._session = library, event, session
-        self._asked = cleaned(event.arguments)
+        self._asked, self._since = parsed(event.typed) if event.typed else (cleaned(event.arguments), 0.0)
+        self._for_user = event.for_user or bool(event.typed)
         self._range = _range_of(self._asked.lines)
+        self._is_elsewhere = False
+        """Whether the texts are of another branch or session, which are searched only for exact words."""
         self._warnings: list[str] = []
         """They stand on every page, apart from the original's own bytes."""
         history = session.branch.history()
@@ -74,6 +92,8 @@ class _Inquiry:
     def pages(self) -> Steps[list[Page]]:
         asked, wanted = self._asked, self._asked.id.strip()
         opened: list[Text] = []
+        if ".." in wanted:
+            yield from self._turn_to(wanted)
         if wanted and ".." not in wanted:
             opened = yield from self._open(wanted)
         elif self._range:
@@ -86,14 +106,20 @@ class _Inquiry:
             if self._range:
                 return self._paged([self._lines_of(opened[0])[0]])
             return self._paged([part for text in opened for part in text.parts])
-        if asked.query:
-            raise Refusal("Give an id from a jev-tidy note, or a query that is not empty.")
+        if wanted:
+            return self._paged([self._run(wanted)])
+        if asked.scope == "project" and not asked.path:
+            files = self._files("project", self._warnings)
+            sessions = yield from self._library.sessions(files, self._since, self._for_user)
+            return self._paged(["\n".join(map(session_row, sessions)) or "No sessions were found."])
         return self._paged([self._list()])
 
     def finished(self, pages: list[Page]) -> Page:
         """Returns the page that was asked for with its remarks. The user gets all of them."""
-        warnings = [f"[{printable(warning)}]" for warning in self._warnings]
-        if self._event.for_user:
+        warnings = [f"[{printable(warning)}]" for warning in self._warnings[:_MOST_NOTES]]
+        if rest := self._warnings[_MOST_NOTES:]:
+            warnings.append(f"[{len(rest)} more such notes are left out.]")
+        if self._for_user:
             return [*warnings, *(part for page in pages for part in page)]
         number, last = self._asked.page, len(pages)
         if not 1 <= number <= last:
@@ -105,7 +131,7 @@ class _Inquiry:
         return [*page, *warnings]
 
     def _paged(self, parts: Page) -> list[Page]:
-        return [parts] if self._event.for_user else paginate(parts)
+        return [parts] if self._for_user else paginate(parts)
 
     def _open(self, wanted: str) -> Steps[list[Text]]:
         """Returns the text with this id, and its call if it only acknowledges that."""
@@ -120,6 +146,14 @@ class _Inquiry:
         # The note of a cut promises that result's bytes, and no more.
         is_cut = first.id in self._unseen_ids and first.id in self._session.branch
         return texts if not (is_cut or self._range) and _acknowledges(*texts[:2]) else [first]
+
+    def _turn_to(self, run: str) -> Steps[None]:
+        """Takes the texts of the session or branch that the run is in, if that is not this one."""
+        key, _, first = run.partition("..")[0].removesuffix(CALL_SUFFIX).rpartition("/")
+        if key or all(text.entry_id != first for text in self._texts):
+            self._is_elsewhere = True
+            files = self._files("project" if key else "session", [])
+            self._texts = yield from self._library.texts(key, files, self._event.file, self._for_user)
 
     def _id_of_result(self, call_id: str) -> str | None:
         """Returns the id that a call's own stands for. The notes of the `cx` preset leave the model with no other."""
@@ -152,11 +186,7 @@ class _Inquiry:
         """Returns the branch's texts, newest first: only those of the run `FIRST..LAST` and the path, if given."""
         texts = self._texts
         if run := self._asked.id.strip():
-            places = {text.entry_id: at for at, text in enumerate(texts)}
-            first, _, last = (places.get(each, -1) for each in run.partition(".."))
-            if not 0 <= first <= last:
-                raise Refusal(f"This branch has no run {as_json(run)}. Use a fold's ids.")
-            texts = [text for text in texts if first <= places[text.entry_id] <= last]
+            texts = run_of(run, texts)
         if self._asked.path:
             texts = _naming(self._asked.path, texts, self._session.cwd)
         return [
@@ -165,24 +195,33 @@ class _Inquiry:
             if not text.is_recall and (text.role != "assistant" or text.body)
         ]
 
+    def _run(self, run: str) -> str:
+        """Returns a row for each text. Messages are quoted, except in a fold's run, since the fold has their words."""
+        rows = [f"{run}, oldest first:"]
+        for text in reversed(self._selected()):
+            if text.is_spoken and (run.endswith("..") or text.origin.name):
+                words = text.told[:_QUOTED_CHARS] + ("…" if len(text.told) > _QUOTED_CHARS else "")
+                rows.append(f"{printable(f'id={text.id} ({text.kind})')}\n{quoted(words)}")
+            elif text.message:
+                rows.append(_row(text))
+        return "\n".join(rows)
+
     def _list(self) -> str:
         texts = [text for text in self._selected() if text.message]
-        if self._asked.id:
-            return "\n".join([f"{self._asked.id}, oldest first:", *map(_row, reversed(texts))])
         if rows := [_row(text) for text in texts if text.id in self._unseen_ids]:
             return "\n".join([f"{len(rows)} out of sight, newest first:", *rows])
         return "Nothing that names that path is out of sight." if self._asked.path else "Nothing is out of sight."
 
     def _search(self, opened: list[Text]) -> Steps[list[Page]]:
         asked = self._asked
-        if not (asked.id or asked.path or asked.regex):
+        if not any((asked.id, asked.path, asked.regex)):
             return (yield from self._ranked(asked.scope))
         texts = opened or self._selected()
         if asked.scope != "branch":
             self._warnings.append("With id, path or regex, scope has no effect.")
         # Within one original, the lines that match say more than a passage.
-        exact = self._matches(texts) if opened or asked.regex else ""
-        if exact or asked.regex or self._range:
+        exact = self._matches(texts) if opened or asked.regex or self._is_elsewhere else ""
+        if exact or asked.regex or self._range or self._is_elsewhere:
             return self._paged([exact or f"No match ({len(texts)} searched)."])
         return (yield from self._ranked("branch", tuple(text.id for text in texts)))
 
@@ -203,31 +242,63 @@ class _Inquiry:
     def _ranked(self, scope: Scope, within: tuple[str, ...] | None = None) -> Steps[list[Page]]:
         """Returns the hits. Each is quoted as in a fold, so that it cannot pass for another."""
         passages, notes = yield from self._find(self._asked.query, scope, within=within)
-        self._warnings += notes[:_MOST_NOTES]
-        if rest := notes[_MOST_NOTES:]:
-            self._warnings.append(f"{len(rest)} more such notes are left out.")
+        self._warnings += notes
+        if not passages:
+            return [["No match." + (self._hint() if scope != "project" and within is None else "")]]
         hits = [
-            f"{self._heading(it.of, it.of.kind, local_time(it.of.timestamp))}\n{quoted(it.text)}" for it in passages
+            f"{self._heading(it.of, it.of.kind, local_time(it.of.timestamp))}\n{quoted(it.text)}{sequel(it.following)}"
+            for it in passages
         ]
         starts = range(0, len(hits), _HITS_A_PAGE)
-        return [["\n\n".join(hits[at : at + _HITS_A_PAGE])] for at in starts] or [["No match."]]
+        return [["\n\n".join(hits[at : at + _HITS_A_PAGE])] for at in starts]
 
     def _find(self, query: str, scope: Scope, **how: Any) -> Steps[tuple[list[Passage], list[str]]]:
-        event, cwd = self._event, self._session.cwd
-        request = Search(0, query, event.position, scope, event.file, event.folders, unmasked=event.for_user, **how)
-        return self._library.find(request, list(files_for(request, cwd)), self._session.branch, cwd)
+        damaged: list[str] = []
+        request, files = self._request(query, scope, **how), self._files(scope, damaged)
+        passages, notes = yield from self._library.find(request, files, self._session.branch, self._since)
+        return passages, damaged + notes
+
+    def _request(self, query: str, scope: Scope, **how: Any) -> Search:
+        event = self._event
+        return Search(0, query, event.position, scope, event.file, event.folders, unmasked=self._for_user, **how)
+
+    def _files(self, scope: Scope, notes: list[str]) -> list[Path]:
+        return files_for(self._request("", scope), self._session.cwd, notes)
+
+    def _hint(self) -> str:
+        """Returns what a miss adds: that earlier sessions have hits, or were not searched since that would be slow."""
+        files = [file for file in self._files("project", []) if file != Path(self._event.file)]
+        way = "--project" if self._for_user else 'scope="project"'
+        if _unindexed_bytes(files) > _UNASKED_BYTES:
+            return f" Earlier sessions were not searched; {way} adds them."
+        request = Search(0, self._asked.query, self._event.position, unmasked=True)
+        if files and list(self._library.search(request, files, None, self._since))[-1].hits:
+            return f" Earlier sessions have hits; search again with {way}."
+        return ""
 
     def _heading(self, text: Text, *facts: str) -> str:
         remarks = [
             text.subject if text.call else "",
-            text.origin.name and f"from {origin_of(text)}",
+            text.origin.name and f"from {text.origin.name}",
             "still in sight" if self._is_in_sight(text) else "",
             OLD_READ if text.read else "",
+            RERUN if text.was_rerun else "",
         ]
         return printable(f"id={text.id} ({', '.join(facts)}) {'; '.join(filter(None, remarks))}").rstrip()
 
     def _is_in_sight(self, text: Text) -> bool:
         return not text.origin.name and text.id not in self._unseen_ids
+
+
+def _unindexed_bytes(files: list[Path]) -> int:
+    known: Container[Path] = ()
+    indexed = stamp_of(index_file())
+    if files and indexed:
+        with suppress(OSError, sqlite3.Error), closing(Index(index_file())) as index:
+            known = index.recordings()
+    stamps = [(file, stamp) for file in files if (stamp := stamp_of(file))]
+    last_ns = indexed.changed_ns if indexed else 0
+    return sum(stamp.size_bytes for file, stamp in stamps if file not in known or stamp.changed_ns > last_ns)
 
 
 def _row(text: Text) -> str:

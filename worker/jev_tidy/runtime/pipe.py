@@ -23,13 +23,14 @@ _PARENT_CHECK_S = 0.1
 Lines = AsyncIterator[tuple[Event, bytes]]
 
 
-async def serve_pipe(write_report: WriteReport, search: Finder) -> bool:
+async def serve_pipe(write_report: WriteReport, search: Finder, on_start: Callable[[str], None]) -> bool:
     """False if the host speaks another version of the protocol."""
     pipe = _Pipe()
     host = Host(send=pipe.send, env=os.environ, on_answers=pipe.log_answers, write_report=write_report, search=search)
     lines = _read_events()
     hello = await _first_hello(lines)
     while hello:  # A later hello starts afresh, as in a log that several workers wrote.
+        on_start(hello.cwd)
         async with open_worker(hello, host) as worker:
             if hello.protocol != PROTOCOL_VERSION:
                 _complain(tagged(f"the host speaks protocol {hello.protocol} and this worker {PROTOCOL_VERSION}"))

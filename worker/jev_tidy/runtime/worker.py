@@ -243,7 +243,7 @@ class Worker:
     def _command(self, event: Command) -> slash.Typed:
         scorer, write = self._scorer(), self._host.write_report
         report = write and partial(write, self.session, event.position.usage, scorer.sent_ahead if scorer else ())
-        return slash.Typed(self.session, event, list(self._scorers.values()), report)
+        return slash.Typed(self.session, event, list(self._scorers.values()), report, self._host.search)
 
     async def _cancel(self) -> None:
         if self._running:

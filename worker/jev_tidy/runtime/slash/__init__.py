@@ -24,9 +24,9 @@ from jev_tidy.runtime.passes import Pass, answer, saying, shrinking, told, warne
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.slash import listing, steering
 from jev_tidy.runtime.wording import counted, dollars, table
-from jev_tidy_protocol.events import Command
+from jev_tidy_protocol.events import Command, Recall
 from jev_tidy_protocol.records import HELD_TYPE
-from jev_tidy_protocol.replies import Reply, SlashCommand
+from jev_tidy_protocol.replies import Found, Reply, SlashCommand
 
 COMMAND = OwnCommand(
     "jev-tidy",
@@ -41,8 +41,9 @@ COMMAND = OwnCommand(
         "preview": "Show what `now` would do, and change nothing",
         "undo": "Bring back the last cut, or the one output with this id",
         "removed": "List what has left the context, with ids",
-        "recall": "Search this branch, or with --session or --project more",
-        "show": "Show the whole text with this id",
+        "recall": "Search this branch; also --session, --project, --since 7d",
+        "show": "Show the text with this id; ID.. adds its neighbours",
+        "sessions": "List this project's sessions",
         "report": "Write an HTML report of this session",
         "pin": "Keep this path or id whole, or bring it back",
         "unpin": "Remove a pin, or all of them",
@@ -74,6 +75,7 @@ class Typed(msgspec.Struct, frozen=True):
     event: Command
     scorers: Sequence[Scorer]
     write_report: Callable[[Pass | None], Path] | None
+    search: Callable[[Recall, Session], Found]
 
     @property
     def words(self) -> tuple[str, str]:
@@ -127,6 +129,8 @@ def _run(typed: Typed, during_pass: bool) -> Reply | Job:
     if not command or command.name != name:
         raise PassFailed(f"/{name} belongs to another preset; this session uses {session.options.preset}")
     word, argument = typed.words
+    if command is COMMAND and word in ("recall", "show", "sessions"):
+        return _look_up(typed)
     if during_pass and (command.starts_pass or word not in _HARMLESS):
         raise PassFailed("a pass is running; try again when it is over")
     if command is not COMMAND and (result := _run_older(typed, command)):
@@ -136,6 +140,14 @@ def _run(typed: Typed, during_pass: bool) -> Reply | Job:
     if argument and word not in ARGUMENTS and word != "help":
         raise PassFailed(f"/{name} {word} takes no argument")
     return _run_ours(typed, word, argument)
+
+
+def _look_up(typed: Typed) -> Reply:
+    event = typed.event
+    request = Recall(event.id, {}, event.position, event.file, event.folders, for_user=True, typed=event.args)
+    found = typed.search(request, typed.session)
+    text = "\n\n".join(part if isinstance(part, str) else "[an image]" for part in found.parts)
+    return answer(notices=warned(text)) if found.is_error else saying(text)
 
 
 def with_outcome(typed: Typed, reply: Reply, result: Pass) -> Reply:
@@ -181,8 +193,6 @@ def _run_ours(typed: Typed, word: str, argument: str) -> Reply | Job:
         "preset": lambda: _preset(session, argument),
         "help": lambda: saying(_help_text()),
     }
-    if word not in actions:
-        raise PassFailed(f"{word} is for the host to answer")
     return actions[word]()
 
 
