@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from jev_tidy.formats.claude_code import TranscriptReader, opens_transcript
 from jev_tidy.formats.event_log import LogReader
 from jev_tidy.formats.pi import PiReader
 from jev_tidy.formats.recording import Header, Reader, Recording, Unreadable
@@ -39,7 +40,9 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
 
 
 def _reader_for(header: Header, keep_lines: bool) -> Reader:
-    return LogReader() if header.type == "hello" else PiReader(header, keep_lines)
+    if header.type == "hello":
+        return LogReader()
+    return TranscriptReader() if opens_transcript(header) else PiReader(header, keep_lines)
 
 
 def _read(path: Path, name: str, keep_lines: bool) -> tuple[Reader | None, list[str]]:

@@ -8,9 +8,8 @@ from typing import Any
 
 import msgspec
 
-from jev_tidy.context.estimate import provider_tokens
 from jev_tidy.context.messages import is_fold
-from jev_tidy.formats.recording import Header, RecordedModel, Recording, Unreadable, active_branch, prices_at
+from jev_tidy.formats.recording import Header, RecordedModel, Recording, Unreadable, active_branch, model_of, prices_at
 from jev_tidy_protocol.entries import Entry, Image, Message, Usage
 from jev_tidy_protocol.ndjson import BadLine, decode, decode_entry
 from jev_tidy_protocol.prices import Rates
@@ -122,13 +121,10 @@ def _with_images(entry: Entry, line: bytes) -> Entry:
 
 def _recorded_model(responses: list[tuple[Message, _Receipt]]) -> RecordedModel:
     """Returns the model that answered most."""
-    if not responses:
-        return RecordedModel()
-    [(most, _)] = Counter((message.provider, message.model) for message, _ in responses).most_common(1)
-    own = [(message, receipt) for message, receipt in responses if (message.provider, message.model) == most]
+    model = model_of([message for message, _ in responses])
+    own = [(it, receipt) for it, receipt in responses if (it.provider, it.model) == (model.provider, model.id)]
     rates = _paid_rates(own)
-    prices = prices_at(rates, own[-1][1].api) if rates else None
-    return RecordedModel(*most, prices, max(provider_tokens(message) for message, _ in responses))
+    return msgspec.structs.replace(model, prices=prices_at(rates, own[-1][1].api)) if rates else model
 
 
 def _paid_rates(responses: list[tuple[Message, _Receipt]]) -> Rates | None:

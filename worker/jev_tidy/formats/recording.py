@@ -1,11 +1,14 @@
 """What every reader of a stored session returns, whichever host wrote it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from typing import Protocol
 
 import msgspec
 
-from jev_tidy_protocol.entries import Entry
+from jev_tidy.context.estimate import provider_tokens
+from jev_tidy_protocol.entries import Entry, Message
 from jev_tidy_protocol.events import Event
 from jev_tidy_protocol.prices import Prices, Rates
 
@@ -45,6 +48,9 @@ class Recording(msgspec.Struct, frozen=True):
     """Only an event log has any. The first is a `hello`."""
     name: str = ""
     """What the user has called the session."""
+    host: str = "pi"
+    host_ids: dict[str, str] = {}
+    """The host's own id for each entry, where that is another."""
 
 
 class Header(msgspec.Struct):
@@ -53,6 +59,7 @@ class Header(msgspec.Struct):
     type: str
     version: object = None
     cwd: object = ""
+    session_id: object = msgspec.field(default=None, name="sessionId")
 
 
 class Reader(Protocol):
@@ -80,3 +87,29 @@ def prices_at(rates: Rates, api: str = "") -> Prices:
     """Returns the prices of a provider with these rates. One that charges for writing its cache has breakpoints."""
     has_breakpoints = rates.cache_write or api in _BREAKPOINT_APIS
     return Prices(rates, cache="breakpoint" if has_breakpoints else "prefix", lifetime_s=LIFETIME_S)
+
+
+def guest_recording(host: str, originals: Iterable[tuple[str, Entry]], cwd: str, name: str = "") -> Recording:
+    """Chains entries, each given after its host's id. A fold prints thousands of ids, so they get short, stable ones."""
+    branch: list[Entry] = []
+    host_ids: dict[str, str] = {}
+    for host_id, entry in originals:
+        short_id = _short(host_id)
+        while short_id in host_ids:
+            short_id = _short(host_id + short_id)
+        host_ids[short_id] = host_id
+        branch.append(msgspec.structs.replace(entry, id=short_id, parent_id=branch[-1].id if branch else None))
+    model = model_of([entry.message for entry in branch if entry.message and entry.message.role == "assistant"])
+    return Recording(branch, cwd, model, name=name, host=host, host_ids=host_ids)
+
+
+def _short(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:8]
+
+
+def model_of(responses: Sequence[Message]) -> RecordedModel:
+    """Returns the model that answered most, without prices."""
+    if not responses:
+        return RecordedModel()
+    [(most, _)] = Counter((message.provider, message.model) for message in responses).most_common(1)
+    return RecordedModel(*most, peak_tokens=max(map(provider_tokens, responses)))

@@ -13,22 +13,24 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from jev_tidy.formats import hosts
+from jev_tidy.formats.files import Stamp, stamp_of
 from jev_tidy.recall.index import index_file
 from jev_tidy_protocol.events import Search
 
 _UNREADABLE = (OSError, ValueError, TypeError, KeyError, RecursionError)
 
 
-def files_for(request: Search, cwd: str, notes: list[str]) -> list[Path]:
+def files_for(request: Search, cwd: str, notes: list[str], host: str = "pi") -> list[Path]:
     """Returns the session files in the request's scope."""
     files = [Path(request.file)] if request.file and request.scope != "branch" else []
     if request.scope == "project" and cwd:
-        files += sessions_of(cwd, map(Path, filter(None, request.folders)), notes)
+        files += sessions_of(cwd, map(Path, filter(None, request.folders)), notes, host)
     return list(dict.fromkeys(files))
 
 
-def sessions_of(cwd: str, folders: Iterable[Path], notes: list[str]) -> Iterator[Path]:
-    """Yields the project's sessions in these folders and their subfolders. Damaged ones are named in `notes`."""
+def sessions_of(cwd: str, folders: Iterable[Path], notes: list[str], host: str = "pi") -> Iterator[Path]:
+    """Yields the project's sessions of one host. pi's are in these folders, and damaged ones are named in `notes`."""
     here = _real(cwd)
     git = _git_folder(here)
     ours = _identity(git) if git else str(here)
@@ -42,16 +44,13 @@ def sessions_of(cwd: str, folders: Iterable[Path], notes: list[str]) -> Iterator
         found = _git_folder(path, worktrees, git)
         return noted.get(str(path)) or [(0, _identity(found) if found else str(path))]
 
-    roots = set(folders)
-    own_name = "--" + re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", cwd)) + "--"
-    for file in _files_in(roots):
+    stored = _pi_sessions(cwd, set(folders), notes) if host == "pi" else hosts.sessions(host)
+    for file, folder in stored.items():
         try:
-            owners = history(json.loads(_line(file))["cwd"])
-            changed_s = file.stat().st_mtime
+            owners = history(folder)
         except _UNREADABLE:
-            if file.parent in roots or file.parent.name == own_name:
-                notes.append(f"Passed over: {str(file)!r} has a damaged header.")
             continue
+        changed_s = (stamp_of(file) or Stamp()).changed_ns / 1e9
         _, owner = max((each for each in owners if each[0] <= changed_s), default=owners[0])
         if owner == ours and not (cloned and changed_s < int(cloned[1])):
             yield file
@@ -71,9 +70,18 @@ def note_repository(cwd: str) -> None:
             print(json.dumps([str(here), time.time(), _identity(git)]), file=lines)
 
 
-def _files_in(roots: Iterable[Path]) -> list[Path]:
+def _pi_sessions(cwd: str, roots: set[Path], notes: list[str]) -> dict[Path, str]:
+    """Returns the sessions in these folders and their subfolders, each with the folder that it ran in."""
+    own_name = "--" + re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", cwd)) + "--"
     files = {file for root in roots for pattern in ("*.jsonl", "*/*.jsonl") for file in root.glob(pattern)}
-    return sorted(filter(os.path.isfile, files), key=str)
+    found = {}
+    for file in sorted(filter(os.path.isfile, files), key=str):
+        try:
+            found[file] = str(_real(json.loads(_line(file))["cwd"]))
+        except _UNREADABLE:
+            if file.parent in roots or file.parent.name == own_name:
+                notes.append(f"Passed over: {str(file)!r} has a damaged header.")
+    return found
 
 
 def _noted() -> dict[str, list[tuple[float, str]]]:
