@@ -14,6 +14,9 @@ export interface Hello {
   settings?: Settings;
   cwd?: string;
   folds?: boolean;
+  host?: "claude-code" | "opencode" | "pi";
+  session?: string;
+  file?: string;
 }
 /**
  * The model in use, with pi's compaction settings for it (`modelOverrides` applied).
@@ -92,13 +95,15 @@ export interface Boundary {
   type: "boundary";
   id: number;
   kind: "request" | "settle" | "summary" | "turn_end";
-  position: Position;
+  position?: Position;
   outcome?: "aborted" | "completed" | "error";
   drafts?: object[];
   waiting?: boolean;
   overflow?: boolean;
   at?: number | null;
   manual?: boolean;
+  instructions?: string;
+  newestId?: string;
 }
 /**
  * Where the host's session stands. If the worker's copy differs, it replies `resync`.
@@ -116,10 +121,18 @@ export interface Command {
   id: number;
   name: string;
   args: string;
-  position: Position;
+  position?: Position1;
   canCompact?: boolean;
   file?: string;
   folders?: string[];
+}
+/**
+ * Where the host's session stands. If the worker's copy differs, it replies `resync`.
+ */
+export interface Position1 {
+  leafId: string | null;
+  contextEntries: number;
+  usage?: number | null;
 }
 /**
  * Find passages by their words. Exactly one reply has this `id`.
@@ -128,7 +141,7 @@ export interface Search {
   type: "search";
   id: number;
   query: string;
-  position: Position;
+  position?: Position2;
   scope?: "branch" | "project" | "session";
   file?: string;
   folders?: string[];
@@ -139,19 +152,35 @@ export interface Search {
   since?: number;
 }
 /**
+ * Where the host's session stands. If the worker's copy differs, it replies `resync`.
+ */
+export interface Position2 {
+  leafId: string | null;
+  contextEntries: number;
+  usage?: number | null;
+}
+/**
  * The model called `tidy_recall`. Exactly one reply has this `id`, and its `found.parts` are the tool's result.
  */
 export interface Recall {
   type: "recall";
   id: number;
   arguments: {};
-  position: Position;
+  position?: Position3;
   file?: string;
   folders?: string[];
   forUser?: boolean;
   typed?: string;
   inSteps?: boolean;
   resumes?: boolean;
+}
+/**
+ * Where the host's session stands. If the worker's copy differs, it replies `resync`.
+ */
+export interface Position3 {
+  leafId: string | null;
+  contextEntries: number;
+  usage?: number | null;
 }
 /**
  * The model is about to make a call that may write a mark. Exactly one reply has this `id`.
@@ -161,7 +190,15 @@ export interface Guard {
   id: number;
   tool: string;
   arguments: unknown;
-  position: Position;
+  position?: Position4;
+}
+/**
+ * Where the host's session stands. If the worker's copy differs, it replies `resync`.
+ */
+export interface Position4 {
+  leafId: string | null;
+  contextEntries: number;
+  usage?: number | null;
 }
 /**
  * pi is about to summarise, so scoring ahead is wasted. The compaction entry arrives like any other.

@@ -1,16 +1,20 @@
 """Finds or builds the private environment that a host runs the worker from. Standard library only.
 
     python3 -I bootstrap.py find|install FOLDER HOST_PID [UV]
+    python3 -I bootstrap.py serve
 
 Environments go in FOLDER/jev-tidy, and the command-line program in FOLDER/bin. `install` builds one if need be, and
 removes those that are obsolete. `find` is quick, and fails if this Python could not build one that is missing.
 Both print JSON: the worker's `program` if there is one, and whether `install` `hasWork`. A failed `install` leaves one
-line in FOLDER/jev-tidy/failure.txt, which the host shows and deletes.
+line in FOLDER/jev-tidy/failure.txt, which the host shows and deletes. `serve` does both, and then becomes the
+worker, for a host that can start only one child.
 
 The system's lock on a file lets one `install` run at a time and cannot go stale. Each attempt has a new folder, which
 counts only once `ready.json` is in it, so whatever an interrupted attempt left, its pip included, is in nobody's way.
 Other sessions change these files at any moment, and the folder may be read-only, so any use of one may fail.
 """
+
+from __future__ import annotations
 
 import hashlib
 import json
@@ -32,6 +36,8 @@ UNUSED_S = 30 * 24 * 3600
 """Another copy of the package may own an environment, so that one goes only after a month without a session."""
 STEP_TIMEOUT_S = 900
 """Enough for a few megabytes on a very slow line. Nobody may be left to stop a step that hangs."""
+PATIENCE_S = 6
+"""`serve` waits this long for a build, which is within a host's time for a hook."""
 SCRIPTS, EXE = ("Scripts", ".exe") if sys.platform == "win32" else ("bin", "")
 PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
 """Not a link such as `python3`, which an upgrade points at another version, nor somebody's virtual environment."""
@@ -55,7 +61,7 @@ class Environments:
                 (folder / f"session-{self.host_pid}-").touch()
             return {"program": program_in(folder), "hasWork": any(self.obsolete()) or not self.launcher.exists()}
         if sys.version_info < (3, 11) or not (self.uv or find_spec("ensurepip") or find_spec("pip")):
-            sys.exit("The worker needs Python 3.11 or newer with venv.")
+            sys.exit("jev-tidy: the worker needs Python 3.11 or newer with venv.")
         return {}
 
     def install(self) -> None:
@@ -186,7 +192,37 @@ def ready_of(folder: Path) -> dict[str, str]:
         return {}
 
 
-if __name__ == "__main__":
+def private_program() -> str:
+    """Returns the worker's program. If it is not built in time, this exits with one line, and the build goes on."""
+    folder = str(Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "jev-tidy"))
+    uv = shutil.which("uv") or ""
+    if not Path.home().is_relative_to(Path.cwd()) and Path(uv).absolute().is_relative_to(Path.cwd()):
+        uv = ""  # A project's own programs are not run.
+    environments = Environments(folder, str(os.getpid()), uv)
+    found = environments.find()
+    if found.get("hasWork", True):
+        install = [sys.executable, "-I", __file__, "install", folder, environments.host_pid, uv]
+        null = subprocess.DEVNULL
+        build = subprocess.Popen(install, stdin=null, stdout=null, stderr=null, cwd=os.sep, start_new_session=True)
+        try:
+            build.wait(0 if found else PATIENCE_S)
+        except subprocess.TimeoutExpired:
+            if not found:
+                sys.exit("jev-tidy: the worker is still being installed, which happens once after an update")
+    if program := environments.find().get("program"):
+        return str(program)
+    sys.exit(f"jev-tidy: the worker could not be installed (see {environments.home / 'install.log'})")
+
+
+if __name__ == "__main__" and sys.argv[1] == "serve":
+    worker = [os.environ.get("JEV_TIDY_WORKER", "").strip() or private_program(), "serve"]
+    try:
+        if sys.platform == "win32":  # There, `exec` starts another process, and the host would see this one end.
+            sys.exit(subprocess.call(worker))
+        os.execvp(worker[0], worker)
+    except OSError as error:
+        sys.exit(f"jev-tidy: {worker[0]} could not be started ({error.strerror})")
+elif __name__ == "__main__":
     environments = Environments(*sys.argv[2:])
     if sys.argv[1] == "install":
         environments.install()

@@ -68,6 +68,12 @@ class Hello(Wire, frozen=True, tag="hello"):
     cwd: str = ""
     folds: bool = False
     """The host can commit a fold, and sends the whole branch. Otherwise it never gets one."""
+    host: Literal["pi", "claude-code", "opencode"] = "pi"
+    """Any other than pi is a guest: it sends no entries, settings or positions, and stores no records."""
+    session: str = ""
+    """A guest's own id of the session."""
+    file: str = ""
+    """Where a guest stores the session, if it knows."""
 
 
 class ModelChange(Wire, frozen=True, tag="model"):
@@ -103,13 +109,16 @@ class Position(Wire, frozen=True):
     """pi's context usage in tokens; null where pi does not know."""
 
 
+_UNSAID = Position(None, 0)
+
+
 class Boundary(Wire, frozen=True, tag="boundary"):
     """A moment at which a pass may run. Exactly one reply has this `id`."""
 
     id: int
     kind: Literal["turn_end", "settle", "request", "summary"]
     """`summary`: pi has passed its line between turns and is about to summarise."""
-    position: Position
+    position: Position = _UNSAID
     outcome: Literal["completed", "aborted", "error"] = "completed"
     drafts: tuple[Entry, ...] = ()
     """What earlier handlers propose at this boundary, as pi previews it."""
@@ -121,6 +130,10 @@ class Boundary(Wire, frozen=True, tag="boundary"):
     """The host's time, in milliseconds since the epoch."""
     manual: bool = False
     """The user asked for this `summary`, with `/compact`."""
+    instructions: str = ""
+    """What a guest's user typed after `/compact`."""
+    newest_id: str = ""
+    """A guest's newest message or answered call. No fold is made from a store that lacks it."""
 
     @property
     def can_commit(self) -> bool:
@@ -133,7 +146,7 @@ class Command(Wire, frozen=True, tag="command"):
     id: int
     name: str
     args: str
-    position: Position
+    position: Position = _UNSAID
     can_compact: bool = False
     """The host can commit a fold at once, so one may come in the reply and not in a held plan."""
     file: str = ""
@@ -146,7 +159,7 @@ class Search(Wire, frozen=True, tag="search"):
 
     id: int
     query: str
-    position: Position
+    position: Position = _UNSAID
     scope: Scope = "branch"
     file: str = ""
     """The session's own file, which holds its other branches."""
@@ -170,7 +183,7 @@ class Recall(Wire, frozen=True, tag="recall"):
     id: int
     arguments: dict[str, Any]
     """As the model gave them."""
-    position: Position
+    position: Position = _UNSAID
     file: str = ""
     """The session's own file, which holds its other branches."""
     folders: tuple[str, ...] = ()
@@ -190,7 +203,7 @@ class Guard(Wire, frozen=True, tag="guard"):
     id: int
     tool: str
     arguments: Any
-    position: Position
+    position: Position = _UNSAID
 
 
 class Compaction(Wire, frozen=True, tag="compaction"):

@@ -1,10 +1,11 @@
-"""`jev-tidy serve`: the worker that the pi extension starts."""
+"""`jev-tidy serve`: the worker that a host starts."""
 
 import gc
 import os
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from jev_tidy.runtime.pipe import serve_pipe
 from jev_tidy.runtime.privacy import secrets_in
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.session import Session
-from jev_tidy.runtime.worker import Finder
+from jev_tidy.runtime.worker import Finder, Host, Worker, open_worker
+from jev_tidy_protocol.events import Hello
 
 _SWITCH_S = 0.0005
 """While a plan is made in a thread, each step towards a reply waits this long for its turn, by default 5 ms."""
@@ -27,7 +29,7 @@ _SWITCH_S = 0.0005
 def command() -> int:
     """Run the worker: NDJSON events in, replies out.
 
-    pi's extension starts one for each session. JEV_TIDY_RECORD names a file for the event log, and JEV_TIDY_LOG one
+    A host's plugin starts one for each session. JEV_TIDY_RECORD names a file for the event log, and JEV_TIDY_LOG one
     for diagnostics.
 
     \b
@@ -36,7 +38,16 @@ def command() -> int:
     """
     sys.setswitchinterval(_SWITCH_S)
     gc.freeze()  # Modules live for good, and a collection at a boundary need not walk them.
-    return 0 if run(serve_pipe(_write_report, lambda *request: _finder()(*request), note_repository)) else 2
+    return 0 if run(serve_pipe(_write_report, lambda *request: _finder()(*request), _open)) else 2
+
+
+def _open(hello: Hello, host: Host) -> AbstractAsyncContextManager[Worker]:
+    note_repository(hello.cwd)
+    if hello.host == "pi":
+        return open_worker(hello, host)
+    from jev_tidy.setup.guest import open_guest
+
+    return open_guest(hello, host)
 
 
 @cache

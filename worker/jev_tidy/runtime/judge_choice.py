@@ -22,7 +22,7 @@ class Choice(msgspec.Struct, frozen=True):
     """Why nothing is sent to Jev, though the settings do not choose the rules."""
 
 
-def choose_judge(options: Options, env: Mapping[str, str], withheld: str) -> Choice:
+def choose_judge(options: Options, env: Mapping[str, str], withheld: str, host: str = "pi") -> Choice:
     if options.judge == "rules":
         return Choice("rules")
     withheld = withheld or env.get(WITHHELD_VARIABLE, "")
@@ -33,9 +33,13 @@ def choose_judge(options: Options, env: Mapping[str, str], withheld: str) -> Cho
         return Choice("jev", failure=str(error))
     match "fail" if options.judge == "jev" else preset_of(options).without_jev:
         case "fail":
-            return Choice("jev", failure=nothing_sent(withheld) if withheld else NO_KEY, withheld=withheld)
+            return Choice("jev", failure=nothing_sent(withheld) if withheld else no_key(host), withheld=withheld)
         case fallback:
             return Choice("rules" if fallback == "rules" else "", withheld=withheld)
+
+
+def no_key(host: str) -> str:
+    return NO_KEY if host == "pi" else "no key for Jev (set TYPESAFE_API_KEY)"
 
 
 def nothing_sent(reason: str) -> str:

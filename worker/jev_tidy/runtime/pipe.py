@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
 
 import anyio
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from jev_tidy.policy.settings import ADDRESS_KEYS, SECTION, Values
 from jev_tidy.runtime.privacy import private_opener, secrets_in
 from jev_tidy.runtime.wording import tagged
-from jev_tidy.runtime.worker import Finder, Host, Worker, WriteReport, open_worker
+from jev_tidy.runtime.worker import Finder, Host, Worker, WriteReport
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Answers, Event, Hello, Settings, Shutdown
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, decode_event, encode
@@ -21,16 +22,16 @@ _CHUNK_BYTES = 2**18
 _PARENT_CHECK_S = 0.1
 
 Lines = AsyncIterator[tuple[Event, bytes]]
+Opener = Callable[[Hello, Host], AbstractAsyncContextManager[Worker]]
 
 
-async def serve_pipe(write_report: WriteReport, search: Finder, on_start: Callable[[str], None]) -> bool:
+async def serve_pipe(write_report: WriteReport, search: Finder, open_worker: Opener) -> bool:
     """False if the host speaks another version of the protocol."""
     pipe = _Pipe()
     host = Host(send=pipe.send, env=os.environ, on_answers=pipe.log_answers, write_report=write_report, search=search)
     lines = _read_events()
     hello = await _first_hello(lines)
     while hello:  # A later hello starts afresh, as in a log that several workers wrote.
-        on_start(hello.cwd)
         async with open_worker(hello, host) as worker:
             if hello.protocol != PROTOCOL_VERSION:
                 _complain(tagged(f"the host speaks protocol {hello.protocol} and this worker {PROTOCOL_VERSION}"))

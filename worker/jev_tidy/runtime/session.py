@@ -52,6 +52,7 @@ class Session:
         self.model = hello.model
         self.settings = hello.settings
         self.cwd = hello.cwd
+        self.host = hello.host
         self.home = env.get("HOME", "")
         self.branch = Branch(keeps_past=hello.folds)
         self.ledger = Ledger()
@@ -326,7 +327,7 @@ class Session:
         self.resolved = resolve(self.settings, self._env, self._file, self.ledger.settings)
         self.options = self.resolved.options if self._offers_folds else replace(self.resolved.options, fold=False)
         self.preset = preset_of(self.options)
-        self.judge = choose_judge(self.options, self._env, self.resolved.withheld)
+        self.judge = choose_judge(self.options, self._env, self.resolved.withheld, self.host)
         if self._fixed_judge:
             self.judge = Choice(self._fixed_judge, withheld=self.judge.withheld)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.jev.scorer import Scorer
 from jev_tidy.policy.timing import FLOOR_TOKENS, Moment
-from jev_tidy.runtime.judge_choice import NO_KEY, nothing_sent
+from jev_tidy.runtime.judge_choice import NO_KEY, no_key, nothing_sent
 from jev_tidy.runtime.passes import Pass, shrinking, told
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import counted, dollars, gain, table, tagged
@@ -78,7 +78,7 @@ def opening_notices(session: Session) -> tuple[Notice, ...]:
     if not judge.name or judge.failure:
         text = judge.failure or f"{NO_KEY}, so the {options.preset} preset leaves the context alone"
     elif judge.name == "rules" and options.judge != "rules":
-        text = f"{NO_KEY}, so local rules decide what to shorten as the context fills (/jev-tidy help)"
+        text = f"{no_key(session.host)}, so local rules decide what to shorten as the context fills (/jev-tidy help)"
     elif judge.route and options.evidence != "none":
         shown = _SHOWN[options.evidence] + (
             " and the system prompt" if session.preset.shows_conversation(options) else ""
@@ -118,15 +118,12 @@ def with_comment(session: Session, reply: Reply, result: Pass) -> Reply:
 
 def status_text(session: Session, usage: float | None, scorers: Sequence[Scorer]) -> str:
     now = session.moment(usage)
-    route = session.judge.route
     is_limited = now.model.context_window < session.model.context_window
     pending = "a fold" if session.held and session.held.fold else "edits"
     return table(
         {
             "Preset": f"{session.options.preset}, {'on' if session.is_on else _condition(session)}",
-            "Ranked by": f"Jev ({route.model} at {route.host})" if route else _local_judge(session),
-            "Key": route.key_source if route else "",
-            "Not sent": session.judge.withheld,
+            **judge_rows(session),
             "Context": size_text(session, usage),
             "Real limit": f"about {now.model.context_window:,} tokens, learnt from a refusal" if is_limited else "",
             "Unused": reserve_advice(session.model),
@@ -138,6 +135,15 @@ def status_text(session: Session, usage: float | None, scorers: Sequence[Scorer]
             "Jev's cost": cost_text(scorers) if any(scorer.requests for scorer in scorers) else "",
         }
     )
+
+
+def judge_rows(session: Session) -> dict[str, str]:
+    route = session.judge.route
+    return {
+        "Ranked by": f"Jev ({route.model} at {route.host})" if route else _local_judge(session),
+        "Key": route.key_source if route else "",
+        "Not sent": session.judge.withheld,
+    }
 
 
 def reserve_advice(model: Model) -> str:

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 WriteReport = Callable[[Session, float | None, Sequence[Exchange], Pass | None], Path]
 """It is given pi's usage, the requests sent ahead, and the one pass to report if not all."""
 Finder = Callable[[Search | Recall, Session], Found]
-_Request = Boundary | Command | Search | Recall | Guard
+Request = Boundary | Command | Search | Recall | Guard
 _HOME = os.path.expanduser("~")  # noqa: PTH111  Path.home() can raise.
 _WARM_SHARE = 0.4
 """Of the load of the next pass. From here on one is likely enough to load the libraries and the certificates for it."""
@@ -70,12 +70,14 @@ class _Running(msgspec.Struct, frozen=True):
 
 
 @contextlib.asynccontextmanager
-async def open_worker(hello: events.Hello, host: Host) -> AsyncIterator["Worker"]:
+async def open_worker(
+    hello: events.Hello, host: Host, kind: Callable[..., "Worker"] | None = None
+) -> AsyncIterator["Worker"]:
     """Answers `hello`. Leaving the block cancels whatever is running."""
     env = {"HOME": _HOME, **host.env}
     session = Session(hello, env, _settings_file(hello.settings), host.judge.name if host.judge else "")
     async with contextlib.AsyncExitStack() as clients, anyio.create_task_group() as tasks:
-        yield Worker(session, host, tasks, clients)
+        yield (kind or Worker)(session, host, tasks, clients)
         tasks.cancel_scope.cancel()
 
 
@@ -120,14 +122,9 @@ class Worker:
         if self._running:
             await self._running.done.wait()
 
-    async def _respond(self, event: _Request) -> None:
+    async def _respond(self, event: Request) -> None:
         try:
-            if isinstance(event, Command):
-                step = slash.run(self._command(event), during_pass=self._running is not None)
-            elif isinstance(event, Boundary):
-                step = self.session.receive(event) or answer()
-            else:
-                step = self._look_up(event)
+            step = await self._step(event)
         except Exception as error:
             step = _failed(error)
         # A boundary's pass takes the place of a command's, and a change of settings ends any.
@@ -139,8 +136,12 @@ class Worker:
             self._running = _Running(step.event, anyio.CancelScope(), anyio.Event())
             self._tasks.start_soon(self._run, step, self._running)
 
-    def _look_up(self, event: Search | Recall | Guard) -> Reply:
+    async def _step(self, event: Request) -> Reply | Job:
         session = self.session
+        if isinstance(event, Command):
+            return slash.run(self._command(event), during_pass=self._running is not None)
+        if isinstance(event, Boundary):
+            return session.receive(event) or answer()
         if not session.agrees_with(event.position):
             return answer(outcome="resync")
         if isinstance(event, Guard):
@@ -250,7 +251,7 @@ class Worker:
             self._running.scope.cancel()
             await self.idle()
 
-    def _send(self, event: _Request, reply: Reply) -> None:
+    def _send(self, event: Request, reply: Reply) -> None:
         for kind, text in status.standing_warnings(self.session).items():
             if text and kind not in self._warned:
                 self._warned.add(kind)

@@ -123,7 +123,7 @@ class _Drafter:
         least_tokens = min(self._most_tokens, least_tokens)
         fullest_tokens = self._fullest_tokens - least_tokens
         cuts = []
-        if recent.tokens > fullest_tokens:
+        if recent.tokens > fullest_tokens and job.may_edit:
             fitted_tokens = max(self._room_tokens - least_tokens, fullest_tokens // 2)
             cuts = cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), job.recall)
             recent = validated(recent, _edits(cuts), results_only=True)

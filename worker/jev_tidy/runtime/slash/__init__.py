@@ -191,14 +191,14 @@ def _run_ours(typed: Typed, word: str, argument: str) -> Reply | Job:
         "drop": lambda: steering.drop(_folding(typed).session, argument),
         "timing": lambda: _timing(session, argument),
         "preset": lambda: _preset(session, argument),
-        "help": lambda: saying(_help_text()),
+        "help": lambda: saying(f"{_INTRODUCTION}\n{words_text(COMMAND.words)}"),
     }
     return actions[word]()
 
 
-def _help_text() -> str:
-    rows = {f"  {word} {ARGUMENTS.get(word, '')}": meaning for word, meaning in COMMAND.words.items()}
-    return f"{_INTRODUCTION}\n/{COMMAND.name}\n{table(rows)}"
+def words_text(words: dict[str, str]) -> str:
+    rows = {f"  {word} {ARGUMENTS.get(word, '')}": meaning for word, meaning in words.items()}
+    return f"/{COMMAND.name}\n{table(rows)}"
 
 
 def _change(session: Session, key: str, value: object, text: str) -> Reply:

@@ -94,7 +94,7 @@ def _ids_named(word: str, known: list[str]) -> list[str]:
     ends = [_as_id(end) for end in word.split("..", 1)]
     for end in ends:
         if end not in known:
-            raise PassFailed(f'nothing on this branch has the id "{end[:40]}"; /jev-tidy context and recall give ids')
+            raise PassFailed(f'nothing on this branch has the id "{end[:40]}"; /jev-tidy recall gives ids')
     positions = [known.index(end) for end in ends]
     return known[min(positions) : max(positions) + 1]
 
