@@ -68,23 +68,29 @@ export abstract class Client {
 
   /** `status` is the latest that any worker of this session sent, and until then the host's guess. */
   constructor(
-    private readonly site: Site,
+    protected readonly site: Site,
     public status: Status,
   ) {}
 
-  protected abstract findAccess(): Promise<Access>;
-  /** Sends `hello` and the branch to a worker that has just started. */
+  /** Sends `hello`, and any branch, to a worker that has just started. */
   protected abstract greet(): void;
-  /** Sends the entries that the worker has not seen, and returns where the session stands. */
-  protected abstract sync(): Position;
-  /** Sends the whole branch. */
-  protected abstract resync(): void;
-  /** Posts a request for the sake of the status in its reply. */
-  protected abstract refreshStatus(): void;
   /** Hears every line, once `status` is the line's. */
   protected abstract receive(line: WorkerLine, isAwaited: boolean): void;
   protected abstract show(notice: Notice, untilReady?: boolean): void;
-  protected abstract showFooter(text: string): void;
+
+  // A host whose worker reads the session and the key by itself needs none of the next five.
+  protected async findAccess(): Promise<Access> {
+    return {};
+  }
+  /** Sends the entries that the worker has not seen, and returns where the session stands. */
+  protected sync(): Position | undefined {
+    return undefined;
+  }
+  /** Sends the whole branch. */
+  protected resync(): void {}
+  /** Posts a request for the sake of the status in its reply. */
+  protected refreshStatus(): void {}
+  protected showFooter(_text: string): void {}
 
   /** Whether a worker is running or about to. */
   get alive(): boolean {
@@ -109,7 +115,8 @@ export abstract class Client {
 
   /** Sends a request without waiting for its reply, and returns its id. */
   post(request: Request, { usage, farBelow }: Gauge): number {
-    const position = { ...this.sync(), usage };
+    const synced = this.sync();
+    const position = synced && { ...synced, usage };
     const id = ++this.lastId;
     const at = request.type === "boundary" ? Date.now() : undefined;
     const event = { ...request, id, at, position };
