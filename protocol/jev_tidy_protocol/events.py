@@ -133,7 +133,7 @@ class Boundary(Wire, frozen=True, tag="boundary"):
     instructions: str = ""
     """What a guest's user typed after `/compact`."""
     newest_id: str = ""
-    """A guest's newest message or answered call. No fold is made from a store that lacks it."""
+    """A guest's newest row. No fold is made from a store that lacks it."""
 
     @property
     def can_commit(self) -> bool:

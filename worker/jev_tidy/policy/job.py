@@ -128,8 +128,8 @@ class Job(Budget, frozen=True, kw_only=True):
     keeps_thinking: bool
     """Whether the recent turns may keep theirs."""
     earlier_scores: Scores
-    may_edit: bool = True
-    """Whether the host can cut the recent turns. If not, those that are too large go into the fold."""
+    is_guest: bool = False
+    """A guest cannot cut the recent turns, so those that are too large go into the fold."""
 
     @property
     def watermark(self) -> str:

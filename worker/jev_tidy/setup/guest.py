@@ -27,7 +27,7 @@ from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, H
 from jev_tidy_protocol.records import Custom, Mark
 from jev_tidy_protocol.replies import Ready, Reply, SlashCommand
 
-_FIXED = {"preset": "tidy", "fold": True, "summary": False, "timing": "line"}
+_FIXED = {"preset": "tidy", "fold": True, "summary": False, "timing": "line", "softLimit": None}
 _PASS_MS, _REPLY_MS = 6000, 9000
 """Claude Code gives a hook 10 s. The store is awaited and read before a pass begins."""
 _LAG_S, _POLL_S = 1.5, 0.1
@@ -65,9 +65,10 @@ class _Guest(Worker):
         self._host_ids: dict[str, str] = {}
 
     async def _step(self, event: Request) -> Reply | Job:
-        self._read()
+        self._file = self._file or hosts.find(self._hello.host, self._hello.session)
         if isinstance(event, Boundary):
             return await self._fold(event)
+        self._read()
         if isinstance(event, Command) and (reply := self._own_answer(event)):
             return reply
         if isinstance(event, Command | Recall):
@@ -76,7 +77,6 @@ class _Guest(Worker):
 
     def _read(self) -> None:
         """Gives the session its originals and then its records. A new session has no store yet. Raises PassFailed."""
-        self._file = self._file or hosts.find(self._hello.host, self._hello.session)
         entries = []
         try:
             if self._file and (stamp := stamp_of(self._file)) and stamp.size_bytes:
@@ -93,8 +93,6 @@ class _Guest(Worker):
         return Position(self.session.branch.leaf_id, len(self.session.branch))
 
     async def _fold(self, event: Boundary) -> Job:
-        if not self.session.options.enabled:
-            raise PassFailed("it is off, until /jev-tidy on")
         if event.instructions.strip():
             raise PassFailed("instructions can steer only a summary")
         until = anyio.current_time() + _LAG_S
@@ -102,7 +100,9 @@ class _Guest(Worker):
             if anyio.current_time() > until:
                 raise PassFailed("the latest messages are not in the session's store")
             await anyio.sleep(_POLL_S)
-            self._read()
+        self._read()
+        if not self.session.options.enabled:
+            raise PassFailed("it is off, until /jev-tidy on")
         options = replace(self.session.options, deadline_ms=min(self.session.options.deadline_ms, _PASS_MS))
         # opencode would keep the recent turns only as flattened text.
         folding: Folding = "everything" if self._hello.host == "opencode" else "only"
@@ -110,9 +110,10 @@ class _Guest(Worker):
         return guest_job(self.session.job(replace(event, position=self._position()), order), self.session.branch)
 
     def _has_stored(self, newest_id: str) -> bool:
-        history = self.session.branch.history()
-        call_ids = (slot.original.tool_call_id for slot in history if slot.original)
-        return bool(history) and newest_id in ("", *self._host_ids.values(), *call_ids)
+        """A transcript's newest row may be part of a message, or of none. opencode's database never lags."""
+        if self._file and self._file.is_file():
+            return newest_id.encode() in self._file.read_bytes().rpartition(b"\n")[0]
+        return self._hello.host == "opencode"
 
     async def make_pass(self, job: Job) -> tuple[Reply, Pass]:
         reply, result = await super().make_pass(job)

@@ -23,12 +23,12 @@ def guest_job(job: Job, branch: Branch) -> Job:
         uncounted += slot.tokens
     load = min(counted + uncounted, job.now.model.context_window or max(counted, _USUAL_WINDOW_TOKENS))
     spoken = max(load - branch.fixed_tokens, load / 2) / _USUAL_SCALE
-    line = min(max(int(spoken), _LEAST_LINE_TOKENS), job.view.tokens)
+    line = max(min(int(spoken), job.view.tokens), _LEAST_LINE_TOKENS)
     return replace(
         job,
         aim_tokens=fold_aim(Model("", line, reserve_tokens=0), job.options),
         line_tokens=line,
         window_tokens=line,
-        may_edit=False,
+        is_guest=True,
         candidates=[it for it in job.candidates if it.id not in job.earlier_scores],
     )

@@ -123,7 +123,7 @@ class _Drafter:
         least_tokens = min(self._most_tokens, least_tokens)
         fullest_tokens = self._fullest_tokens - least_tokens
         cuts = []
-        if recent.tokens > fullest_tokens and job.may_edit:
+        if recent.tokens > fullest_tokens and not job.is_guest:
             fitted_tokens = max(self._room_tokens - least_tokens, fullest_tokens // 2)
             cuts = cuts_to_fit(recent, min(fitted_tokens, fullest_tokens), job.recall)
             recent = validated(recent, _edits(cuts), results_only=True)
@@ -169,7 +169,8 @@ def _why_not(job: Job, page: Page, after_tokens: int, first_kept_id: str | None)
     is_early = job.reason in ("limit", "pays", "cold")
     if is_early and not page.has_all_given:
         return Skipped("a fold would shorten what you gave, and there is no need yet")
-    if after_tokens > job.view.tokens * (1 - _LEAST_GAIN_SHARE):
+    is_wanted = job.is_guest and job.reason == "manual"  # Its host would put a summary in the fold's place.
+    if after_tokens > job.view.tokens * (1 - _LEAST_GAIN_SHARE) and not is_wanted:
         return Skipped("a fold would leave the context about as large as it is")
     if first_kept_id is None and job.destination == "pending":
         return Skipped("the latest turn is too large to stay, so a fold must wait for the next")
