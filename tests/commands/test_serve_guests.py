@@ -41,7 +41,12 @@ class Guest:
 
     def add(self, kind, content="", fields=(), **message):
         self.rows += 1
-        row = {"type": kind, "uuid": f"row-{self.rows}", "parentUuid": self.leaf, "sessionId": self.file.stem}
+        row = {
+            "type": kind,
+            "uuid": f"{self.file.stem}-{self.rows}",
+            "parentUuid": self.leaf,
+            "sessionId": self.file.stem,
+        }
         row |= {"cwd": self.hello["cwd"], "message": {"content": content, **message}, **dict(fields)}
         with self.file.open("a") as lines:
             print(json.dumps(row), file=lines)
@@ -86,7 +91,7 @@ def test_each_fold_is_made_from_the_originals_and_leaves_ample_room(guest):
     for _ in range(3):
         reply = guest.ask(COMPACT | {"newestId": guest.leaf})
         summary = reply["fold"]["summary"]
-        kept_rows = guest.rows + 1 - int(reply["fold"]["firstKeptId"].removeprefix("row-"))
+        kept_rows = guest.rows + 1 - int(reply["fold"]["firstKeptId"].rpartition("-")[2])
         assert summary.count(RULE) == summary.count(FOLD_OPENING) == 1
         assert 10_000 < len(summary) / 4 + kept_rows * 1500 < guest.tokens / 2
         guest.compact(summary)
