@@ -56,7 +56,7 @@ def command(
         raise click.UsageError("--judge recorded needs an event log, which replay reads.")
     session = flags.read(session_file, keep_lines=True)
     if session.version is None:
-        raise click.UsageError(f"{session_file} is not a pi session file; replay reads streams and event logs.")
+        raise click.UsageError(f"{session_file} is not a pi session file; replay reads it.")
 
     model = Model(session.model.id, Windows().of(session.model)[0] if window is None else window, compaction=False)
     if keep_recent_tokens is not None:

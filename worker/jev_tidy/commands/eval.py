@@ -15,6 +15,7 @@ from rich.table import Table as Grid
 
 from jev_tidy.commands import flags
 from jev_tidy.context.messages import first_line
+from jev_tidy.formats import hosts
 from jev_tidy.formats.files import session_files
 from jev_tidy.policy.settings import resolve
 from jev_tidy.report import Table
@@ -24,7 +25,7 @@ from jev_tidy.runtime.wording import counted, printable
 from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows
 from jev_tidy.sim.hindsight import Evaluation, JudgeFigures
 from jev_tidy.sim.meter import Tariff
-from jev_tidy.sim.timeline import Miss, saving
+from jev_tidy.sim.timeline import Miss, caveats, saving
 
 _JSON_VERSION = 2
 
@@ -52,6 +53,7 @@ _COUNTED = {"passes_applied": "Passes applied", "folds": "  of which folds", "tu
     help="jev scores Jev beside the rules, and first says what that will cost.  [default: rules]",
 )
 @flags.tokens("--window", "window", "The replay's window.  [default: each session's model's]")
+@flags.host
 @flags.prices
 @flags.cache
 @flags.soft_limit
@@ -61,6 +63,7 @@ def command(
     paths: tuple[Path, ...],
     judge: str,
     window: int | None,
+    host: str,
     soft_limit: float | None,
     report: Path | None,
     as_json: bool,
@@ -69,7 +72,7 @@ def command(
     """Measure what jev-tidy would have saved and lost in recorded sessions.
 
     Each session is replayed with jev-tidy and with pi alone, to give both bills, pi's summaries, and what the model
-    went on to use but could no longer have seen. PATHS are session files or folders, by default your own pi sessions.
+    went on to use but could no longer have seen. PATHS are session files or folders, by default all of --host's.
     None is changed, and nothing leaves the machine without --judge jev.
 
     \b
@@ -80,9 +83,7 @@ def command(
     """
     flags.refuse_small(window)
     options = resolve(flags.settings_for("tidy", judge, soft_limit=soft_limit), os.environ).options
-    if not paths and not flags.sessions_folder().is_dir():
-        raise click.UsageError(f"pi has no sessions in {flags.sessions_folder()}; name a session file or a folder.")
-    files = session_files(paths or [flags.sessions_folder()], flags.warn)
+    files = session_files(paths or _stored(host), flags.warn)
     for file in files:
         flags.refuse_overwriting(file, report)
     window_of = (lambda _: (window, "--window")) if window else Windows().of
@@ -95,7 +96,7 @@ def command(
         figures = {"version": _JSON_VERSION, "window": window, "judges": judges, "unreadable": evaluation.unreadable}
         click.echo(msgspec.json.encode(figures))
     else:
-        click.echo(verdict(judges[-1]) + "\n")
+        click.echo("\n".join([verdict(judges[-1]), *caveats(*sorted(evaluation.hosts)), ""]))
         # These are brief. The report has a chapter for each session.
         _print([table for table in (totals(judges), _sessions(judges[-1]), _lost(judges[-1])) if table.rows])
     timelines = list(evaluation.timelines.values())
@@ -103,6 +104,14 @@ def command(
     if report and not as_json:
         click.echo(f"Report: {click.format_filename(report)}")
     return int(evaluation.failed)
+
+
+def _stored(host: str) -> list[Path]:
+    store = flags.sessions_folder() if host == "pi" else hosts.HOSTS[host].store()
+    found = [store] if host == "pi" else list(hosts.sessions(host))
+    if not (found and store.exists()):
+        raise click.UsageError(f"{host} has no sessions in {store}; name a session file or a folder.")
+    return found
 
 
 def _with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:

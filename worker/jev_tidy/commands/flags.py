@@ -13,6 +13,7 @@ import click
 import msgspec
 
 from jev_tidy.formats.files import read_recording
+from jev_tidy.formats.hosts import HOSTS
 from jev_tidy.formats.recording import Recording, Unreadable
 from jev_tidy.jev.route import WITHHELD_VARIABLE
 from jev_tidy.policy.failure import PassFailed
@@ -91,6 +92,9 @@ TOKENS = Tokens(0, _MOST_TOKENS)
 FILE = click.Path(path_type=Path, allow_dash=True)
 
 preset = click.option("--preset", type=click.Choice(list(PRESETS)), help="[default: your settings, or tidy]")
+host = click.option(
+    "--host", type=click.Choice(["pi", *HOSTS]), default="pi", help="Whose sessions, if none is named.  [default: pi]"
+)
 judge = click.option(
     "--judge",
     type=click.Choice(["jev", "rules", "recorded"]),

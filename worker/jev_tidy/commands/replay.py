@@ -15,7 +15,7 @@ from jev_tidy.runtime.running import run
 from jev_tidy.runtime.wording import printable
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.simulation import logged_settings, replay_log, simulate
-from jev_tidy.sim.timeline import Timeline, saving
+from jev_tidy.sim.timeline import Timeline, caveats, saving
 from jev_tidy_protocol.events import Answers, Event, Hello, Model, Settings
 from jev_tidy_protocol.prices import Rates
 
@@ -47,8 +47,8 @@ def command(
 ) -> int:
     """Show what jev-tidy would do in a recorded session, and what it would save.
 
-    FILE is a pi session file, a `pi --mode json` or rpc stream, or an event log; `-` is standard input. It is never
-    changed. An event log brings its own window, settings and answers from Jev.
+    FILE is a stored session of any host, a `pi --mode json` or rpc stream, or an event log; `-` is standard input.
+    It is never changed. An event log brings its own window, settings and answers from Jev.
 
     \b
     Examples:
@@ -58,6 +58,10 @@ def command(
     """
     flags.refuse_overwriting(file, report)
     session = flags.read(file)
+    if session.host != "pi":
+        if soft_limit or preset not in (None, "tidy"):
+            raise click.UsageError(f"--soft-limit and --preset are for pi, and this is a session of {session.host}.")
+        preset = "tidy"
     events = session.events
     recorded_model = last_model(events) if events else _DEFAULT_MODEL
     tariff = Tariff(rates, cache)
@@ -91,12 +95,14 @@ def command(
             tariff.gauge(),
             with_losses=bool(report or not as_json),
             env=flags.environment(),
+            host=session.host,
         )
         timeline = run(playing)
-    timeline = replace(timeline, basis=f"Replayed at a window of {model.context_window:,} tokens")
+    basis = f"Replayed at a window of {model.context_window:,} tokens"
+    timeline = replace(timeline, basis=". ".join([basis, *caveats(session.host)]))
     flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
-        _print(timeline, model, report)
+        _print(timeline, model, report, session.host)
     return int(any(result.outcome == "failed" for result in timeline.passes))
 
 
@@ -115,13 +121,13 @@ def _recorded_judge(judge: str | None, events: list[Event], verbatim: bool) -> R
     return RecordedJudge(answers) if judge == "recorded" or (not judge and answers and verbatim) else None
 
 
-def _print(timeline: Timeline, model: Model, report: Path | None) -> None:
+def _print(timeline: Timeline, model: Model, report: Path | None, host: str) -> None:
     from rich import box
     from rich.table import Column, Table
 
     console = flags.console()
     name = printable(timeline.name)
-    console.print(saving(timeline.bill, timeline.bill_alone), style="bold", soft_wrap=True)
+    console.print(saving(timeline.bill, timeline.bill_alone), *caveats(host), sep="\n", style="bold", soft_wrap=True)
     with_it = len(timeline.summary_turns)
     without = len(timeline.summary_turns_alone)
     console.print(f"pi's summaries: {with_it} with jev-tidy, {without} without")

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from jev_tidy.commands import flags
-from jev_tidy.formats.files import name_of, session_files
+from jev_tidy.formats.files import name_of, session_files, stamp_of
 from jev_tidy.policy.fold.quoting import quoted
 from jev_tidy.recall.browsing import RERUN, run_of, sequel, session_row
 from jev_tidy.recall.index import Passage
@@ -31,11 +31,20 @@ T = TypeVar("T")
 @click.option("--show", is_flag=True, help="WORDS is the id of a hit: print all of it. ID.. adds its neighbours.")
 @click.option("--list", "lists", is_flag=True, help="Give no WORDS, and list the sessions, newest first.")
 @click.option("--since", metavar="AGE", help="Leave out what is older: 12h, 7d, 2w, or a date.")
+@flags.host
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON line a hit, and nothing else.")
 def command(
-    words: str | None, paths: tuple[Path, ...], *, limit: int, show: bool, lists: bool, since: str | None, as_json: bool
+    words: str | None,
+    paths: tuple[Path, ...],
+    *,
+    limit: int,
+    show: bool,
+    lists: bool,
+    since: str | None,
+    host: str,
+    as_json: bool,
 ) -> int:
-    """Find what was said, run or read in pi sessions, best first.
+    """Find what was said, run or read in stored sessions, best first.
 
     PATHS are session files or folders, by default the sessions of the current project. The exit status is 1 if
     nothing is found.
@@ -44,12 +53,12 @@ def command(
     Examples:
       jev-tidy search "root cause"
       jev-tidy search "parse date" ~/.pi/agent/sessions --json
-      jev-tidy search --list --since 7d
+      jev-tidy search --list --since 7d --host claude-code
       jev-tidy search --show 5f3a9c1e/a67123f5
     """
     if words is None and not lists:
         raise click.UsageError("give WORDS to find, or --list.")
-    files = _files((Path(words), *paths) if lists and words else paths)
+    files = _files((Path(words), *paths) if lists and words else paths, host)
     try:
         since_s = 0 if since is None else time_of(since)
         if lists:
@@ -71,12 +80,13 @@ def _json(value: object) -> str:
     return msgspec.json.encode(value, enc_hook=name_of).decode()
 
 
-def _files(paths: tuple[Path, ...]) -> list[Path]:
-    if missing := next((path for path in paths if not path.exists()), None):
+def _files(paths: tuple[Path, ...], host: str) -> list[Path]:
+    if missing := next((path for path in paths if not stamp_of(path)), None):
         raise click.UsageError(f"there is no file or folder {missing}; put several WORDS in quotes.")
     notes: list[str] = []
     cwd = str(Path.cwd())
-    files = session_files(paths, flags.warn) if paths else list(sessions_of(cwd, [flags.sessions_folder()], notes))
+    own = sessions_of(cwd, [flags.sessions_folder()], notes, host)
+    files = session_files(paths, flags.warn) if paths else list(own)
     for note in notes:
         flags.warn(note)
     if not files:

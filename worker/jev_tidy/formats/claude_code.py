@@ -36,11 +36,18 @@ class _Block(Struct):
     is_error: bool | None = None
 
 
+class _Usage(Struct):
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    cache_read_input_tokens: float | None = None
+    cache_creation_input_tokens: float | None = None
+
+
 class _Message(Struct):
     content: str | list[_Block] = ""
     id: str = ""
     model: str = ""
-    usage: dict[str, Any] | None = None
+    usage: _Usage | None = None
 
 
 class _Row(Struct, rename="camel"):
@@ -93,11 +100,26 @@ class TranscriptReader:
     def result(self, name: str) -> Recording:
         rows = list(self._rows.values())
         rows = [row for row in rows if not row.is_sidechain] or rows
-        return guest_recording("claude-code", _originals(rows), rows[0].cwd if rows else "", self._name)
+        copies = _copies(rows)
+        recording = guest_recording("claude-code", _originals(rows, copies), rows[0].cwd if rows else "", self._name)
+        newest = {original: copy for copy, original in copies.items()}
+        recording.host_ids.update({short: newest.get(uuid, uuid) for short, uuid in recording.host_ids.items()})
+        return recording
 
 
-def _active(rows: list[_Row]) -> list[_Row]:
-    """Returns the path to the last row. Across a compaction or a lost row, it goes on with the row before."""
+def _copies(rows: list[_Row]) -> dict[str, str]:
+    """What a compaction keeps is stored again, and known by its new id from then on. Returns each copy's original."""
+    first: dict[int, str] = {}
+    copies = {}
+    for row in rows:
+        key = hash(repr((row.timestamp, row.subtype, row.message.id, row.message.content, row.attachment)))
+        if first.setdefault(key, row.uuid) != row.uuid and row.timestamp:
+            copies[row.uuid] = first[key]
+    return copies
+
+
+def _active(rows: list[_Row], copies: dict[str, str]) -> list[_Row]:
+    """Returns what is said on the path to the last row. From a copy or a lost parent, the row before leads on."""
     places = {row.uuid: at for at, row in enumerate(rows)}
     path = {}
     at = len(rows) - 1
@@ -106,68 +128,74 @@ def _active(rows: list[_Row]) -> list[_Row]:
         parent = row.parent_uuid or row.logical_parent_uuid
         if not parent and row.subtype != "compact_boundary":
             break
-        at = places.get(parent or "", at - 1)
+        at = at - 1 if row.uuid in copies else places.get(parent or "", at - 1)
         while at in path:
             at -= 1
-    return list(path.values())[::-1]
+    return [row for row in reversed(path.values()) if row.message.content or row.subtype or "prompt" in row.attachment]
 
 
-def _originals(rows: list[_Row]) -> Iterator[tuple[str, Entry]]:
+def _originals(rows: list[_Row], copies: dict[str, str]) -> Iterator[tuple[str, Entry]]:
     """Parallel calls branch, so a response's rows and its results are found by their ids and not on the path."""
     responses: dict[str, list[_Row]] = {}
     results: dict[str, tuple[_Row, _Block]] = {}
-    for row in rows:
+    for row in (row for row in rows if row.uuid not in copies):
         responses.setdefault(row.message.id or row.uuid, []).append(row)
         for block in _parsed(row.message.content):
             results.setdefault(block.tool_use_id, (row, block))
-    for row in _active(rows):
-        if row.type != "assistant":
-            yield from ((row.uuid, entry) for entry in _said(row))
-        elif row.message.model != "<synthetic>" and (parts := responses.pop(row.message.id or row.uuid, None)):
-            blocks = tuple(block for part in parts for block in _blocks(part.message.content))
-            yield parts[0].uuid, _entry(row, _response(parts[-1].message, blocks))
-            for call in blocks:
-                if call.id and call.id in results:
-                    answer, result = results[call.id]
-                    yield answer.uuid, _entry(answer, _result(call, result))
+    path = _active(rows, copies)
+    for at, row in enumerate(path):
+        text = _text(_blocks(row.message.content))
+        if row.is_compact_summary or (text.startswith(FOLD_OPENING) and path[at - 1].subtype == "compact_boundary"):
+            kept_id = next((copies.get(it.uuid) for it in path[at + 1 : at + 2]), None)
+            yield row.uuid, Entry("compaction", summary=text, first_kept_entry_id=kept_id, timestamp=row.timestamp)
+        elif parts := responses.pop(row.message.id or row.uuid, None):
+            yield from _answered(parts, results) if row.type == "assistant" else _said(row)
 
 
-def _entry(row: _Row, message: Message) -> Entry:
-    return Entry("message", message=message, timestamp=row.timestamp)
+def _answered(parts: list[_Row], results: dict[str, tuple[_Row, _Block]]) -> Iterator[tuple[str, Entry]]:
+    """Yields one response and its results. The host's own error messages are no responses."""
+    last = parts[-1].message
+    blocks = tuple(block for part in parts for block in _blocks(part.message.content))
+    calls = [block for block in blocks if block.type == "toolCall"]
+    usage = Usage(*msgspec.structs.astuple(last.usage)) if last.usage else None
+    if last.model != "<synthetic>":
+        yield _entry(
+            parts[0], Message("assistant", blocks, "anthropic", last.model, usage, "toolUse" if calls else "stop")
+        )
+    for call in (call for call in calls if call.id in results):
+        row, result = results[call.id]
+        output = tuple(Block(it.type, _REMINDER.sub("", it.text)) for it in _blocks(result.content))
+        yield _entry(
+            row, Message("toolResult", output, tool_call_id=call.id, tool_name=call.name, is_error=result.is_error)
+        )
 
 
-def _response(last: _Message, blocks: tuple[Block, ...]) -> Message:
-    kinds = ("input", "output", "cache_read_input", "cache_creation_input")
-    counts = ((last.usage or {}).get(f"{kind}_tokens") for kind in kinds)
-    usage = Usage(*(count if isinstance(count, int) else 0 for count in counts))
-    stop_reason = "toolUse" if any(block.id for block in blocks) else "stop"
-    return Message("assistant", blocks, "anthropic", last.model, usage, stop_reason)
+def _entry(row: _Row, message: Message) -> tuple[str, Entry]:
+    return row.uuid, Entry("message", message=message, timestamp=row.timestamp)
 
 
-def _result(call: Block, result: _Block) -> Message:
-    blocks = tuple(Block(block.type, _REMINDER.sub("", block.text)) for block in _blocks(result.content))
-    return Message("toolResult", blocks, tool_call_id=call.id, tool_name=call.name, is_error=result.is_error)
+def _text(blocks: list[Block]) -> str:
+    return "\n".join(block.text for block in blocks)
 
 
-def _said(row: _Row) -> Iterator[Entry]:
+def _said(row: _Row) -> Iterator[tuple[str, Entry]]:
     """Yields the user's own words, and apart from them what the host told the model in the user's name."""
     is_queued = row.attachment.get("type") == "queued_command"
     blocks = _blocks(row.attachment.get("prompt") if is_queued else row.message.content)
-    text = "\n".join(block.text for block in blocks)
-    text = _ECHO.sub("", _REMINDER.sub("\n", text)).strip()
-    if row.is_compact_summary or text.startswith(FOLD_OPENING):
-        return
+    text = _ECHO.sub("", _REMINDER.sub("\n", _text(blocks))).strip("\n")
     notice = _NOTICE.search(text)
-    told = text if row.is_meta or row.attachment.get("isMeta") else notice[0] if notice else ""
-    words = text.replace(told, "").strip()
+    told = notice[0] if notice else ""
+    if row.is_meta or row.attachment.get("isMeta"):
+        told = text
+    words = text.replace(told, "").strip("\n")
     if words.startswith("<command-"):
         words = " ".join(_COMMAND_PART.findall(words)).strip()
-    own = [Block("text", words)] if words else []
+    own = [Block("text", words)] if words.strip() else []
     own += (block for block in blocks if block.type == "image" and not row.is_meta)
     if own:
         yield _entry(row, Message("user", tuple(own)))
     if told:
-        yield Entry("custom_message", custom_type="claude-code", content=told, timestamp=row.timestamp)
+        yield row.uuid, Entry("custom_message", custom_type="claude-code", content=told, timestamp=row.timestamp)
 
 
 def _parsed(content: object) -> list[_Block]:

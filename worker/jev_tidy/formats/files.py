@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from jev_tidy.formats import opencode
 from jev_tidy.formats.claude_code import TranscriptReader, opens_transcript
 from jev_tidy.formats.event_log import LogReader
+from jev_tidy.formats.guest_records import records_file
 from jev_tidy.formats.pi import PiReader
 from jev_tidy.formats.recording import Header, Reader, Recording, Unreadable
 from jev_tidy_protocol.ndjson import BadLine, LineSplitter, PastLimit, decode
@@ -22,6 +24,12 @@ _HEADER = msgspec.json.Decoder(Header)
 
 def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Recording:
     """`-` is standard input. Broken lines are named through `warn` and passed over. Raises Unreadable."""
+    if _is_in_database(path):
+        return opencode.read(path)
+    if path.suffix == ".db":
+        raise Unreadable(
+            f"{path} is a database; name one session as {path}/ID. `search --list {path} --json` has them."
+        )
     name = "standard input" if str(path) == "-" else str(path)
     reader, broken = _read(path, name, keep_lines)
     if not reader and not broken:
@@ -29,7 +37,7 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
     recording = reader.result(name) if reader else None
     if recording is None:
         cause = f" ({broken[0]})" if broken else ""
-        raise Unreadable(f"{name} is not a pi session, a pi JSON stream or a jev-tidy event log{cause}.")
+        raise Unreadable(f"{name} is not a pi session, a pi JSON stream, a transcript or an event log{cause}.")
     for complaint in broken[:_MOST_NAMED_LINES]:
         warn(f"{name}: {complaint}; passed over.")
     if len(broken) > _MOST_NAMED_LINES:
@@ -37,6 +45,11 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
     if broken and not recording.events and recording.branch and recording.branch[0].parent_id:
         warn(f"{name}: a lost entry breaks the branch, so, as in pi, only the entries after it count.")
     return recording
+
+
+def _is_in_database(path: Path) -> bool:
+    """opencode keeps all its sessions in one file, so each is named `DATABASE/ID`."""
+    return os.path.isfile(path.parent)  # noqa: PTH113  Path.is_file can raise.
 
 
 def _reader_for(header: Header, keep_lines: bool) -> Reader:
@@ -80,8 +93,10 @@ def session_files(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Pa
     found: dict[str, Path] = {}
     for path in paths:
         files = sorted(file for file in path.rglob("*.jsonl") if not file.is_dir()) if path.is_dir() else [path]
+        if path.suffix == ".db":
+            files = list(opencode.sessions(path))
         if not files:
-            warn(f"{path} holds no sessions (*.jsonl).")
+            warn(f"{path} holds no sessions{' (*.jsonl)' if path.is_dir() else ''}.")
         for file in files:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
@@ -93,14 +108,25 @@ class Stamp(NamedTuple):
     changed_ns: int = 0
     size_bytes: int = 0
     touched_ns: int = 0
+    records_bytes: int = 0
 
 
 def stamp_of(path: Path) -> Stamp | None:
     """Returns None if the recording is gone."""
+    if _is_in_database(path):
+        found = opencode.stamp(path)
+        return Stamp(*found, 0, _records_bytes(path)) if found else None
     with contextlib.suppress(OSError):
         status = path.stat()
-        return Stamp(status.st_mtime_ns, status.st_size, status.st_ctime_ns)
+        return Stamp(status.st_mtime_ns, status.st_size, status.st_ctime_ns, _records_bytes(path))
     return None
+
+
+def _records_bytes(path: Path) -> int:
+    """A drop changes what may be found, and for a host other than pi it is stored apart from the session."""
+    with contextlib.suppress(OSError):
+        return records_file(path.stem).stat().st_size
+    return 0
 
 
 def name_of(path: Path) -> str:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from jev_tidy.formats import claude_code
+from jev_tidy.formats import claude_code, opencode
 
-HOSTS = {"claude-code": claude_code}
+HOSTS = {"claude-code": claude_code, "opencode": opencode}
 
 
 def sessions(host: str) -> dict[Path, str]:
@@ -12,4 +12,6 @@ def sessions(host: str) -> dict[Path, str]:
 
 
 def find(host: str, session_id: str) -> Path | None:
+    if host == "opencode":  # It lists no subagent's session, but can read one.
+        return opencode.store() / session_id
     return next((path for path in sessions(host) if path.stem == session_id), None)

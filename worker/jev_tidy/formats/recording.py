@@ -90,7 +90,7 @@ def prices_at(rates: Rates, api: str = "") -> Prices:
 
 
 def guest_recording(host: str, originals: Iterable[tuple[str, Entry]], cwd: str, name: str = "") -> Recording:
-    """Chains entries, each given after its host's id. A fold prints thousands of ids, so they get short, stable ones."""
+    """Chains entries, each given after its host's id. A fold prints thousands of ids, so they get short ones."""
     branch: list[Entry] = []
     host_ids: dict[str, str] = {}
     for host_id, entry in originals:
@@ -98,7 +98,9 @@ def guest_recording(host: str, originals: Iterable[tuple[str, Entry]], cwd: str,
         while short_id in host_ids:
             short_id = _short(host_id + short_id)
         host_ids[short_id] = host_id
-        branch.append(msgspec.structs.replace(entry, id=short_id, parent_id=branch[-1].id if branch else None))
+        parent_id = branch[-1].id if branch else None
+        kept_id = entry.first_kept_entry_id and _short(entry.first_kept_entry_id)
+        branch.append(msgspec.structs.replace(entry, id=short_id, parent_id=parent_id, first_kept_entry_id=kept_id))
     model = model_of([entry.message for entry in branch if entry.message and entry.message.role == "assistant"])
     return Recording(branch, cwd, model, name=name, host=host, host_ids=host_ids)
 

@@ -57,7 +57,9 @@ def answer(library: Library, event: Search | Recall, session: Session) -> Found:
 
 def _hits(library: Library, event: Search, session: Session) -> Iterator[Found]:
     notes: list[str] = []
-    for found in library.search(event, files_for(event, session.cwd, notes), session.branch, event.since / 1000):
+    for found in library.search(
+        event, files_for(event, session.cwd, notes, session.host), session.branch, event.since / 1000
+    ):
         yield found if found.progress else replace(found, notes=(*notes, *found.notes))
 
 
@@ -263,7 +265,7 @@ class _Inquiry:
         return Search(0, query, event.position, scope, event.file, event.folders, unmasked=self._for_user, **how)
 
     def _files(self, scope: Scope, notes: list[str]) -> list[Path]:
-        return files_for(self._request("", scope), self._session.cwd, notes)
+        return files_for(self._request("", scope), self._session.cwd, notes, self._session.host)
 
     def _hint(self) -> str:
         """Returns what a miss adds: that earlier sessions have hits, or were not searched since that would be slow."""

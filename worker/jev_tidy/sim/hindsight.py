@@ -22,7 +22,7 @@ from jev_tidy.policy.settings import SECTION
 from jev_tidy.runtime.wording import counted
 from jev_tidy.sim.meter import Tariff
 from jev_tidy.sim.simulation import simulate
-from jev_tidy.sim.timeline import Losses, Miss, Timeline
+from jev_tidy.sim.timeline import Losses, Miss, Timeline, caveats
 from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Model, Settings
 from jev_tidy_protocol.prices import Prices
@@ -157,6 +157,7 @@ class Evaluation(msgspec.Struct):
     timelines: dict[Path, Timeline] = {}
     """Under the last judge that scored each."""
     unreadable: list[str] = []
+    hosts: set[str] = set()
     failed: bool = False
 
     async def run(self, files: Sequence[Path], route: Route | None) -> None:
@@ -182,6 +183,7 @@ class Evaluation(msgspec.Struct):
                 self.warn(str(error))
                 self.unreadable.append(name_of(file))
                 continue
+            self.hosts.add(session.host)
             window, source = self.window_of(session.model)
             model = Model(session.model.id, window, prices=self.tariff.prices(session.model.prices))
             timeline = await simulate(
@@ -194,6 +196,7 @@ class Evaluation(msgspec.Struct):
                 gauge=self.tariff.gauge(),
                 take_spend=take_spend,
                 with_losses=True,
+                host=session.host,
             )
             # A session counts whole or not at all, and only under the judge that is named for it.
             if failed := next((result for result in timeline.passes if result.outcome == "failed"), None):
@@ -211,7 +214,7 @@ class Evaluation(msgspec.Struct):
             replays[name_of(file)] = Replayed(title, model.id, window, source, model.prices, *lost)
             if self.keep_timelines:
                 basis = f"{file.name}: {model.id or 'an unnamed model'} at a window of {window:,} tokens ({source})"
-                self.timelines[file] = replace(timeline, name=title, basis=basis)
+                self.timelines[file] = replace(timeline, name=title, basis=". ".join([basis, *caveats(session.host)]))
         if named := {name_of(file): tally for file, tally in tallies.items()}:
             self.judges.append(JudgeFigures(judge.name, sum(named.values(), Totals()), named, replays))
         return list(tallies)

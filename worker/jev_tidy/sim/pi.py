@@ -147,3 +147,17 @@ class Pi:
         if entries:
             self.entries += entries
             await self._connection.tell(Entries(tuple(entries)))
+
+
+class Guest(Pi):
+    """Any other host asks only when it would summarise, so it gets no cuts and no early folds."""
+
+    async def before_request(self) -> None:
+        pass
+
+    async def end_turn(self, turn: int, outcome: TurnOutcome = "completed") -> None:
+        if self.track.usage > self._model.line:
+            await self._compact(turn)
+
+    async def refuse(self, turn: int) -> None:
+        await self._compact(turn, overflow=True)

@@ -14,7 +14,7 @@ from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.gauges import Gauge, RecordedGauge
 from jev_tidy.sim.in_process import connected
 from jev_tidy.sim.meter import Chart, steps
-from jev_tidy.sim.pi import Pi, TurnOutcome
+from jev_tidy.sim.pi import Guest, Pi, TurnOutcome
 from jev_tidy.sim.sight import Watch
 from jev_tidy.sim.timeline import Timeline
 from jev_tidy_protocol import PROTOCOL_VERSION
@@ -22,6 +22,7 @@ from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, Cancel, Command, Event, Hello, Model, Settings
 from jev_tidy_protocol.replies import Spend
 
+_MODELS = {"pi": Pi}
 _OUTCOMES: dict[str, TurnOutcome] = {"aborted": "aborted", "error": "error"}
 
 
@@ -37,6 +38,7 @@ async def simulate(
     take_spend: Callable[[], Spend | None] = lambda: None,
     with_losses: bool | None = None,
     env: Mapping[str, str] = os.environ,
+    host: str = "pi",
 ) -> Timeline:
     """`entries` are a branch. Its own summaries and jev-tidy's edits are left out, and made anew for `model`.
 
@@ -56,7 +58,7 @@ async def simulate(
         on_pass(passes[-1])
 
     async with connected(hello, note, env=env, live=False, judge=judge) as connection:
-        pi = Pi(connection, model, chart.ours.track)
+        pi = _MODELS.get(host, Guest)(connection, model, chart.ours.track)
         for entry, is_replayed, ends in chain(steps(gauge.missing_entries(entries)), steps(entries)):
             if entry.message and entry.message.role == "assistant":
                 await pi.before_request()

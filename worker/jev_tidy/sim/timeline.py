@@ -91,3 +91,9 @@ def saving(bill: float | None, bill_alone: float | None) -> str:
         return f"jev-tidy would have saved nothing: {ours} with it or with pi alone."
     change = f"saved {gap}" if bill < bill_alone else f"cost {gap} more"
     return f"jev-tidy would have {change} ({abs(1 - bill / bill_alone):.0%}): {ours}, against {alone} with pi alone."
+
+
+def caveats(*hosts: str) -> list[str]:
+    """Returns what a reader must know about replays of these hosts' sessions."""
+    text = "A model of pi stands in for {}, with folds only in place of summaries; its real bill will differ"
+    return [text.format(host) for host in hosts if host != "pi"]
