@@ -62,7 +62,7 @@ def test_a_good_set_up_passes_with_one_tiny_request(agent, jev, tmp_path):
     done = CliRunner().invoke(
         command, standalone_mode=False, env={"PATH": path, "JEV_TIDY_RECORD": str(tmp_path / "log")}
     )
-    topics = ["Python", "pi", "Package", "Worker", "Settings", "Key", "Jev"]
+    topics = ["Python", "pi", "Package", "Worker", "Search", "Settings", "Key", "Jev"]
     assert [line.split()[:2] for line in done.output.splitlines()] == [["ok", topic] for topic in topics], done.output
     assert done.return_value == 0 and "from pi's /login" in done.output and KEY not in done.output
     assert jev.request_count == 1 and jev.input_tokens < 500
