@@ -2,7 +2,7 @@
 
 import type { EngineInterface as Host, Register, SessionCompactInput, SessionMessage } from "claude-code";
 import type { Boundary, Command, Guard, Hello, Notice, Recall, Reply, WorkerLine } from "../protocol.ts";
-import { PROTOCOL_VERSION, RECALL_DEFINITION, SIGN_OF_MARK } from "../protocol.ts";
+import { FOLD_OPENING, PROTOCOL_VERSION, RECALL_DEFINITION, SIGN_OF_MARK } from "../protocol.ts";
 
 type Question = Omit<Boundary, "id"> | Omit<Command, "id"> | Omit<Guard, "id"> | Omit<Recall, "id">;
 
@@ -62,6 +62,13 @@ export const register: Register = (on) => {
       (error) => error.message,
     );
     return { text: unsigned(text), isTextDisplayOnly: true };
+  });
+
+  // The host draws a fold as a prompt, which would fill many screens.
+  on("ui.render", { component: "UserMessage" }, (_, event, next) => {
+    const { props } = event;
+    if (props.isExpanded || !props.text.startsWith(FOLD_OPENING)) return next(event);
+    return next({ ...event, props: { ...props, text: "jev-tidy folded the conversation (ctrl+o shows the fold)" } });
   });
 };
 

@@ -60,7 +60,7 @@ class Request:
 
 
 class Model(BaseHTTPRequestHandler):
-    """Answers with the next of the server's `steps`, each a block or a function from the request to one."""
+    """Answers with the next of the server's `steps`, each a block, a list of them or a function of the request."""
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -76,26 +76,26 @@ class Model(BaseHTTPRequestHandler):
             self.server.requests.append(request)
         return self.stream(step(request) if callable(step) else step, body["model"], request.tokens)
 
-    def stream(self, block, model, tokens):
+    def stream(self, step, model, tokens):
+        blocks = step if isinstance(step, list) else [step]
         usage = {"input_tokens": tokens, "output_tokens": 10}
         message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
-        if block["type"] == "text":
-            start, stop, delta = say(""), "end_turn", {"type": "text_delta", "text": block["text"]}
-        else:
-            start, stop = block | {"input": {}}, "tool_use"
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-        events = {
-            "message_start": {"message": message | {"content": [], "usage": usage}},
-            "content_block_start": {"index": 0, "content_block": start},
-            "content_block_delta": {"index": 0, "delta": delta},
-            "content_block_stop": {"index": 0},
-            "message_delta": {"delta": {"stop_reason": stop}, "usage": usage},
-            "message_stop": {},
-        }
+        events = [("message_start", {"message": message | {"content": [], "usage": usage}})]
+        for index, block in enumerate(blocks):
+            if block["type"] == "text":
+                start, delta = say(""), {"type": "text_delta", "text": block["text"]}
+            else:
+                start = block | {"input": {}}
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+            events.append(("content_block_start", {"index": index, "content_block": start}))
+            events.append(("content_block_delta", {"index": index, "delta": delta}))
+            events.append(("content_block_stop", {"index": index}))
+        stop = "end_turn" if blocks[-1]["type"] == "text" else "tool_use"
+        events += [("message_delta", {"delta": {"stop_reason": stop}, "usage": usage}), ("message_stop", {})]
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        for name, event in events.items():
+        for name, event in events:
             self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name} | event)}\n\n".encode())
 
     def log_message(self, *_):

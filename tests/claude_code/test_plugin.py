@@ -24,7 +24,8 @@ def compactions(printed):
 
 
 def logged(printed):
-    return [event["text"] for event in printed if event.get("subtype") == "ui_log"]
+    lines = [event["text"] for event in printed if event.get("subtype") == "ui_log"]
+    return [line for line in lines if not line.startswith("no key for Jev")]
 
 
 def answers(printed):
@@ -59,6 +60,8 @@ def test_a_long_session_folds_three_times_and_resumes_with_no_summary(claude):
     assert resumed.calls == before.calls
     assert "1001500" not in resumed.text
     assert "1001499\n1001500\n1001501" in last_result(claude)
+    assert "still in sight" not in last.text
+    assert "×2" not in last.text
     assert "defer_loading" not in last.tools[RECALL]
 
     claude.steps += [*work(40, 3), say()]
@@ -67,6 +70,21 @@ def test_a_long_session_folds_three_times_and_resumes_with_no_summary(claude):
     assert claude.requests[-1].text.count(RULE) == 1
     assert claude.requests[-1].text.count(FOLD) == 1
     assert all(request.calls == list(request.results) for request in claude.requests)
+
+
+def test_answers_with_text_and_several_calls_stay_whole_through_folds_and_resumes(claude):
+    for part in range(1, 5):
+        for step in range(part * 100, part * 100 + 10):
+            calls = [call("Bash", command=f"seq {step}{each}000 {step}{each}500") for each in range(3)]
+            claude.steps.append([say(f"Step {step}."), *calls])
+        claude.steps.append(say())
+        printed = claude.run(f"Part {part}", "/compact", "/compact", "Hello")
+        before = claude.requests[-1]
+        claude.run("Hello again")
+        assert summaries(claude) == 0, logged(printed)
+        assert claude.requests[-1].results == before.results
+    assert all(claude.requests[-1].text.count(f"Part {part}") == 1 for part in range(1, 5))
+    assert all(sorted(request.calls) == sorted(request.results) for request in claude.requests)
 
 
 def test_off_lasts_across_a_resume_and_on_ends_it(claude):
@@ -159,3 +177,15 @@ def test_the_plugin_is_valid_and_fits_the_hosts_own_types(claude, plugin):
     report = subprocess.check_output(claude.argv("plugin", "validate", str(plugin)), env=claude.env, text=True)
     assert "session.compact" in report
     assert "error TS" not in report
+
+
+def test_instructions_for_a_summary_reach_the_host(claude):
+    claude.steps += [*work(10, 4), say()]
+    claude.run(RULE, "/compact stress the dates")
+    assert claude.requests[-1].is_summary
+    assert "stress the dates" in claude.requests[-1].text
+
+
+def test_a_session_without_a_transcript_gets_a_summary(claude):
+    claude.options.append("--no-session-persistence")
+    assert len(logged(claude.run(RULE, "/compact"))) == summaries(claude) == 1
