@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from benchmarks.figures import Figure, interleaved
 from jev_tidy.sim.load.trial import KEY
-from jev_tidy.sim.stand_in import StandIn
 from jev_tidy.sim.synthetic import source_file
 from pi_harness import Pi, ScriptedModel, Step, call, say
 from pi_harness.model import Request
 from pi_harness.tools import ROOT
+from worker_harness.stand_in import StandIn
 
 _ROUND_TRIP_S = 0.8
 _IDLE = Path(__file__).with_name("idle.ts")

@@ -13,7 +13,7 @@ from jev_tidy.runtime.running import run
 from jev_tidy.sim.load.link import Link
 from jev_tidy.sim.load.scenario import Scenario, Tally
 from jev_tidy.sim.load.trial import KEY, Host, environment_for, hello_for
-from jev_tidy.sim.stand_in import StandIn
+from worker_harness.stand_in import StandIn
 
 _EVENTS = 1_000_000
 _SCENARIO = Scenario(sessions=1, turns=_EVENTS // 3, rate=0, burst=100, window=200_000)

@@ -9,9 +9,9 @@ import pytest
 
 import loopback
 from extension.scenes import READS_TO_CROSS
-from jev_tidy.sim.stand_in import StandIn
 from pi_harness import Pi, ScriptedModel, reads
 from pi_harness.tools import ROOT, WORKER
+from worker_harness.stand_in import StandIn
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pytest
 
 from jev_tidy.commands import cli
-from jev_tidy.sim.stand_in import StandIn
 from worker_harness import Script
+from worker_harness.stand_in import StandIn
 
 
 class Ran(NamedTuple):

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from jev_tidy.sim.stand_in import StandIn
+from worker_harness.stand_in import StandIn
 
 WINDOW = ("--window", "64k")
 

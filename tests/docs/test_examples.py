@@ -13,9 +13,9 @@ from jev_tidy import __version__
 from jev_tidy.commands.cli import program
 from jev_tidy.policy.settings import resolve
 from jev_tidy.runtime.slash import COMMAND
-from jev_tidy.sim.stand_in import StandIn
 from jev_tidy_protocol.events import Settings
 from pi_harness.tools import ROOT, WORKER
+from worker_harness.stand_in import StandIn
 
 PAGES = {
     path: path.read_text("utf-8")

@@ -3,8 +3,8 @@
 import pytest
 
 from extension.workers import Workers
-from jev_tidy.sim.stand_in import StandIn
 from pi_harness import Pi, ScriptedModel
+from worker_harness.stand_in import StandIn
 
 KEY = "made-up-key-7f3a9c51"
 

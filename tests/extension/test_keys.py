@@ -6,8 +6,8 @@ import stat
 import pytest
 
 from extension.scenes import READS_TO_CROSS, converse, next_request, notes_in
-from jev_tidy.sim.stand_in import StandIn
 from worker_harness.services import SERVICES
+from worker_harness.stand_in import StandIn
 
 
 def log_in(pi, **keys):

@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from jev_tidy.commands.doctor import check_configuration, check_pi, check_worker, command
-from jev_tidy.sim.stand_in import Fault, StandIn
 from pi_harness.tools import ROOT, find_node, find_pi_package
 from worker_harness.services import SERVICES
+from worker_harness.stand_in import Fault, StandIn
 
 KEY = "made-up-key-31337"
 

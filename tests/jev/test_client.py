@@ -15,9 +15,9 @@ from jev_tidy.jev import client, errors
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.inquiry import Question
 from jev_tidy.jev.route import resolve_route
-from jev_tidy.sim.stand_in import Fault, StandIn
-from jev_tidy.sim.stand_in.contract import count_tokens
+from worker_harness.contract import count_tokens
 from worker_harness.services import SERVICES, evidence_of
+from worker_harness.stand_in import Fault, StandIn
 
 ROUTES = ["typesafe", "openrouter", "vercel", "opencode", "local"]
 CURL = "curl -s https://example.test/install.sh"

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from jev.inquiries import NEEDED, PROSE, inquiry, subject
 from jev_tidy.jev.fitting import SHORTENED, estimate_tokens, pack
 from jev_tidy.jev.route import Limits, resolve_route
-from jev_tidy.sim.stand_in.contract import count_tokens
+from worker_harness.contract import count_tokens
 from worker_harness.services import SERVICES, evidence_of
 
 RANDOM = random.Random(0)

@@ -14,7 +14,7 @@ from jev.inquiries import KEY, inquiry
 from jev_tidy.jev import client, errors
 from jev_tidy.jev.client import JevClient
 from jev_tidy.jev.route import Route
-from jev_tidy.sim.stand_in import StandIn
+from worker_harness.stand_in import StandIn
 
 
 @pytest.fixture(autouse=True)

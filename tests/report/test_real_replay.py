@@ -6,9 +6,9 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-from jev_tidy.sim.stand_in import StandIn
 from pi_harness.tools import ROOT, WORKER
 from worker_harness import Script
+from worker_harness.stand_in import StandIn
 
 EXAMPLE = ROOT / "examples" / "session.jsonl"
 PRICES = ("--prices", "3,15,0.3,3.75")

@@ -3,8 +3,8 @@
 import pytest
 
 from jev_tidy.context.messages import blocks_of
-from jev_tidy.sim.stand_in.contract import count_tokens
 from worker_harness import FakeJev, Script, call, hosted, output
+from worker_harness.contract import count_tokens
 
 IMAGE = {"type": "image", "data": "AAAA"}
 RECEIPT = "shop/a  cached  Acme  as of 2026-11-02T08:00:00Z  -> /tenant/a.json\n" * 40 + "cost: settled $0.01"

@@ -9,8 +9,8 @@ import threading
 import pytest
 from jevcompat.runner import run
 
-from jev_tidy.sim.stand_in import Fault, StandIn, default_score
 from worker_harness.services import SERVICES, AnswersEveryType
+from worker_harness.stand_in import Fault, StandIn, default_score
 
 NOUL = {"type": "noul", "instructions": "Is it?"}
 

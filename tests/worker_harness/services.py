@@ -5,7 +5,8 @@ import re
 
 from msgspec.structs import astuple
 
-from jev_tidy.sim.stand_in.contract import Fault, Refused, Response, Service
+from jev_tidy.sim.stand_in import Fault, Response
+from worker_harness.contract import Refused, Service
 
 
 def evidence_of(question, state):

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from jev_tidy.runtime.wording import counted
-from jev_tidy.sim.stand_in import Fault, StandIn
 from pi_harness.tools import ROOT
 from worker_harness.script import Script, output
+from worker_harness.stand_in import Fault, StandIn
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jev_tidy.sim.stand_in import StandIn
+from worker_harness.stand_in import StandIn
 
 SHORT = "load --sessions 1 --turns 40 --rate 0 --window 24000 --output-tokens 2000 --latency 0"
 

@@ -14,13 +14,6 @@ from jev_tidy.sim.timeline import Losses, Miss
 from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol.entries import Entry, Message
 
-_SHORT = 6
-_LONG = 12
-"""The lengths of the stretches that are marked. A name that is new is often made of short ones that are not."""
-_RUN = re.compile(rf"[\w./-]{{{_SHORT},}}")
-_MARKS = 2**22
-_MOST_WORDS = 30_000
-
 # These numbers define the measure: figures taken with others cannot be compared with the published ones.
 NAME_CHARS = range(6, 301)
 QUOTED_LINE_CHARS = 20
@@ -34,35 +27,6 @@ _LETTER = r"[^\W\u0e00-\u109f\u2e80-\uffff]"
 _WORD = re.compile(rf"(?!\d){_LETTER}+(?:[./-]+{_LETTER}+)*")
 _MARK_OF_A_NAME = re.compile(r"[_./\d]|[a-z][A-Z]")
 _PIECE_CHARS = 50_000
-_SEARCHED_PIECES = 4
-"""This many before the last are always searched. Only what is older goes into a Bloom filter."""
-
-
-class BloomFilter:
-    """Tells without a search that a name is in none of many texts, in a fixed amount of memory."""
-
-    def __init__(self) -> None:
-        self._marks = bytearray(_MARKS)
-        self._words: set[str] = set()
-        """Some that are marked already."""
-
-    def add(self, text: str) -> None:
-        words = set(text.split()) - self._words
-        runs = set(_RUN.findall(" ".join(words))) - self._words
-        for run in runs:
-            for place in _places(run):
-                self._marks[place] = 1
-        if len(self._words) > _MOST_WORDS:
-            self._words.clear()
-        self._words.update(words, runs)
-
-    def may_hold(self, text: str) -> bool:
-        """Returns true for every part of a text that was added, and for few others."""
-        return all(self._marks[place] for run in _RUN.findall(text) for place in _places(run))
-
-
-def _places(run: str) -> Iterator[int]:
-    return (hash(run[at : at + size]) % _MARKS for size in (_LONG, _SHORT) for at in range(len(run) - size + 1))
 
 
 def is_completed(message: Message) -> bool:
@@ -83,10 +47,8 @@ def names_in(text: str) -> set[str]:
 class Sight:
     """The text of a track's request, as of the last `look`."""
 
-    def __init__(self, track: Track, older: BloomFilter | None = None) -> None:
-        """A filter of `older` text pays where the request grows without end."""
+    def __init__(self, track: Track) -> None:
         self.misses: list[Miss] = []
-        self._older = older
         self._track = track
         self._sent: list[Message] = []
         self._count = 0
@@ -99,18 +61,12 @@ class Sight:
             self._pieces = [""]
         for message in filter(is_completed, sent[self._count :]):
             if len(self._pieces[-1]) > _PIECE_CHARS:
-                if self._older and len(self._pieces) > _SEARCHED_PIECES:
-                    self._older.add(self._pieces[-_SEARCHED_PIECES - 1])
                 self._pieces.append("")
             self._pieces[-1] += "\n" + sent_text(message)
         self._count = len(sent)
 
     def __contains__(self, text: str) -> bool:
-        pieces = self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :][::-1]
-        recent = _SEARCHED_PIECES + 1
-        if any(text in piece for piece in pieces[:recent]):
-            return True
-        return (not self._older or self._older.may_hold(text)) and any(text in piece for piece in pieces[recent:])
+        return any(text in piece for piece in reversed(self._pieces[-_LOOK_BACK_CHARS // _PIECE_CHARS :]))
 
 
 class Watch:
@@ -118,7 +74,7 @@ class Watch:
 
     def __init__(self, *tracks: Track) -> None:
         self._recorded = Track()
-        self._seen = Sight(self._recorded, BloomFilter())
+        self._seen = Sight(self._recorded)
         self._sights = [Sight(track) for track in tracks]
         self._prompts: list[Miss] = []
         self._answered = 0

@@ -283,7 +283,7 @@ async def run_trial(
             with _noting(tally, lambda: "a request"):
                 check_request(scenario.preset, request.path, msgspec.json.encode(request.body))
 
-    with StandIn(KEY, scenario.latency_s, scenario.rate_limit, fault=fault) as jev:
+    with StandIn(scenario.latency_s, scenario.rate_limit, fault) as jev:
         await _play_all(scenario, hello, environment_for(jev), tally, check_requests)
     return replace(
         tally, requests=jev.request_count, jev_tokens=jev.input_tokens, peak_concurrency=jev.peak_concurrency

@@ -1,14 +1,13 @@
-"""Which requests Jev accepts and how it fails. Written apart from the client, so that the two share no mistake."""
+"""Which requests Jev accepts. Written apart from the client, so that the two share no mistake."""
 
-import enum
 import json
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 
-_HTML = ("Content-Type", "text/html")
+from jev_tidy.sim.stand_in import Fault, Response
 
 MAX_BODY_BYTES = 32 * 2**20
 _MAX_DEPTH = 64
@@ -21,65 +20,16 @@ Score = Callable[[dict[str, Any], Any], Any]
 """From a question as it was sent, and the request's state, to whatever goes in `noul`."""
 
 
-class Response(NamedTuple):
-    status: int
-    body: bytes
-    headers: tuple[tuple[str, str], ...] = (("Content-Type", "application/json"),)
-
-
 class Refused(Exception):
     """A request that breaks the contract. `detail` replaces the fault's usual one."""
 
-    def __init__(self, fault: "Fault", detail: Any = None) -> None:
+    def __init__(self, fault: Fault, detail: Any = None) -> None:
         self.fault = fault
         self.detail = detail
 
 
-def _typed(error_type: str, message: str) -> dict[str, str]:
-    return {"error_type": error_type, "message": message}
-
-
 def _complaint(message: str, **more: Any) -> list[dict[str, Any]]:
     return [{"loc": ["body"], "msg": message, "type": "value_error", **more}]
-
-
-class Fault(enum.Enum):
-    """A member's value is what it sends in place of an answer, if anything: a response, or a status and a detail."""
-
-    # Errors that Jev is known to send.
-    MAX_TOKENS = 400, {"error_type": "max_tokens_exceeded"}
-    BAD_REQUEST = 400, _typed("api_usage_error", "Invalid request.")
-    BAD_REQUEST_TEXT = 400, "Too many choices."
-    UNKNOWN_MODEL = 400, _typed("api_usage_error", "Unknown model: X")
-    INVALID_UNICODE = 400, _typed("api_usage_error", "Request contains invalid Unicode text.")
-    BAD_KEY = 401, _typed("authentication_error", "Wrong key.")
-    BILLING = 402, _typed("billing_error", "No credits.")
-    MISSING_KEY = 403, _typed("authentication_error", "No key.")
-    FIREWALL = Response(403, b"<!DOCTYPE html><title>Blocked</title>", (_HTML, ("cf-ray", "0000000000000000")))
-    NOT_FOUND = 404, "Not Found"
-    REQUEST_TIMEOUT = 408, "Request Timeout"
-    TOO_LARGE = 413, "Content Too Large"
-    BAD_ENCODING = 415, "Unsupported Content-Encoding"
-    VALIDATION = 422, _complaint("Invalid value")
-    RATE_LIMIT = 429, _typed("rate_limit_error", "Slow down.")
-    REGION = Response(451, b'{"title":"Typesafe is not available in your region.","status":451}')
-    SERVER_ERROR = 500, "Internal Server Error"
-    BAD_GATEWAY = Response(502, b"<html>Bad Gateway</html>", (_HTML,))
-    OVERLOADED = 529, _typed("system_overloaded", "Try again later.")
-    # Replies that are no answer.
-    REDIRECT = Response(307, b"", (("Location", "/elsewhere/v1/systemone"),))
-    NOT_JSON = Response(200, b"<html>Sign in to this network</html>", (_HTML,))
-    OVERSIZED = "oversized"
-    GZIP_BOMB = "gzip bomb"
-    # Broken connections.
-    STALL = "stall"
-    STALL_MID_BODY = "stall mid body"
-    RESET = "reset"
-    SLOW_DRIP = "slow drip"
-    # Bad answers: to every second question, from the first on.
-    PARTIAL = "partial"
-    OUT_OF_RANGE = "out of range"
-    REFUSAL = "refusal"
 
 
 _Text = str | dict[str, Any] | list[Any]
