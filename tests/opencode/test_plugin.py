@@ -10,7 +10,8 @@ from pi_harness.model import call, say, text_of
 from pi_harness.tools import WORKER
 
 RULE = "Never touch the vendor folder."
-FOLD = "[jev-tidy fold"
+FOLD = "\n````````\n[jev-tidy fold"
+"""Out of a fence, the terminal takes many seconds to draw a fold as Markdown."""
 SUMMARY = "## Objective\nThe scripted summary."
 
 
@@ -134,10 +135,25 @@ def test_the_guard_stops_a_write_of_the_fold_and_lets_other_writes_through(openc
     session = opencode.new_session()
     opencode.prompt(session, RULE, *map(build, range(3)))
     opencode.run(session, "compact")
-    opening = opencode.compactions(session)[0]["summary"].splitlines()[0]
+    opening = opencode.compactions(session)[0]["summary"].splitlines()[2]
 
     writes = call("write", path="a.md", content="Wait… done."), call("write", path="b.md", content=opening)
     request = opencode.prompt(session, "Write it down.", *writes)
 
     assert "jev-tidy stopped this call" in last_result(request)
     assert [file.name for file in opencode.project.glob("*.md")] == ["a.md"]
+
+
+def test_opencode_summarises_when_the_worker_is_too_slow(opencode):
+    status = {"preset": "tidy", "footer": "", "deadlineMs": 100}
+    ready, reply = {"type": "ready", "protocol": 1}, {"type": "reply", "id": 1, "notices": [{"text": "up"}]}
+    lines = [json.dumps(line | {"status": status}) for line in (ready, reply)]
+    use_worker(opencode, f"echo '{lines[0]}'; grep -q '\"command\"'; echo '{lines[1]}'; exec cat 3>&1 >/dev/null")
+    opencode.start()
+    session = opencode.new_session()
+    opencode.prompt(session, RULE, build(0))
+    assert opencode.command(session, "status") == "up"
+    opencode.run(session, "compact")
+
+    assert opencode.next_notice() == "jev-tidy: the worker did not answer within 0.1 s"
+    assert SUMMARY in shown(opencode.prompt(session, "Go on."))

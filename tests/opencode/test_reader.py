@@ -81,11 +81,12 @@ def test_only_what_the_user_wrote_is_the_users(database, store):
     add(database, "m1", "user", text="mine", skills=[{"text": "a skill"}])
     add(database, "m2", "synthetic", text="a reminder")
     add(database, "m3", "system", text="new instructions")
-    add(database, "m4", "compaction", status="completed", summary="[jev-tidy fold")
+    add(database, "m4", "compaction", status="completed", summary="\n````\n[jev-tidy fold]\n````\n")
     add(database, "m5", "compaction", status="running", summary="")
 
     assert said(store / "a") == ["mine"]
     assert [entry.type for entry in opencode.read(store / "a").branch] == ["message", "custom_message", "compaction"]
+    assert opencode.read(store / "a").branch[-1].summary == "[jev-tidy fold]"
 
 
 def test_unknown_and_broken_rows_are_passed_over(database, store):

@@ -2,25 +2,32 @@
 
 import os
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from jev_tidy.formats.pi import Raw, from_line, to_line
+import msgspec
+
+from jev_tidy.formats.pi import Raw
 from jev_tidy.formats.recording import Recording, Unreadable, guest_recording
-from jev_tidy_protocol.ndjson import BadLine, decode_entry
+from jev_tidy_protocol.entries import Block, Entry, Message, Usage
+from jev_tidy_protocol.ndjson import BadLine, decode
 
 _SESSIONS = "SELECT id, directory FROM session_v2 WHERE parent_id IS NULL ORDER BY time_created"
 _SESSION = "SELECT directory, coalesce(title, ''), json_extract(revert, '$.messageID') FROM session_v2 WHERE id = ?"
-_MESSAGES = "SELECT id, type, time_created, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
-_PARTS = "SELECT message_id, CAST(data AS BLOB) FROM session_part WHERE session_id = ? ORDER BY ordinal"
+_MESSAGES = """
+SELECT id, type, time_created, CAST(data AS BLOB), (
+    SELECT CAST(json_group_array(json(data)) AS BLOB)
+    FROM (SELECT data FROM session_part WHERE message_id = m.id ORDER BY ordinal)
+)
+FROM session_message m WHERE session_id = ? ORDER BY seq
+"""
 _STAMP = """
 SELECT 1000000 * max(s.time_updated, coalesce(max(m.time_updated), 0)),
        coalesce(sum(length(m.data)), 0) + coalesce(length(s.revert), 0)
 FROM session_v2 s LEFT JOIN session_message m ON m.session_id = s.id WHERE s.id = ? GROUP BY s.id
 """
-_STOP_REASONS = {"tool-calls": "toolUse", "length": "length"}
+_JSON = msgspec.json.Decoder()
 
 
 def store() -> Path:
@@ -38,8 +45,8 @@ def sessions(store: Path) -> dict[Path, str]:
 def stamp(path: Path) -> tuple[int, int] | None:
     """Returns when the session last changed, in nanoseconds, and its size."""
     with suppress(Unreadable), _opened(path.parent) as database:
-        found: tuple[int, int] | None = database.execute(_STAMP, [path.name]).fetchone()
-        return found
+        for changed_ns, size in database.execute(_STAMP, [path.name]):
+            return changed_ns, size
     return None
 
 
@@ -50,17 +57,14 @@ def read(path: Path) -> Recording:
         if not session:
             raise Unreadable(f"{path.parent} has no session {path.name}.")
         cwd, title, first_undone = session
-        parts = defaultdict(list)
-        for message_id, part in database.execute(_PARTS, [path.name]):
-            parts[message_id].append(part)
         originals = []
-        for message_id, kind, time, data in database.execute(_MESSAGES, [path.name]):
+        for message_id, kind, time, data, parts in database.execute(_MESSAGES, [path.name]):
             if message_id == first_undone:
                 break
             # A row of a shape that is not known is passed over.
-            with suppress(BadLine, ValueError, LookupError, TypeError, AttributeError):
-                for entry in _entries(kind, from_line(data), parts[message_id]):
-                    originals.append((message_id, decode_entry(to_line(entry | {"timestamp": time}))))
+            with suppress(BadLine, LookupError, TypeError, AttributeError):
+                for entry in _entries(kind, decode(_JSON, data), decode(_JSON, parts)):
+                    originals.append((message_id, msgspec.structs.replace(entry, timestamp=time)))
     return guest_recording("opencode", originals, cwd, title)
 
 
@@ -75,70 +79,55 @@ def _opened(store: Path) -> Iterator[sqlite3.Connection]:
         raise Unreadable(f"cannot read {store} as a database of opencode 2: {error}.") from None
 
 
-def _entries(kind: str, row: Raw, parts: list[bytes]) -> list[Raw]:
+def _entries(kind: str, row: Raw, parts: list[Raw]) -> Iterator[Entry]:
     match kind:
         case "user":
-            return [_message("user", [_text(row["text"]), *_blocks(row.get("files", []))])]
+            yield Entry("message", message=Message(kind, _blocks([row, *row.get("files", [])])))
         case "assistant":
-            return _response(row, [from_line(part) for part in parts] or row["content"])
+            yield from (Entry("message", message=message) for message in _response(row, parts or row["content"]))
         case "synthetic" | "skill":
-            return [{"type": "custom_message", "customType": kind, "content": row["text"]}]
+            yield Entry("custom_message", custom_type=kind, content=_blocks([row]))
         case "compaction" if row["status"] == "completed":
-            kept_id = row.get("metadata", {}).get("keepID")
-            return [{"type": "compaction", "summary": row["summary"], "firstKeptEntryId": kept_id}]
-    return []
+            # The plugin stores a fold in a code fence.
+            summary = row["summary"].strip("`\n")
+            yield Entry(kind, summary=summary, first_kept_entry_id=row.get("metadata", {}).get("keepID"))
 
 
-def _response(row: Raw, parts: list[Raw]) -> list[Raw]:
+def _response(row: Raw, parts: list[Raw]) -> list[Message]:
     """Returns the model's message, and then the results that opencode stores inside it."""
-    content: list[Raw] = []
+    content = []
     results = []
     for part in parts:
         match part:
-            case {"type": "text", "text": text}:
-                content.append(_text(text))
-            case {"type": "reasoning", "text": text}:
-                content.append({"type": "thinking", "thinking": text})
-            case {"id": call_id, "name": name, "state": {"status": "completed" | "error"} as state}:
-                content.append({"type": "toolCall", "id": call_id, "name": name, "arguments": state["input"]})
-                error = [_text(state["error"]["message"])] if "error" in state else []
-                output = error + _blocks(state.get("content", []))
+            case {"type": "text", "text": str(text)}:
+                content.append(Block("text", text))
+            case {"type": "reasoning", "text": str(text)}:
+                content.append(Block("thinking", thinking=text))
+            case {"id": str(call), "name": str(name), "state": {"status": "completed" | "error"} as state}:
+                content.append(Block("toolCall", id=call, name=name, arguments=state["input"]))
+                error = state.get("error", {})
+                output = _blocks([error, *state.get("content", [])])
                 has_failed = bool(error or state.get("metadata", {}).get("exit"))
-                results.append(_message("toolResult", output, toolCallId=call_id, toolName=name, isError=has_failed))
-    if not content:
-        return []
-    response = _message(
-        "assistant",
-        content,
-        provider=row["model"]["providerID"],
-        model=row["model"]["id"],
-        usage=_usage(row),
-        stopReason=_STOP_REASONS.get(row.get("finish", ""), "stop"),
-    )
-    return [response, *results]
+                results.append(Message("toolResult", output, tool_call_id=call, tool_name=name, is_error=has_failed))
+    model = row["model"]
+    response = Message("assistant", tuple(content), model["providerID"], model["id"], _usage(row))
+    return [response, *results] if content else []
 
 
-def _usage(row: Raw) -> Raw | None:
-    if not (tokens := row.get("tokens")):
-        return None
-    return {
-        "input": tokens["input"],
-        "output": tokens["output"] + tokens["reasoning"],
-        "cacheRead": tokens["cache"]["read"],
-        "cacheWrite": tokens["cache"]["write"],
-        "cost": {"total": row.get("cost")},
-    }
+def _usage(row: Raw) -> Usage | None:
+    match row.get("tokens"):
+        case {"input": fresh, "output": output, "reasoning": reasoning, "cache": cache}:
+            return Usage(fresh, output + reasoning, cache["read"], cache["write"], cost={"total": row.get("cost")})
+    return None
 
 
-def _blocks(items: list[Raw]) -> list[Raw]:
-    """Keeps text and the places of images. Other files are left out."""
-    texts = [_text(item["text"]) for item in items if "text" in item]
-    return texts + [{"type": "image"} for item in items if item.get("mime", "").startswith("image/")]
-
-
-def _text(text: str) -> Raw:
-    return {"type": "text", "text": text}
-
-
-def _message(role: str, content: list[Raw], **fields: object) -> Raw:
-    return {"type": "message", "message": {"role": role, "content": content, **fields}}
+def _blocks(items: list[Raw]) -> tuple[Block, ...]:
+    """Keeps text, an error's message and the places of images. Other files are left out."""
+    blocks = []
+    for item in items:
+        match item:
+            case {"text": str(text)} | {"message": str(text)}:
+                blocks.append(Block("text", text))
+            case {"mime": mime} if mime.startswith("image/"):
+                blocks.append(Block("image"))
+    return tuple(blocks)
