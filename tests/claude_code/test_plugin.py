@@ -189,3 +189,14 @@ def test_instructions_for_a_summary_reach_the_host(claude):
 def test_a_session_without_a_transcript_gets_a_summary(claude):
     claude.options.append("--no-session-persistence")
     assert len(logged(claude.run(RULE, "/compact"))) == summaries(claude) == 1
+
+
+def test_a_prompt_that_itself_fills_the_context_follows_the_fold(claude):
+    prompt = "Explain this: " + "some long pasted text " * 1800
+    claude.steps += [*work(10, 7), say()]
+    assert compactions(claude.run(RULE)) == []
+    printed = claude.run(prompt)
+    assert compactions(printed) == ["auto"]
+    assert logged(printed) == []
+    assert claude.requests[-1].text.count(prompt.strip()) == 1
+    assert RULE in claude.requests[-1].text
