@@ -18,6 +18,8 @@ export class Link extends Client {
 
   /** Shows what the reply has for the user. Without a reply, `failure` says why. */
   async request(request: Request): Promise<Partial<Reply>> {
+    // A link starts at its first request, and only a set-up that is known of is waited for.
+    await this.settled;
     this.tell({ type: "model", model: this.model });
     const answer = await this.ask(request, { usage: null, line: 0 });
     const reply: Partial<Reply> =

@@ -53,7 +53,7 @@ export abstract class Client {
   private readonly closing = new AbortController();
   private interruption = new AbortController();
   /** Settles when the start or change of key in progress is over, or turns out to need an install. */
-  private settled = Promise.resolve();
+  protected settled = Promise.resolve();
   private program?: string;
   private access: Access = {};
   private deaths = 0;

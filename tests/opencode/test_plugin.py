@@ -157,3 +157,17 @@ def test_opencode_summarises_when_the_worker_is_too_slow(opencode):
 
     assert opencode.next_notice() == "jev-tidy: the worker did not answer within 0.1 s"
     assert SUMMARY in shown(opencode.prompt(session, "Go on."))
+
+
+def test_the_first_fold_waits_for_the_worker_to_be_installed(opencode):
+    found = json.dumps({"program": str(WORKER)})
+    script = f"""[ "$3" = install ] && touch "$HOME/built"; [ -e "$HOME/built" ] && echo '{found}' || echo {{}}"""
+    use_worker(opencode, script).rename(opencode.home / "python3")
+    del opencode.environment["JEV_TIDY_WORKER"]
+    opencode.environment["PATH"] = f"{opencode.home}:/usr/bin:/bin"
+    opencode.start()
+    session = opencode.new_session()
+    opencode.prompt(session, RULE, *map(build, range(3)))
+    opencode.run(session, "compact")
+
+    assert opencode.compactions(session)[0]["summary"].startswith(FOLD)
