@@ -37,10 +37,14 @@ import pathlib, sys, time
 from jev_tidy.recall.library import Library
 from jev_tidy_protocol.events import Position, Search
 started = time.monotonic()
-files = pathlib.Path(sys.argv[1]).glob("*.jsonl")
-for found in Library().search(Search(1, sys.argv[2], Position(None, 0)), files, None):
-    pass
-assert not found.notes and (found.hits or sys.argv[2] in ("first", "zebra crossing"))
+files = list(pathlib.Path(sys.argv[1]).glob("*.jsonl"))
+steps = Library().find(Search(1, sys.argv[2], Position(None, 0)), files, None)
+try:
+    while True:
+        next(steps)
+except StopIteration as end:
+    passages, notes = end.value
+assert not notes and (passages or sys.argv[2] in ("first", "zebra crossing"))
 print(time.monotonic() - started, pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
 

@@ -45,7 +45,8 @@ def test_a_command_runs_in_a_clone(command, tmp_path):
         (tmp_path / name).symlink_to(ROOT / "examples")
     with StandIn() as jev:
         keyed = {"TYPESAFE_API_KEY": jev.key, "TYPESAFE_BASE_URL": jev.url} if "jev" in command.split() else {}
-        env = os.environ | {"PI_CODING_AGENT_DIR": str(tmp_path)} | keyed
+        homes = ("PI_CODING_AGENT_DIR", "CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", "XDG_STATE_HOME", "HOME")
+        env = os.environ | dict.fromkeys(homes, str(tmp_path)) | keyed
         arguments = [WORKER, *shlex.split(command)[1:]]
         done = subprocess.run(arguments, cwd=tmp_path, env=env, capture_output=True, timeout=120)
     assert (done.returncode, bool(jev.request_count)) == (0, bool(keyed)), done.stderr

@@ -4,8 +4,9 @@ import json
 import os
 
 from jev_tidy.context.branch import Branch
-from jev_tidy.recall.library import Library
+from jev_tidy.recall.library import Library, hit_of
 from jev_tidy_protocol.events import Position, Search
+from jev_tidy_protocol.replies import Found
 from worker_harness import Script
 
 CWD = "/project"
@@ -37,6 +38,12 @@ def branch_of(entries):
     return branch
 
 
+def steps_of(library, request, files, branch, since=0):
+    """Yields the progress, and last the hits."""
+    passages, notes = yield from library.find(request, list(files), branch, since)
+    yield Found(tuple(map(hit_of, passages)), tuple(notes))
+
+
 def replies(script, query, scope="branch", *, file="", folder=None, library=None, within=None, since=0):
     """Yields each reply, asking again after one that gives only progress."""
     library, branch, resumes = library or Library(), branch_of(script.entries), False
@@ -45,7 +52,7 @@ def replies(script, query, scope="branch", *, file="", folder=None, library=None
     while True:
         folders = (str(folder),) if folder else ()
         request = Search(1, query, Position(None, 0), scope, str(file), folders, within, resumes)
-        yield (found := library.step(library.search(request, files, branch, since), resumes))
+        yield (found := library.step(steps_of(library, request, files, branch, since), resumes))
         if not (resumes := bool(found.progress)):
             return
 

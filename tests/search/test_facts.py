@@ -6,7 +6,7 @@ from jev_tidy.context.messages import calls_of, text_of
 from jev_tidy.formats.files import read_recording
 from jev_tidy.recall.library import Library
 from jev_tidy_protocol.events import Position, Search
-from search.searching import branch_of
+from search.searching import branch_of, steps_of
 
 ANSWER_CHARS = 8000
 HITS_A_PAGE = 10
@@ -38,7 +38,7 @@ def test_a_question_as_the_query_finds_its_evidence_65_times_in_100(shared_data)
         for fact in sorted(json.loads(facts.read_bytes()), key=lambda fact: fact["turn"]):
             for entry in entries[length : (length := turns[fact["turn"] - 1])]:
                 branch.append(entry)
-            *_, found = library.search(Search(1, fact["question"], Position(None, 0)), [], branch)
+            *_, found = steps_of(library, Search(1, fact["question"], Position(None, 0)), [], branch)
             answered.append(is_answered(fact, found.hits))
     print(f"{sum(answered)} of {len(answered)}")
     assert sum(answered) / len(answered) >= 0.65

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from jev_tidy.context.estimate import message_tokens, text_tokens
 from jev_tidy.context.messages import text_of
 from jev_tidy.sim.in_process import connected
-from jev_tidy.sim.load.promises import check_fold
 from jev_tidy.sim.pi import Pi
 from jev_tidy.sim.simulation import simulate
 from jev_tidy.sim.synthetic import Author
@@ -13,6 +12,7 @@ from jev_tidy.sim.tracks import Track
 from jev_tidy_protocol import PROTOCOL_VERSION
 from jev_tidy_protocol.events import Hello, Model, Settings
 from worker_harness import Script, output
+from worker_harness.audit import check_fold
 
 RULES = Settings({"jevTidy": {"judge": "rules"}})
 

@@ -1,4 +1,4 @@
-"""Runs `jev-tidy load` in this process, which saves a start; its workers are real ones."""
+"""Runs `jev-tidy load` in this process, which saves a start; its workers are real ones. Every plan is audited too."""
 
 import json
 import sys
@@ -7,6 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from jev_tidy.commands.cli import main
+from jev_tidy.sim.load import trial
+from worker_harness import audit
 
 
 class Done(NamedTuple):
@@ -22,6 +24,17 @@ class Done(NamedTuple):
 @pytest.fixture
 def jev_tidy(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
+    check = trial.Host._check
+
+    def audited(host, reply):
+        check(host, reply)
+        if trial.proposes(reply):
+            audit.check_plan(host._scenario.preset, trial._messages(host._pi.track.branch.project().slots), reply)
+        if reply.fold:
+            branch = trial._messages(map(trial.Slot.of, host._pi.entries))
+            audit.check_fold(branch, reply.fold, host._hello.model.line)
+
+    monkeypatch.setattr(trial.Host, "_check", audited)
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["jev-tidy", *line.split()])

@@ -13,6 +13,7 @@ from jev_tidy_protocol.edits import FoldDraft, Omit, Replace
 from jev_tidy_protocol.entries import Block, Message
 from jev_tidy_protocol.records import Custom, Record
 from jev_tidy_protocol.replies import Reply, Status
+from worker_harness import audit
 
 IDLE = Reply(1, "idle", Status("tidy", "", 1000, None, False))
 FAILED = replace(IDLE, outcome="failed", failure="jev-tidy: no")
@@ -46,7 +47,7 @@ def plan(*edits, **record):
 
 
 def test_a_sound_plan_passes():
-    promises.check_plan("tidy", CONTEXT, plan(cut("big")))
+    audit.check_plan("tidy", CONTEXT, plan(cut("big")))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_a_sound_plan_passes():
 )
 def test_an_unsound_plan_is_caught(preset, reply, complaint):
     with pytest.raises(promises.Broken, match=complaint):
-        promises.check_plan(preset, CONTEXT, reply)
+        audit.check_plan(preset, CONTEXT, reply)
 
 
 @pytest.mark.parametrize(
@@ -139,5 +140,5 @@ def test_a_fold_is_checked(summary, first_kept_id, says):
     fold = FoldDraft(summary, first_kept_id)
     reply = replace(plan(kind="fold", after=text_tokens(summary)), fold=fold)
     with pytest.raises(promises.Broken, match=says) if says else nullcontext():
-        promises.check_fold(BRANCH, fold, 1000)
-        promises.check_plan("tidy", BRANCH, reply)
+        audit.check_fold(BRANCH, fold, 1000)
+        audit.check_plan("tidy", BRANCH, reply)

@@ -70,7 +70,7 @@ def command(
     flags.announce(result, as_json)
     # The session was never played, so there is no course to draw or to compare.
     timeline = Timeline(name=session_file.name, line=None, passes=(result,))
-    flags.save_report(report, f"Compaction of {session_file.name}", [timeline])
+    flags.save_report(report, as_json, f"Compaction of {session_file.name}", [timeline])
     if not as_json and result.outcome != "failed":
         click.echo(f"{result.headline}.\n{output} was {'' if result.outcome == 'applied' else 'not '}written.")
     return int(result.outcome == "failed")

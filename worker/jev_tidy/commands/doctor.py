@@ -16,8 +16,6 @@ from typing import Literal, NamedTuple
 import anyio
 import click
 import msgspec
-from rich.console import Console
-from rich.text import Text
 
 from jev_tidy import __version__
 from jev_tidy.jev import errors
@@ -52,8 +50,6 @@ _GET_PI = "npm install -g @earendil-works/pi-coding-agent (it needs Node 22.19 o
 
 _QUESTION = Question("Is the `text` of `subject` a greeting?", "It greets someone", "It does not")
 _INQUIRY = Inquiry({}, {}, (Subject("check", "a check", {"text": "Hello"}, (_QUESTION,)),))
-
-_STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
 
 
 class Finding(NamedTuple):
@@ -231,12 +227,10 @@ def command() -> int:
       jev-tidy doctor
       TYPESAFE_API_KEY=... jev-tidy doctor
     """
-    console = Console(soft_wrap=True)
     failed = False
     # The package does not install on a Python that is too old, so this only says which one runs it.
     python = Finding("ok", "Python", f"{platform.python_version()} at {sys.executable}")
     for finding in chain([python], check_pi(), check_worker(), check_index(), check_configuration(os.environ)):
         failed |= finding.verdict == "FAIL"
-        text = printable(finding.text)
-        console.print(Text.assemble((f"{finding.verdict:5}", _STYLES[finding.verdict]), f"{finding.topic:10}{text}"))
+        click.echo(f"{finding.verdict:5}{finding.topic:10}{printable(finding.text)}")
     return int(failed)

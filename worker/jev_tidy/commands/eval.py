@@ -2,16 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
-from rich import box
-from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Column
-from rich.table import Table as Grid
+from rich.progress import track
 
 from jev_tidy.commands import flags
 from jev_tidy.context.messages import first_line
@@ -22,10 +19,10 @@ from jev_tidy.report import Table
 from jev_tidy.runtime.judge_choice import route_for
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.wording import counted, printable
-from jev_tidy.setup.pi_files import ASSUMED, USUAL_WINDOWS, Windows
+from jev_tidy.setup.pi_files import ASSUMED, Windows
 from jev_tidy.sim.hindsight import Evaluation, JudgeFigures
 from jev_tidy.sim.meter import Tariff
-from jev_tidy.sim.timeline import Miss, caveats, saving
+from jev_tidy.sim.timeline import caveats, saving
 
 _JSON_VERSION = 2
 
@@ -98,11 +95,10 @@ def command(
     else:
         click.echo("\n".join([verdict(judges[-1]), *caveats(*sorted(evaluation.hosts)), ""]))
         # These are brief. The report has a chapter for each session.
-        _print([table for table in (totals(judges), _sessions(judges[-1]), _lost(judges[-1])) if table.rows])
+        for table in (totals(judges), _sessions(judges[-1]), _lost(judges[-1])):
+            flags.print_table(table)
     timelines = list(evaluation.timelines.values())
-    flags.save_report(report, "What jev-tidy would have saved and lost", timelines, [totals(judges)])
-    if report and not as_json:
-        click.echo(f"Report: {click.format_filename(report)}")
+    flags.save_report(report, as_json, "What jev-tidy would have saved and lost", timelines, [totals(judges)])
     return int(evaluation.failed)
 
 
@@ -114,24 +110,8 @@ def _stored(host: str) -> list[Path]:
     return found
 
 
-def _with_progress(files: Sequence[Path], title: str) -> Iterator[Path]:
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    console = flags.console(stderr=True)
-    with Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty()) as progress:
-        yield from progress.track(files, description=title)
-
-
-def _print(figures: Sequence[Table]) -> None:
-    console = flags.console()
-    for figure in figures:
-        console.print(figure.title, style="bold")
-        first, *rest = figure.columns
-        numbers = (Column(title, justify="right", no_wrap=True) for title in rest)
-        table = Grid(Column(first, overflow="fold"), *numbers, box=box.SIMPLE_HEAD, collapse_padding=True)
-        for row in figure.rows:
-            table.add_row(*row)
-        console.print(table)
-        console.print(figure.note, style="dim", end="\n\n", width=min(console.width, 100))
+def _with_progress(files: Sequence[Path], title: str) -> Iterable[Path]:
+    return track(files, title, console=flags.console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
 
 def verdict(figures: JudgeFigures) -> str:
@@ -155,10 +135,9 @@ def totals(judges: Sequence[JudgeFigures]) -> Table:
         "the last request lacks them. Bills are simulated."
     )
     if assumed := sum(replay.window_source == ASSUMED for replay in replays):
-        sizes = ", ".join(map(_size, USUAL_WINDOWS))
         note += (
             f" pi's files do not list the model of {counted(assumed, 'session')}, so the window is assumed: "
-            f"the least of {sizes} that held the session. --window sets one."
+            "the least usual one that held the session. --window sets one."
         )
     return Table(
         "Replay at each model's own window" if other_windows else f"Replay at a window of {window:,} tokens",
@@ -173,7 +152,7 @@ def _sessions(figures: JudgeFigures) -> Table:
     rows = [
         [
             printable(figures.replays[path].title),
-            _size(figures.replays[path].window) + ("?" if figures.replays[path].window_source == ASSUMED else ""),
+            f"{figures.replays[path].window:,}" + ("?" if figures.replays[path].window_source == ASSUMED else ""),
             _cell(tally.bill),
             _cell(tally.bill_alone),
             f"{tally.summaries:,} / {tally.summaries_alone:,}",
@@ -181,30 +160,19 @@ def _sessions(figures: JudgeFigures) -> Table:
         ]
         for path, tally in ranked[:_MOST_SESSIONS]
     ]
-    title = "Sessions" if len(rows) == len(ranked) else f"The {len(rows)} costliest sessions"
     note = "Counts are with / without jev-tidy. A window with ? is assumed."
-    return Table(title, ["", "window", "bill", "pi alone", "summaries", "lines lost"], rows, note)
+    return Table("The costliest sessions", ["", "window", "bill", "pi alone", "summaries", "lines lost"], rows, note)
 
 
 def _lost(figures: JudgeFigures) -> Table:
-    misses = [(path, miss) for path, replay in figures.replays.items() for miss in replay.lost]
-    by_turn: dict[tuple[str, int], Miss] = {}
-    for path, miss in sorted(misses, key=lambda it: _WORST_FIRST.index(it[1].kind)):
-        by_turn.setdefault((path, miss.turn), miss)
+    misses = [(replay.title, miss) for replay in figures.replays.values() for miss in replay.lost]
+    misses.sort(key=lambda it: _WORST_FIRST.index(it[1].kind))
     rows = [
-        [
-            f"{printable(figures.replays[path].title)}\n"
-            f"  turn {turn}{printable(first_line(miss.call and f', {miss.call}', 38))}\n"
-            f"  the {miss.kind}: {printable(first_line(miss.text, 60))}"
-        ]
-        for (path, turn), miss in list(by_turn.items())[:_MOST_MISSES]
+        [f"{printable(title)}\n  turn {miss.turn}, the {miss.kind}: {printable(first_line(miss.text, 50))}"]
+        for title, miss in misses[:_MOST_MISSES]
     ]
     note = f"pi alone may have missed these too. --json lists all {len(misses):,}, and --report shows them by session."
     return Table("What was missed with jev-tidy", ["Where and what"], rows, note)
-
-
-def _size(tokens: int) -> str:
-    return f"{tokens / 1e6:.3g}M" if tokens >= 1e6 else f"{tokens / 1e3:.0f}k"
 
 
 def _cell(figure: float | None) -> str:

@@ -134,6 +134,19 @@ def console(stderr: bool = False) -> "Console":
     return Console(stderr=stderr, soft_wrap=stderr, markup=False, highlight=False, emoji=False)
 
 
+def print_table(table: "Table") -> None:
+    from rich import box
+    from rich.table import Column
+    from rich.table import Table as Grid
+
+    columns = (Column(title, overflow="fold") for title in table.columns)
+    grid = Grid(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+    for row in table.rows:
+        grid.add_row(*row)
+    if table.rows:
+        console().print(table.title, grid, table.note and f"{table.note}\n")
+
+
 def global_settings() -> Settings:
     """Returns none if the file is broken, which `settings_for` reports."""
     try:
@@ -241,6 +254,7 @@ def announce(result: Pass, as_json: bool) -> None:
 
 def save_report(
     path: Path | None,
+    as_json: bool,
     title: str,
     timelines: Sequence["Timeline"],
     tables: Sequence["Table"] = (),
@@ -251,6 +265,8 @@ def save_report(
 
         with writing(path):
             write_report(path, title, timelines, tables, secrets_in(environment()), verdict)
+        if not as_json:
+            click.echo(f"Report: {click.format_filename(path)}")
 
 
 @contextlib.contextmanager

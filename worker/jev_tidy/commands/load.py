@@ -7,9 +7,6 @@ from typing import Any
 
 import click
 import msgspec
-from rich.progress import Progress
-from rich.table import Column
-from rich.table import Table as Grid
 
 from jev_tidy.commands import flags
 from jev_tidy.policy.presets import PRESETS
@@ -109,30 +106,26 @@ def command(soak: bool, report: Path | None, as_json: bool, **fields: Any) -> in
     flags.refuse_overwriting(Path("-"), scenario.stream, report)
     chosen = flags.settings_for(scenario.preset, "jev").user[SECTION] if scenario.live_jev else {}
     address = {key: chosen[key] for key in ADDRESS_KEYS if key in chosen}
-    stderr = flags.console(stderr=True)
     try:
         if scenario.stream:  # A worker appends to its log.
             open(scenario.stream, "wb", opener=private_opener).close()
-        with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
-            bar = progress.add_task("Starting workers", total=1)
+        with flags.console(stderr=True).status("Starting workers") as status:
 
             def show(tally: Tally) -> None:
-                by_passes = tally.passes / scenario.passes if scenario.passes else 0
-                done = max(tally.turns / (scenario.turns * scenario.sessions), by_passes)
-                progress.update(bar, completed=done, description=f"{tally.turns:,} turns, {tally.passes:,} passes")
+                status.update(f"{tally.turns:,} turns, {tally.passes:,} passes")
 
             tally = run(run_trial(scenario, address, show, flags.environment()))
     except OSError as error:
         raise click.UsageError(f"cannot use {error.filename or 'the system'}: {error.strerror}.") from None
     for text in tally.broken_promises:
         flags.warn(f"broken promise: {text}")
+    tables = tables_of(scenario, tally)
     if as_json:
         click.echo(msgspec.json.encode(tally))
     else:
-        _print(scenario, tally)
-    flags.save_report(report, "Load test", [], tables_of(scenario, tally), verdict_of(scenario, tally))
-    if report and not as_json:
-        click.echo(f"Report: {report}")
+        for table in tables:
+            flags.print_table(table)
+    flags.save_report(report, as_json, "Load test", [], tables, verdict_of(scenario, tally))
     return int(bool(tally.broken_promises))
 
 
@@ -150,20 +143,6 @@ def _refuse_contradictions(scenario: Scenario) -> None:
         raise click.UsageError("--rate must be 0, or at least 0.01.")
     if scenario.mishap_share and os.name != "posix":
         raise click.UsageError("--mishaps needs a POSIX shell and signals.")
-
-
-def _print(scenario: Scenario, tally: Tally) -> None:
-    console = flags.console()
-    figures, *others = tables_of(scenario, tally)
-    grid = Grid.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
-    for row in figures.rows:
-        grid.add_row(*row)
-    console.print(grid)
-    for table in others:
-        if len(table.columns) > 1:  # Broken promises are on stderr already.
-            console.print(f"\n{table.title}", style="bold")
-            for times, what in table.rows:
-                console.print(f"{times:>7}  {what}", soft_wrap=True)
 
 
 def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
@@ -190,7 +169,7 @@ def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
         _counts("Jev's faults", tally.faults),
         _counts("Mishaps on pi's side", tally.mishaps),
         _counts("Why passes failed", tally.failures),
-        Table("Broken promises", ("Where and what",), [(text,) for text in tally.broken_promises]),
+        _counts("Broken promises", Counter(tally.broken_promises)),
     ]
     return [table for table in tables if table.rows]
 
@@ -202,15 +181,10 @@ def verdict_of(scenario: Scenario, tally: Tally) -> Verdict:
         return Verdict(sentence, f"The first: {broken[0]}", "bad")
     if not tally.passes:
         return Verdict("No safety check failed, but the run tested little: it made no pass.", "Try more --turns.")
-    failed = tally.outcomes["failed"]
-    injected = tally.faults.total() + tally.mishaps.total()
-    detail = f"The test injected {counted(injected, 'fault')}. " if injected else ""
-    if tally.wait_ms:
-        detail += f"pi waited {tally.wait_ms.worst:,.0f} ms at most."
-    if failed:
+    if failed := tally.outcomes["failed"]:
         sentence = f"No safety check failed, but of {work}, {failed:,} failed and changed nothing."
-        return Verdict(sentence, detail, "bad" if failed > tally.outcomes["applied"] else "plain")
-    return Verdict(f"The run was healthy: no safety check failed, over {work}.", detail, "good")
+        return Verdict(sentence, "", "bad" if failed > tally.outcomes["applied"] else "plain")
+    return Verdict(f"The run was healthy: no safety check failed, over {work}.", "", "good")
 
 
 def _counts(title: str, counts: Counter[str]) -> Table:

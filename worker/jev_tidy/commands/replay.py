@@ -11,6 +11,7 @@ from jev_tidy.commands import flags
 from jev_tidy.formats.event_log import last_hello, last_model
 from jev_tidy.jev.judge import RecordedJudge
 from jev_tidy.policy.settings import SECTION
+from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.running import run
 from jev_tidy.runtime.wording import printable
 from jev_tidy.sim.meter import Tariff
@@ -100,9 +101,9 @@ def command(
         timeline = run(playing)
     basis = f"Replayed at a window of {model.context_window:,} tokens"
     timeline = replace(timeline, basis=". ".join([basis, *caveats(session.host)]))
-    flags.save_report(report, f"Replay of {file.name}", [timeline])
     if not as_json:
-        _print(timeline, model, report, session.host)
+        _print(timeline, model, session.host)
+    flags.save_report(report, as_json, f"Replay of {file.name}", [timeline])
     return int(any(result.outcome == "failed" for result in timeline.passes))
 
 
@@ -121,9 +122,8 @@ def _recorded_judge(judge: str | None, events: list[Event], verbatim: bool) -> R
     return RecordedJudge(answers) if judge == "recorded" or (not judge and answers and verbatim) else None
 
 
-def _print(timeline: Timeline, model: Model, report: Path | None, host: str) -> None:
-    from rich import box
-    from rich.table import Column, Table
+def _print(timeline: Timeline, model: Model, host: str) -> None:
+    from jev_tidy.report import Table
 
     console = flags.console()
     name = printable(timeline.name)
@@ -136,23 +136,16 @@ def _print(timeline: Timeline, model: Model, report: Path | None, host: str) -> 
         console.print(f"Blind edits, of lines out of sight: {ours.blind_edits} with, {alone.blind_edits} without")
     console.print(f"\n{name}: {len(timeline.curve):,} turns; pi summarises past {model.line:,} tokens", soft_wrap=True)
     if timeline.passes:
-        numbers = (Column(title, justify="right") for title in ("before", "after", "freed"))
-        columns = (Column("turn", justify="right"), Column("outcome"), Column("why"), *numbers)
-        table = Table(*columns, "what", "judge", box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
-        styles = {"applied": "", "skipped": "dim", "failed": "red"}
-        for result in timeline.passes:
-            counts = {"folded": result.folded, "cut": result.count("cut"), "dropped": result.count("drop")}
-            what = ", ".join(f"{count:,} {done}" for done, count in counts.items() if count)
-            before, after = (f"{tokens * result.scale:,.0f}" for tokens in (result.before, result.after))
-            sizes = (before, after, f"{1 - result.after / max(1, result.before):.0%}")
-            row = (str(result.turn), result.outcome, result.trigger, *sizes, what, result.judge)
-            table.add_row(*row, style=styles[result.outcome])
-        console.print(table)
-        if skipped := next((result for result in timeline.passes if result.reason), None):
-            console.print(f"Skipped at turn {skipped.turn}, for example: {skipped.reason}.", style="dim")
+        columns = ("turn", "outcome", "why", "before", "after", "what", "judge")
+        flags.print_table(Table("Passes", columns, list(map(_row, timeline.passes))))
     else:
         peak = max((point.tokens for point in timeline.curve), default=0)
         hint = " Try a smaller --window." if peak <= model.line else ""
         console.print(f"No pass: the context peaks at {peak:,} tokens.{hint}")
-    if report:
-        console.print(f"Report: {report}", soft_wrap=True)
+
+
+def _row(result: Pass) -> list[str]:
+    counts = {"folded": result.folded, "cut": result.count("cut"), "dropped": result.count("drop")}
+    what = ", ".join(f"{count:,} {done}" for done, count in counts.items() if count)
+    sizes = (f"{tokens * result.scale:,.0f}" for tokens in (result.before, result.after))
+    return [str(result.turn), result.outcome, result.trigger or "", *sizes, what or result.reason, result.judge]

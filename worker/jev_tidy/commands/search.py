@@ -1,6 +1,5 @@
 """`jev-tidy search`: finds passages in stored sessions."""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
@@ -121,8 +120,7 @@ def _awaited(steps: Steps[T]) -> T:
     with flags.console(stderr=True).status("") as status:
         try:
             while True:
-                if (progress := next(steps).progress) != status.status and sys.stderr.isatty():
-                    status.update(progress)
+                status.update(next(steps).progress)
         except StopIteration as end:
             return cast(T, end.value)
 

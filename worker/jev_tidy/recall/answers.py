@@ -21,7 +21,7 @@ from jev_tidy.policy.files import file_key
 from jev_tidy.policy.fold.quoting import quoted
 from jev_tidy.recall.browsing import RERUN, run_of, sequel, session_row
 from jev_tidy.recall.index import Index, Passage, index_file
-from jev_tidy.recall.library import Library, Steps
+from jev_tidy.recall.library import Library, Steps, hit_of
 from jev_tidy.recall.matches import Matcher
 from jev_tidy.recall.pages import Page, paginate
 from jev_tidy.recall.project import files_for
@@ -57,10 +57,9 @@ def answer(library: Library, event: Search | Recall, session: Session) -> Found:
 
 def _hits(library: Library, event: Search, session: Session) -> Iterator[Found]:
     notes: list[str] = []
-    for found in library.search(
-        event, files_for(event, session.cwd, notes, session.host), session.branch, event.since / 1000
-    ):
-        yield found if found.progress else replace(found, notes=(*notes, *found.notes))
+    files = files_for(event, session.cwd, notes, session.host)
+    passages, more = yield from library.find(event, files, session.branch, event.since / 1000)
+    yield Found(tuple(map(hit_of, passages)), (*notes, *more))
 
 
 def _steps(library: Library, event: Recall, session: Session) -> Iterator[Found]:
@@ -246,7 +245,8 @@ class _Inquiry:
         passages, notes = yield from self._find(self._asked.query, scope, within=within)
         self._warnings += notes
         if not passages:
-            return [["No match." + (self._hint() if scope != "project" and within is None else "")]]
+            hint = (yield from self._hint()) if scope != "project" and within is None else ""
+            return [["No match." + hint]]
         hits = [
             f"{self._heading(it.of, it.of.kind, local_time(it.of.timestamp))}\n{quoted(it.text)}{sequel(it.following)}"
             for it in passages
@@ -267,16 +267,15 @@ class _Inquiry:
     def _files(self, scope: Scope, notes: list[str]) -> list[Path]:
         return files_for(self._request("", scope), self._session.cwd, notes, self._session.host)
 
-    def _hint(self) -> str:
+    def _hint(self) -> Steps[str]:
         """Returns what a miss adds: that earlier sessions have hits, or were not searched since that would be slow."""
         files = [file for file in self._files("project", []) if file != Path(self._event.file)]
         way = "--project" if self._for_user else 'scope="project"'
         if _unindexed_bytes(files) > _UNASKED_BYTES:
             return f" Earlier sessions were not searched; {way} adds them."
         request = Search(0, self._asked.query, self._event.position, unmasked=True)
-        if files and list(self._library.search(request, files, None, self._since))[-1].hits:
-            return f" Earlier sessions have hits; search again with {way}."
-        return ""
+        passages, _ = yield from self._library.find(request, files, None, self._since)
+        return f" Earlier sessions have hits; search again with {way}." if passages else ""
 
     def _heading(self, text: Text, *facts: str) -> str:
         remarks = [

@@ -93,19 +93,18 @@ class Index:
         """Returns what `update` was told about each, which is empty until it has finished."""
         return {Path(os.fsdecode(file)): about for file, about in self._run("SELECT * FROM recordings")}
 
-    def update(self, file: Path, texts: Sequence[Text], about: bytes | None = b"") -> Generator[float, None, None]:
-        """Adds and removes only what differs, and yields the share that is done. With no `about` the file is gone."""
+    def update(self, file: Path, texts: Sequence[Text], about: bytes | None = b"") -> Generator[None, None, None]:
+        """Adds and removes only what differs, and pauses between writes. With no `about` the file is gone."""
         name = bytes(file)
         wanted = {hashlib.sha256(_stored(text)).digest()[:16]: (at, text) for at, text in enumerate(texts)}
         while True:
             with self._database:
                 self._run("REPLACE INTO recordings VALUES (?, x'')", [name])
-                left = self._write_some(name, wanted)
-                if not left:
+                if not self._write_some(name, wanted):
                     self._run("UPDATE recordings SET about = ? WHERE file = ?", [about, name])
                     self._run("DELETE FROM recordings WHERE about IS NULL")
                     return
-            yield max(0, 1 - left / (len(wanted) or 1))
+            yield
 
     def _write_some(self, file: bytes, wanted: dict[bytes, tuple[int, Text]]) -> int:
         """Returns how many texts are left. Another worker may have done some since the last time."""

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cache, cached_property
 from itertools import accumulate, islice
@@ -33,7 +33,7 @@ _QUERY_CHARS = 1000
 _FOLLOWING_CHARS = 300
 _KEY_CHARS = 8
 """A session is named by the end of its file's name, which is random."""
-_STEP_S = 0.25
+_STEP_S = 0.05
 """The worker does nothing else meanwhile."""
 _PATIENCE = 100
 """How many times a search waits for another worker's lock. Any other failure counts as half of them."""
@@ -77,13 +77,6 @@ class Library:
             self._running = work
         until = time.monotonic() + _STEP_S
         return next((found for found in self._running if not found.progress or time.monotonic() > until), Found())
-
-    def search(
-        self, request: Search, files: Iterable[Path], branch: Branch | None, since: float = 0
-    ) -> Iterator[Found]:
-        """Yields its progress, and last the hits."""
-        passages, notes = yield from self.find(request, list(files), branch, since)
-        yield Found(tuple(map(hit_of, passages)), tuple(notes))
 
     def find(
         self, request: Search, files: Sequence[Path], branch: Branch | None, since: float = 0
@@ -203,8 +196,7 @@ class _View:
             texts = [
                 it for it in texts if it.key in self._everywhere.dropped or not self._index.texts(self._own, it.id)
             ]
-        for share in present.update(_PRESENT, texts):
-            yield Found(progress=f"indexing, {share:.0%}")
+        yield from _telling("indexing", present.update(_PRESENT, texts))
         echo_ids = self._echo_ids(request) if request.within is None else set()
 
         def allowed(stored: Text) -> Text | None:

@@ -1,7 +1,6 @@
 """A stand-in for Jev on loopback. Its answers are random, so it proves the wire, not Jev's judgment."""
 
 import enum
-import functools
 import gzip
 import itertools
 import json
@@ -18,7 +17,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple, Self
 
 _HTML = ("Content-Type", "text/html")
-_PADDING_BYTES = 16 * 2**20
+_PADDING = b" " * 2**24
 """Several times what a client should accept."""
 
 _DRIP_S = 0.05
@@ -199,15 +198,10 @@ class StandIn(socketserver.ThreadingTCPServer):
         reply = json.dumps({"model": "jev-stand-in", "answers": answers, "usage": usage}).encode()
         # Padded with blanks, the reply stays valid: only a limit on size refuses it.
         if fault is Fault.OVERSIZED:
-            return Response(200, b" " * _PADDING_BYTES + reply)
+            return Response(200, _PADDING + reply)
         if fault is Fault.GZIP_BOMB:
-            return Response(200, _gzipped_padding() + gzip.compress(reply), (("Content-Encoding", "gzip"),))
+            return Response(200, gzip.compress(_PADDING + reply, 1), (("Content-Encoding", "gzip"),))
         return Response(200, reply)
-
-
-@functools.cache
-def _gzipped_padding() -> bytes:
-    return gzip.compress(b" " * _PADDING_BYTES)
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -1,6 +1,5 @@
 """One pass over a stored session, whatever the line, into a new session file."""
 
-import hashlib
 import itertools
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from jev_tidy.context.apply import apply_plan
 from jev_tidy.context.branch import Branch
 from jev_tidy.context.hold import RELEASE
 from jev_tidy.context.records import as_entry
-from jev_tidy.formats.pi import NEWEST_SESSION_VERSION, Raw, from_line, to_line
+from jev_tidy.formats.pi import NEWEST_SESSION_VERSION, Raw, from_line, numbered_id, to_line
 from jev_tidy.formats.recording import Recording
 from jev_tidy.policy.job import Order
 from jev_tidy.runtime.passes import Pass, changes_of
@@ -87,7 +86,8 @@ def _copied(
 
     by_id = {entry["id"]: entry for entry in entries if isinstance(entry.get("id"), str)}
     written = dict(pair for entry in session.branch for pair in _as_written(entry, by_id[entry.id]))
-    for new in apply_plan(Branch.of(session.branch), edits, records, _new_ids(len(entries), set(by_id)), fold):
+    new_ids = (each for each in map(numbered_id, itertools.count(1)) if each not in by_id)
+    for new in apply_plan(Branch.of(session.branch), edits, records, new_ids, fold):
         head = {"type": new.type, "id": new.id, "parentId": new.parent_id, "timestamp": now}
         if new.type == "context_edit":
             replacement = new.replacement and {"content": _rewritten(new.replacement.content, written)}
@@ -119,10 +119,3 @@ def _compaction(entry: Entry, tokens_before: int) -> Raw:
     fields = {"summary": entry.summary, "firstKeptEntryId": kept_id, "tokensBefore": tokens_before, "fromHook": True}
     details = {"details": {"images": msgspec.to_builtins(entry.fold_images)}} if entry.fold_images else {}
     return fields | prompt | details
-
-
-def _new_ids(seed: int, taken: set[str]) -> Iterator[str]:
-    for number in itertools.count():
-        if (digest := hashlib.sha256(f"{seed} {number}".encode()).hexdigest()[:8]) not in taken:
-            taken.add(digest)
-            yield digest

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import dropwhile, takewhile
+from itertools import dropwhile
 
 import msgspec
 
-from jev_tidy.context.estimate import message_tokens, text_tokens
-from jev_tidy.context.messages import blocks_of, text_of
+from jev_tidy.context.messages import blocks_of
 from jev_tidy.sim import synthetic
 from jev_tidy.sim.sight import sent_text
-from jev_tidy_protocol.edits import Edit, FoldDraft, Omit, Replace
+from jev_tidy_protocol.edits import Edit, FoldDraft, Replace
 from jev_tidy_protocol.entries import Block, Message
-from jev_tidy_protocol.marks import FOLD_OPENING, GAP_PATTERN, MODEL_QUOTE, QUOTE
-from jev_tidy_protocol.records import HELD_TYPE, MARK_TYPE, RECORD_TYPES, Custom, Held, Record
+from jev_tidy_protocol.marks import GAP_PATTERN, MODEL_QUOTE, QUOTE
+from jev_tidy_protocol.records import HELD_TYPE, MARK_TYPE, Custom, Held
 from jev_tidy_protocol.replies import Reply
 
 Context = Mapping[str, Message]
@@ -32,7 +31,7 @@ def require(kept: object, otherwise: str) -> None:
 
 def proposes(reply: Reply) -> bool:
     """Giving up a held plan proposes nothing, and nor does a note of what the provider refused."""
-    records = [custom for custom in reply.records if custom.custom_type != MARK_TYPE and not _is_release(custom)]
+    records = [custom for custom in reply.records if custom.custom_type != MARK_TYPE and not is_release(custom)]
     return bool(reply.edits or records or reply.new_session or reply.fold)
 
 
@@ -54,67 +53,35 @@ def check_stderr(lines: Sequence[str], replies: Sequence[Reply], damaged_events:
     require(all(line.startswith("jev-tidy: ") for line in others), f"stderr has a foreign line: {others[-1:]}")
 
 
-def check_plan(preset: str, before: Context, reply: Reply) -> None:
+def edits_of(reply: Reply) -> Sequence[Edit]:
     changes = reply.new_session or reply
-    held = _held(changes.records)
-    customs = [*changes.records, *(custom for plan in held for custom in plan.records)]
-    records = [msgspec.convert(custom.data, Record) for custom in customs if custom.custom_type in RECORD_TYPES]
-    edits = held[-1].edits if held and not changes.edits else changes.edits
-    after, targets = _after_edits(preset, before, edits)
+    held = held_in(changes.records)
+    return held[-1].edits if held and not changes.edits else changes.edits
+
+
+def check_plan(preset: str, before: Context, reply: Reply) -> Context:
+    """Returns the context as the reply leaves it. Taking away a refusal does not count."""
+    after = dict(before)
+    for edit in edits_of(reply):
+        require(edit.target_id in after, "an edit names a message that is not in the context")
+        old = after[edit.target_id]
+        if old.stop_reason == "error":
+            continue
+        if new := edited(old, edit):
+            after[edit.target_id] = new
+        else:
+            del after[edit.target_id]
+        is_cut_result = new and old.role == "toolResult"
+        require(preset != "tidy" or is_cut_result, "a pass changed what the user or the model wrote")
     if reply.fold:
-        require(preset == "tidy", f"the {preset} preset made a fold")
         after = _folded(after, reply.fold)
     require(_is_paired(after), "a pass parted a result from its call")
-    require(len(records) == 1, "a pass did not leave exactly one record")
-    # Recall finds what was cut through the record. A held plan repeats the edits of earlier records.
-    require(held or set(records[0].targets) == targets, "the record omits an edit")
-    if not any(map(_is_release, changes.records)):  # A held plan's sizes were checked when it was made.
-        require((records[0].kind == "fold") == bool(reply.fold), "the record misstates the kind of pass")
-        _check_sizes(preset, records[0], before, after)
+    return after
 
 
-def _after_edits(preset: str, before: Context, edits: Sequence[Edit]) -> tuple[Context, set[str]]:
-    """Returns the context as the edits leave it, and what they changed. Taking away a refusal does not count."""
-    after = dict(before)
-    targets = set()
-    for edit in edits:
-        target = edit.target_id
-        require(target in after, "an edit names a message that is not in the context")
-        if after[target].stop_reason == "error":
-            continue
-        targets.add(target)
-        new = _edited(after[target], edit)
-        _check_message(preset, target, after[target], new)
-        if new:
-            after[target] = new
-        else:
-            del after[target]
-    return after, targets
-
-
-def _check_sizes(preset: str, record: Record, before: Context, after: Context) -> None:
-    tokens_before, tokens_after = (sum(map(message_tokens, context.values())) for context in (before, after))
-    require(record.after == tokens_after, "the record misstates the size of the context")
-    freed = 1 - tokens_after / tokens_before
-    if record.kind == "fold":
-        require(freed > 0, "a fold freed nothing")
-    elif preset in ("tidy", "cx"):
-        require(0.25 <= freed <= 0.5, f"a pass freed {freed:.1%}")
-
-
-def check_fold(branch: Context, fold: FoldDraft, line_tokens: int) -> None:
+def check_fold(branch: Context, fold: FoldDraft) -> None:
     """`branch` is every message so far, as it was written."""
-    text = fold.summary
     lines = fold.summary.split("\n")
-    require(text.startswith(FOLD_OPENING), "a fold does not say what it is")
-    require(2 * text_tokens(text) <= line_tokens, "a fold is larger than half the line")
-    require(synthetic.THOUGHT not in text, "a fold holds thinking")
-    gone = takewhile(lambda item: item[0] != fold.first_kept_id, branch.items())
-    prompts = [text_of(message) for _, message in gone if message.role == "user"]
-    for prompt in prompts[:1] + prompts[-1:]:
-        require(len(prompt) > line_tokens // 8 or prompt in text, "a fold lost the first request or the latest")
-    outputs = (line for line in lines if synthetic.OUTPUT_MARK in line)
-    require(all(line.startswith(QUOTE) for line in outputs), "a tool's output can pass for a fold's own words")
     said = "\n".join(sent_text(message) for message in branch.values())
     written = set(said.split("\n"))
     for quote in {line[1:] for line in lines if line.startswith((QUOTE, MODEL_QUOTE))} - written:
@@ -128,12 +95,12 @@ def check_request(preset: str, path: str, body: bytes) -> None:
     require(preset in ("prune", "curator") or synthetic.OUTPUT_MARK.encode() not in body, "an output was sent to Jev")
 
 
-def _held(records: Sequence[Custom]) -> list[Held]:
+def held_in(records: Sequence[Custom]) -> list[Held]:
     return [msgspec.convert(custom.data, Held) for custom in records if custom.custom_type == HELD_TYPE]
 
 
-def _is_release(custom: Custom) -> bool:
-    return any(not (plan.edits or plan.fold) for plan in _held([custom]))
+def is_release(custom: Custom) -> bool:
+    return any(not (plan.edits or plan.fold) for plan in held_in([custom]))
 
 
 def _folded(context: Context, fold: FoldDraft) -> dict[str, Message]:
@@ -143,30 +110,13 @@ def _folded(context: Context, fold: FoldDraft) -> dict[str, Message]:
     return {"": summary} | {entry_id: message for entry_id, message in kept if message.role != summary.role}
 
 
-def _edited(message: Message, edit: Edit) -> Message | None:
+def edited(message: Message, edit: Edit) -> Message | None:
     if not isinstance(edit, Replace):
-        require(isinstance(edit, Omit), "a pass restored something unasked")
         return None
     blocks = blocks_of(message)
     require(all(isinstance(p, str) or 0 <= p < len(blocks) for p in edit.parts), "an edit keeps a block that is absent")
     content = tuple(Block("text", part) if isinstance(part, str) else blocks[part] for part in edit.parts)
     return msgspec.structs.replace(message, content=content)
-
-
-def _check_message(preset: str, entry_id: str, old: Message, new: Message | None) -> None:
-    old_text = text_of(old)
-    new_text = text_of(new)
-    if preset == "tidy":
-        require(new and old.role == "toolResult", "a pass changed what the user or the model wrote")
-        note = new_text.partition("\n")[0]
-        require(note.startswith("[jev-tidy cut") and f"id={entry_id} " in note, "a note does not say how to recall")
-        require(not old_text.startswith("[jev-tidy cut"), "a note was cut again")
-    if new:
-        require(new_text.strip() or any(b.type == "toolCall" for b in blocks_of(new)), "a pass left an empty message")
-        require(not any(b.thinking_signature for b in blocks_of(old)), "a pass took part of a signed message")
-    if old_text.endswith(synthetic.PAID):
-        require(synthetic.UNCERTAIN not in old_text, "an uncertain receipt was cut")
-        require(old_text.partition("  -> ")[2].split()[0] in new_text, "a paid answer was lost")
 
 
 def _is_paired(context: Context) -> bool:

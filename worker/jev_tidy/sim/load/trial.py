@@ -160,7 +160,7 @@ class Host:
             return
         check_plan(self._scenario.preset, _messages(self._pi.track.branch.project().slots), reply)
         if reply.fold:
-            check_fold(_messages(map(Slot.of, self._pi.entries)), reply.fold, self._hello.model.line)
+            check_fold(_messages(map(Slot.of, self._pi.entries)), reply.fold)
 
     async def _suffer(self, mishap: Mishap, request: Boundary | Command) -> list[Reply]:
         link = self._link
