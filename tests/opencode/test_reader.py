@@ -60,7 +60,7 @@ def test_a_response_gives_its_finished_calls_with_their_results(database, store)
         tool("c4", "running"),
     ]
     tokens = {"input": 10, "output": 2, "reasoning": 3, "cache": {"read": 100, "write": 0}}
-    add(database, "m1", "assistant", model=MODEL, content=content, tokens=tokens)
+    add(database, "m1", "assistant", model=MODEL, content=content, tokens=tokens, cost=0.1)
 
     response, *results = (entry.message for entry in opencode.read(store / "a").branch)
 
