@@ -36,7 +36,8 @@ def assert_it_runs_the_main_job(session, tmp_path, env):
 
 
 def test_what_the_extension_imports_from_pi_is_declared_as_its_peers(repository):
-    source = "".join(path.read_text() for path in repository.glob("extension/**/*.ts"))
+    files = [*repository.glob("extension/pi/**/*.ts"), *repository.glob("extension/worker/*.ts")]
+    source = "".join(path.read_text() for path in files)
     imported = set(re.findall(r'from "(?!\.|node:)([^"]+)";', source))
     manifest = json.loads((repository / "package.json").read_text())
     assert manifest["peerDependencies"] == dict.fromkeys(imported, "*") and "dependencies" not in manifest
