@@ -12,9 +12,8 @@ const WHY: { [trigger in NonNullable<Record["trigger"]>]: string } = {
   limit: "The context passed softLimit.",
   pays: "Done early, to lower the bill.",
   cold: "Done early: the cache had expired.",
-  manual: "You asked for it.",
+  manual: "",
 };
-const JUDGES: { [judge: string]: string } = { jev: "Jev", rules: "local rules" };
 
 export function registerRenderers(pi: ExtensionAPI, standingPlan: () => Held | undefined): void {
   for (const type of RECORD_TYPES) {
@@ -40,8 +39,7 @@ export function registerRenderers(pi: ExtensionAPI, standingPlan: () => Held | u
     if (data?.until !== "commit" || !(data.edits?.length || data.fold)) return undefined;
     const plan = data.fold ? "a fold" : `changes to ${count(data.edits?.length ?? 0, "message")}`;
     const pending = row(theme, "jev-tidy", `pending: ${plan}, in force from the next request`);
-    const over = row(theme, "jev-tidy", `planned ${plan}`);
-    return { render: (width) => (standingPlan() === data ? pending : over).render(width), invalidate() {} };
+    return { render: (width) => (standingPlan() === data ? pending.render(width) : []), invalidate() {} };
   });
 }
 
@@ -65,19 +63,15 @@ function describeRecord({ cut, dropped, folded, before, after, scale = 1 }: Reco
   return `${done.filter(Boolean).join(", ")}: ${sizes} (${share}% freed)`;
 }
 
-function explain(record: Record): string[] {
-  const { trigger, kind, cut, judge, flatScores, jevFailure, costUsd, summaryUsd } = record;
-  const flat = flatScores ? ", which scored all alike" : "";
-  const ranking = jevFailure ? ", as Jev failed" : flat;
-  // pi measures as it stores the fold, when a pending one is already in force, and after the cuts that come with it.
-  const figure = trigger === "manual" || trigger === "cold" || cut > 0 ? ", with a figure of its own" : "";
-  const author = summaryUsd == null ? "No model wrote it." : "A model wrote only the summary on top.";
-  const lines = [
-    [trigger && WHY[trigger], judge && `Ranked by ${JUDGES[judge] ?? judge}${ranking}.`],
-    [kind === "fold" && `pi shows it as a compaction${figure}. ${author}`],
-    [typeof costUsd === "number" && `It cost about ${dollars(costUsd)}.`],
+function explain(record: Record): string {
+  const { trigger, judge, flatScores, jevFailure, costUsd } = record;
+  const sentences = [
+    trigger && WHY[trigger],
+    judge === "jev" && `Ranked by Jev${flatScores ? ", which scored all alike" : ""}.`,
+    jevFailure && "Jev failed, so local rules decided.",
+    typeof costUsd === "number" && `It cost about ${dollars(costUsd)}.`,
   ];
-  return lines.map((sentences) => oneLine(sentences.filter(Boolean).join(" "))).filter(Boolean);
+  return sentences.filter(Boolean).join(" ");
 }
 
 function describeItem({ action, freedTokens, id, label, reason }: Item, scale: number, theme: Theme): string {
@@ -91,18 +85,11 @@ function label(theme: Theme, name: string): string {
   return theme.fg("customMessageLabel", theme.bold(`[${name}]`));
 }
 
-/** One line at any width, with `notes` under it, and then `body` when the user expands the transcript. */
-function row(
-  theme: Theme,
-  name: string,
-  summary: string,
-  expanded = false,
-  body?: () => string,
-  notes: string[] = [],
-): Component {
+/** One line at any width, with `note` under it, and then `body` when the user expands the transcript. */
+function row(theme: Theme, name: string, summary: string, expanded = false, body?: () => string, note = ""): Component {
   const hint = body && !expanded ? ` ${keyHint("app.tools.expand", "to expand")}` : "";
-  const head = ` ${label(theme, name)} ${theme.fg("muted", oneLine(summary))}${notes.length > 0 ? "" : hint}`;
-  const under = notes.map((note, at) => theme.fg("dim", note) + (at === 0 ? hint : ""));
+  const head = ` ${label(theme, name)} ${theme.fg("muted", oneLine(summary))}${note ? "" : hint}`;
+  const under = note ? [theme.fg("dim", note) + hint] : [];
   if (body && expanded) under.push(body());
   const below = under.length > 0 ? new Text(under.join("\n"), 3, 0) : undefined;
   return {

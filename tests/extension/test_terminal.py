@@ -91,6 +91,19 @@ def test_a_fold_is_one_line_in_the_transcript(pi, model, terminal):
     assert terminal.wait_for("[jev-tidy] folded").count("[jev-tidy] folded") == 1
 
 
+def test_having_no_key_is_said_at_the_first_start_only_and_in_status(pi, model):
+    with opened(pi) as terminal:
+        terminal.wait_for("jev-tidy: no key for Jev")
+        model.script(*reads(pi.project, 5))
+        terminal.enter("Read the parts.")
+        terminal.wait_for("Done.")
+    with pi.rpc("--continue") as rpc:
+        rpc.command("/jev-tidy handoff")
+        assert "TYPESAFE_API_KEY" in rpc.command("/jev-tidy status")
+        assert sum("no key for Jev" in str(notice) for notice in rpc.notices()) == 1
+    assert len(pi.sessions) == 2
+
+
 def test_a_pass_says_why_and_what_it_cost_on_the_scale_of_pis_gauge(pi, model):
     model.usage_multiplier, model.caches = 1.5, True
     pi.shape = {"cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}}

@@ -10,8 +10,10 @@ from functools import cache, partial
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from jev_tidy.jev.exchange import Exchange
+from jev_tidy.recall.index import index_file
 from jev_tidy.recall.project import note_repository
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.runtime.pipe import serve_pipe
@@ -43,11 +45,23 @@ def command() -> int:
 
 def _open(hello: Hello, host: Host) -> AbstractAsyncContextManager[Worker]:
     note_repository(hello.cwd)
+    host = replace(host, is_first_without_key=_is_first_without_key)
     if hello.host == "pi":
         return open_worker(hello, host)
     from jev_tidy.setup.guest import open_guest
 
     return open_guest(hello, host)
+
+
+def _is_first_without_key() -> bool:
+    """Returns True once only, and never where that cannot be remembered."""
+    file = index_file().with_name("said-no-key")
+    try:
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        file.touch(0o600, exist_ok=False)
+    except OSError:
+        return False
+    return True
 
 
 @cache

@@ -1,6 +1,6 @@
 """What the worker tells the user about itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from jev_tidy.context.ledger import Ledger, Saving
 from jev_tidy.jev.scorer import Scorer
 from jev_tidy.policy.timing import FLOOR_TOKENS, Moment
 from jev_tidy.runtime.judge_choice import NO_KEY, no_key, nothing_sent
-from jev_tidy.runtime.passes import Pass, shrinking, told
+from jev_tidy.runtime.passes import Pass, shrinking, told, warned
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.wording import counted, dollars, gain, table, tagged
 from jev_tidy_protocol.events import Model
@@ -77,14 +77,25 @@ def opening_notices(session: Session) -> tuple[Notice, ...]:
         return (*notices, Notice("warning", tagged(nothing_sent(judge.withheld))))
     if not judge.name or judge.failure:
         text = judge.failure or f"{NO_KEY}, so the {options.preset} preset leaves the context alone"
-    elif judge.name == "rules" and options.judge != "rules":
-        text = f"{no_key(session.host)}, so local rules decide what to shorten as the context fills (/jev-tidy help)"
     elif judge.route and options.evidence != "none":
         shown = _SHOWN[options.evidence] + (
             " and the system prompt" if session.preset.shows_conversation(options) else ""
         )
         text = f"the {options.preset} preset sends {shown} to Jev at {judge.route.host}"
     return (*notices, *told(tagged(text) if text and options.enabled else ""))
+
+
+def no_key_notices(session: Session, is_first_time: Callable[[], bool]) -> tuple[Notice, ...]:
+    """Returns what to say, once ever, of having no key."""
+    if not (session.options.enabled and _lacks_key(session) and is_first_time()):
+        return ()
+    text = f"{no_key(session.host)}. It is optional: local rules decide what to keep. See /jev-tidy help."
+    # At a start, opencode shows only warnings.
+    return warned(text) if session.host == "opencode" else told(tagged(text))
+
+
+def _lacks_key(session: Session) -> bool:
+    return session.judge.name == "rules" != session.options.judge and not session.judge.withheld
 
 
 def standing_warnings(session: Session) -> dict[str, str]:
@@ -131,7 +142,7 @@ def status_text(session: Session, usage: float | None, scorers: Sequence[Scorer]
             "Last pass": _last_pass(session),
             "Pending": f"{pending}, in force from the next request" if session.is_pending else "",
             "Freed": f"{_freed_tokens(session, session.ledger):,.0f} tokens",
-            "Bill": _bill(session.ledger) if session.model.paid else "",
+            "Bill": _bill(session.ledger) if session.model.paid and session.ledger.turns else "",
             "Jev's cost": cost_text(scorers) if any(scorer.requests for scorer in scorers) else "",
         }
     )
@@ -201,9 +212,9 @@ def _local_judge(session: Session) -> str:
     judge = session.judge
     if not judge.name or judge.failure:
         return f"nothing: {judge.failure or NO_KEY}"
-    if session.options.judge == "rules" or judge.withheld:
-        return "local rules"
-    return "local rules, as there is no key for Jev" if judge.name == "rules" else judge.name
+    if _lacks_key(session):
+        return f"local rules, as there is {no_key(session.host)}"
+    return "local rules" if judge.name == "rules" else judge.name
 
 
 def _freed_tokens(session: Session, ledger: Ledger) -> float:

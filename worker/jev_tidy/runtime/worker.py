@@ -60,6 +60,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     on_answers: Callable[[Answers], None] = lambda _: None
     write_report: WriteReport | None = None
     search: Finder = lambda *_: Found()
+    is_first_without_key: Callable[[], bool] = lambda: True
     transport: "httpx.AsyncBaseTransport | None" = None
 
 
@@ -93,7 +94,7 @@ class Worker:
         self._is_warm = False
         self._warned: set[str] = set()
         tasks.start_soon(self._ahead.run)
-        notices = status.opening_notices(session)
+        notices = status.opening_notices(session) + status.no_key_notices(session, host.is_first_without_key)
         host.send(Ready(PROTOCOL_VERSION, jev_tidy.__version__, status.status_of(session), notices, slash.offered()))
 
     async def handle(self, event: events.Event) -> None:

@@ -20,7 +20,7 @@ from jev_tidy.policy.presets.base import OwnCommand
 from jev_tidy.policy.settings import parsed
 from jev_tidy.runtime import status
 from jev_tidy.runtime.judge_choice import NO_KEY
-from jev_tidy.runtime.passes import Pass, answer, saying, shrinking, told, warned
+from jev_tidy.runtime.passes import Pass, answer, saying, told, warned
 from jev_tidy.runtime.session import Session
 from jev_tidy.runtime.slash import listing, steering
 from jev_tidy.runtime.wording import counted, dollars, table
@@ -164,7 +164,7 @@ def with_outcome(typed: Typed, reply: Reply, result: Pass) -> Reply:
             lines = ["Preview, nothing changed:", *lines, *listing.listed(rows)]
     if reply.new_session and reply.new_session.fold:
         reply = replace(reply, new_session=replace(reply.new_session, goal=typed.words[1]))
-        lines = [f"A new session, from a fold of the last: {shrinking(result.before, result.after, result.scale)}."]
+        lines = ["A new session, from a fold of the last. /resume goes back to that one."]
     if typed.event.name != COMMAND.name and typed.write_report:
         lines.append(f"{counted(len(result.exchanges), 'request')} sent. {typed.report(result)}")
     return replace(reply, notices=told("\n".join(lines)))
