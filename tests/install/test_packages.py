@@ -43,6 +43,11 @@ def test_what_the_extension_imports_from_pi_is_declared_as_its_peers(repository)
     assert manifest["peerDependencies"] == dict.fromkeys(imported, "*") and "dependencies" not in manifest
 
 
+@pytest.mark.parametrize("manifest", ["package.json", ".claude-plugin/plugin.json"])
+def test_each_manifest_has_the_workers_version(repository, manifest):
+    assert json.loads((repository / manifest).read_text())["version"] == __version__
+
+
 def test_the_wheel_runs_the_main_job_and_the_sdist_builds_the_same_wheel(repository, tmp_path, env):
     run(UV, "build", "--python", PYTHON, "--sdist", "--wheel", "--out-dir", "dist", repository, cwd=tmp_path, env=env)
     [wheel], [sdist] = (tmp_path.glob(f"dist/*.{suffix}") for suffix in ("whl", "tar.gz"))
