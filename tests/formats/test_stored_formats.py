@@ -2,19 +2,22 @@
 
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from extension.scenes import fold_in, fold_now, next_request
 from jev_tidy.formats.files import read_recording
+from jev_tidy.formats.guest_records import records_file, records_of
 from jev_tidy.policy.settings import resolve
 from jev_tidy.sim.simulation import replay_log
-from jev_tidy_protocol.events import Settings
+from jev_tidy_protocol.events import Guard, Recall, Settings
 from pi_harness import Pi, ScriptedModel, call, text_of
 from pi_harness.session import Session, read_lines
-from pi_harness.tools import WORKER
+from pi_harness.tools import WORKER, guard_variables
 from worker_harness import Script, hosted
 
 V1 = Path(__file__).with_name("v1")
@@ -22,6 +25,8 @@ FOLDS = Path(__file__).with_name("v1-folds")
 STORY = Path(__file__).with_name("v1-story")
 RECORD = Path(__file__).with_name("v1-record")
 HANDOFF = Path(__file__).with_name("v1-handoff")
+STEERED = Path(__file__).with_name("v1-steered")
+GUEST = Path(__file__).with_name("v1-guest")
 
 
 def copy_for(pi, stored):
@@ -143,3 +148,59 @@ async def test_a_handed_off_session_keeps_its_pin_and_its_drop():
         await pi.append(*read_recording(HANDOFF / "session.jsonl", pytest.fail).branch)
         assert "d8b6938a  you: Never push to main." in await pi.said("/jev-tidy pin")
         assert pi.worker.session.ledger.dropped_ids == {"096eb849"}
+
+
+def test_an_event_log_with_a_recall_and_a_guard_opens_whole_and_replays_its_early_fold():
+    log = STEERED / "events.ndjson"
+    events = read_recording(log, pytest.fail).events
+    assert len(events) == len(log.read_bytes().splitlines()) and {Recall, Guard} <= set(map(type, events))
+    done = subprocess.run([WORKER, "replay", log, "--json"], capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    passes = [(line["kind"], line["trigger"], line["outcome"]) for line in read_lines(done.stdout)]
+    assert passes == [("fold", "pays", "applied")]
+
+
+@pytest.mark.usefixtures("pi_package")
+def test_a_session_resumes_in_pi_with_its_early_fold_its_timing_and_its_dropped_range(tmp_path):
+    stored = Session(STEERED / "session.jsonl")
+    with ScriptedModel() as model:
+        pi = Pi(tmp_path, model, window=1_000_000, keep_recent=3000)
+        with pi.rpc("--session", copy_for(pi, stored)) as rpc:
+            assert "The timing is line" in rpc.command("/jev-tidy timing")
+            assert "a smaller context lowers the bill" in rpc.command("/jev-tidy status")
+            assert stored.compactions[-1]["summary"] in fold_in(next_request(rpc, pi))
+            fold = fold_in(fold_now(rpc, pi))
+            assert "cannot be read" not in str(rpc.notices())
+    assert "Never push to main." in fold and "teal" not in fold and "part1.py" not in fold
+
+
+def ask_guest(home, *commands):
+    """Returns what a guest's worker says as it starts, and to each command."""
+    model = {"id": "test", "contextWindow": 0}
+    events = [{"type": "hello", "protocol": 1, "host": "claude-code", "session": "stored", "model": model}]
+    events += [{"type": "command", "id": at, "name": "jev-tidy", "args": args} for at, args in enumerate(commands)]
+    lines = "".join(f"{json.dumps(event)}\n" for event in events)
+    env = {"HOME": str(home), **guard_variables()}
+    done = subprocess.run([WORKER, "serve"], input=lines, env=env, capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    return ["\n".join(notice["text"] for notice in line.get("notices", ())) for line in read_lines(done.stdout)]
+
+
+def test_a_guests_records_keep_their_pins_drop_scores_fold_and_switch(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".local/state"))
+    records_file("stored").parent.mkdir(parents=True)
+    shutil.copyfile(GUEST / "records.jsonl", records_file("stored"))
+    pin, drop, *_, fold, _ = records = [entry.data for entry in records_of("stored")]
+    assert len(records) == 7
+    assert (len(pin["pinnedIds"]), len(drop["droppedIds"]), bool(fold["scores"])) == (1, 1, True)
+    _, status, pins = ask_guest(tmp_path, "status", "pin")
+    assert re.fullmatch(r"(?s)Folds +off\n.*Last fold  56 messages, leaving about [\d,]+ tokens", status)
+    assert pins == "Pinned:\nnotes.md"
+
+
+def test_the_guests_settings_are_all_understood(tmp_path):
+    (tmp_path / ".config/jev-tidy").mkdir(parents=True)
+    shutil.copy(GUEST / "settings.json", tmp_path / ".config/jev-tidy")
+    opening, status, pins = ask_guest(tmp_path, "status", "pin")
+    assert (opening, pins) == ("", "Pinned:\ndocs/*.md")
+    assert "Ranked by  local rules\n" in status
