@@ -33,7 +33,7 @@ def read_folder(project, pattern, opening, most_bytes):
 
 def conversation(project):
     """Each prompt, with the model's steps."""
-    smaller_pages = {"oldText": "const PAGE_CHARS = 24_000;", "newText": "const PAGE_CHARS = 16_000;"}
+    smaller_pages = {"oldText": "PAGE_CHARS = 24_000", "newText": "PAGE_CHARS = 16_000"}
     its_comment = {"oldText": "About 6,000 tokens", "newText": "About 4,000 tokens"}
     return {
         "I am new to this repository. How does a plan get from the worker into pi's session?": [
@@ -58,17 +58,17 @@ def conversation(project):
             say("By default: your words, the model's, and each call's input, with secrets redacted. No outputs."),
         ],
         "Recall's pages are too long for my local model. Make them 16,000 characters.": [
-            call("bash", command="grep -rn PAGE_CHARS extension"),
-            call("read", path="extension/pi/recall/pages.ts"),
+            call("bash", command="grep -rn PAGE_CHARS worker"),
+            call("read", path="worker/jev_tidy/recall/tool.py"),
             call(
                 "edit",
                 "One constant and its comment.",
-                path="extension/pi/recall/pages.ts",
+                path="worker/jev_tidy/recall/tool.py",
                 edits=[its_comment, smaller_pages],
             ),
             call("bash", command="git diff"),
-            call("read", "I'll check that the tool assumes no size of its own.", path="extension/pi/recall/recall.ts"),
-            say("Pages are now 16,000 characters. `recall.ts` only counts them, so nothing else changes."),
+            call("read", "I'll check that paging assumes no size of its own.", path="worker/jev_tidy/recall/pages.py"),
+            say("Pages are now 16,000 characters. Generate `protocol.ts` again, since it repeats that constant."),
         ],
     }
 

@@ -4,18 +4,22 @@ import json
 import os
 import re
 import shlex
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import msgspec
 import pytest
 
 from jev_tidy import __version__
 from jev_tidy.commands.cli import program
+from jev_tidy.formats.hosts import HOSTS
 from jev_tidy.policy.settings import resolve
 from jev_tidy.runtime.slash import COMMAND
 from jev_tidy_protocol.events import Settings
 from pi_harness.tools import ROOT, WORKER
 from worker_harness.stand_in import StandIn
+from worker_harness.transcript import Transcript
 
 PAGES = {
     path: path.read_text("utf-8")
@@ -39,10 +43,34 @@ COMMANDS = sorted(
 )
 
 
+PROMPT = "The walrus must never be renamed."
+OPENCODE_TABLES = """
+CREATE TABLE session_v2 (id, parent_id, directory, title, revert, time_created DEFAULT 1, time_updated DEFAULT 1);
+CREATE TABLE session_message (id, session_id, type, seq INTEGER PRIMARY KEY, time_created, time_updated, data);
+CREATE TABLE session_part (message_id, session_id, ordinal, data);
+"""
+
+
+def store_other_hosts_sessions(home):
+    """Gives Claude Code and opencode one session each, which ran in `home`."""
+    transcript = Transcript(home)
+    transcript.user(PROMPT)
+    transcript.say("It keeps its name.")
+    transcript.save(home / "projects" / "ours" / "one.jsonl")
+    (home / "opencode").mkdir()
+    with closing(sqlite3.connect(home / "opencode" / "opencode.db", isolation_level=None)) as database:
+        database.executescript(OPENCODE_TABLES)
+        database.execute("INSERT INTO session_v2 (id, directory) VALUES ('one', ?)", [str(home)])
+        message = json.dumps({"text": PROMPT})
+        database.execute("INSERT INTO session_message VALUES ('m', 'one', 'user', NULL, 5, 5, ?)", [message])
+
+
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_runs_in_a_clone(command, tmp_path):
+def test_a_command_runs_in_a_clone(command, tmp_path, monkeypatch):
     for name in ("examples", "sessions"):
         (tmp_path / name).symlink_to(ROOT / "examples")
+    store_other_hosts_sessions(tmp_path)
+    monkeypatch.delenv("OPENCODE_DB", raising=False)
     with StandIn() as jev:
         keyed = {"TYPESAFE_API_KEY": jev.key, "TYPESAFE_BASE_URL": jev.url} if "jev" in command.split() else {}
         homes = ("PI_CODING_AGENT_DIR", "CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", "XDG_STATE_HOME", "HOME")
@@ -52,6 +80,30 @@ def test_a_command_runs_in_a_clone(command, tmp_path):
     assert (done.returncode, bool(jev.request_count)) == (0, bool(keyed)), done.stderr
     assert done.stdout
     assert all((tmp_path / name).exists() for name in re.findall(r"(?:-o|--report) (\S+)", command))
+    assert "--host" not in command or b"walrus" in done.stdout
+
+
+def test_each_other_host_has_an_example():
+    assert set(re.findall(r"--host (\S+)", " ".join(COMMANDS))) == HOSTS.keys()
+
+
+def test_the_manual_has_at_most_11500_words():
+    assert sum(len(text.split()) for page, text in PAGES.items() if page.name != "CHANGELOG.md") <= 11_500
+
+
+def test_the_readme_leaves_the_reference_terms_for_later():
+    terms = r"\b(?:(?:a|each|the) pass|passes|cuts?|thresholds?|judge[ds]?|presets?)\b"
+    assert not re.findall(terms, PAGES[ROOT / "README.md"], re.I)
+
+
+@pytest.mark.parametrize("window", ["64k", "200k", "1M"])
+def test_the_public_sessions_give_the_figures_that_are_offered_for_checking(window, shared_data):
+    page = PAGES[ROOT / "docs" / "figures.md"]
+    command = re.search(r"^jev-tidy (eval .*)", page, re.M)[1].replace("64k", window)
+    done = subprocess.run([WORKER, *command.split()], cwd=shared_data, capture_output=True, text=True, check=True)
+    names = ("Bill", "pi's summaries", "Your lines lost", "Blind edits")
+    cells = [re.search(rf"^ +{name} +(\S+) +(\S+)", done.stdout, re.M).expand(r"\1 (\2)") for name in names]
+    assert "|".join([window, *cells]) in page
 
 
 def test_the_replays_sample_is_what_it_prints():
@@ -116,7 +168,8 @@ def test_every_command_of_the_program_is_documented():
 def test_the_slash_commands_in_the_manual_are_those_that_exist():
     named = {word for text in PAGES.values() for word in re.findall(r"(?:^|[` ])/jev-tidy ([a-z]+)", text, re.M)}
     assert named <= COMMAND.words.keys()
-    for word in COMMAND.words:
+    assert "preset" in named
+    for word in COMMAND.words.keys() - {"preset"}:
         assert re.search(rf"(`|/jev-tidy ){word}\b", PAGES[ROOT / "docs" / "daily-use.md"]), word
 
 
