@@ -215,6 +215,10 @@ def private_program() -> str:
 
 
 if __name__ == "__main__" and sys.argv[1] == "serve":
+    # The host can blank a variable but not remove it. Python's own could lead the worker to import from the project.
+    for name, value in os.environ.copy().items():
+        if not value or name.startswith("PYTHON"):
+            del os.environ[name]
     worker = [os.environ.get("JEV_TIDY_WORKER", "").strip() or private_program(), "serve"]
     try:
         if sys.platform == "win32":  # There, `exec` starts another process, and the host would see this one end.

@@ -1,6 +1,12 @@
 // The Claude Code plugin. It has no Node: the host's `$` starts the worker and holds its pipes.
 
-import type { EngineInterface as Host, Register, SessionCompactInput, SessionMessage } from "claude-code";
+import type {
+  EngineInterface as Host,
+  Register,
+  SessionCompactInput,
+  SessionMessage,
+  SettingsSource,
+} from "claude-code";
 import type { Boundary, Command, Guard, Hello, Notice, Recall, Reply, WorkerLine } from "../protocol.ts";
 import { FOLD_OPENING, PROTOCOL_VERSION, RECALL_DEFINITION, SIGN_OF_MARK } from "../protocol.ts";
 
@@ -19,6 +25,10 @@ interface Worker {
 const START_MS = 15_000;
 /** A first search indexes the project's sessions. */
 const SEARCH_MS = 120_000;
+/** These can choose where Jev is asked, with which key, or under whose settings. */
+const WAY_TO_JEV =
+  /^(JEV_|TYPESAFE_|XDG_CONFIG|XDG_STATE|SSL_|NODE_EXTRA|HOME$|USERPROFILE$)|(OPENROUTER|GATEWAY|OPENCODE)_API_KEY|_PROXY$/i;
+const SYSTEM_PATH = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin";
 const signOfMark = new RegExp(SIGN_OF_MARK);
 
 let worker: Worker | undefined;
@@ -118,13 +128,26 @@ async function connect($: Host): Promise<Worker> {
   if (worker?.hello === hello) return worker;
   await stop($);
   const argv = ["python3", "-I", `${$.plugin.root}/worker/bootstrap.py`, "serve"];
-  const { token } = await $.process.open({ argv }).catch((error) => {
+  const { token } = await $.process.open({ argv, env: await withoutProject($) }).catch((error) => {
     throw new Error(`the worker needs Python 3.11 or newer as python3 (${error.message})`);
   });
   const started = { token, hello, deadlineMs: START_MS, unread: "", stderr: "" };
   worker = started;
   for (const line of linesOf(await exchange($, started, hello))) say($, line);
   return started;
+}
+
+/** Returns what undoes each variable that the project's settings set. What the user's shell had there is lost. */
+async function withoutProject($: Host): Promise<Record<string, string>> {
+  const read = async (source: SettingsSource) => Object((await $.settings.read({ source })).env);
+  const users = await read("user");
+  const env: Record<string, string> = {};
+  for (const [name, value] of Object.entries({ ...(await read("project")), ...(await read("local")) })) {
+    if (value !== users[name]) env[name] = users[name] ?? (name === "PATH" ? SYSTEM_PATH : "");
+  }
+  const doubtful = Object.keys(env).find((name) => WAY_TO_JEV.test(name));
+  if (doubtful) env.JEV_TIDY_WITHHELD = `this project's settings set ${doubtful}`;
+  return env;
 }
 
 async function describe($: Host): Promise<Hello> {

@@ -8,6 +8,7 @@ import signal
 from opencode.harness import asks_for_summary
 from pi_harness.model import call, say, text_of
 from pi_harness.tools import WORKER
+from worker_harness.stand_in import StandIn
 
 RULE = "Never touch the vendor folder."
 FOLD = "\n````````\n[jev-tidy fold"
@@ -171,3 +172,46 @@ def test_the_first_fold_waits_for_the_worker_to_be_installed(opencode):
     opencode.run(session, "compact")
 
     assert opencode.compactions(session)[0]["summary"].startswith(FOLD)
+
+
+def test_jev_is_asked_at_the_users_address_and_sent_no_output_file_or_dropped_text(opencode):
+    (opencode.project / "notes.txt").write_text("quince\n" * 900)
+    write = call("write", path="new.txt", content="damson\n" * 900)
+    with StandIn(key="made-up-key-0123") as jev, StandIn() as other:
+        opencode.environment |= {"TYPESAFE_API_KEY": jev.key, "TYPESAFE_BASE_URL": jev.url}
+        (opencode.project / ".env").write_text(f"JEV_TIDY_KEY=the-projects-key\nTYPESAFE_BASE_URL={other.url}\n")
+        opencode.start()
+        session = opencode.new_session()
+        opencode.prompt(session, RULE, call("read", path="notes.txt"), write, build(0))
+        opencode.prompt(session, "Never mind the medlar.")
+        dropped = re.search(r"\b[0-9a-f]{8}\b", opencode.command(session, "recall medlar"))[0]
+        assert "dropped" in opencode.command(session, f"drop {dropped}")
+        request = opencode.prompt(session, "Go on.", *map(build, range(1, 5)))
+        opencode.run(session, "compact")
+
+    sent = repr([each.body for each in jev.requests])
+    assert "quince" in shown(request)
+    assert RULE in sent
+    assert "notes.txt" in sent
+    assert not re.search(r"quince|damson|medlar|numbered \d", sent)
+    assert not other.request_count
+    assert opencode.compactions(session)[-1]["summary"].startswith(FOLD)
+
+
+def test_a_fork_keeps_the_rule_and_a_fold_holds_nothing_that_was_reverted(opencode):
+    opencode.start()
+    parent = opencode.new_session()
+    opencode.prompt(parent, RULE, build(0), build(1))
+    opencode.run(parent, "compact")
+    session = opencode.api(f"session/{parent}/fork", {})["id"]
+    opencode.prompt(session, "Go on.", build(2))
+    opencode.prompt(session, "A wrong turn.", build(3))
+    query = "SELECT id FROM session_message WHERE session_id = ? AND type = 'user' ORDER BY seq"
+    prompts = opencode.query(query, session)
+    opencode.api(f"session/{session}/revert/stage", {"messageID": prompts[-1][0]})
+    opencode.run(session, "compact")
+
+    fold = opencode.compactions(session)[-1]["summary"]
+    assert RULE in fold
+    assert "Go on." in fold
+    assert "A wrong turn." not in fold
