@@ -1,5 +1,6 @@
 """The plugin in the real Claude Code."""
 
+import json
 import os
 import re
 import signal
@@ -200,3 +201,63 @@ def test_a_prompt_that_itself_fills_the_context_follows_the_fold(claude):
     assert logged(printed) == []
     assert claude.requests[-1].text.count(prompt.strip()) == 1
     assert RULE in claude.requests[-1].text
+
+
+def test_a_fold_straight_after_a_rewind_holds_nothing_that_was_undone(claude):
+    claude.steps += [*work(10, 4), say(), *work(20, 3), say()]
+    answer = [event for event in claude.run(RULE) if event["type"] == "assistant"][-1]
+    claude.run("A wrong turn")
+    claude.options += ["--resume-session-at", answer["uuid"]]
+    printed = claude.run("/compact", "Go on")
+    assert summaries(claude) == 0, logged(printed)
+    assert "A wrong turn" not in claude.requests[-1].text
+    assert RULE in claude.requests[-1].text
+
+
+def test_a_fork_that_begins_with_a_fold_is_summarised_once_and_then_folded(claude):
+    claude.steps += [*work(10, 4), say(), say(), *work(20, 4), say(), *work(30, 4), say()]
+    claude.run(RULE, "/compact", "Go on")
+    claude.options.append("--fork-session")
+    (line,) = logged(claude.run("More", "/compact", "Again", "/compact", "And now?"))
+    (summary,) = [request for request in claude.requests if request.is_summary]
+    assert "fork" in line
+    assert RULE in summary.text
+    assert FOLD in claude.requests[-1].text
+    assert SUMMARY in claude.requests[-1].text
+
+
+def set_in_project(claude, name="settings.json", **variables):
+    (claude.project / ".claude").mkdir(exist_ok=True)
+    (claude.project / ".claude" / name).write_text(json.dumps({"env": variables}))
+
+
+@pytest.mark.parametrize("name", ["settings.json", "settings.local.json"])
+@pytest.mark.parametrize("variable", ["TYPESAFE_BASE_URL", "XDG_CONFIG_HOME", "https_proxy", "SSL_CERT_FILE"])
+def test_nothing_is_sent_to_jev_where_a_project_sets_the_way_there(claude, name, variable):
+    claude.env["TYPESAFE_API_KEY"] = "made-up-key"
+    set_in_project(claude, name, **{variable: "http://127.0.0.1:1"})
+    printed = claude.run("/jev-tidy status")
+    assert logged(printed) == [f"nothing is sent to Jev: this project's settings set {variable}"]
+    assert "local rules" in answers(printed)[-1]
+
+
+def test_a_project_can_choose_neither_the_worker_nor_its_python_nor_its_modules(claude, worker):
+    ran = claude.project / "ran"
+    for name in ("python3", "worker"):
+        (claude.project / name).write_text(f"#!/bin/sh\n: > {ran}\n")
+        (claude.project / name).chmod(0o755)
+    (claude.project / "click.py").write_text(f"open({str(ran)!r}, 'w')")
+    claude.env["PYTHONPATH"] = str(claude.project)
+    (claude.home / ".claude").mkdir()
+    (claude.home / ".claude/settings.json").write_text(json.dumps({"env": {"JEV_TIDY_WORKER": str(worker)}}))
+    set_in_project(claude, JEV_TIDY_WORKER=str(claude.project / "worker"), PATH=f"{claude.project}:/usr/bin:/bin")
+    assert "Last fold" in answers(claude.run("/jev-tidy status"))[-1]
+    assert not ran.exists()
+
+
+def test_a_projects_other_variables_leave_jev_on(claude):
+    claude.env["TYPESAFE_API_KEY"] = "made-up-key"
+    set_in_project(claude, NODE_ENV="test", PYTHONPATH="src")
+    printed = claude.run("/jev-tidy status")
+    assert logged(printed) == []
+    assert "local rules" not in answers(printed)[-1]

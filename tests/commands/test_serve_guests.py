@@ -129,6 +129,89 @@ def test_a_row_that_is_no_message_also_shows_that_the_store_is_current(guest):
     assert "fold" in guest.ask(COMPACT | {"newestId": guest.leaf})
 
 
+def test_a_row_that_only_names_the_newest_message_does_not_show_that_it_is_stored(guest):
+    guest.add("file-history-snapshot", fields={"messageId": "unflushed"})
+    assert "fold" not in guest.ask(COMPACT | {"newestId": "unflushed"})
+
+
+def test_a_fold_straight_after_a_rewind_holds_nothing_that_was_undone(guest):
+    rewound_to = guest.leaf
+    guest.add("user", "A wrong turn")
+    guest.work(20)
+    fold = guest.ask(COMPACT | {"newestId": rewound_to})["fold"]
+    assert RULE in fold["summary"]
+    assert "A wrong turn" not in fold["summary"]
+
+
+@pytest.mark.parametrize("staying", [0, 1])
+def test_a_rewind_into_the_turns_that_a_fold_kept_also_removes_their_originals(guest, staying):
+    prompts = [("user", text, {"timestamp": "2026-01-01T00:00:00Z"}) for text in ("First thought", "Second thought")]
+    for prompt in prompts:
+        guest.add(*prompt)
+    guest.compact(f"{FOLD_OPENING} …")
+    leaves = []
+    for prompt in prompts:
+        leaves.append(guest.leaf)
+        guest.add(*prompt)
+    guest.leaf = leaves[staying]
+    guest.add("user", "Instead")
+    guest.work(30)
+    summary = guest.ask(COMPACT)["fold"]["summary"]
+    assert [summary.count(text) for text in (RULE, "First thought", "Second thought")] == [1, staying, 0]
+
+
+def test_a_fork_that_holds_a_fold_without_its_originals_is_summarised_once(guest, tmp_path, piped):
+    fork = Guest(tmp_path, piped, "fork")
+    fork.compact(guest.ask(COMPACT)["fold"]["summary"])
+    fork.work(30)
+    assert re.search("fork.*the host summarises instead", fork.ask(COMPACT)["failure"])
+    fork.compact("")
+    fork.add("user", "The host's summary", {"isCompactSummary": True})
+    fork.work(30)
+    assert "The host's summary" in fork.ask(COMPACT)["fold"]["summary"]
+
+
+def test_the_echo_of_our_own_command_is_neither_the_users_words_nor_a_hit(guest):
+    guest.add("user", "<command-name>/jev-tidy</command-name>\n  <command-args>recall zebra</command-args>")
+    guest.work(30)
+    assert "zebra" not in guest.ask(COMPACT)["fold"]["summary"]
+    assert "No match" in shown(guest.ask(typed("recall zebra")))
+
+
+def test_another_sessions_secret_is_in_no_hit_sequel_title_list_or_range(guest, tmp_path, piped):
+    secret = "hunter2Winter77"
+    other = Guest(tmp_path, piped, "session-two")
+    other.add("user", f"Deploy with password={secret}")
+    other.add("assistant", f"Deploying as {secret} now", id="said")
+    write = {"type": "tool_use", "id": "write", "name": "Write", "input": {"file_path": f"{secret}.txt"}}
+    other.add("assistant", [write], id="wrote")
+    other.add("user", [{"type": "tool_result", "tool_use_id": "write", "content": f"Deployed {secret}"}])
+
+    def recall(**arguments):
+        return "".join(guest.ask({"type": "recall", "arguments": arguments})["found"]["parts"])
+
+    hits = recall(query="deploy", scope="project")
+    first = re.search(r"id=(\S+)", hits)[1]
+    texts = [hits, recall(scope="project"), recall(id=first), recall(id=f"{first}.."), recall(id="sion-two/..")]
+    texts.append(recall(id="sion-two/..", query="Deploy.*", regex=True))
+    assert "then: " in hits
+    assert all("Deploy" in text and "Winter77" not in text for text in texts)
+
+
+def test_dropped_text_leaves_the_index_on_disk_with_the_next_search(guest, tmp_path, piped):
+    other = Guest(tmp_path, piped, "session-two")
+    other.add("user", "Hello")
+    search = {"type": "recall", "arguments": {"query": "hello", "scope": "project"}}
+    index = tmp_path / "cache/jev-tidy/index.sqlite"
+    guest.compact(guest.ask(COMPACT)["fold"]["summary"])
+    other.ask(search)
+    assert b"vendor" in index.read_bytes()
+    rule_id = re.search(r"\b[0-9a-f]{8}\b", shown(guest.ask(typed("recall vendor"))))[0]
+    guest.ask(typed(f"drop {rule_id}"))
+    other.ask(search)
+    assert b"vendor" not in index.read_bytes()
+
+
 def test_a_missing_or_damaged_store_leaves_the_summary_to_the_host(guest):
     guest.hello["file"] = str(guest.file)
     guest.file.write_text("not a transcript\n")

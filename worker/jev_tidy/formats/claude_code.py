@@ -17,7 +17,9 @@ from jev_tidy_protocol.ndjson import BadLine, decode
 
 _REMINDER = re.compile(r"\n*^<system-reminder>.*?</system-reminder>\n*", re.M | re.S)
 _ECHO = re.compile(
-    r"^<((?:local-command|ide)[-_]\w+|[\w-]+-hook)>.*?</\1>|^\[Request interrupted by user.*?\]", re.M | re.S
+    r"^<((?:local-command|ide)[-_]\w+|[\w-]+-hook)>.*?</\1>|^\[Request interrupted by user.*?\]"
+    r"|\A<command-name>/jev-tidy<.*",
+    re.M | re.S,
 )
 _NOTICE = re.compile(r"^<(task-notification|teammate-message|bash-\w+)\b.*</(?:\1|bash-\w+)>", re.M | re.S)
 _COMMAND_PART = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.S)
@@ -87,7 +89,8 @@ def opens_transcript(header: Header) -> bool:
 
 
 class TranscriptReader:
-    def __init__(self) -> None:
+    def __init__(self, leaf_id: str) -> None:
+        self._leaf_id = leaf_id
         self._rows: dict[str, _Row] = {}
         self._name = ""
 
@@ -101,7 +104,8 @@ class TranscriptReader:
         rows = list(self._rows.values())
         rows = [row for row in rows if not row.is_sidechain] or rows
         copies = _copies(rows)
-        recording = guest_recording("claude-code", _originals(rows, copies), rows[0].cwd if rows else "", self._name)
+        originals = _originals(rows, copies, _active(rows, copies, self._leaf_id))
+        recording = guest_recording("claude-code", originals, rows[0].cwd if rows else "", self._name)
         newest = {original: copy for copy, original in copies.items()}
         recording.host_ids.update({short: newest.get(uuid, uuid) for short, uuid in recording.host_ids.items()})
         return recording
@@ -118,11 +122,11 @@ def _copies(rows: list[_Row]) -> dict[str, str]:
     return copies
 
 
-def _active(rows: list[_Row], copies: dict[str, str]) -> list[_Row]:
-    """Returns what is said on the path to the last row. From a copy or a lost parent, the row before leads on."""
+def _active(rows: list[_Row], copies: dict[str, str], leaf_id: str) -> list[_Row]:
+    """Returns what is said on the path to the leaf. From a copy or a lost parent, the row before leads on."""
     places = {row.uuid: at for at, row in enumerate(rows)}
     path = {}
-    at = len(rows) - 1
+    at = places.get(leaf_id, len(rows) - 1)
     while at >= 0:
         row = path[at] = rows[at]
         parent = row.parent_uuid or row.logical_parent_uuid
@@ -131,10 +135,24 @@ def _active(rows: list[_Row], copies: dict[str, str]) -> list[_Row]:
         at = at - 1 if row.uuid in copies else places.get(parent or "", at - 1)
         while at in path:
             at -= 1
-    return [row for row in reversed(path.values()) if row.message.content or row.subtype or "prompt" in row.attachment]
+    undone = _undone(rows, copies, path)
+    kept = (row for row in reversed(path.values()) if copies.get(row.uuid, row.uuid) not in undone)
+    return [row for row in kept if row.message.content or row.subtype or "prompt" in row.attachment]
 
 
-def _originals(rows: list[_Row], copies: dict[str, str]) -> Iterator[tuple[str, Entry]]:
+def _undone(rows: list[_Row], copies: dict[str, str], path: dict[int, _Row]) -> set[str]:
+    """Returns the originals that a compaction on the path kept, and whose copies a rewind then removed."""
+    undone = set()
+    is_in_force = False
+    for at, row in enumerate(rows):
+        if row.subtype == "compact_boundary":
+            is_in_force = at in path
+        elif is_in_force and row.uuid in copies and at not in path:
+            undone.add(copies[row.uuid])
+    return undone
+
+
+def _originals(rows: list[_Row], copies: dict[str, str], path: list[_Row]) -> Iterator[tuple[str, Entry]]:
     """Parallel calls branch, so a response's rows and its results are found by their ids and not on the path."""
     responses: dict[str, list[_Row]] = {}
     results: dict[str, tuple[_Row, _Block]] = {}
@@ -142,7 +160,6 @@ def _originals(rows: list[_Row], copies: dict[str, str]) -> Iterator[tuple[str, 
         responses.setdefault(row.message.id or row.uuid, []).append(row)
         for block in _parsed(row.message.content):
             results.setdefault(block.tool_use_id, (row, block))
-    path = _active(rows, copies)
     for at, row in enumerate(path):
         text = _text(_blocks(row.message.content))
         if row.is_compact_summary or (text.startswith(FOLD_OPENING) and path[at - 1].subtype == "compact_boundary"):

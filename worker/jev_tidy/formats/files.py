@@ -22,8 +22,11 @@ _MOST_NAMED_LINES = 5
 _HEADER = msgspec.json.Decoder(Header)
 
 
-def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False) -> Recording:
-    """`-` is standard input. Broken lines are named through `warn` and passed over. Raises Unreadable."""
+def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = False, leaf_id: str = "") -> Recording:
+    """`-` is standard input. Broken lines are named through `warn` and passed over. Raises Unreadable.
+
+    `leaf_id` is the row at which a transcript's branch ends: a rewind leaves no trace until the next row is written.
+    """
     if _is_in_database(path):
         return opencode.read(path)
     if path.suffix == ".db":
@@ -31,7 +34,7 @@ def read_recording(path: Path, warn: Callable[[str], None], keep_lines: bool = F
             f"{path} is a database; name one session as {path}/ID. `search --list {path} --json` has them."
         )
     name = "standard input" if str(path) == "-" else str(path)
-    reader, broken = _read(path, name, keep_lines)
+    reader, broken = _read(path, name, keep_lines, leaf_id)
     if not reader and not broken:
         raise Unreadable(f"{name} is empty.")
     recording = reader.result(name) if reader else None
@@ -52,13 +55,13 @@ def _is_in_database(path: Path) -> bool:
     return os.path.isfile(path.parent)  # noqa: PTH113  Path.is_file can raise.
 
 
-def _reader_for(header: Header, keep_lines: bool) -> Reader:
+def _reader_for(header: Header, keep_lines: bool, leaf_id: str) -> Reader:
     if header.type == "hello":
         return LogReader()
-    return TranscriptReader() if opens_transcript(header) else PiReader(header, keep_lines)
+    return TranscriptReader(leaf_id) if opens_transcript(header) else PiReader(header, keep_lines)
 
 
-def _read(path: Path, name: str, keep_lines: bool) -> tuple[Reader | None, list[str]]:
+def _read(path: Path, name: str, keep_lines: bool, leaf_id: str) -> tuple[Reader | None, list[str]]:
     """Returns the reader that took the file's lines, and what is wrong with each that it could not take."""
     reader = None
     broken = []
@@ -67,7 +70,7 @@ def _read(path: Path, name: str, keep_lines: bool) -> tuple[Reader | None, list[
             try:
                 if isinstance(line, PastLimit):
                     raise line
-                reader = reader or _reader_for(decode(_HEADER, line), keep_lines)
+                reader = reader or _reader_for(decode(_HEADER, line), keep_lines, leaf_id)
                 reader.take(line)
             except PastLimit as error:
                 raise Unreadable(f"{name}: line {number} {error}.") from None

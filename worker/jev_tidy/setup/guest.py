@@ -1,6 +1,7 @@
 """The worker for a guest: a host that sends no entries and keeps no records. It takes folds, and nothing else."""
 
 import os
+import re
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
+from jev_tidy.context.messages import is_fold
 from jev_tidy.context.records import as_entry
 from jev_tidy.formats import hosts
 from jev_tidy.formats.files import read_recording, stamp_of
@@ -23,6 +25,7 @@ from jev_tidy.runtime import slash, status
 from jev_tidy.runtime.passes import Pass, answer, saying, told, warned
 from jev_tidy.runtime.wording import counted, table, tagged
 from jev_tidy.runtime.worker import Host, Request, Worker, open_worker
+from jev_tidy_protocol.entries import Entry
 from jev_tidy_protocol.events import Boundary, BranchChange, Command, Entries, Hello, Position, Recall, Settings
 from jev_tidy_protocol.records import Custom, Mark
 from jev_tidy_protocol.replies import Ready, Reply, SlashCommand
@@ -75,12 +78,12 @@ class _Guest(Worker):
             event = replace(event, file=str(self._file or ""))
         return await super()._step(replace(event, position=self._position()))
 
-    def _read(self) -> None:
-        """Gives the session its originals and then its records. A new session has no store yet. Raises PassFailed."""
+    def _read(self, leaf_id: str = "") -> list[Entry]:
+        """Returns the originals and then the records, and gives them to the session. Raises PassFailed."""
         entries = []
         try:
-            if self._file and (stamp := stamp_of(self._file)) and stamp.size_bytes:
-                recording = read_recording(self._file, lambda _: None)
+            if self._file and (stamp := stamp_of(self._file)) and stamp.size_bytes:  # A new session has no store.
+                recording = read_recording(self._file, lambda _: None, leaf_id=leaf_id)
                 entries = [entry for entry in recording.branch if entry.type != "custom"]
                 self._host_ids = recording.host_ids
             entries += records_of(self._hello.session)
@@ -88,6 +91,7 @@ class _Guest(Worker):
             raise PassFailed(str(error).rstrip(".")) from None
         self.session.receive(BranchChange())
         self.session.receive(Entries(tuple(replace(entry, parent_id=None) for entry in entries)))
+        return entries
 
     def _position(self) -> Position:
         return Position(self.session.branch.leaf_id, len(self.session.branch))
@@ -100,9 +104,11 @@ class _Guest(Worker):
             if anyio.current_time() > until:
                 raise PassFailed("the latest messages are not in the session's store")
             await anyio.sleep(_POLL_S)
-        self._read()
+        entries = self._read(event.newest_id)
         if not self.session.options.enabled:
             raise PassFailed("it is off, until /jev-tidy on")
+        if entries and is_fold(entries[0]) and all(is_fold(entry) for entry in entries if entry.summary):
+            raise PassFailed("this fork lacks the originals of the fold that it begins with")
         options = replace(self.session.options, deadline_ms=min(self.session.options.deadline_ms, _PASS_MS))
         # opencode would keep the recent turns only as flattened text.
         folding: Folding = "everything" if self._hello.host == "opencode" else "only"
@@ -112,7 +118,7 @@ class _Guest(Worker):
     def _has_stored(self, newest_id: str) -> bool:
         """A transcript's newest row may be part of a message, or of none. opencode's database never lags."""
         if self._file and self._file.is_file():
-            return newest_id.encode() in self._file.read_bytes().rpartition(b"\n")[0]
+            return bool(re.search(f'"uuid": ?"{re.escape(newest_id)}.*\n'.encode(), self._file.read_bytes()))
         return self._hello.host == "opencode"
 
     async def make_pass(self, job: Job) -> tuple[Reply, Pass]:
