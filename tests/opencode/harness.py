@@ -128,8 +128,9 @@ class Opencode:
         return self.model.requests[-1]
 
     def next_notice(self):
-        """Returns the next text that the plugin sends to the terminal."""
-        line = next(line for line in self.events if b'"rpc.jev-tidy.notice"' in line)
+        """Returns the next text that the plugin sends to the terminal, other than a first start's about the key."""
+        notices = (line for line in self.events if b'"rpc.jev-tidy.notice"' in line)
+        line = next(line for line in notices if b"jev-tidy: no key for Jev" not in line)
         return json.loads(line.removeprefix(b"data:"))["data"]["text"]
 
     def command(self, session, text):
