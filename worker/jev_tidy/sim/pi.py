@@ -53,6 +53,9 @@ class Pi:
     No model writes a summary on top of one.
     """
 
+    keeps_recent = True
+    """Whether it compacts only once there is more than its recent window."""
+
     def __init__(self, connection: Connection, model: Model, track: Track) -> None:
         self.track = track
         self.entries: list[Entry] = []
@@ -98,7 +101,7 @@ class Pi:
         """A fold, or a plan that is held for the next turn, takes the place of pi's summary."""
         track = self.track
         status = self._connection.status
-        if not self._model.compaction or track.summary_cut(self._model) is None:
+        if not self._model.compaction or (self.keeps_recent and track.summary_cut(self._model) is None):
             return
         is_offered = status.folds if overflow else status.wake_tokens is not None
         is_folded = is_offered and await self._ask(replace(self._boundary("summary"), overflow=overflow))
@@ -151,6 +154,8 @@ class Pi:
 
 class Guest(Pi):
     """Any other host asks only when it would summarise, so it gets no cuts and no early folds."""
+
+    keeps_recent = False
 
     async def before_request(self) -> None:
         pass
