@@ -47,21 +47,20 @@ def test_the_model_and_the_tokens_are_those_that_jev_reported(words):
 def test_what_a_skipped_pass_chose_is_not_shown_as_done(words):
     text = words(timeline(a_pass(decision("a", output="x" * 4000), outcome="skipped", reason="too little to free")))
     assert "skipped too little to free" in text
-    assert "read src/a.py unapplied old 0" in text
-    assert "The rows add up to 0 tokens freed." in text and "which makes" not in text
+    assert "read src/a.py unapplied old" in text
 
 
 def test_a_call_judged_twice_has_one_row_with_the_verdict_that_changed_it(words):
     kept, cut = decision("a", "keep", reason="young"), decision("a", output="x" * 4008)
     text = words(timeline(a_pass(kept, scores={"a": (0.8,)}), a_pass(cut)))
     assert text.count("src/a.py") == 1
-    assert "cut old 1,000 Pass 2" in text and "Pass 1: kept, 0.80 (young)" in text
+    assert "cut old 1,008" in text and "pass 2: cut" in text and "young" not in text
 
 
 @pytest.mark.parametrize("flat", [True, False])
 def test_scores_that_say_little_get_a_warning(words, flat):
     text = words(timeline(a_pass(decision("a"), scores={"a": (0.15,)}, flat_scores=flat)))
-    assert ("The scores are flat in pass 1" in text) == flat
+    assert ("The scores are flat in 1 pass" in text) == flat
 
 
 def test_a_given_secret_appears_nowhere(words):
@@ -88,17 +87,36 @@ def test_no_part_of_a_secret_survives_the_shortening_of_a_label_or_a_digest(word
     assert "Excerpt first line [redacted]" in text
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "rgbTo256(r, g, b) under TERM=xterm-256color",
+        "https://github.com/badlogic/pi-mono/commit/3f786850e387550fdab836ed7e6dc881de23001b",
+        "uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd",
+        "go get github.com/go-git/go-git/v6@v6.0.0-alpha.2",
+        "--- PASS: TestRun_IntegrationAllRefs (0.00s)",
+    ],
+)
+def test_ordinary_code_is_not_masked(words, code):
+    assert "[redacted]" not in words(timeline(a_pass(decision("a", tool="bash", input=code, output=code))))
+
+
+def test_the_type_of_a_secret_flag_is_not_masked_where_it_recurs(words):
+    calls = decision("a", input="--bearer-token string"), decision("b", output="args []string")
+    assert "args []string" in words(timeline(a_pass(*calls)))
+
+
 def test_control_characters_and_lone_surrogates_do_not_spoil_the_page(words):
     assert "red ␀? end" in words(timeline(a_pass(decision("a", output="\x1b[31mred\x1b[0m \x00\ud83d end"))))
 
 
-def test_rows_past_the_limit_are_counted_and_those_that_freed_most_stay(words, monkeypatch, tmp_path):
+def test_rows_past_the_limit_are_counted_and_the_largest_stay(words, monkeypatch, tmp_path):
     monkeypatch.setattr(page, "MOST_BYTES", 150_000)
     monkeypatch.setattr(page, "MOST_MARKUP_BYTES", 100_000)
     calls = [decision(f"c{n}", output="x " * (200 + 10 * n)) for n in range(400)]
     text = words(timeline(a_pass(*calls, exchanges=(exchange(),) * 300)))
     assert (tmp_path / "report.html").stat().st_size < 151_000
-    assert re.search(r"only the \d+ of 400 calls that freed most", text) and "of 300 requests are listed" in text
+    assert re.search(r"only the \d+ largest of 400 calls", text) and "of 300 requests are listed" in text
     assert "src/c399.py" in text and "src/c0.py" not in text
 
 

@@ -3,7 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from jev_tidy.context.slot import Slot
 from jev_tidy.report.calls import choices_by_call
+from jev_tidy_protocol.edits import FoldDraft
+from jev_tidy_protocol.entries import Block, Entry, Message
 from jev_tidy_protocol.events import Model
 from jev_tidy_protocol.records import Kept
 from report.timelines import a_pass, decision, timeline
@@ -35,21 +38,28 @@ async def test_a_fold_says_when_and_why_it_came_and_shows_its_sizes_and_its_text
 
 async def test_each_call_is_told_as_the_fold_left_it():
     script = Script()
-    ids = {"left out; the model can recall it": script.tool("bash", "", command="true 0")}
+    ids = {"the model can recall it": script.tool("bash", "", command="true 0")}
     for number in range(1, 200):
         script.tool("bash", "", command=f"true {number}")
-    ids["counted with its repeats"] = script.tool("bash", "", command="make")
+    ids["with its repeats"] = script.tool("bash", "", command="make")
     script.tool("bash", "", command="make")
     for _ in range(200):
         script.tool("bash", "", command="true")
     ids["quoted in part"] = script.tool("bash", f"{output(1, 9000)}\nFAILED test_leap_year", command="pytest")
     ids["quoted whole"] = script.tool("bash", "error: no module named date_rules", command="mypy")
-    ids["named, without its output"] = script.tool("read", output(2, 9000), path="/project/src/long.py")
+    ids["without its output"] = script.tool("read", output(2, 9000), path="/project/src/long.py")
     one = await folded(script)
     told = {choices[0].decision.candidate.id: choices[0].decision for choices in choices_by_call([one])}
     assert {told[id].reason: id for id in ids.values()} == ids
     assert {slot.id for slot in one.folded_slots if slot.role in ("toolResult", "user")} <= set(told)
     assert all(line in one.fold.summary for it in told.values() for line in it.text.split("\n"))
+
+
+@pytest.mark.parametrize(("fate", "state"), [("whole", "folded quoted in part"), ("counted", "counted with its")])
+def test_a_message_whose_image_left_is_not_called_whole_nor_a_counted_one_named(words, fate, state):
+    slot = Slot.of(Entry("message", "u", message=Message("user", (Block("text", text="Look"), Block("image")))))
+    one = a_pass(kind="fold", fold=FoldDraft("Look", None), folded_slots=(slot,), kept=(Kept("u", fate, 0, 4),))
+    assert f"you: Look {state}" in words(timeline(one))
 
 
 async def test_a_stored_fold_may_have_quoted_a_calls_file():
@@ -60,18 +70,18 @@ async def test_a_stored_fold_may_have_quoted_a_calls_file():
     assert choice.decision.reason == "lines of its file are quoted"
 
 
-async def test_what_a_fold_frees_of_a_call_includes_its_input():
+async def test_the_size_of_a_call_includes_its_input():
     script = Script()
     id = script.tool("write", "Written.", path="notes.txt", content=output(1, 20_000))
     (choice,) = (row[0] for row in choices_by_call([await folded(script)]) if row[0].decision.candidate.id == id)
-    assert 14_000 < choice.freed_tokens < 21_000
+    assert 14_000 < choice.tokens < 21_000
 
 
 async def test_a_call_that_was_cut_and_then_folded_has_one_row_with_both_and_its_score(words):
     script = Script()
     id = script.tool("bash", "error: no module named date_rules", command="mypy")
     text = words(timeline(a_pass(decision(id, digest="short"), scores={id: (0.25,)}), await folded(script)))
-    assert text.count("0.25 folded quoted whole") == text.count("Pass 1: cut") == 1
+    assert text.count("0.25 cut old folded quoted whole") == text.count("pass 1: cut · pass 2: folded") == 1
     assert f"Excerpt short In the fold of pass 2 - bash mypy id={id} |error: no module named date_rules" in text
 
 
@@ -118,4 +128,4 @@ async def test_the_live_report_has_every_fold_of_the_session_beside_pi_alone(wor
     results = [entry["id"] for entry in pi.script.raw if entry.get("message", {}).get("role") == "toolResult"]
     assert folded_ids == [id for id in results if id not in pi.view.positions]
     text = words(live)
-    assert "It made 5 folds" in text and "you asked" in text and text.count("What left with this fold") == 5
+    assert "It made 5 folds" in text and "you asked" in text and text.count("Show what it decided") == 5

@@ -50,7 +50,7 @@ def test_the_keyboard_alone_finds_a_call_and_opens_its_original_beside_its_diges
 
 def test_a_row_has_its_score_and_opens_to_the_threshold(show):
     row = show(two_passes()).locator(ROWS).first
-    expect(row.locator(".scores")).to_contain_text("0.20")
+    expect(row.locator(".scores:visible")).to_contain_text("0.20")
     expect(row.locator("p")).to_contain_text("threshold 0.5")
 
 
@@ -71,7 +71,7 @@ def test_markup_anywhere_stays_text(show):
     page = show(timeline(one, name=it["name"]), title=it["title"], tables=[table])
     text = page.locator("body").text_content()
     assert [place for place in it if it[place] not in text] == []
-    assert page.locator(".bad").count() == 0
+    assert page.locator("img").count() == 0
     assert page.title() == it["title"]
 
 

@@ -5,6 +5,7 @@ import pytest
 from jev_tidy.report.plot import plot_of
 from jev_tidy.report.verdict import verdict_of
 from jev_tidy.sim.timeline import Losses, Miss, Point
+from jev_tidy_protocol.prices import Prices, Rates
 from report.timelines import a_pass, decision, timeline
 
 
@@ -49,9 +50,21 @@ def test_a_cheaper_session_is_green_only_if_it_lost_no_more_than_pi_alone(kind):
     assert (tone(lossy, Losses(1)), tone(lossy, lossy)) == ("plain", "good")
 
 
+def test_the_verdict_gives_the_turns_that_miss_something_if_pi_alone_has_fewer():
+    lossy = Losses(1, (Miss(1, "name", "parse_date"),))
+    assert "at 1 turn, against 0" in verdict_of([timeline(a_pass(), losses=lossy, losses_alone=Losses(1))]).detail
+    assert "turn" not in verdict_of([timeline(a_pass(), losses=lossy, losses_alone=lossy)]).detail
+
+
+def test_a_page_names_its_prices_and_calls_its_counts_estimates(words):
+    text = words(timeline(curve=priced(2, 4), prices=Prices(Rates(3, 15, 0.3, 3.75))))
+    assert "Token counts are estimates. So are both bills, at $3 for a million tokens of input, $15 for output" in text
+    assert "$0.3 for cache reads and $3.75 for cache writes." in text
+
+
 def test_sizes_are_on_the_providers_scale(words):
     text = words(timeline(a_pass(decision("a", output="x" * 4008), scale=1.5)))
-    assert "75,000 → 45,000" in text and "freed 30,000 tokens" in text and "cut old 1,500" in text
+    assert "75,000 → 45,000" in text and "from 75,000 to 45,000" in text and "cut old 1,512" in text
     assert "50,000" not in text
 
 

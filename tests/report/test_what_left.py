@@ -1,7 +1,6 @@
 """What left the context, and the ways to it, in Chromium."""
 
-import re
-
+import pytest
 from playwright.sync_api import expect
 
 from jev_tidy.context.slot import Slot
@@ -36,30 +35,63 @@ def two_folds():
     )
 
 
-def test_a_fold_links_to_what_left_with_it_and_each_row_has_its_last_state(show):
+def test_a_row_shows_its_state_and_its_text_at_the_chosen_pass_or_else_the_last(show):
     page = show(timeline(*two_folds()))
-    first, second = page.locator(".passes > details").all()
-    expect(first.locator(".gone a")).to_have_count(0)
-    expect(page.locator(".calls .tag")).to_have_text(["folded", "left out", "left out"])
-    page.get_by_label("Outcome").select_option("left out")
-    expect(page.locator(NAMES)).to_have_text(["bash make", "the model: All is well"])
+    tags, row = page.locator(".calls .tag:visible"), page.locator(".calls details").nth(1)
+    row.locator("summary").click()
+    expect(tags).to_have_text(["folded", "left out", "left out"])
+    expect(row.locator("figcaption:visible")).to_have_text(["Original"])
     page.get_by_label("Outcome").select_option("folded")
     expect(page.locator(NAMES)).to_have_text(["you: Keep <b>it</b>"])
 
-    second.locator("summary").first.click()
-    second.get_by_text("2 × left out").click()
-    expect(second.locator(".gone a")).to_have_text(["bash make", "the model: All is well"])
-    second.get_by_role("link", name="bash make").click()
-    expect(page.locator(".calls [open] pre")).to_be_in_viewport()
-    expect(page.locator(".calls [open]")).to_contain_text("Pass 1: folded (quoted whole)")
+    page.get_by_label("Pass that decided").select_option("1")
+    expect(tags).to_have_text(["folded", "folded"])
+    expect(row.locator("figcaption:visible")).to_have_text(["Original", "In the fold of pass 1"])
+    expect(row.locator("pre:visible").last).to_have_text("- bash make")
 
 
-def test_the_tokens_freed_add_up_to_the_headline(show):
+def test_a_folds_link_shows_what_it_changed_also_after_a_reload(show):
     page = show(timeline(*two_folds()))
-    rows = sum(int(text) for text in page.locator(".calls summary .n").all_text_contents())
-    listed, _, rest, total = (int(it.replace(",", "")) for it in re.findall(r"\d[\d,]*", page.inner_text(".sum")))
-    assert rows == listed and rows + rest == total == 50_000 and 290 < rows < 320
-    expect(page.locator(".verdict")).to_contain_text("freed 50,000 tokens")
+    page.locator(".passes summary").last.click()
+    page.get_by_role("link", name="Show what it decided").click()
+    expect(page.locator(NAMES)).to_have_text(["bash make", "the model: All is well"])
+    page.reload()
+    expect(page.locator(NAMES)).to_have_text(["bash make", "the model: All is well"])
+
+
+@pytest.mark.parametrize("sessions", [1, 2])
+def test_a_link_to_a_row_works_in_a_new_tab_on_reload_and_with_forward(show, sessions):
+    lossy = timeline(*two_folds(), losses=Losses(1, (Miss(7, "line", "a line", "bash make", "call-1"),)))
+    page = show(*[lossy] * sessions)
+    address = page.locator(".lost a").last.evaluate("it => it.href")
+    original = page.locator(".calls [open] .original")
+    tab = page.context.new_page()
+    tab.goto(address)
+    expect(tab.locator(".calls [open] .original")).to_be_in_viewport()
+
+    page.goto(address)
+    page.reload()
+    expect(original).to_be_in_viewport()
+    page.go_back()
+    page.reload()
+    expect(original).to_have_count(0)
+    page.go_forward()
+    expect(original).to_be_in_viewport()
+
+
+def test_the_search_box_is_one_tab_and_enter_away(show):
+    page = show(timeline(*two_folds()))
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Filter the calls")).to_be_focused()
+
+
+def test_a_call_that_every_task_drops_anew_is_counted_once(show):
+    passes = (a_pass(decision("a", "drop", output="x" * 4000), held=True, turn=turn) for turn in range(1, 19))
+    page = show(timeline(*passes))
+    expect(page.locator(".calls summary .n")).to_have_text(["1,006"])
+    expect(page.locator(".verdict")).to_contain_text("from 50,000 to 30,000 tokens")
+    expect(page.locator(".passes p").first).to_contain_text("holds only until your next message")
 
 
 def test_a_search_does_not_match_the_pages_own_words(show):
@@ -94,6 +126,12 @@ def test_a_heading_sorts_the_sessions_both_ways(show):
         expect(page.locator(".session > summary > :first-child > b")).to_have_text(list(order))
 
 
+def test_sessions_with_the_same_first_figure_sort_by_the_second_as_a_number(show):
+    page = show(*(timeline(name=str(count), summary_turns_alone=(1,) * count) for count in (8, 82, 4, 69, 1200)))
+    page.get_by_role("button", name="pi’s summaries").click()
+    expect(page.locator(".session > summary > :first-child > b")).to_have_text(["1200", "82", "69", "8", "4"])
+
+
 def test_a_shortened_fold_says_that_replay_shows_it_whole(words, monkeypatch):
     monkeypatch.setattr(pages, "MOST_BYTES", 70_000)
     hint = "jev-tidy replay --report , on this session alone"
@@ -104,7 +142,7 @@ def test_a_shortened_fold_says_that_replay_shows_it_whole(words, monkeypatch):
 def test_on_a_phone_the_number_has_a_label(show):
     page = show(timeline(a_pass(decision("a", output="a line\n" * 600))), **PHONE)
     label = page.locator(".calls summary .n").evaluate("it => getComputedStyle(it, '::before').content")
-    assert "tokens freed" in label
+    assert "tokens" in label
 
 
 def test_a_fold_stands_as_the_model_reads_it(show):

@@ -105,3 +105,10 @@ def test_a_run_in_which_passes_failed_is_not_called_healthy(jev_tidy):
     done = jev_tidy(f"{SHORT} --rate 0 --faults 1 --fault bad-key --preset compact --json --report load.html")
     top = Path("load.html").read_text().partition("</header>")[0]
     assert f"{done.figures['outcomes']['failed']} failed and changed nothing" in top and "run was healthy" not in top
+
+
+def test_a_run_in_which_jev_failed_says_that_the_rules_finished(jev_tidy):
+    done = jev_tidy(f"{SHORT} --rate 0 --faults 1 --fault bad-key --json --report load.html")
+    top, _, rest = Path("load.html").read_text().partition("</header>")
+    assert f"Jev failed, and the rules finished {done.figures['outcomes']['applied']}." in top
+    assert "passes failed" not in top + rest

@@ -156,6 +156,7 @@ def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
         "Wait at a boundary": waits or "pi never had to wait",
         "Passes": f"{tally.passes:,}, of which {tally.passes_with_requests:,} had asked Jev",
         "Outcomes": ", ".join(f"{count:,} {name}" for name, count in tally.outcomes.most_common()) or "none",
+        "Rules in Jev's place": f"{tally.finished_by_rules:,}",
         "Folds": f"{tally.folds:,}",
         "pi's summaries": f"{tally.summaries:,}",
         "Debounced runs": f"{tally.debounced_runs:,}",
@@ -168,7 +169,7 @@ def tables_of(scenario: Scenario, tally: Tally) -> list[Table]:
         Table("Figures", ("", "Measured"), list(figures.items()), _GLOSSARY),
         _counts("Jev's faults", tally.faults),
         _counts("Mishaps on pi's side", tally.mishaps),
-        _counts("Why passes failed", tally.failures),
+        _counts("Causes of failure", tally.failures),
         _counts("Broken promises", Counter(tally.broken_promises)),
     ]
     return [table for table in tables if table.rows]
@@ -184,6 +185,8 @@ def verdict_of(scenario: Scenario, tally: Tally) -> Verdict:
     if failed := tally.outcomes["failed"]:
         sentence = f"No safety check failed, but of {work}, {failed:,} failed and changed nothing."
         return Verdict(sentence, "", "bad" if failed > tally.outcomes["applied"] else "plain")
+    if finished := tally.finished_by_rules:
+        return Verdict(f"No safety check failed, over {work}. Jev failed, and the rules finished {finished:,}.")
     return Verdict(f"The run was healthy: no safety check failed, over {work}.", "", "good")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 from jev_tidy.context.messages import shown_text
+from jev_tidy.jev.looks import Span
 from jev_tidy.jev.redaction import masked, secrets_in
 from jev_tidy_protocol.entries import Message
 
@@ -14,9 +15,14 @@ _KNOWN_BY_CHARS = 64
 _START = re.compile(r"(?<![A-Za-z0-9])\S")
 _NUMBERED_PART = re.compile(r"(?<![^\s;=/:])(?=[^\s;=/:]*?\d)[^\s;=/:]++")
 """A line of a private key, one cookie of several, or the password in admin/Winter2024 may recur alone."""
-_ORDINARY = re.compile(r"(?i)[a-z_.-]*(?:key|token|secret|password|test|example|:)s?|\W*")
+_ORDINARY = re.compile(r"(?i)[a-z_.-]*(?:key|token|secret|password|test|example|:)s?|string|\W*")
 """Such a value is a variable or a stand-in, and means no secret where it recurs."""
 _SHORTENED = re.compile(r"(?<![\w-])[\w-]{4,}+…|…[\w-]{4,}+")
+
+
+def _secrets_in(text: str, typed: bool = False) -> list[Span]:
+    """What follows Go's `--- PASS:` is the name of a test."""
+    return [span for span in secrets_in(text, typed) if not text.endswith("--- PASS: Test", 0, span[0] + len("Test"))]
 
 
 class KnownSecrets:
@@ -31,9 +37,9 @@ class KnownSecrets:
 
     def learn(self, text: str, typed: bool = True) -> None:
         """Looks count only in what was `typed`: outputs are full of hashes and ids."""
-        self.learn_at(text, secrets_in(text, typed))
+        self.learn_at(text, _secrets_in(text, typed))
 
-    def learn_at(self, text: str, spans: Iterable[tuple[int, int]]) -> None:
+    def learn_at(self, text: str, spans: Iterable[Span]) -> None:
         for start, end in spans:
             value = text[start:end]
             for word in (value, *_NUMBERED_PART.findall(value)):
@@ -47,7 +53,7 @@ class KnownSecrets:
 
     def hide(self, text: str) -> str:
         """Every line keeps its number."""
-        spans = [*secrets_in(text)]
+        spans = _secrets_in(text)
         spans += (word.span() for word in _SHORTENED.finditer(text) if self.holds(word[0].strip("…")))
         for start in map(re.Match.start, _START.finditer(text)):
             opening = text[start : start + _KNOWN_BY_CHARS]

@@ -23,6 +23,8 @@ _CHOSEN = re.compile(
     r"|(?:^[a-z]|(?:^|/)[A-Z])[a-z]{3,}+(?!(?:16|32|64|128|256|512)[a-z]?$)\d\d++[a-z]?$"
 )
 """This is how people make up passwords. A word with a size in bits, as in Float32, is a name."""
+_PIN = re.compile(r"@(?:[0-9a-f]{40}\b|v\d++\.\d++\.\d)")
+"""A commit or a version, to which a dependency is pinned."""
 _CODE_PART = re.compile(
     r"(?i)(?:u?int|float|base|sha|aes|utf|win|crc)\d++|\b(?:[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{7,12})\b"
 )
@@ -42,7 +44,7 @@ def password_like_words(text: str, typed: bool) -> Iterator[Span]:
     for whole, offset in _words(text, least_chars):
         for word in re.finditer(rf"(?a)[\w!#$%&*@^+/.~-]{{{least_chars},}}+", whole):
             parts = re.findall(r"[A-Za-z0-9]{8,}+", _CODE_PART.sub("_", word[0]))
-            is_chosen = typed and _CHOSEN.search(word[0]) and not text.endswith("/", 0, offset)
+            is_chosen = typed and _CHOSEN.search(_PIN.sub("", word[0])) and not text.endswith("/", 0, offset)
             if is_chosen or any(_is_random(part, odd_steps) for part in parts):
                 yield offset + word.start(), offset + word.end()
 

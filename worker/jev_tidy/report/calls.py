@@ -15,17 +15,16 @@ from jev_tidy.policy.job import Candidate, Decision
 from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.runtime.passes import Pass
 
-MOST_OTHER_CHOICES = 3
 _FATES = {
     "whole": ("folded", "quoted whole"),
     "part": ("folded", "quoted in part"),
     "file": ("folded", "lines of its file are quoted"),
-    "counted": ("named", "counted with its repeats"),
-    "named": ("named", "named, without its output"),
-    "out": ("left out", "left out; the model can recall it"),
-    "unknown": ("folded", "folded by a release that did not record what it kept"),
+    "counted": ("counted", "with its repeats"),
+    "named": ("named", "without its output"),
+    "out": ("left out", "the model can recall it"),
+    "unknown": ("folded", "by a release that did not record what it kept"),
 }
-"""The outcome, and its words. The fold holds ever less, down to `out`."""
+"""Each fate in a fold has an outcome, and the words that follow it."""
 _SPEAKERS = {"user": "you", "assistant": "the model", "bashExecution": "you ran"}
 
 
@@ -37,9 +36,6 @@ class Choice(msgspec.Struct, frozen=True):
     decision: Decision
     fate: str = ""
     """Only of a fold."""
-    fold_freed_tokens: int = 0
-    is_loss: bool = False
-    """Whether the fold holds less of it than the context, or the fold before, did."""
 
     @property
     def outcome(self) -> str:
@@ -52,14 +48,11 @@ class Choice(msgspec.Struct, frozen=True):
         return "cut" if self.decision.action == "cut" else "dropped"
 
     @property
-    def is_change(self) -> bool:
-        return self.outcome not in ("kept", "unapplied")
-
-    @property
-    def freed_tokens(self) -> int:
-        """They are counted on the provider's scale."""
-        tokens = self.fold_freed_tokens if self.fate else self.decision.freed_tokens
-        return round(self.of.scale * tokens) if self.is_change else 0
+    def tokens(self) -> int:
+        """The size of the original with its calls, on the provider's scale."""
+        candidate = self.decision.candidate
+        input_chars = sum(block_chars(pair.call) for pair in candidate.pairs if candidate.kind == "call")
+        return round(self.of.scale * (candidate.tokens + tokens_of(input_chars)))
 
     @property
     def scores(self) -> list[tuple[str, float]]:
@@ -78,8 +71,6 @@ class Choice(msgspec.Struct, frozen=True):
 class Call(msgspec.Struct, frozen=True):
     choices: list[Choice]
     """Those that changed it, or else the latest."""
-    others: list[Choice]
-    scored: Choice | None
     tool: str
     subject: str
     arguments: Excerpt | None
@@ -92,7 +83,7 @@ class Call(msgspec.Struct, frozen=True):
 def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
     """Returns each call's choices, in the order of the passes."""
     found = defaultdict(list)
-    folded: dict[str, tuple[Candidate, str, int]] = {}
+    folded: dict[str, Decision] = {}
     for number, one in enumerate(passes, 1):
         by_fold = _folded(number, one, folded) if one.fold and one.outcome == "applied" else ()
         for choice in (*by_fold, *(Choice(number, one, decision) for decision in one.decisions)):
@@ -100,35 +91,35 @@ def choices_by_call(passes: Sequence[Pass]) -> list[list[Choice]]:
     return list(found.values())
 
 
-def _folded(number: int, one: Pass, folded: dict[str, tuple[Candidate, str, int]]) -> Iterator[Choice]:
-    """Yields what this fold changes. Each is made anew, so `folded` follows every item's fate and tokens."""
-    folded.update((item.id, (item, "", tokens)) for item, tokens in _items(one.folded_slots))
+def _folded(number: int, one: Pass, folded: dict[str, Decision]) -> Iterator[Choice]:
+    """Yields what this fold changes. Each is made anew, so `folded` follows what last became of every item."""
+    folded.update((item.id, Decision(item, "keep", "")) for item in _items(one.folded_slots))
     by_id = {kept.id: kept for kept in one.kept}
-    order = ["", *_FATES]
     otherwise = "out" if by_id else "unknown"
-    for item, was, had_tokens in folded.values():
+    for last in folded.values():
+        item = last.candidate
         kept = by_id.get(item.id)
         fate = kept.fate if kept else otherwise
+        if fate == "whole" and image_count(item.slots[0].message):
+            fate = "part"
         text = one.fold.summary[kept.start : kept.stop] if one.fold and kept else ""
-        # A line of names, or a file's text in a stored fold, is shared by several calls, so it counts for none.
-        tokens = text_tokens(text) if fate in ("whole", "part") else 0
-        if (fate, tokens) != (was, had_tokens):
-            folded[item.id] = item, fate, tokens
-            is_less = tokens < had_tokens if fate == was else order.index(fate) > order.index(was)
-            decision = Decision(item, "drop", _FATES[fate][1], text)
-            yield Choice(number, one, decision, fate, had_tokens - tokens, is_less and fate not in ("whole", "unknown"))
+        now = Decision(item, "drop", _FATES[fate][1], text)
+        # A line of names changes with the other calls on it, which is no news of this one.
+        if now.reason != last.reason or (fate == "part" and text != last.text):
+            folded[item.id] = now
+            yield Choice(number, one, now, fate)
 
 
-def _items(slots: Sequence[Slot]) -> Iterator[tuple[Candidate, int]]:
-    """Yields each call and each message with words, and its tokens as the context last had it."""
+def _items(slots: Sequence[Slot]) -> Iterator[Candidate]:
+    """Yields each call and each message with words, as it was before any cut."""
     originals = Projection([Slot.of(slot.entry) for slot in slots])
     pairs = {pair.result.id: pair for pair in originals.pairs}
-    for shown, slot in zip(slots, originals.slots, strict=True):
+    for slot in originals.slots:
         if pair := pairs.get(slot.id):
-            yield candidate_of(pair), shown.tokens + tokens_of(block_chars(pair.call))
+            yield candidate_of(pair)
         elif _text(slot).strip() and not is_fold(slot.entry):
-            tokens = text_tokens(text_of(shown.message)) if slot.role == "assistant" else shown.tokens
-            yield Candidate(slot.id, "prose", "", 0, (slot,), tokens), tokens
+            tokens = text_tokens(_text(slot)) if slot.role == "assistant" else slot.tokens
+            yield Candidate(slot.id, "prose", "", 0, (slot,), tokens)
 
 
 def _text(slot: Slot) -> str:
@@ -136,7 +127,7 @@ def _text(slot: Slot) -> str:
 
 
 def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
-    counting = [choice for choice in choices if choice.is_change] or choices[-1:]
+    counting = [choice for choice in choices if choice.outcome not in ("kept", "unapplied")] or choices[-1:]
     candidate = counting[-1].decision.candidate
     original = "\n\n".join(filter(None, map(_text, candidate.slots)))
     tool, subject = _name(candidate)
@@ -149,17 +140,14 @@ def call_of(choices: list[Choice], excerpts: Excerpts) -> Call:
             return excerpts.add(text)
         return excerpts.add_digest(text, original if choice.decision.action == "cut" else subject)
 
-    latest = {bool(choice.fate): choice for choice in counting}.values()
     return Call(
         choices=counting,
-        others=[choice for choice in choices if not any(choice is it for it in counting)][-MOST_OTHER_CHOICES:],
-        scored=next((choice for choice in reversed(choices) if choice.scores), None),
         tool=excerpts.line(tool, 40),
         subject=shown,
         arguments=excerpts.add(arguments) if arguments else None,
         images=sum(image_count(slot.message) for slot in candidate.slots),
         original=excerpts.add(original),
-        remains=[(choice, remains(choice)) for choice in latest if choice.decision.text],
+        remains=[(choice, remains(choice)) for choice in counting if choice.decision.text],
     )
 
 

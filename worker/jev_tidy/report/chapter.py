@@ -1,16 +1,15 @@
 """What the report shows of one session."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 import msgspec
 
+from jev_tidy.jev.exchange import Exchange
 from jev_tidy.report.calls import Call, call_of, choices_by_call, listed
 from jev_tidy.report.excerpts import Excerpt, Excerpts
 from jev_tidy.report.losses import Lost, lost_in
 from jev_tidy.report.plot import Plot, plot_of
-from jev_tidy.report.requests import Request, request_of
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.timeline import Timeline
 
@@ -22,6 +21,15 @@ class Listing(msgspec.Struct, Generic[T], frozen=True):
     total: int
 
 
+class Request(msgspec.Struct, frozen=True):
+    """One attempt at a request to Jev."""
+
+    pass_number: int
+    exchange: Exchange
+    sent: Excerpt
+    received: Excerpt
+
+
 class Chapter(msgspec.Struct, frozen=True):
     timeline: Timeline
     plot: Plot | None
@@ -29,11 +37,8 @@ class Chapter(msgspec.Struct, frozen=True):
     folds: dict[int, Excerpt]
     """By the number of the pass."""
     calls: Listing[Call]
-    left: dict[int, list[tuple[str, int]]]
-    """By the number of a fold, each row of `calls` that it holds less of, with what stays."""
     lost: Listing[Lost]
     requests: Listing[Request]
-    flat_passes: list[int]
 
 
 def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapter:
@@ -42,8 +47,11 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
     exchanges = [(number, exchange) for number, one in numbered for exchange in one.exchanges]
 
     passes = _best(numbered, most_rows, lambda row: row[1].failure is not None)
-    calls = _best(choices, most_rows, lambda row: sum(choice.freed_tokens for choice in row))
+    calls = _best(choices, most_rows, lambda row: row[-1].tokens)
     requests = _best(exchanges, most_rows, lambda row: row[1].error is not None)
+    listed_requests = [
+        Request(number, it, excerpts.add_json(it.request), excerpts.add_json(it.response)) for number, it in requests
+    ]
     folds = {number: excerpts.add(one.fold.summary) for number, one in passes if one.fold and one.outcome == "applied"}
     listed_calls = [call_of(row, excerpts) for row in calls]
     lost = lost_in(timeline, excerpts, listed_calls)
@@ -53,10 +61,8 @@ def chapter_of(timeline: Timeline, excerpts: Excerpts, most_rows: int) -> Chapte
         passes=Listing(passes, len(numbered)),
         folds=folds,
         calls=Listing(listed_calls, len(choices)),
-        left=_left_by_fold(listed_calls),
         lost=Listing(lost[:most_rows], len(lost)),
-        requests=Listing([request_of(*row, excerpts) for row in requests], len(exchanges)),
-        flat_passes=[number for number, one in numbered if one.flat_scores],
+        requests=Listing(listed_requests, len(exchanges)),
     )
 
 
@@ -68,15 +74,6 @@ def learn_secrets(timeline: Timeline, excerpts: Excerpts) -> None:
     calls = {listed(pair.call.arguments) for candidate in candidates for pair in candidate.pairs}
     for text in calls | {one.task for one in timeline.passes}:
         excerpts.known.learn(text)
-
-
-def _left_by_fold(calls: Sequence[Call]) -> dict[int, list[tuple[str, int]]]:
-    left = defaultdict(list)
-    for row, call in enumerate(calls):
-        for choice in call.choices:
-            if choice.is_loss:
-                left[choice.number].append((choice.decision.reason, row))
-    return left
 
 
 def _best(rows: Sequence[T], most: int, worth: Callable[[T], int]) -> list[T]:

@@ -4,8 +4,11 @@ import html
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+
+import msgspec
 
 from jev_tidy.context.messages import first_line
 from jev_tidy.jev.known_secrets import KnownSecrets
@@ -93,6 +96,12 @@ class Excerpts:
     def add(self, text: str) -> Excerpt:
         self.added.append(Excerpt(self.clean(text)))
         return self.added[-1]
+
+    def add_json(self, body: bytes) -> Excerpt:
+        """Indents the body, if it is JSON."""
+        with suppress(ValueError, RecursionError):
+            body = msgspec.json.format(body, indent=1)
+        return self.add(body.decode(errors="replace"))
 
     def add_digest(self, digest: str, original: str) -> Excerpt:
         """A digest is made before redaction, so it can hold a part of a secret that no pattern knows alone."""

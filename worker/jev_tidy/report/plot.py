@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from jev_tidy.report.verdict import bills, work_done
+from jev_tidy.report.verdict import bills, dollars, work_done
 from jev_tidy.runtime.passes import Pass
 from jev_tidy.sim.timeline import Losses, Timeline
 
@@ -113,14 +113,11 @@ def _bill(timeline: Timeline, xs: list[float]) -> Bill | None:
         return None
     top = 1.08 * max(totals)
     ticks = [mills / 1000 for mills in _ticks(0, int(1000 * top), 6)]
-    digits = 2 if top > 0.06 else 3
-    if all(tick % 1 == 0 for tick in ticks):
-        digits = 0
     return Bill(
         _points(xs, [point.bill or 0 for point in timeline.curve], top),
         _points(xs, [point.bill_alone or 0 for point in timeline.curve], top),
         *totals,
-        [(f"${tick:,.{digits}f}", _y(top, tick)) for tick in ticks],
+        [(dollars(tick).removesuffix(".00"), _y(top, tick)) for tick in ticks],
     )
 
 

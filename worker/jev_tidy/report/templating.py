@@ -4,7 +4,7 @@ import re
 
 import jinja2
 
-from jev_tidy.report.verdict import bills, change, dollars, freed_tokens, verdict_of, work_done
+from jev_tidy.report.verdict import bills, change, dollars, verdict_of, work_done
 from jev_tidy.runtime.status import WHY
 from jev_tidy.runtime.wording import counted
 
@@ -34,7 +34,5 @@ ENVIRONMENT = jinja2.Environment(
     loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 ENVIRONMENT.filters.update(n="{:,}".format, counted=counted, duration=_duration, short=_short, dollars=dollars)
-ENVIRONMENT.globals.update(
-    bills=bills, change=change, freed_tokens=freed_tokens, verdict_of=verdict_of, work_done=work_done, WHY=WHY
-)
+ENVIRONMENT.globals.update(bills=bills, change=change, verdict_of=verdict_of, work_done=work_done, WHY=WHY)
 ENVIRONMENT.tests["figure"] = _FIGURE.fullmatch

@@ -50,14 +50,18 @@ def work_done(passes: Sequence[Pass]) -> str:
     return " and ".join(counted(kinds.count(kind), kind) for kind in ("fold", "cut") if kind in kinds)
 
 
-def freed_tokens(passes: Sequence[Pass]) -> int:
-    return sum(round((one.before - one.after) * one.scale) for one in passes if one.outcome == "applied")
-
-
 def verdict_of(timelines: Sequence[Timeline]) -> Verdict | None:
-    passes = [one for timeline in timelines for one in timeline.passes]
     if not timelines:
         return None
+    passes = [one for timeline in timelines for one in timeline.passes]
+    verdict = _of_passes(timelines, passes)
+    if causes := [one.failure for one in passes if one.failure and one.outcome != "failed"]:
+        warning = f"Jev failed in {counted(len(causes), 'pass', 'passes')}, which the rules finished: {causes[-1]}."
+        return Verdict(verdict.sentence, f"{warning} {verdict.detail}", "bad")
+    return verdict
+
+
+def _of_passes(timelines: Sequence[Timeline], passes: Sequence[Pass]) -> Verdict:
     if len(timelines) == len(passes) == 1 and not timelines[0].curve:
         return _of_one_pass(passes[0])
     failed = sum(one.outcome == "failed" for one in passes)
@@ -78,7 +82,12 @@ def _gains(timelines: Sequence[Timeline], passes: Sequence[Pass]) -> _Finding:
     if words := joint.join(filter(None, (summaries.words, bill.words))):
         is_better = summaries.is_better or bill.is_better
         return _Finding(f"With jev-tidy, {words}.", is_better, summaries.is_worse or bill.is_worse)
-    return _Finding(f"jev-tidy freed {freed_tokens(passes):,} tokens of context.", is_better=True)
+    last = [one for one in passes if one.outcome == "applied"][-1]
+    return _Finding(f"jev-tidy last took the context {_sizes(last)}.", is_better=True)
+
+
+def _sizes(one: Pass) -> str:
+    return f"from {round(one.before * one.scale):,} to {round(one.after * one.scale):,} tokens"
 
 
 def _summaries(timelines: Sequence[Timeline]) -> _Finding:
@@ -111,12 +120,14 @@ def _losses(timelines: Sequence[Timeline]) -> _Finding:
 
     lines, lines_alone = total("losses.lines_lost"), total("losses_alone.lines_lost")
     edits, edits_alone = total("losses.blind_edits"), total("losses_alone.blind_edits")
-    misses_more = total("losses.blind_turns") > total("losses_alone.blind_turns")
-    return _Finding(
+    turns, turns_alone = total("losses.blind_turns"), total("losses_alone.blind_turns")
+    words = (
         f" It lost {f'{lines:,}' if lines else 'none'} of your lines, where pi alone loses {lines_alone:,}."
-        f" The model made {counted(edits, 'edit')} of lines that it could no longer see, against {edits_alone:,}.",
-        is_worse=lines > lines_alone or edits > edits_alone or misses_more,
+        f" The model made {counted(edits, 'edit')} of lines that it could no longer see, against {edits_alone:,}."
     )
+    if turns > turns_alone:
+        words += f" It missed a name or a line at {counted(turns, 'turn')}, against {turns_alone:,}."
+    return _Finding(words, is_worse=lines > lines_alone or edits > edits_alone or turns > turns_alone)
 
 
 def _of_one_pass(one: Pass) -> Verdict:
@@ -125,8 +136,8 @@ def _of_one_pass(one: Pass) -> Verdict:
         return Verdict("The pass failed and changed nothing.", tone="bad")
     if one.outcome == "skipped":
         return Verdict(f"jev-tidy changed nothing: {one.reason}.")
-    sizes = f"from {round(one.before * one.scale):,} to {round(one.after * one.scale):,} tokens"
-    return Verdict(f"The context is {1 - one.after / max(1, one.before):.0%} smaller: it went {sizes}.", tone="good")
+    share = 1 - one.after / max(1, one.before)
+    return Verdict(f"The context is {share:.0%} smaller: it went {_sizes(one)}.", tone="good")
 
 
 def _of_no_change(timelines: Sequence[Timeline], passes: Sequence[Pass]) -> Verdict:

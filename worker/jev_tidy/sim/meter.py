@@ -157,6 +157,7 @@ class Chart:
         last = [replace(point, bill=self.ours.bill, bill_alone=self.alone.bill) for point in self._curve[-1:]]
         return replace(
             timeline,
+            prices=self._model.prices,
             curve=(*self._curve[:-1], *last),
             summary_turns=tuple(self.ours.track.summary_turns),
             summary_turns_alone=tuple(self.alone.track.summary_turns),

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from jev_tidy.runtime.passes import Pass
+from jev_tidy_protocol.prices import Prices
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):
@@ -71,6 +72,8 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     losses_alone: Losses | None = None
     basis: str = ""
     """The model and the window that it was played at, and where the window came from."""
+    prices: Prices | None = None
+    """Those of a replay's bills. A live session may have had several."""
 
     @property
     def bill(self) -> float | None:

@@ -1,5 +1,4 @@
 // The filter over each list of calls. Without it the page is whole, with every row shown.
-const FIELDS = ["words", "outcome", "pass"];
 const filters = [...document.querySelectorAll(".calls")].map(filterOf);
 
 function filterOf(section) {
@@ -9,14 +8,14 @@ function filterOf(section) {
   let texts;
 
   function apply() {
-    const [typed, outcome, pass] = FIELDS.map((name) => form.elements[name].value);
+    const [typed, outcome, pass] = new FormData(form).values();
     const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
     if (words.length) texts ??= rows.map(searchable);
     const found = rows.filter((row, at) => {
-      const outcomes = row.dataset.outcome.split(",");
-      const passes = row.dataset.pass.split(",");
-      const state = pass ? outcomes[passes.indexOf(pass)] : outcomes.at(-1);
-      const fits = state !== undefined && (!outcome || state === outcome);
+      const states = [...row.querySelectorAll(".state")];
+      const state = states.findLast((it) => !pass || it.dataset.pass === pass)?.dataset;
+      for (const part of row.querySelectorAll("[data-pass]")) part.hidden = part.dataset.pass !== state?.pass;
+      const fits = state && (!outcome || state.outcome === outcome);
       row.hidden = !fits || !words.every((word) => texts[at].includes(word));
       return !row.hidden;
     });
@@ -38,14 +37,18 @@ function searchable(row) {
   return parts.map((part) => [...part.childNodes].map(own).join("").toLowerCase()).join("\n");
 }
 
-// A link leads to a pass's rows or to one row, which the present filter may hide.
-function follow(link) {
-  const target = document.querySelector(link.hash);
-  const { form, apply } = filters.find(({ section }) => section.contains(target));
-  form.reset();
-  form.elements.pass.value = link.dataset.pass ?? "";
-  apply();
-  if (target.matches("details")) target.open = true;
+// An address names a place, and after a slash perhaps a pass. The filter or a closed session may hide that place.
+function follow({ hash }) {
+  const [id, pass = ""] = hash.slice(1).split("/");
+  const target = document.getElementById(id);
+  const filter = filters.find(({ section }) => section.contains(target));
+  if (!filter) return;
+  filter.form.reset();
+  filter.form.elements.pass.value = pass;
+  filter.apply();
+  for (let it = target; it; it = it.parentElement) it.open = true;
+  target.scrollIntoView();
+  target.focus();
 }
 
 // The highest first, and at a second press the lowest.
@@ -55,7 +58,10 @@ function sortBy(button) {
   for (const it of buttons) it.dataset.arrow = "";
   button.dataset.arrow = sign < 0 ? "↓" : "↑";
   const cell = (row) => row.firstElementChild.children[buttons.indexOf(button)];
-  const compare = (a, b) => a.dataset.value - b.dataset.value || a.textContent.localeCompare(b.textContent);
+  const compare = (a, b) =>
+    a.dataset.value - b.dataset.value ||
+    a.dataset.alone - b.dataset.alone ||
+    a.textContent.localeCompare(b.textContent);
   const rows = [...document.querySelectorAll(".session")].sort((a, b) => sign * compare(cell(a), cell(b)));
   button.closest(".sessions").append(...rows);
 }
@@ -65,3 +71,5 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (link) follow(link);
 });
+addEventListener("hashchange", () => follow(location));
+follow(location);

@@ -123,6 +123,11 @@ class Tally(msgspec.Struct, rename="camel"):
     broken_promises: list[str] = []
     folds: int = 0
 
+    @property
+    def finished_by_rules(self) -> int:
+        """The number of passes that were applied although Jev failed."""
+        return self.failures.total() - self.outcomes["failed"]
+
     def count_reply(self, reply: Reply) -> None:
         self.jev_tokens += reply.spend.input_tokens if reply.spend else 0
         self.passes += reply.outcome in _PASS_OUTCOMES
