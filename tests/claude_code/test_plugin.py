@@ -111,6 +111,18 @@ def test_a_pin_lasts_across_a_resume_and_what_a_command_shows_is_not_sent(claude
     assert not any(shown.splitlines()[0] in request.text for request in claude.requests)
 
 
+def test_a_fork_keeps_what_was_dropped_out_of_its_folds(claude):
+    claude.steps += [say(), say(), *work(10, 4), say(), say()]
+    shown = answers(claude.run(RULE, "Never mind the medlar.", "/jev-tidy recall medlar"))[-1]
+    claude.run(f"/jev-tidy drop {re.search(r'[0-9a-f]{8}', shown)[0]}")
+    claude.options.append("--fork-session")
+    claude.run("Go on", "/compact", "And now?")
+    text = claude.requests[-1].text
+    assert FOLD in text
+    assert RULE in text
+    assert "medlar" not in text
+
+
 def test_clear_starts_a_history_of_its_own(claude):
     claude.steps += [*work(10, 2), say(), *work(20, 4), say()]
     claude.run(RULE, "/jev-tidy off", "/clear", "Another task", "/compact", "Go on")

@@ -198,10 +198,13 @@ def test_jev_is_asked_at_the_users_address_and_sent_no_output_file_or_dropped_te
     assert opencode.compactions(session)[-1]["summary"].startswith(FOLD)
 
 
-def test_a_fork_keeps_the_rule_and_a_fold_holds_nothing_that_was_reverted(opencode):
+def test_a_fork_keeps_the_rule_and_a_fold_holds_nothing_that_was_dropped_or_reverted(opencode):
     opencode.start()
     parent = opencode.new_session()
     opencode.prompt(parent, RULE, build(0), build(1))
+    opencode.prompt(parent, "Never mind the medlar.")
+    dropped = re.search(r"\b[0-9a-f]{8}\b", opencode.command(parent, "recall medlar"))[0]
+    opencode.command(parent, f"drop {dropped}")
     opencode.run(parent, "compact")
     session = opencode.api(f"session/{parent}/fork", {})["id"]
     opencode.prompt(session, "Go on.", build(2))
@@ -215,3 +218,4 @@ def test_a_fork_keeps_the_rule_and_a_fold_holds_nothing_that_was_reverted(openco
     assert RULE in fold
     assert "Go on." in fold
     assert "A wrong turn." not in fold
+    assert "medlar" not in fold

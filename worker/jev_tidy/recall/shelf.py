@@ -13,7 +13,7 @@ from jev_tidy.context.messages import calls_of, own_words, shown_text
 from jev_tidy.context.slot import Slot
 from jev_tidy.context.texts import Key, Origin, Text, linked, texts_of
 from jev_tidy.formats.files import Stamp, name_of, read_recording, stamp_of
-from jev_tidy.formats.guest_records import records_of
+from jev_tidy.formats.guest_records import inherited_drops, records_of
 from jev_tidy.formats.recording import Unreadable
 from jev_tidy.jev.known_secrets import KnownSecrets
 from jev_tidy.jev.redaction import secrets_in
@@ -48,7 +48,7 @@ def read(file: Path) -> tuple[Card, list[Slot]]:
     card = Card(stamp_of(file) or Stamp())
     try:
         recording = read_recording(file, card.notes.append)
-        records = [] if recording.host == "pi" else records_of(file.stem)
+        records = [] if recording.host == "pi" else inherited_drops(recording.branch) + records_of(file.stem)
     except (Unreadable, OSError) as error:
         return Card(card.stamp, [f"Passed over: {error}"]), []
     branch, ledger = Branch(keeps_past=True), Ledger()

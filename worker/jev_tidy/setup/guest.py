@@ -16,7 +16,7 @@ from jev_tidy.context.messages import is_fold
 from jev_tidy.context.records import as_entry
 from jev_tidy.formats import hosts
 from jev_tidy.formats.files import read_recording, stamp_of
-from jev_tidy.formats.guest_records import append_records, records_of
+from jev_tidy.formats.guest_records import append_records, inherited_drops, note_drops, records_of
 from jev_tidy.formats.recording import Unreadable
 from jev_tidy.policy.failure import PassFailed
 from jev_tidy.policy.fold.guest import guest_job
@@ -86,7 +86,7 @@ class _Guest(Worker):
                 recording = read_recording(self._file, lambda _: None, leaf_id=leaf_id)
                 entries = [entry for entry in recording.branch if entry.type != "custom"]
                 self._host_ids = recording.host_ids
-            entries += records_of(self._hello.session)
+            entries += inherited_drops(entries) + records_of(self._hello.session)
         except (OSError, Unreadable) as error:
             raise PassFailed(str(error).rstrip(".")) from None
         self.session.receive(BranchChange())
@@ -154,6 +154,8 @@ class _Guest(Worker):
             if reply.records:
                 entries = [replace(as_entry(_bare(record)), id=uuid4().hex) for record in reply.records]
                 append_records(self._hello.session, entries)
+                dropped_ids = {entry_id for mark in marks for entry_id in mark.dropped_ids}
+                note_drops([slot.entry for slot in self.session.branch.history() if slot.id in dropped_ids])
         except OSError as error:
             notices = warned(f"this could not be saved in {error.filename}: {error.strerror}")
         if isinstance(event, Boundary) and not reply.fold:
