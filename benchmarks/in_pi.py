@@ -42,6 +42,8 @@ class _Job(NamedTuple):
     model_s: float = 0.4
     quick_turns: int = 0
     """The first turns, far from the pass, for which the model takes no time."""
+    second_request: int = 0
+    """The turn at which one begins, as an early fold waits for that."""
 
 
 _SMALL = _Job(64_000, 8000, turns=36, reads_a_turn=1, tokens_a_read=3000)
@@ -52,7 +54,7 @@ _OTHERS = (
     _Job(64_000, 20_000, turns=32, reads_a_turn=1, tokens_a_read=600, kind="fold", prose_tokens=2200),
     _Job(200_000, 20_000, 33, 2, 700, "fold", prose_tokens=4500, model_s=1, quick_turns=23),
     _Job(1_000_000, 20_000, 42, 1, 4000, "fold", prose_tokens=20_000, model_s=2, quick_turns=33),
-    _Job(1_000_000, 20_000, 68, 2, 1620, "fold", is_priced=True, model_s=1, quick_turns=49),
+    _Job(1_000_000, 20_000, 68, 2, 1620, "fold", is_priced=True, model_s=2, quick_turns=53, second_request=60),
 )
 """Where the model's prose fills the window, no cut is enough. With prices every pass is a fold, and it comes early."""
 _FAR_BELOW = _Job(200_000, 20_000, turns=60, reads_a_turn=1, tokens_a_read=300, model_s=0)
@@ -123,7 +125,7 @@ def _run_to_passes(job: _Job, ahead: bool = True) -> _Run:
     """The extra wait is the time from the model's answer to pi's next request, less that of the five turns before."""
     with _scene(job) as (pi, jev):
         pi.settings["jevTidy"] = {"scoreAhead": ahead}
-        _play(pi)
+        _play(pi, job)
         gaps_s = [turn.idle_s for turn in pi.model.turns[1:]]
         sizes = [turn.tokens for turn in pi.model.turns]
         passes = [turn for turn, (before, after) in enumerate(itertools.pairwise(sizes)) if after < before]
@@ -141,7 +143,7 @@ def _run_far_below(extensions: list[Path]) -> tuple[float, float]:
     with _scene(_FAR_BELOW) as (pi, jev):
         pi.extensions = extensions
         started = time.monotonic()
-        _play(pi)
+        _play(pi, _FAR_BELOW)
         gaps_s = [after.received_s - before.received_s for before, after in itertools.pairwise(pi.model.turns)]
         assert not jev.request_count
         return pi.model.turns[0].received_s - started, mean(gaps_s[1:])
@@ -175,8 +177,9 @@ def _long_session_waits_s(extensions: list[Path]) -> list[float]:
         return [after - before for before, after in itertools.pairwise(times_s[1:])]
 
 
-def _play(pi: Pi) -> None:
-    run = pi.run("Read every part, then say what they have in common.")
+def _play(pi: Pi, job: _Job) -> None:
+    later = ["Now read the rest."] if job.second_request else []
+    run = pi.run("Read every part, then say what they have in common.", *later)
     assert (run.status, run.stderr) == (0, ""), run.stderr
 
 
@@ -197,5 +200,7 @@ def _scene(job: _Job) -> Iterator[tuple[Pi, StandIn]]:
             reads = tuple(calls[turn * job.reads_a_turn :][: job.reads_a_turn])
             latency_s = job.model_s * (turn >= job.quick_turns) + _WORKER_START_S * (turn == 0)
             steps.append(Step(f"Now the next part.{prose}", reads, latency_s=latency_s))
+        if job.second_request:
+            steps.insert(job.second_request, say("They all parse dates."))
         model.script(*steps)
         yield pi, jev
