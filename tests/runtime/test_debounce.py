@@ -34,3 +34,13 @@ async def test_a_steady_stream_cannot_starve_the_run_and_runs_never_overlap(auto
         debouncer.poke()
         await anyio.sleep(QUIET_S / 2)
     assert runs == pytest.approx([LONGEST_WAIT_S + n * (2 + LONGEST_WAIT_S) for n in range(3)])
+
+
+async def test_a_poke_just_after_a_cancel_is_not_lost(autojump_clock, debounced):
+    debouncer, runs = debounced
+    await anyio.sleep(1)
+    debouncer.poke()
+    debouncer.cancel()
+    debouncer.poke()
+    await anyio.sleep(60)
+    assert len(runs) == 1

@@ -118,3 +118,14 @@ async def test_the_soft_limit_needs_no_prices_and_leaves_room_for_several_turns(
         assert pi.ready.status.wake_tokens == 50_000
         found = triggers(await work(pi, 40))
         assert set(found) == {"limit"} and len(found) < 8 and pi.view.tokens <= 50_000
+
+
+async def test_a_fold_of_mostly_prose_waits_for_no_score_of_its_newest_outputs(autojump_clock):
+    model = replace(PRICED, context_window=64_000, prices=None)
+    async with hosted(jev=FakeJev(latency_s=1), model=model) as pi:
+        started, folds = anyio.current_time(), 0
+        for turn in range(32):
+            pi.script.tool("read", output(turn, 600), output(f"prose{turn}", 2200), path=f"{turn}.py")
+            folds += bool((await pi.boundary()).fold)
+            await anyio.sleep(5)
+    assert folds and anyio.current_time() - started == 32 * 5

@@ -30,6 +30,7 @@ class Debouncer:
                 await self._poked.wait()
                 with anyio.move_on_after(LONGEST_WAIT_S):
                     while self._poked.is_set():
+                        await anyio.lowlevel.checkpoint_if_cancelled()  # A poke after a cancel is for the next round.
                         self._poked = anyio.Event()
                         with anyio.move_on_after(QUIET_S):
                             await self._poked.wait()

@@ -154,6 +154,12 @@ class FoldingTidy(Tidy):
             job = replace(job, keep_recent_tokens=job.now.model.keep_recent_tokens)
         return [] if job.destination == "new_session" else foldable_outputs(job)
 
+    def may_lack_tokens(self, job: Job, coming_tokens: int) -> float:
+        """The newest outputs come first without a score, so once the old ones have theirs, nobody waits."""
+        old_ids = {call.id for call in old_outputs(job)}
+        newest_tokens = sum(call.tokens for call in job.candidates if old_ids and call.id not in old_ids)
+        return max(newest_tokens, super().may_lack_tokens(job, coming_tokens))
+
     def foregone(self, job: Job) -> Outcome | None:
         most_images = job.overflow.most_images if job.overflow else None
         if most_images is not None and (decisions := image_cuts(job, most_images)):
