@@ -45,8 +45,7 @@ def append_records(session_id: str, records: Sequence[Entry]) -> None:
 
 def note_drops(dropped: Sequence[Entry]) -> None:
     """A fork may give its copies new ids, so a drop is also noted by time and text. Raises OSError."""
-    if dropped:
-        append_records(_EVERY_SESSION, [Entry("custom", _fingerprint(entry)) for entry in dropped])
+    append_records(_EVERY_SESSION, [Entry("custom", _fingerprint(entry)) for entry in dropped])
 
 
 def inherited_drops(entries: Sequence[Entry]) -> list[Entry]:

@@ -154,7 +154,7 @@ class _Guest(Worker):
             if reply.records:
                 entries = [replace(as_entry(_bare(record)), id=uuid4().hex) for record in reply.records]
                 append_records(self._hello.session, entries)
-                dropped_ids = {entry_id for mark in marks for entry_id in mark.dropped_ids}
+            if dropped_ids := {entry_id for mark in marks for entry_id in mark.dropped_ids}:
                 note_drops([slot.entry for slot in self.session.branch.history() if slot.id in dropped_ids])
         except OSError as error:
             notices = warned(f"this could not be saved in {error.filename}: {error.strerror}")
